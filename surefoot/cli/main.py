@@ -1,0 +1,26 @@
+"""The `surefoot` command."""
+
+import os
+import sys
+
+import typer
+
+from surefoot.errors import SurefootError
+
+app = typer.Typer(
+    help="Take a locomotion policy from any trainer to a Unitree Go2, safely.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+
+def main() -> None:
+    # A second BLAS thread can stall a control loop for 100 ms. Set before numpy loads.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    try:
+        app(prog_name="surefoot")
+    except SurefootError as error:
+        print(f"surefoot: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)

@@ -1,0 +1,1 @@
+"""Body velocity and foot contacts from what a Go2 reports."""

@@ -1,0 +1,1 @@
+"""The robot as facts: joints, limits, kinematics, messages and their wire layout."""

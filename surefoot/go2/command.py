@@ -1,0 +1,52 @@
+"""Motor commands and their LowCmd bytes."""
+
+import numpy as np
+
+from surefoot.arrays import Array
+from surefoot.go2.crc import Checksum
+from surefoot.go2.layout import LOW_CMD
+
+# A motor command is a (5, 12) array with these rows.
+# Each motor applies TAU + KP * (Q - q) + KD * (DQ - dq).
+Q, DQ, TAU, KP, KD = range(5)
+MotorCommand = Array
+
+_SLOTS = np.array([LOW_CMD.slots("motor_cmd", f)[:12] for f in ("q", "dq", "tau", "kp", "kd")])
+_MODE_SLOTS = LOW_CMD.slots("motor_cmd", "mode")[:12]
+_ACTIVE = 1  # motor mode; 0 is passive
+_CHECKSUM = Checksum(LOW_CMD)
+
+
+def _template() -> bytes:
+    # All else stays zero: other values of bms_cmd.off and gpio cut the power.
+    message = LOW_CMD.blank()
+    message["head"] = 0xFE, 0xEF
+    message["level_flag"] = 0xFF
+    message["motor_cmd"]["mode"] = _ACTIVE
+    return LOW_CMD.to_wire(message)
+
+
+_TEMPLATE = _template()
+
+
+def position_command(q: Array | float, kp: Array | float, kd: Array | float) -> MotorCommand:
+    """Hold the joints at `q` with no feed-forward speed or torque."""
+    command = np.zeros((5, 12))
+    command[Q], command[KP], command[KD] = q, kp, kd
+    return command
+
+
+def encode_command(command: MotorCommand) -> bytes:
+    """The LowCmd message that applies `command`."""
+    message = bytearray(_TEMPLATE)
+    np.frombuffer(message, "<f4")[_SLOTS] = command
+    message[-4:] = _CHECKSUM.of(message)
+    return bytes(message)
+
+
+def decode_command(data: bytes) -> MotorCommand | None:
+    """What a LowCmd asks of the motors, zero for passive ones. None if it is corrupt."""
+    if not LOW_CMD.matches(data) or _CHECKSUM.of(data) != data[-4:]:
+        return None
+    active = np.frombuffer(data, np.uint8)[_MODE_SLOTS] == _ACTIVE
+    return np.where(active, np.frombuffer(data, "<f4")[_SLOTS], 0).astype(np.float64)

@@ -1,0 +1,27 @@
+"""Orientation from a wxyz quaternion that turns base-frame vectors into the world frame."""
+
+import numpy as np
+
+from surefoot.arrays import Array
+
+
+def projected_gravity(quaternion: Array) -> Array:
+    """The downward unit vector in the base frame. (4,) to (3,), or (n, 4) to (n, 3)."""
+    # Plain floats are several times faster than numpy scalars for a single quaternion.
+    w, x, y, z = quaternion.tolist() if quaternion.ndim == 1 else quaternion.T
+    return np.array([2 * (w * y - x * z), -2 * (w * x + y * z), 2 * (x * x + y * y) - 1]).T
+
+
+def tilt(quaternion: Array) -> Array:
+    """Angle between the base's z axis and the vertical, rad. (4,) to (), or (n, 4) to (n,)."""
+    angle: Array = np.arccos(np.clip(-projected_gravity(quaternion).T[2], -1.0, 1.0))
+    return angle
+
+
+def roll_pitch_yaw(quaternion: Array) -> Array:
+    """ZYX Euler angles as the robot reports them, rad. (4,) to (3,), or (n, 4) to (n, 3)."""
+    w, x, y, z = quaternion.tolist() if quaternion.ndim == 1 else quaternion.T
+    roll = np.arctan2(2 * (w * x + y * z), 1 - 2 * (x * x + y * y))
+    across, along = 2 * (w * z + x * y), 1 - 2 * (y * y + z * z)
+    pitch = np.arctan2(2 * (w * y - x * z), np.hypot(across, along))
+    return np.array([roll, pitch, np.arctan2(across, along)]).T

@@ -1,0 +1,1 @@
+"""Policy description, observations, inference, importers and export."""

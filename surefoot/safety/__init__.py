@@ -1,0 +1,1 @@
+"""Checks, faults, the mode machine and limits. Pure logic with no I/O."""

@@ -1,0 +1,1 @@
+"""The virtual Go2 and all that runs on it."""

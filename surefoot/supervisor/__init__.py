@@ -1,0 +1,1 @@
+"""Correction of the velocity command by model predictive control."""

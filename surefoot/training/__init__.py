@@ -1,0 +1,1 @@
+"""Training of locomotion policies on a CPU."""

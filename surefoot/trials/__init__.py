@@ -1,0 +1,1 @@
+"""Trial logs: format, recorder, reader, metrics, statistics and reports."""

@@ -1,0 +1,98 @@
+"""What each loop publishes. The same records cross between processes and fill the log.
+
+`time` is seconds on the run's clock. A record's sequence number is its position in its channel,
+from 0; a `*_seq` field names the record that a tick consumed, or is -1 if there was none yet.
+Vectors are in the base frame and in motor order unless they say otherwise.
+"""
+
+from typing import Annotated, NamedTuple
+
+from surefoot.arrays import Array
+
+Vector3 = Annotated[Array, 3]
+Quaternion = Annotated[Array, 4]  # wxyz
+PerFoot = Annotated[Array, 4]
+Twist = Annotated[Array, 6]  # vx, vy, vz in m/s, then wx, wy, wz in rad/s
+PerJoint = Annotated[Array, 12]
+Velocity = Annotated[Array, 3]  # vx, vy in m/s, wz in rad/s
+
+
+class OperatorInput(NamedTuple):
+    """From the keyboard. The remote arrives inside LowState, and scripts run in the guard."""
+
+    time: float
+    wanted: Velocity
+    request: int  # a `Request`
+    request_count: int  # rises with every key press that makes a request
+
+
+class GuardTick(NamedTuple):
+    """One guard cycle, at 500 Hz."""
+
+    time: float
+    state_seq: int
+    policy_seq: int
+    operator_seq: int
+    alarms: int  # consumed: faults raised outside the guard's checks, as bits
+    mode: int  # a `Mode`
+    faults: int  # active faults, as bits
+    response: int  # the `Response` in force
+    stop_reason: int  # the `Fault` behind the latched stop, or 0
+    wanted: Velocity  # the operator's command, zero unless the robot may walk
+    velocity: Vector3  # estimated at the base origin, m/s
+    contacts: PerFoot  # estimated, 0 to 1
+    height: float  # estimated, of the base above the stance feet, m
+    estimate_health: float  # 0 to 1
+    lateness: float = 0.0  # s past the tick's deadline
+    compute: float = 0.0  # s spent in the tick
+
+
+class PolicyTick(NamedTuple):
+    """One policy cycle, normally at 50 Hz. It is also the controller's heartbeat."""
+
+    time: float
+    guard_seq: int
+    supervisor_seq: int
+    state_tick: int  # the robot's clock in the state behind `targets`, ms
+    active: bool  # the policy ran, in shadow or for real; otherwise this is only a heartbeat
+    faults: int  # faults that the controller sees, as bits
+    wanted: Velocity
+    applied: Velocity  # what the policy was told, after supervisor and envelope
+    targets: PerJoint  # rad, before the guard's limits
+    kp: PerJoint
+    kd: PerJoint
+    observation: Annotated[Array, "observation"]  # as long as the policy says
+    action: Annotated[Array, "action"]
+    lateness: float = 0.0
+    compute: float = 0.0
+
+
+class SupervisorTick(NamedTuple):
+    """One supervisor cycle, at 25 Hz."""
+
+    time: float
+    guard_seq: int
+    policy_seq: int
+    active: bool  # the robot is walking under the supervisor; otherwise the rest is zero
+    wanted: Velocity
+    command: Velocity  # before the envelope
+    measured: Twist
+    residual: Twist  # measured less the nominal model's one-step prediction
+    gp_mean: Twist
+    gp_deviation: Twist
+    confidence: float
+    status: int  # the solver's; 0 is success
+    lateness: float = 0.0
+    compute: float = 0.0
+
+
+class Truth(NamedTuple):
+    """What only a simulator knows, at 100 Hz."""
+
+    time: float
+    position: Vector3  # of the base origin in the world, m
+    quaternion: Quaternion
+    velocity: Vector3  # of the base origin, m/s
+    angular_velocity: Vector3  # rad/s
+    foot_force: PerFoot  # N
+    trunk_contact: bool
