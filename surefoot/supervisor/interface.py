@@ -1,0 +1,41 @@
+"""What every supervisor takes and gives. Vectors are in the base frame.
+
+A command is vx, vy in m/s and wz in rad/s. A twist is vx, vy, vz in m/s, then wx, wy, wz in rad/s.
+"""
+
+from typing import NamedTuple, Protocol
+
+from surefoot.arrays import Array
+
+COMMANDED = [0, 1, 5]  # the entries of a twist that a command names
+
+
+class SupervisorInput(NamedTuple):
+    wanted: Array  # (3,) the operator's command
+    applied: Array  # (3,) what the policy was last told, after the envelope
+    twist: Array  # (6,) measured
+    quaternion: Array  # (4,) wxyz
+    height: float  # of the base above the stance feet, m
+    contacts: Array  # (4,) 0 to 1
+    q: Array  # (12,) rad
+    health: float  # of the estimate, 0 to 1
+
+
+class SupervisorOutput(NamedTuple):
+    command: Array  # (3,) for the policy, before the envelope
+    residual: Array  # (6,) measured twist less the nominal model's one-step prediction
+    gp_mean: Array  # (6,)
+    gp_deviation: Array  # (6,)
+    confidence: float  # 0 to 1
+    status: int  # the solver's; 0 is success
+
+
+class Supervisor(Protocol):
+    """Adjusts the operator's command so that the robot moves as the operator meant."""
+
+    period: float  # s between calls to `step`
+
+    def reset(self) -> None:
+        """Forget the last walk. Call it before each new one."""
+
+    def step(self, sample: SupervisorInput, now: float) -> SupervisorOutput: ...
