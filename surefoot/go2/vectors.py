@@ -1,0 +1,37 @@
+"""3-vectors as tuples, for compiled code: they live in registers, where arrays would allocate."""
+
+from numba import njit
+
+from surefoot.arrays import Array
+
+Vector = tuple[float, float, float]
+
+
+@njit(cache=True)
+def vector_at(values: Array, start: int) -> Vector:
+    return values[start], values[start + 1], values[start + 2]
+
+
+@njit(cache=True)
+def add(a: Vector, b: Vector) -> Vector:
+    return a[0] + b[0], a[1] + b[1], a[2] + b[2]
+
+
+@njit(cache=True)
+def subtract(a: Vector, b: Vector) -> Vector:
+    return a[0] - b[0], a[1] - b[1], a[2] - b[2]
+
+
+@njit(cache=True)
+def scale(factor: float, a: Vector) -> Vector:
+    return factor * a[0], factor * a[1], factor * a[2]
+
+
+@njit(cache=True)
+def dot(a: Vector, b: Vector) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@njit(cache=True)
+def cross(a: Vector, b: Vector) -> Vector:
+    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
