@@ -1,0 +1,128 @@
+"""Raw message bytes into and out of Cyclone DDS.
+
+The bindings' public `take` and `write` serialise in Python, at about 250 microseconds a message.
+These call the C layer beneath them, which is why cyclonedds is pinned exactly.
+"""
+
+import time
+from typing import Any, Self
+from weakref import WeakValueDictionary
+
+from cyclonedds._clayer import ddspy_take, ddspy_write
+from cyclonedds.core import (
+    DDSException,
+    InstanceState,
+    ReadCondition,
+    SampleState,
+    ViewState,
+    WaitSet,
+)
+from cyclonedds.domain import Domain, DomainParticipant
+from cyclonedds.pub import DataWriter
+from cyclonedds.qos import Policy, Qos
+from cyclonedds.sub import DataReader
+from cyclonedds.topic import Topic
+
+from surefoot.deploy.link.network import Network
+from surefoot.deploy.link.types import (
+    LOWCMD_TOPIC,
+    LOWSTATE_TOPIC,
+    TOPIC_TYPES,
+    require_robot_types,
+)
+from surefoot.errors import SurefootError
+
+__all__ = ["LOWCMD_TOPIC", "LOWSTATE_TOPIC", "Link", "Reader", "Writer"]
+
+_ANY_SAMPLE = SampleState.Any | ViewState.Any | InstanceState.Any
+# A best-effort reader and a reliable writer match whatever the robot chose for its own ends.
+_READER_QOS = Qos(
+    Policy.Reliability.BestEffort, Policy.History.KeepLast(1), Policy.IgnoreLocal.Participant
+)
+_WRITER_QOS = Qos(Policy.Reliability.Reliable(max_blocking_time=0), Policy.History.KeepLast(1))
+
+# A process can create a domain only once, so its links share it. The last to close ends it.
+_domains: WeakValueDictionary[Network, Any] = WeakValueDictionary()
+
+
+class Reader:
+    """Keeps only the newest sample, so that a slow caller never works through a backlog."""
+
+    def __init__(self, participant: Any, topic: Any) -> None:
+        self._reader = DataReader(participant, topic, _READER_QOS)
+        self._handle = self._reader._ref
+        self._waitset = WaitSet(participant)
+        self._waitset.attach(ReadCondition(self._reader, _ANY_SAMPLE))
+
+    @property
+    def matched(self) -> int:
+        """How many writers of other links are connected."""
+        return int(self._reader.get_subscription_matched_status().current_count)
+
+    def take(self, timeout_s: float = 0.0) -> bytes | None:
+        """The newest sample not yet taken, or None. Other threads run while it waits."""
+        deadline = time.monotonic() + timeout_s
+        while True:
+            if timeout_s > 0 and not self._waitset.wait(int(timeout_s * 1e9)):
+                return None
+            for data, info in ddspy_take(self._handle, _ANY_SAMPLE, 1):
+                if info.valid_data:  # otherwise a notice that a writer has left
+                    sample: bytes = data
+                    return sample
+            timeout_s = deadline - time.monotonic()
+            if timeout_s <= 0:
+                return None
+
+
+class Writer:
+    """Sends at once, from the calling thread."""
+
+    def __init__(self, participant: Any, topic: Any) -> None:
+        self._writer = DataWriter(participant, topic, _WRITER_QOS)
+        self._handle = self._writer._ref
+
+    @property
+    def matched(self) -> int:
+        """How many readers of other links are connected."""
+        return int(self._writer.get_publication_matched_status().current_count)
+
+    def write(self, data: bytes) -> None:
+        """Never waits for a peer. A sample that cannot be sent is dropped for the next."""
+        ddspy_write(self._handle, data)
+
+
+class Link:
+    """One participant on a network. It never hears its own writers.
+
+    DDS's threads start with the first link of a process and inherit its scheduling priority.
+    """
+
+    def __init__(self, network: Network) -> None:
+        require_robot_types(*TOPIC_TYPES.values())
+        self.network = network
+        try:
+            self._domain = _domains.get(network) or Domain(network.domain, network.config)
+            self._participant = DomainParticipant(network.domain)
+        except DDSException as error:
+            raise SurefootError(f"DDS could not start on {network}: {error}") from None
+        _domains[network] = self._domain
+        self._topics = {
+            name: Topic(self._participant, name, idl_type) for name, idl_type in TOPIC_TYPES.items()
+        }
+
+    def reader(self, topic: str) -> Reader:
+        return Reader(self._participant, self._topics[topic])
+
+    def writer(self, topic: str) -> Writer:
+        return Writer(self._participant, self._topics[topic])
+
+    def close(self) -> None:
+        """Leave the network, ending every reader and writer."""
+        self._participant.__del__()  # the bindings have no other way to delete an entity
+        self._domain = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
