@@ -60,7 +60,7 @@ class Response(IntEnum):
 
 def faults_in(mask: int) -> list[Fault]:
     """The faults whose bits (1 << fault) are set."""
-    return [fault for fault in Fault if mask >> fault & 1]
+    return [fault for fault in Fault if mask >> fault & 1] if mask else []
 
 
 _EXPLANATIONS = {

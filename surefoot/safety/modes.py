@@ -18,3 +18,4 @@ class Request(IntEnum):
     WALK = 2
     LIE_DOWN = 3
     REARM = 4
+    QUIT = 5  # lie down and end the run

@@ -27,7 +27,10 @@ class OperatorInput(NamedTuple):
 
 
 class GuardTick(NamedTuple):
-    """One guard cycle, at 500 Hz."""
+    """One guard cycle, at 500 Hz.
+
+    If the guard is lost, the launcher closes the channel with one last tick that says so.
+    """
 
     time: float
     state_seq: int
@@ -35,6 +38,7 @@ class GuardTick(NamedTuple):
     operator_seq: int
     alarms: int  # consumed: faults raised outside the guard's checks, as bits
     mode: int  # a `Mode`
+    slowing: bool  # still walking, but told to stop: no longer part of the scored walk
     faults: int  # active faults, as bits
     response: int  # the `Response` in force
     stop_reason: int  # the `Fault` behind the latched stop, or 0

@@ -1,0 +1,73 @@
+"""Checks on what changes slowly: heat, load, motor links and the battery."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surefoot.go2.joints import MAX_TORQUE
+from surefoot.go2.state import RobotState
+from surefoot.safety.config import SafetyConfig
+from surefoot.safety.faults import Fault
+
+INTERVAL = 0.021  # s between checks; not a policy period, so that all gait phases are sampled
+TORQUE_WINDOW = 2.0  # s, the time constant of the mean square torque
+SUSTAINED_TORQUE = 0.75  # RMS, as a share of the limit. A loaded trot stays under 0.5.
+LOSS_WINDOW = 1.0  # s, the time constant of the lost-packet count
+MAX_LOST = 50  # packets within that window: a tenth of a motor's commands
+BATTERY_ALARM = 11  # bms_state.status
+
+
+class HealthChecks:
+    def __init__(self, config: SafetyConfig) -> None:
+        self._config = config
+        self._waited = INTERVAL
+        self._faults = 0
+        self._load = np.zeros(12)  # mean square torque, as a share of the limit
+        self._lost: NDArray[np.uint32] | None = None
+        self._recently_lost = np.zeros(12)
+
+    def step(self, state: RobotState, dt: float) -> int:
+        """The faults, as bits, in a valid state."""
+        self._waited += dt
+        if self._waited >= INTERVAL:
+            struct = state.struct()
+            motors = struct["motor_state"][:12]
+            self._faults = (
+                self._motors(motors)
+                | self._torque(state)
+                | self._links(motors["lost"])
+                | self._battery(struct["bms_state"])
+            )
+            self._waited = 0.0
+        return self._faults
+
+    def _motors(self, motors: NDArray[np.void]) -> int:
+        hottest = int(motors["temperature"].max())
+        return (
+            bool(motors["reserve"][:, 0].any()) << Fault.MOTOR_ERROR
+            | (hottest >= self._config.motor_warm) << Fault.MOTOR_WARM
+            | (hottest >= self._config.motor_hot) << Fault.MOTOR_HOT
+            | (hottest >= self._config.motor_overheated) << Fault.MOTOR_OVERHEATED
+        )
+
+    def _torque(self, state: RobotState) -> int:
+        self._load += ((state.tau / MAX_TORQUE) ** 2 - self._load) * self._waited / TORQUE_WINDOW
+        return bool(self._load.max() > SUSTAINED_TORQUE**2) << Fault.TORQUE_SUSTAINED
+
+    def _links(self, lost: NDArray[np.uint32]) -> int:
+        if self._lost is not None:
+            self._recently_lost *= math.exp(-self._waited / LOSS_WINDOW)
+            # Signed, so that a wrap counts and a counter that was reset does not.
+            self._recently_lost += np.maximum((lost - self._lost).astype(np.int32), 0)
+        self._lost = lost
+        return bool(self._recently_lost.max() > MAX_LOST) << Fault.PACKETS_LOST
+
+    def _battery(self, battery: np.void) -> int:
+        charge, status = int(battery["soc"]), int(battery["status"])
+        if charge == 0 and status == 0:  # a simulator with no battery model
+            return 0
+        empty = charge <= self._config.battery_empty or status == BATTERY_ALARM
+        return (
+            empty << Fault.BATTERY_EMPTY | (charge <= self._config.battery_low) << Fault.BATTERY_LOW
+        )

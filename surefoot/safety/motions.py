@@ -1,0 +1,59 @@
+"""What the motors are told in each mode. Every change of mode but a stop is blended."""
+
+from surefoot.arrays import Array
+from surefoot.go2.command import MotorCommand, position_command
+from surefoot.go2.joints import FOLDED_POSE
+from surefoot.safety.machine import LIE_DOWN_TIME, STAND_UP_TIME
+from surefoot.safety.modes import Mode
+
+HOLD_KP, HOLD_KD = 60.0, 5.0  # as Unitree's own stand-up example
+DAMPING_KD = 3.0  # more than this holds the legs out stiffly and tips the robot
+DAMPING = position_command(0.0, 0.0, DAMPING_KD)
+BLEND_TIME = 0.4  # s, into and out of the policy
+RELAX_TIME = 0.5  # s at the end of lying down, in which stiffness fades
+
+_FOLDED = position_command(FOLDED_POSE, HOLD_KP, HOLD_KD)
+_RELAXED = position_command(FOLDED_POSE, 0.0, DAMPING_KD)
+
+
+def _blend(start: MotorCommand, end: MotorCommand, progress: float) -> MotorCommand:
+    if progress >= 1:
+        return end
+    return start + (end - start) * (progress * progress * (3 - 2 * progress))
+
+
+class Motions:
+    def __init__(self, standing_pose: Array) -> None:
+        self._standing = position_command(standing_pose, HOLD_KP, HOLD_KD)
+        self._mode = Mode.IDLE
+        self._start = self._last = DAMPING
+
+    def command(
+        self, mode: Mode, time_in_mode: float, q: Array, policy: MotorCommand | None
+    ) -> MotorCommand:
+        """The command for this tick. It is `DAMPING` itself when the robot is idle or damped."""
+        if mode != self._mode:
+            self._mode = mode
+            rising = mode == Mode.STANDING_UP
+            self._start = position_command(q, HOLD_KP, HOLD_KD) if rising else self._last
+        self._last = self._command(time_in_mode, policy)
+        return self._last
+
+    def _command(self, elapsed: float, policy: MotorCommand | None) -> MotorCommand:
+        if self._mode == Mode.WALKING and policy is not None:
+            return _blend(self._start, policy, elapsed / BLEND_TIME)
+        if self._mode == Mode.STANDING:
+            return _blend(self._start, self._standing, elapsed / BLEND_TIME)
+        if self._mode == Mode.STANDING_UP:
+            return self._through_folded(self._standing, elapsed, STAND_UP_TIME / 2, STAND_UP_TIME)
+        if self._mode == Mode.LYING_DOWN:
+            fold_time = LIE_DOWN_TIME - RELAX_TIME
+            return self._through_folded(_RELAXED, elapsed, fold_time, LIE_DOWN_TIME)
+        return DAMPING
+
+    def _through_folded(
+        self, end: MotorCommand, elapsed: float, fold_time: float, total: float
+    ) -> MotorCommand:
+        if elapsed < fold_time:
+            return _blend(self._start, _FOLDED, elapsed / fold_time)
+        return _blend(_FOLDED, end, (elapsed - fold_time) / (total - fold_time))
