@@ -1,0 +1,151 @@
+"""Time one whole GP-MPC update beside the same method on plain numpy, scipy and acados's wrapper.
+
+    python -m benchmarks.supervisor_update
+
+The window is full and refits are included. Both get the same inputs, in alternating blocks, and
+must give the same commands.
+"""
+
+import os
+
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+import json
+import sys
+import tempfile
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import chdir, redirect_stdout
+
+import acados
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+from scipy.spatial.distance import cdist
+
+from surefoot.arrays import Array
+from surefoot.go2.rotations import roll_pitch_yaw
+from surefoot.supervisor.config import PERIOD, Controller, SupervisorConfig
+from surefoot.supervisor.factory import make_supervisor
+from surefoot.supervisor.interface import COMMANDED, SupervisorInput
+
+LOW, HIGH = np.array([-1.0, -0.5, -1.0]), np.array([1.0, 0.5, 1.0])
+TAU = np.array([0.24, 0.30, 0.18, 0.20, 0.20, 0.22])
+PAPER_MICROSECONDS = 112
+FILL, BACK_TO_BACK, PACED, BLOCK = 250, 2000, 150, 25  # updates
+
+
+class PlainGpMpc:
+    """The paper's equations, written the way the libraries' examples are. It runs in a folder."""
+
+    def __init__(self) -> None:
+        os.environ["ACADOS_SOURCE_DIR"] = acados.DIR
+        os.environ["ACADOS_PYTHON_INTERFACE_PATH"] = acados.TEMPLATE_DIR
+        from acados.acados_template import AcadosOcpSolver
+
+        from surefoot.supervisor.ocp.paper_problem import formulate
+
+        ocp = formulate(10, PERIOD, TAU.tolist())
+        ocp.model.name = "plain"
+        ocp.constraints.lbu, ocp.constraints.ubu = LOW, HIGH
+        ocp.solver_options.qp_solver_cond_N = 10  # acados's default, no condensing
+        ocp.solver_options.hpipm_mode = "BALANCE"  # and its default mode
+        self.solver = AcadosOcpSolver(ocp, verbose=False)
+        self.inputs: deque[Array] = deque(maxlen=200)
+        self.outputs: deque[Array] = deque(maxlen=200)
+        self.added = 0
+        self.state: Array | None = None
+
+    def fit(self) -> None:
+        z, y = np.array(self.inputs), np.array(self.outputs)
+        self.z_mean, self.z_std = z.mean(axis=0), z.std(axis=0)
+        self.z_std[self.z_std < 1e-6] = 1.0
+        self.y_mean, self.y_std = y.mean(axis=0), y.std(axis=0)
+        self.z = (z - self.z_mean) / self.z_std
+        self.factor = cho_factor(self.kernel(self.z) + 1e-3 * np.eye(len(z)), lower=True)
+        self.alpha = cho_solve(self.factor, (y - self.y_mean) / self.y_std)
+
+    def kernel(self, z: Array) -> Array:
+        return np.exp(-0.5 * cdist(z, self.z, "sqeuclidean") / 0.8**2)
+
+    def step(self, sample: SupervisorInput, now: float) -> Array:
+        desired = np.zeros(6)
+        if self.state is not None:
+            desired[COMMANDED] = sample.applied
+            nominal = self.state[6:] + PERIOD * (desired - self.state[6:]) / TAU
+            self.inputs.append(np.concatenate([self.state, sample.applied, np.zeros(4)]))
+            self.outputs.append(np.clip(sample.twist - nominal, -0.5, 0.5))
+            self.added += 1
+            if self.added >= 12 and (self.added - 12) % 5 == 0:
+                self.fit()
+        roll, pitch, _ = roll_pitch_yaw(sample.quaternion)
+        self.state = np.concatenate([[0, 0, sample.height, roll, pitch, 0], sample.twist])
+        correction = 0.0
+        if self.added >= 12:
+            z = np.concatenate([self.state, sample.applied, np.zeros(4)])
+            k = self.kernel(((z - self.z_mean) / self.z_std)[None])[0]
+            mean = k @ self.alpha * self.y_std + self.y_mean
+            deviation = np.sqrt(max(1.0 - k @ cho_solve(self.factor, k), 0.0)) * self.y_std
+            correction = np.clip(1.5 * np.exp(-2 * deviation.mean()) * mean[0], -0.15, 0.15)
+        desired[COMMANDED] = sample.wanted
+        for stage in range(10):
+            self.solver.set(stage, "p", np.array([0.8**stage * correction]))
+            self.solver.set(stage, "yref", np.concatenate([desired, sample.wanted]))
+        self.solver.set(10, "yref", desired)
+        best = self.solver.solve_for_x0(sample.twist)
+        limit = np.array([0.03, 0.03, 0.05])
+        return sample.applied + np.clip(best - sample.applied, -limit, limit)
+
+
+def walk(updates: int) -> list[SupervisorInput]:
+    """A closed-loop walk of a noisy, sluggish robot whose operator keeps moving the stick."""
+    random = np.random.default_rng(0)
+    supervisor = make_supervisor(Controller.GP_MPC, SupervisorConfig(), LOW, HIGH)
+    twist, applied, samples = np.zeros(6), np.zeros(3), []
+    for tick in range(updates):
+        wanted = np.array([0.5 + 0.2 * np.sin(0.02 * tick), 0.0, 0.3 * np.sin(0.03 * tick)])
+        twist = 0.8 * twist + random.normal(0.0, [0.03, 0.03, 0.06, 0.2, 0.2, 0.06])
+        twist[COMMANDED] += 0.15 * applied
+        quaternion = np.array([1.0, *random.normal(0.0, 0.015, 3)])
+        height = random.normal(0.3, 0.01)
+        samples.append(
+            SupervisorInput(wanted, applied, twist, quaternion, height, np.ones(4), np.zeros(12), 1)
+        )
+        applied = supervisor.step(samples[-1], tick * PERIOD).command
+    return samples
+
+
+def measure() -> dict[str, dict[str, float]]:
+    """Mean microseconds of CPU time per update, and their ratio, back to back and at 25 Hz."""
+    samples = walk(FILL + BACK_TO_BACK + PACED)
+    supervisor = make_supervisor(Controller.GP_MPC, SupervisorConfig(), LOW, HIGH)
+    with tempfile.TemporaryDirectory() as folder, chdir(folder), redirect_stdout(sys.stderr):
+        plain = PlainGpMpc()
+    steps: dict[str, Callable[[SupervisorInput, float], Array]] = {
+        "ours_us": lambda sample, now: supervisor.step(sample, now).command,
+        "plain_us": plain.step,
+    }
+
+    def run(first: int, count: int, pause: float) -> dict[str, float]:
+        means = dict.fromkeys(steps, 0.0)
+        for block in range(first, first + count, BLOCK):
+            commands: dict[str, list[Array]] = {name: [] for name in steps}
+            for name, step in steps.items():
+                for tick in range(block, block + BLOCK):
+                    if pause:
+                        time.sleep(pause)
+                    start = time.thread_time()
+                    commands[name].append(step(samples[tick], tick * PERIOD))
+                    means[name] += (time.thread_time() - start) * 1e6 / count
+            np.testing.assert_allclose(commands["ours_us"], commands["plain_us"], atol=1e-4)
+        return {**means, "speedup": means["plain_us"] / means["ours_us"]}
+
+    run(0, FILL, 0.0)
+    return {
+        "back_to_back": run(FILL, BACK_TO_BACK, 0.0),
+        "paced_25_hz": run(FILL + BACK_TO_BACK, PACED, PERIOD),
+    }
+
+
+if __name__ == "__main__":
+    print(json.dumps({**measure(), "paper_us": PAPER_MICROSECONDS}, indent=2))

@@ -1,0 +1,78 @@
+"""The paper's bounded online Gaussian process (Eq. 23 to 25, Table 3)."""
+
+import math
+
+import numpy as np
+from scipy.linalg.blas import dtrsm, dtrsv
+from scipy.linalg.lapack import dpotrf
+
+from surefoot.arrays import Array
+
+LENGTH_SCALE = 0.8  # in standard deviations of each input
+NOISE_VARIANCE = 1e-3  # beside a signal variance of 1
+FEWEST_SAMPLES, MOST_SAMPLES = 12, 200
+REFIT_INTERVAL = 5  # samples
+CONSTANT_INPUT = 1e-6  # an input that deviates less than this is left unscaled
+
+
+class OnlineGp:
+    """Independent outputs that share one RBF kernel, over the most recent samples.
+
+    Inputs and outputs are standardised by the samples held at the last fit.
+    """
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        self._inputs = inputs
+        self._samples = np.zeros((MOST_SAMPLES, inputs + outputs))
+        self._kernel = np.zeros(MOST_SAMPLES**2)  # reused: the allocator would map it anew each fit
+        self.reset()
+
+    def reset(self) -> None:
+        self._added = 0
+
+    @property
+    def ready(self) -> bool:
+        return self._added >= FEWEST_SAMPLES
+
+    def add(self, point: Array, output: Array) -> None:
+        row = self._samples[self._added % MOST_SAMPLES]
+        row[: self._inputs], row[self._inputs :] = point, output
+        self._added += 1
+        if self.ready and (self._added - FEWEST_SAMPLES) % REFIT_INTERVAL == 0:
+            self._fit()
+
+    def predict(self, point: Array) -> tuple[Array, Array]:
+        """Posterior mean and standard deviation, in the outputs' own units. Needs `ready`."""
+        query = (point - self._input_mean) * self._input_scale
+        exponent = self._points.dot(query)
+        exponent -= self._half_squares
+        exponent -= 0.5 * query.dot(query)
+        # With K = L L', both the mean and the variance need only L^-1 k.
+        whitened = dtrsv(self._cholesky, np.exp(exponent), lower=True)
+        variance = max(1.0 - whitened.dot(whitened), 0.0)
+        mean = self._output_mean + whitened.dot(self._whitened_outputs)
+        return mean, self._output_deviation * math.sqrt(variance)
+
+    def _fit(self) -> None:
+        samples, split = self._samples[: self._added], self._inputs
+        count = len(samples)
+        weights = np.full(count, 1.0 / count)
+        mean = weights.dot(samples)
+        centred = samples - mean
+        deviation = np.sqrt(weights.dot(centred * centred))
+        self._input_mean, self._output_mean = mean[:split], mean[split:]
+        self._output_deviation = deviation[split:]
+        spread = np.where(deviation[:split] < CONSTANT_INPUT, 1.0, deviation[:split])
+        self._input_scale = 1.0 / (LENGTH_SCALE * spread)
+        self._points = centred[:, :split] * self._input_scale
+        self._half_squares = 0.5 * np.einsum("ij,ij->i", self._points, self._points)
+
+        # One product gives every -|a - b|^2 / 2, as a.b - |a|^2 / 2 - |b|^2 / 2.
+        ones = np.ones(count)
+        left = np.column_stack([self._points, -self._half_squares, ones])
+        right = np.column_stack([self._points, ones, -self._half_squares])
+        kernel = np.matmul(left, right.T, out=self._kernel[: count * count].reshape(count, count))
+        np.exp(kernel, out=kernel)
+        np.fill_diagonal(kernel, 1.0 + NOISE_VARIANCE)
+        self._cholesky, _ = dpotrf(kernel.T, lower=True, clean=False, overwrite_a=True)
+        self._whitened_outputs = dtrsm(1.0, self._cholesky, centred[:, split:], lower=True)

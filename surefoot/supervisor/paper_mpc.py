@@ -1,0 +1,98 @@
+"""The paper's supervisors: the MPC on its nominal model, and the same with the GP's correction."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+
+from surefoot.arrays import Array
+from surefoot.go2.rotations import roll_pitch_yaw
+from surefoot.supervisor.config import PERIOD, SupervisorConfig
+from surefoot.supervisor.interface import SupervisorInput, SupervisorOutput
+from surefoot.supervisor.ocp.solver import SUCCESS, OcpSolver
+from surefoot.supervisor.online_gp import OnlineGp
+from surefoot.supervisor.response_model import DESIRED_TWIST, ResponseModel
+
+PROBLEM = Path(__file__).parent / "ocp" / "paper_problem.py"
+HORIZON = 10  # stages
+PAPER_LOW, PAPER_HIGH = np.array([0.0, -0.15, -0.8]), np.array([0.8, 0.15, 0.8])  # Eq. 41
+LARGEST_STEP = np.array([0.03, 0.03, 0.05])  # of the command per update, Eq. 43
+RESIDUAL_LIMIT = 0.5  # Eq. 22
+CORRECTION_GAIN, CORRECTION_LIMIT = 1.5, 0.15  # Eq. 27
+DECAY = 0.8 ** np.arange(HORIZON)[:, None]  # of the correction along the horizon, Eq. 31
+
+# The GP's 19 inputs, Eq. 19. The state is position, roll-pitch-yaw and twist. Of these x, y and yaw
+# stay zero: they drift on a robot and say nothing about its response.
+HEIGHT, ROLL_PITCH, TWIST = 2, slice(3, 5), slice(6, 12)
+COMMAND, TERRAIN = slice(12, 15), slice(15, 19)
+GP_INPUTS = 19
+
+
+class NominalMpc:
+    """The paper's MPC-RL."""
+
+    period = PERIOD
+
+    def __init__(self, config: SupervisorConfig, low: Array, high: Array) -> None:
+        self._model = ResponseModel(config.time_constants)
+        self._solver = OcpSolver(
+            PROBLEM, horizon=HORIZON, period=PERIOD, time_constants=self._model.time_constants
+        )
+        self._solver.set_bounds(low, high)
+        self._reference = [0.0, 0.0, 0.0]
+
+    def reset(self) -> None:
+        self._model.reset()
+        self._solver.reset()
+
+    def step(self, sample: SupervisorInput, now: float) -> SupervisorOutput:
+        residual = self._model.residual(sample.twist, sample.applied, now)
+        command, status = self._command(sample, sample.wanted)
+        residual = np.zeros(6) if residual is None else residual
+        return SupervisorOutput(command, residual, np.zeros(6), np.zeros(6), 0.0, status)
+
+    def _command(self, sample: SupervisorInput, reference: Array) -> tuple[Array, int]:
+        if (values := reference.tolist()) != self._reference:
+            self._reference = values
+            self._solver.set_references(DESIRED_TWIST.dot(reference), reference)
+        best, status = self._solver.solve(sample.twist)
+        change = (best if status == SUCCESS else sample.wanted) - sample.applied
+        return sample.applied + np.minimum(np.maximum(change, -LARGEST_STEP), LARGEST_STEP), status
+
+
+class GpMpc(NominalMpc):
+    """The paper's GP-MPC-RL. `terrain` is the GP's terrain input, zero in the main method."""
+
+    def __init__(self, config: SupervisorConfig, low: Array, high: Array) -> None:
+        super().__init__(config, low, high)
+        self._gp = OnlineGp(GP_INPUTS, 6)
+        self._point = np.zeros(GP_INPUTS)
+        self.terrain = np.zeros(4)
+
+    def reset(self) -> None:
+        super().reset()
+        self._gp.reset()
+
+    def step(self, sample: SupervisorInput, now: float) -> SupervisorOutput:
+        residual = self._model.residual(sample.twist, sample.applied, now)
+        point = self._point
+        # The last state and the command that followed it are what led to this residual. That
+        # command also stands in for the next one in the query, which is not yet chosen.
+        point[COMMAND] = sample.applied
+        if residual is None:
+            residual = np.zeros(6)
+        elif math.isfinite(residual.dot(residual) + point.dot(point)):
+            self._gp.add(point, np.minimum(np.maximum(residual, -RESIDUAL_LIMIT), RESIDUAL_LIMIT))
+        point[HEIGHT], point[TWIST], point[TERRAIN] = sample.height, sample.twist, self.terrain
+        point[ROLL_PITCH] = roll_pitch_yaw(sample.quaternion)[:2]
+
+        if self._gp.ready:
+            mean, deviation = self._gp.predict(point)
+            confidence = math.exp(-2.0 * sum(deviation.tolist()) / 6)  # Eq. 26
+        else:
+            mean, deviation, confidence = np.zeros(6), np.zeros(6), 0.0
+        correction = CORRECTION_GAIN * confidence * mean[0]
+        correction = min(max(correction, -CORRECTION_LIMIT), CORRECTION_LIMIT)
+        self._solver.set_parameters(DECAY * correction)
+        command, status = self._command(sample, sample.wanted)
+        return SupervisorOutput(command, residual, mean, deviation, confidence, status)

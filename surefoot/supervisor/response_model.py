@@ -1,0 +1,34 @@
+"""The nominal command-response model: each velocity lags its command (Eq. 13 to 20)."""
+
+import math
+
+import numpy as np
+
+from surefoot.arrays import Array
+from surefoot.supervisor.config import PERIOD, TimeConstants
+from surefoot.supervisor.interface import COMMANDED
+
+DESIRED_TWIST = np.eye(6)[:, COMMANDED]  # times a command, Eq. 15
+PERIOD_TOLERANCE = 0.5 * PERIOD  # s; a longer or shorter interval is not one step of the model
+
+
+class ResponseModel:
+    """Compares each measured twist with what the one before it predicted."""
+
+    def __init__(self, time_constants: TimeConstants) -> None:
+        self.time_constants: list[float] = list(time_constants.model_dump().values())
+        share = PERIOD / np.array(self.time_constants)
+        self._kept = 1.0 - share
+        self._from_command = share[:, None] * DESIRED_TWIST
+        self.reset()
+
+    def reset(self) -> None:
+        self._unforced = np.zeros(6)
+        self._time = -math.inf
+
+    def residual(self, twist: Array, applied: Array, now: float) -> Array | None:
+        """Eq. 20, `applied` being the command since the last call. None if that is no step ago."""
+        predicted = self._unforced + self._from_command.dot(applied)
+        one_step = abs(now - self._time - PERIOD) < PERIOD_TOLERANCE
+        self._unforced, self._time = self._kept * twist, now
+        return twist - predicted if one_step else None
