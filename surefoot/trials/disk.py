@@ -1,0 +1,108 @@
+"""Gets bytes onto a disk that may be slow or full, without making the caller wait."""
+
+import os
+import threading
+import time
+from collections import deque
+from pathlib import Path
+from typing import NamedTuple
+
+from surefoot.errors import InputError
+
+_RETRY = 0.25  # s between attempts on a full disk
+_SLOW = 2.0  # s that a batch may wait before the disk counts as failing
+_PATIENCE = 5.0  # s without progress after which closing gives up
+
+
+class _Batch(NamedTuple):
+    data: bytes
+    messages: int
+    queued: float
+
+
+class DiskWriter:
+    """Appends batches to a new file, in order, from a thread.
+
+    A write that fails is retried where it stopped, so the file is always a prefix of the stream
+    and carries on intact if space comes back.
+    """
+
+    def __init__(self, path: Path, opening: bytes) -> None:
+        """Creates `path` and writes `opening` at once, so that a useless disk is found early."""
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
+        except OSError as error:
+            reason = "it exists, and logs are never overwritten" if path.exists() else error
+            raise InputError(f"cannot create the log {path}: {reason}. Choose another.") from None
+        self._offset = 0
+        try:
+            self._store(opening)
+        except OSError as error:
+            os.close(self._file)
+            path.unlink()
+            raise InputError(
+                f"cannot write the log {path}: {error.strerror}. Free space or use another disk."
+            ) from None
+        self._queued = len(opening)
+        self._batches: deque[_Batch] = deque()
+        self._changed = threading.Condition()
+        self._refused = self._closed = False
+        threading.Thread(target=self._work, name="log disk", daemon=True).start()
+
+    @property
+    def backlog(self) -> int:
+        """Bytes not yet written."""
+        return self._queued - self._offset
+
+    @property
+    def failing(self) -> bool:
+        with self._changed:
+            slow = bool(self._batches) and time.monotonic() - self._batches[0].queued > _SLOW
+        return slow or self._refused
+
+    def put(self, data: bytes, messages: int) -> None:
+        with self._changed:
+            self._queued += len(data)
+            self._batches.append(_Batch(data, messages, time.monotonic()))
+            self._changed.notify_all()
+
+    def close(self) -> int:
+        """Writes what it can. Returns the number of messages that never reached the disk."""
+        with self._changed:
+            self._refused = False  # one more attempt: space may have come back
+            while self._batches and not self._refused and self._changed.wait(_PATIENCE):
+                pass
+            self._closed = True
+            self._changed.notify_all()
+            return sum(batch.messages for batch in self._batches)
+
+    def _store(self, data: bytes) -> None:
+        written = 0
+        while written < len(data):
+            written += os.pwrite(self._file, data[written:], self._offset + written)
+        os.fsync(self._file)  # a robot's computer loses power without warning
+        self._offset += written
+
+    def _work(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._batches or self._closed)
+                if self._closed:
+                    break
+                waiting = list(self._batches)
+            # One sync for many batches lets a slow disk catch up. A full one takes what fits.
+            batches = waiting[:1] if self._refused else waiting[:16]
+            try:
+                self._store(b"".join(batch.data for batch in batches))
+                stored = len(batches)
+            except OSError:
+                stored = 0
+            with self._changed:
+                self._refused = not stored
+                for _ in range(stored):
+                    self._batches.popleft()
+                self._changed.notify_all()
+            if not stored:
+                time.sleep(_RETRY)
+        os.close(self._file)

@@ -1,0 +1,54 @@
+"""Measures of a walk, on plain arrays. Each is NaN when it has no finite sample.
+
+The paper's metrics (section 3.4) are `rms` of the speed error, of roll and of pitch,
+`command_smoothness`, `mean` of the absolute forward residual, and `mean` of the solve time.
+"""
+
+import math
+
+import numpy as np
+
+from surefoot.arrays import Array
+from surefoot.go2.body import GRAVITY
+
+STRIDE = 0.5  # s; averaging over this hides the ripple within a stride
+
+
+def mean(values: Array) -> float:
+    finite = values[np.isfinite(values)]
+    return float(finite.mean(dtype=np.float64)) if finite.size else math.nan
+
+
+def rms(values: Array) -> float:
+    return math.sqrt(mean(np.square(values)))
+
+
+def percentile(values: Array, percent: float) -> float:
+    finite = values[np.isfinite(values)]
+    return float(np.percentile(finite, percent)) if finite.size else math.nan
+
+
+def moving_mean(time: Array, values: Array, width: float = STRIDE) -> Array:
+    """The mean over the `width` seconds up to each sample; NaN until that much has passed."""
+    finite = np.isfinite(values)
+    sums = np.concatenate([[0.0], np.cumsum(np.where(finite, values, 0), dtype=np.float64)])
+    counts = np.concatenate([[0], np.cumsum(finite)])
+    first = np.searchsorted(time, time - width + 1e-6)  # the margin absorbs rounding in `time`
+    with np.errstate(invalid="ignore"):
+        means = (sums[1:] - sums[first]) / (counts[1:] - counts[first])
+    return np.where(first > 0, means, np.nan)
+
+
+def command_smoothness(commands: Array) -> float:
+    """Summed squared change of (vx, wz) between successive commands, given as (n, 3).
+
+    It grows with the length of the walk, so compare only walks of one length.
+    """
+    if len(commands) < 2:
+        return math.nan
+    return float(np.square(np.diff(commands[:, [0, 2]], axis=0)).sum())
+
+
+def cost_of_transport(power: float, speed: float, mass: float) -> float:
+    """Mean power over weight times mean speed. NaN below 5 cm/s, where it means nothing."""
+    return power / (mass * GRAVITY * speed) if speed >= 0.05 and power > 0 else math.nan

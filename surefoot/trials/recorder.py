@@ -1,0 +1,132 @@
+"""Writes one run to one MCAP file."""
+
+import io
+import itertools
+import json
+import time
+from pathlib import Path
+
+import numpy as np
+from mcap.writer import Writer
+
+from surefoot import __version__
+from surefoot.trials.channels import GUARD, codecs
+from surefoot.trials.disk import DiskWriter
+from surefoot.trials.events import EVENT_SCHEMA, EVENTS, Event, Level, Status, events_between
+from surefoot.trials.header import Header
+from surefoot.trials.schemas import schemas
+
+# Names of the records that are not messages.
+HEADER_RECORD, CLOSING_RECORD, POLICY_RECORD = "surefoot.header", "surefoot.closing", "policy.onnx"
+
+BACKLOG_LIMIT = 32 << 20  # bytes held for a failing disk, a few minutes' worth
+_FLUSH_AFTER = 2000  # messages, about a second's worth, for callers that never flush
+
+
+def new_log_path() -> Path:
+    """An unused name under ./logs, by local date and time."""
+    stem = time.strftime("%Y-%m-%d_%H-%M-%S")
+    names = itertools.chain([stem], (f"{stem}_{n}" for n in itertools.count(2)))
+    return next(path for name in names if not (path := Path("logs", f"{name}.mcap")).exists())
+
+
+class _Outbox(io.BytesIO):
+    """The file as the MCAP writer sees it: positions run on while the bytes are taken away."""
+
+    _taken = 0
+
+    def tell(self) -> int:
+        return self._taken + super().tell()
+
+    def take(self) -> bytes:
+        data = self.getvalue()
+        self._taken += len(data)
+        self.truncate(self.seek(0))
+        return data
+
+
+class Recorder:
+    """A `Sink` that never waits for the disk and, once open, never raises because of it."""
+
+    def __init__(self, path: Path, header: Header, policy: bytes) -> None:
+        """Raises InputError if `path` exists or cannot be written."""
+        self.path = path
+        self.dropped = 0  # messages that will never be in the file
+        self._stamp = header.stamp
+        self._outbox = _Outbox()
+        self._writer = Writer(self._outbox)
+        self._writer.start("ros2", f"surefoot {__version__}")
+        fields = header.model_dump(mode="json")
+        self._writer.add_metadata(HEADER_RECORD, {k: json.dumps(v) for k, v in fields.items()})
+        start = header.stamp(0.0)
+        self._writer.add_attachment(start, start, POLICY_RECORD, "application/onnx", policy)
+        self._channels = {}
+        for topic, (name, definition) in (schemas(header) | {EVENTS: EVENT_SCHEMA}).items():
+            schema = self._writer.register_schema(name, "ros2msg", definition.encode())
+            self._channels[topic] = self._writer.register_channel(topic, "cdr", schema)
+
+        guard = codecs(header.observation_size, header.action_size)[GUARD].dtype
+        self._status_fields, self._status = guard[list(Status._fields)], Status()
+        self._event_numbers = itertools.count()
+        self._pending = self._reported = 0
+        self._now = 0.0
+        self._losing = self._closed = False
+        # The writer stores schemas with the first message.
+        self._announce(Event(0.0, Level.INFO, "Recording started"))
+        self._writer.flush()
+        self._disk = DiskWriter(path, self._outbox.take())
+
+    @property
+    def failing(self) -> bool:
+        """Whether the disk is full or slow now, or messages were dropped since the last flushes."""
+        return self._losing or self.dropped > self._reported or self._disk.failing
+
+    def write(self, topic: str, sequence: int, time: float, data: bytes) -> None:
+        if self._disk.backlog > BACKLOG_LIMIT:
+            self.dropped += 1
+            return
+        stamp = self._stamp(time)
+        self._writer.add_message(self._channels[topic], stamp, data, stamp, sequence % 2**32)
+        if topic == GUARD:
+            self._now = time
+            status = np.frombuffer(data, self._status_fields).item()
+            if status != self._status:
+                for event in events_between(self._status, Status(*status), time):
+                    self._announce(event)
+                self._status = Status(*status)
+        self._pending += 1
+        if self._pending >= _FLUSH_AFTER:
+            self.flush()
+
+    def note_dropped(self, topic: str, n: int) -> None:
+        """Counts `n` messages that were lost on their way here."""
+        self.dropped += n
+
+    def flush(self) -> None:
+        """Hands everything written so far to the disk."""
+        self._losing = self.dropped > self._reported
+        if not self._pending:
+            return
+        if self._losing:
+            text = f"The log lost {self.dropped - self._reported} messages"
+            self._announce(Event(self._now, Level.WARNING, text))
+            self._reported = self.dropped
+        self._writer.flush()
+        self._disk.put(self._outbox.take(), self._pending)
+        self._pending = 0
+
+    def close(self) -> None:
+        """Adds the index and waits for the disk, for as long as it makes progress."""
+        if self._closed:
+            return
+        self._closed = True
+        self.flush()
+        self._writer.add_metadata(CLOSING_RECORD, {"dropped": str(self.dropped)})
+        self._writer.finish()  # type: ignore[no-untyped-call]
+        self._disk.put(self._outbox.take(), 0)
+        self.dropped += self._disk.close()
+
+    def _announce(self, event: Event) -> None:
+        stamp = self._stamp(event.time)
+        number = next(self._event_numbers)
+        self._writer.add_message(self._channels[EVENTS], stamp, event.encode(stamp), stamp, number)

@@ -1,0 +1,95 @@
+"""The part of a trial that is scored: a tenth of its size, so that a long log fits in memory."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from surefoot.go2.rotations import roll_pitch_yaw, tilt
+from surefoot.trials.header import Header
+from surefoot.trials.tables import Joiner, Table, latest, table_of
+from surefoot.trials.trial import Losses, Trial
+
+_TIMING = ("time", "sequence", "lateness", "compute")
+
+
+class Signals(NamedTuple):
+    header: Header
+    losses: Losses
+    true_motion: bool  # `motion` is the simulator's truth; otherwise the estimator's and the IMU's
+    guard: Table
+    policy: Table
+    supervisor: Table
+    lowcmd: Table  # time and sequence
+    motion: Table  # time, velocity (vx, vy, wz), roll, pitch, tilt, trunk_contact
+    power: Table  # time, and in W mechanical (the joints' positive work) and electrical
+
+
+def signals_of(pieces: Iterable[Trial]) -> Signals:
+    """From the consecutive pieces of one trial."""
+    joiners: dict[str, Joiner] = defaultdict(Joiner)
+    for piece in pieces:
+        for name, table in _reduce(piece).items():
+            joiners[name].add(table)
+    tables = {name: joiner.table() for name, joiner in joiners.items()}
+    true, sensed = tables.pop("true"), tables.pop("sensed")
+    motion = true if len(true) else sensed
+    return Signals(piece.header, piece.losses, len(true) > 0, motion=motion, **tables)
+
+
+def _pick(table: Table, *names: str) -> dict[str, Table]:
+    return {name: table[name] for name in names}
+
+
+@np.errstate(all="ignore")  # a faulty robot reports anything
+def _reduce(trial: Trial) -> dict[str, Table]:
+    guard, truth, state = trial.guard, trial.truth, trial.lowstate
+    motors = state["motor_state"][:, :12]
+    return {
+        "guard": table_of(
+            **_pick(guard, *_TIMING, "slowing", "faults", "wanted", "velocity"),
+            **{name: guard[name].astype(np.int16) for name in ("mode", "response", "stop_reason")},
+        ),
+        "policy": table_of(**_pick(trial.policy, *_TIMING, "active", "applied")),
+        "supervisor": table_of(
+            **_pick(trial.supervisor, *_TIMING, "active", "residual", "gp_mean", "status")
+        ),
+        "lowcmd": table_of(**_pick(trial.lowcmd, "time", "sequence")),
+        "true": _motion(
+            truth["time"],
+            np.column_stack([truth["velocity"][:, :2], truth["angular_velocity"][:, 2]]),
+            truth["quaternion"],
+            truth["trunk_contact"],
+        ),
+        "sensed": _sensed_motion(guard, state[:0] if len(truth) else state),
+        "power": table_of(
+            time=state["time"],
+            mechanical=np.maximum(motors["tau_est"] * motors["dq"], 0).sum(axis=1),
+            electrical=state["power_v"] * np.abs(state["power_a"]),
+        ),
+    }
+
+
+def _sensed_motion(guard: Table, state: Table) -> Table:
+    imu, time = state["imu_state"], state["time"]
+    if not len(guard):
+        imu, time = imu[:0], time[:0]
+    tick = latest(guard["time"], time)
+    velocity = np.column_stack([guard["velocity"][tick, :2], imu["gyroscope"][:, 2]])
+    quaternion = imu["quaternion"].astype(np.float64)
+    # Garbage from the IMU is not a fall.
+    quaternion[~(np.abs(np.linalg.norm(quaternion, axis=1) - 1) < 0.1)] = np.nan
+    return _motion(time, velocity, quaternion, np.zeros(len(time), bool))
+
+
+def _motion(time: Table, velocity: Table, quaternion: Table, trunk_contact: Table) -> Table:
+    roll, pitch, _ = roll_pitch_yaw(quaternion).T
+    return table_of(
+        time=time,
+        velocity=velocity,
+        roll=roll,
+        pitch=pitch,
+        tilt=tilt(quaternion),
+        trunk_contact=trunk_contact,
+    )

@@ -1,0 +1,168 @@
+"""A run in one flat dictionary: what `surefoot run --json` prints and experiments compare."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surefoot.arrays import Array
+from surefoot.go2.body import MASS
+from surefoot.safety.faults import Fault, faults_in
+from surefoot.safety.modes import Mode
+from surefoot.trials.events import label_of
+from surefoot.trials.metrics import (
+    command_smoothness,
+    cost_of_transport,
+    mean,
+    moving_mean,
+    percentile,
+    rms,
+)
+from surefoot.trials.reader import read_pieces
+from surefoot.trials.signals import Signals, signals_of
+from surefoot.trials.tables import Table, latest
+from surefoot.trials.trial import Trial
+
+SETTLING = 2.0  # s at the start of each walk that are not scored
+FALLEN_TILT = math.radians(60)
+_SUPERVISOR_PERIOD = 0.04  # s; smoothness is sampled at this period whatever the controller
+
+Summary = dict[str, Any]
+Spans = Array  # (n, 2): start and end times, in order
+
+
+def summarise(trial: Trial) -> Summary:
+    """Values are plain Python, and None where the trial has nothing to measure."""
+    return summarise_signals(signals_of([trial]))
+
+
+def summarise_log(path: Path | str) -> Summary:
+    """The same as `summarise(read_log(path))`, in a tenth of the memory."""
+    return summarise_signals(signals_of(read_pieces(path)))
+
+
+@np.errstate(all="ignore")  # a faulty robot reports anything
+def summarise_signals(signals: Signals) -> Summary:
+    guard, motion = signals.guard, signals.motion
+    walks = walks_of(guard)
+    scored = walks + np.array([SETTLING, 0.0])
+    scored = scored[scored[:, 0] < scored[:, 1]]
+    stops = np.flatnonzero(guard["stop_reason"])
+    stop = guard[stops[0]] if len(stops) else None
+    walking = spans_of(guard["time"], guard["mode"] == Mode.WALKING)
+    grounded = motion["trunk_contact"] & within(motion["time"], walking)
+    summary = {
+        "fell": bool(np.any(motion["tilt"] > FALLEN_TILT) or grounded.any()),
+        "stop_reason": None if stop is None else label_of(Fault, int(stop["stop_reason"])),
+        "stop_time": None if stop is None else float(stop["time"]),
+        "faults": [fault.label for fault in faults_in(int(np.bitwise_or.reduce(guard["faults"])))],
+        "speed_source": "truth" if signals.true_motion else "estimate",
+        "walk_seconds": _duration(walks),
+        "scored_seconds": _duration(scored),
+        "tilt_max": percentile(motion["tilt"], 100),
+        **_tracking(signals, scored),
+        **_supervision(signals, scored),
+        # A walk too short to score still shows whether the loops kept their rates.
+        **_timing(signals, scored if len(scored) else walks),
+        "log_dropped": signals.losses.dropped,
+    }
+    return {
+        key: None if isinstance(value, float) and not math.isfinite(value) else value
+        for key, value in summary.items()
+    }
+
+
+def walks_of(guard: Table) -> Spans:
+    """When the robot was walking, less the slowing to a stand that ends each walk."""
+    return spans_of(guard["time"], (guard["mode"] == Mode.WALKING) & ~guard["slowing"])
+
+
+def spans_of(time: Array, holds: NDArray[np.bool_]) -> Spans:
+    """When a condition held."""
+    edges = np.flatnonzero(np.diff(holds, prepend=False, append=False))
+    spans: Spans = time[np.minimum(edges, len(time) - 1)].reshape(-1, 2)
+    return spans
+
+
+def within(time: Array, spans: Spans) -> NDArray[np.bool_]:
+    """Which times lie in a span, its start included and its end not."""
+    # The margin keeps rounding from deciding for a time that lies on an edge.
+    inside: NDArray[np.bool_] = np.searchsorted(spans.ravel() - 1e-7, time) % 2 == 1
+    return inside
+
+
+def _duration(spans: Spans) -> float:
+    return float(np.diff(spans).sum())
+
+
+def _tracking(signals: Signals, scored: Spans) -> Summary:
+    guard, power = signals.guard, signals.power
+    motion = signals.motion[within(signals.motion["time"], scored)]
+    time, velocity = motion["time"], motion["velocity"]
+    tick = latest(guard["time"], time)
+    error = velocity - guard["wanted"][tick]
+    walks = np.split(np.arange(len(time)), np.searchsorted(time, scored[:-1, 1]))
+    stride_error = np.concatenate([moving_mean(time[walk], error[walk, 0]) for walk in walks])
+    estimate_error = guard["velocity"][tick, :2] - velocity[:, :2]
+    if not signals.true_motion:
+        estimate_error = estimate_error[:0]
+    speed = mean(np.hypot(velocity[:, 0], velocity[:, 1]))
+    power = power[within(power["time"], scored)]
+    return {
+        "vx_mean": mean(velocity[:, 0]),
+        "vx_bias": mean(error[:, 0]),
+        "vx_rmse": rms(error[:, 0]),
+        "vx_rmse_stride": rms(stride_error),
+        "vy_rmse": rms(error[:, 1]),
+        "wz_rmse": rms(error[:, 2]),
+        "roll_rmse": rms(motion["roll"]),
+        "pitch_rmse": rms(motion["pitch"]),
+        "estimate_vx_rmse": rms(estimate_error[:, 0]),
+        "estimate_vx_bias": mean(estimate_error[:, 0]),
+        "estimate_vy_rmse": rms(estimate_error[:, 1]),
+        "distance": speed * _duration(scored),
+        "cost_of_transport": cost_of_transport(mean(power["mechanical"]), speed, MASS),
+        "cost_of_transport_electrical": cost_of_transport(mean(power["electrical"]), speed, MASS),
+    }
+
+
+def _supervision(signals: Signals, scored: Spans) -> Summary:
+    policy, supervisor = signals.policy, signals.supervisor
+    ticks = supervisor[supervisor["active"] & within(supervisor["time"], scored)]
+    smoothness = [
+        command_smoothness(policy["applied"][latest(policy["time"], times)])
+        for start, end in scored + 1e-7
+        if len(times := np.arange(start, end - 1e-6, _SUPERVISOR_PERIOD)) and len(policy)
+    ]
+    return {
+        "command_smoothness": float(np.nansum(smoothness)) if smoothness else math.nan,
+        "vx_residual": mean(np.abs(ticks["residual"][:, 0])),
+        "solver_failures": int(np.count_nonzero(supervisor["status"][supervisor["active"]])),
+        "supervisor_compute_mean": mean(ticks["compute"]),
+    }
+
+
+def _timing(signals: Signals, spans: Spans) -> Summary:
+    timing = {
+        "policy_hz": _rate(signals.policy, spans),
+        "supervisor_hz": _rate(signals.supervisor, spans),
+        "lowcmd_hz": _rate(signals.lowcmd, spans) if len(signals.lowcmd) else math.nan,
+    }
+    loops = {"guard": signals.guard, "policy": signals.policy, "supervisor": signals.supervisor}
+    for loop, table in loops.items():
+        inside = within(table["time"], spans)
+        timing[f"{loop}_compute_p99"] = percentile(table["compute"][inside], 99)
+        timing[f"{loop}_lateness_p99"] = percentile(table["lateness"][inside], 99)
+        timing[f"{loop}_lateness_max"] = percentile(table["lateness"][inside], 100)
+    return timing
+
+
+def _rate(table: Table, spans: Spans) -> float:
+    """Working ticks a second. Ticks that the log dropped still ran, so they count."""
+    counted = within(table["time"], spans)
+    if "active" in (table.dtype.names or ()):
+        counted &= table["active"]
+    unlogged = (np.diff(table["sequence"]) - 1)[counted[1:] & counted[:-1]].sum()
+    return float(counted.sum() + unlogged) / _duration(spans) if len(spans) else math.nan

@@ -1,0 +1,90 @@
+"""Messages as tables: structured arrays with one row per message."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from surefoot.go2.layout import CDR_HEADER, Layout
+from surefoot.trials.schemas import Schema
+
+Table = NDArray[Any]
+
+
+class TableFormat:
+    """The table of one channel: `sequence`, `time`, and then the message's own fields."""
+
+    def __init__(self, stored: Schema, current: Schema) -> None:
+        """Fields that only `current` has were added after the log was made, and read as zero."""
+        fields = stored.fields()
+        self._layout = Layout(stored.name, fields)
+        self.message_size = self._layout.size
+        names = {name for name, *_ in fields}
+        self._timed = "time" in names
+        prefix = [("sequence", "<i8")] + ([] if self._timed else [("time", "<f8")])
+        added = [field for field in current.fields() if field[0] not in names]
+        self.dtype = np.dtype(prefix + fields + added, align=True)
+
+        # A row is its message with a few stretches of bytes shifted, so decoding is a few copies.
+        in_struct = np.flatnonzero(self._layout.wire_index)
+        on_wire = self._layout.wire_index[in_struct]
+        in_row = in_struct + 8 * len(prefix)
+        cuts = np.flatnonzero(np.diff(in_row - on_wire)) + 1
+        self._stretches = [
+            (slice(row[0], row[-1] + 1), slice(wire[0], wire[-1] + 1))
+            for row, wire in zip(np.split(in_row, cuts), np.split(on_wire, cuts), strict=True)
+        ]
+
+    def decode(self, messages: NDArray[np.uint8], sequences: ArrayLike, times: ArrayLike) -> Table:
+        """`messages` has one per row. `times` serves those that carry no time of their own."""
+        table = np.zeros(len(messages), self.dtype)
+        rows = table.view(np.uint8).reshape(len(table), self.dtype.itemsize)
+        for in_row, on_wire in self._stretches:
+            rows[:, in_row] = messages[:, on_wire]
+        table["sequence"] = sequences
+        if not self._timed:
+            table["time"] = times
+        return table
+
+    def encode(self, table: Table) -> Iterator[bytes]:
+        """Each row as a message. `table` may have more fields, in any order."""
+        struct = self._layout.struct
+        in_struct = np.flatnonzero(self._layout.wire_index)
+        for batch in np.split(table, range(1024, len(table), 1024)):
+            structs = np.zeros(len(batch), struct)
+            structs[:] = batch[list(struct.names or ())]
+            rows = structs.view(np.uint8).reshape(len(batch), struct.itemsize)
+            wire = np.zeros((len(batch), self.message_size), np.uint8)
+            wire[:, : len(CDR_HEADER)] = list(CDR_HEADER)
+            wire[:, self._layout.wire_index[in_struct]] = rows[:, in_struct]
+            yield from map(bytes, wire)
+
+
+def table_of(**columns: NDArray[Any]) -> Table:
+    """A compact table of the given columns, which are equally long."""
+    dtype = [(name, column.dtype, column.shape[1:]) for name, column in columns.items()]
+    table = np.zeros(len(next(iter(columns.values()))), dtype)
+    for name, column in columns.items():
+        table[name] = column
+    return table
+
+
+class Joiner:
+    """Joins tables end to end without ever holding two copies of them."""
+
+    def __init__(self) -> None:
+        self._bytes = bytearray()
+
+    def add(self, table: Table) -> None:
+        self._dtype = table.dtype
+        self._bytes += table.view(np.uint8).data
+
+    def table(self) -> Table:
+        return np.frombuffer(self._bytes, self._dtype)
+
+
+def latest(times: NDArray[Any], at: ArrayLike) -> NDArray[np.intp]:
+    """Index of the last of `times` that is not after each of `at`; 0 where there is none."""
+    index: NDArray[np.intp] = np.maximum(np.searchsorted(times, at, side="right") - 1, 0)
+    return index

@@ -1,0 +1,92 @@
+"""A run as numpy arrays."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from surefoot.trials import channels
+from surefoot.trials.header import Header
+from surefoot.trials.schemas import schemas
+from surefoot.trials.tables import Table, TableFormat
+
+
+@dataclass
+class Losses:
+    """What a log lacks."""
+
+    cut: bool = False  # it was never closed, or its end is gone
+    damaged_chunks: int = 0  # failed their checksum and were skipped
+    dropped: int = 0  # messages missing between the first and the last, or counted by the recorder
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A table for each topic, empty where nothing was recorded.
+
+    Every table has `time` (s on the run's clock) and `sequence`. The other fields are those of
+    `surefoot.trials.records`, or Unitree's for `lowstate` and `lowcmd`.
+    """
+
+    header: Header
+    tables: dict[str, Table] = field(repr=False)
+    policy_file: bytes = field(default=b"", repr=False)  # the self-describing ONNX
+    losses: Losses = field(default_factory=Losses)
+
+    @property
+    def guard(self) -> Table:
+        return self.tables[channels.GUARD]
+
+    @property
+    def policy(self) -> Table:
+        return self.tables[channels.POLICY]
+
+    @property
+    def supervisor(self) -> Table:
+        return self.tables[channels.SUPERVISOR]
+
+    @property
+    def operator(self) -> Table:
+        return self.tables[channels.OPERATOR]
+
+    @property
+    def truth(self) -> Table:
+        return self.tables[channels.TRUTH]
+
+    @property
+    def lowstate(self) -> Table:
+        return self.tables[channels.LOWSTATE]
+
+    @property
+    def lowcmd(self) -> Table:
+        return self.tables[channels.LOWCMD]
+
+    def messages(self, topic: str) -> Iterator[bytes]:
+        """The bytes of each row of a topic's table, as this release would write them."""
+        schema = schemas(self.header)[topic]
+        return TableFormat(schema, schema).encode(self.tables[topic])
+
+
+class MemorySink:
+    """Keeps a run in memory, for simulations that need its score and no file."""
+
+    def __init__(self, header: Header) -> None:
+        self._header = header
+        self._schemas = schemas(header)
+        self._topics: dict[str, tuple[bytearray, list[int], list[float]]] = {
+            topic: (bytearray(), [], []) for topic in self._schemas
+        }
+
+    def write(self, topic: str, sequence: int, time: float, data: bytes) -> None:
+        messages, sequences, times = self._topics[topic]
+        messages += data
+        sequences.append(sequence)
+        times.append(time)
+
+    def trial(self) -> Trial:
+        tables = {}
+        for topic, (messages, sequences, times) in self._topics.items():
+            form = TableFormat(self._schemas[topic], self._schemas[topic])
+            rows = np.frombuffer(messages, np.uint8).reshape(len(times), form.message_size)
+            tables[topic] = form.decode(rows, sequences, times)
+        return Trial(self._header, tables)
