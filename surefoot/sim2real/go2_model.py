@@ -20,7 +20,11 @@ from surefoot.go2.body import (
     THIGH_LENGTH,
 )
 from surefoot.go2.joints import JOINT_NAMES, LEGS, LOWER, MAX_TORQUE, UPPER
-from surefoot.sim2real.sim_config import ActuatorConfig
+
+# Rounded from a fit to a recording of a real Go2, whose knees rub far more than its other joints.
+JOINT_DAMPING = 0.05  # N m s/rad
+JOINT_FRICTION = np.tile([0.25, 0.25, 0.8], 4)  # N m
+JOINT_ARMATURE = 0.015  # kg m^2
 
 
 def _text(values: Iterable[float]) -> str:
@@ -60,7 +64,10 @@ _CALF_AND_FOOT = _Link(
 
 def _joint(index: int, axis: str) -> str:
     limits = _text([LOWER[index], UPPER[index]])
-    return f'<joint name="{JOINT_NAMES[index]}" axis="{axis}" range="{limits}"/>'
+    return (
+        f'<joint name="{JOINT_NAMES[index]}" axis="{axis}" range="{limits}"'
+        f' frictionloss="{JOINT_FRICTION[index]}"/>'
+    )
 
 
 def _leg(leg: int) -> str:
@@ -96,7 +103,6 @@ def _leg(leg: int) -> str:
 
 def go2_mjcf() -> str:
     """The robot alone, with one torque motor per joint. Joints and motors are in motor order."""
-    actuator = ActuatorConfig()
     motors = "".join(
         f'\n    <motor name="{joint}" joint="{joint}" ctrlrange="{-limit} {limit}"/>'
         for joint, limit in zip(JOINT_NAMES, MAX_TORQUE, strict=True)
@@ -105,8 +111,7 @@ def go2_mjcf() -> str:
   <compiler angle="radian"/>
   <option timestep="0.002" cone="elliptic" impratio="10"/>
   <default>
-    <joint damping="{actuator.damping}" frictionloss="{actuator.friction}"
-           armature="{actuator.armature}"/>
+    <joint damping="{JOINT_DAMPING}" armature="{JOINT_ARMATURE}"/>
     <default class="solid">
       <geom group="3" contype="1" conaffinity="0"/>
       <default class="foot"><geom size="{FOOT_RADIUS}"/></default>

@@ -2,8 +2,9 @@
 
 from enum import StrEnum
 from pathlib import Path
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from surefoot.settings import Settings
 
@@ -13,17 +14,86 @@ class Backend(StrEnum):
     ISAACLAB = "isaaclab"
 
 
+class IsaacEngine(StrEnum):
+    NEWTON = "newton"
+    PHYSX = "physx"
+
+
 class TerrainKind(StrEnum):
     FLAT = "flat"
-    ROUGH = "rough"
-    SLOPE = "slope"
-    STEPS = "steps"
+    ROUGH = "rough"  # random heights within `roughness`, on a 0.1 m grid
+    SLOPE = "slope"  # ramps of `slope_degrees` along x, up and then down
+    STEPS = "steps"  # stairs of `step_height` along x, up and then down
 
 
 class ActuatorConfig(Settings):
-    """The same for all twelve joints. `surefoot fit` finds these from a log."""
+    """`surefoot fit` finds these from a log. What is left out stays as the model has it."""
 
     delay: float = Field(0.004, ge=0, le=0.2)  # s from a command's arrival to its effect
-    damping: float = Field(0.1, ge=0, le=5)  # N m s/rad
-    friction: float = Field(0.2, ge=0, le=5)  # N m, dry
-    armature: float = Field(0.01, ge=0.001, le=0.2)  # kg m^2, the rotor as the joint feels it
+    damping: float | None = Field(None, ge=0, le=5)  # N m s/rad
+    armature: float | None = Field(None, ge=0.001, le=0.2)  # kg m^2, the rotor's at the joint
+    # N m, dry, in motor order. May be written as one number, or three: hip, thigh, calf.
+    friction: tuple[Annotated[float, Field(ge=0, le=5)], ...] | None = None
+
+    @field_validator("friction", mode="before")
+    @classmethod
+    def _for_every_joint(cls, value: Any) -> Any:
+        if value is None:
+            return None
+        values = list(value) if isinstance(value, list | tuple) else [value]
+        if len(values) not in (1, 3, 12):
+            raise ValueError("give one number, three (hip, thigh, calf) or twelve in motor order")
+        return values * (12 // len(values))
+
+
+class SensorConfig(Settings):
+    """Noise is a standard deviation per sample. Biases keep their size; the seed sets the rest."""
+
+    gyro_noise: float = Field(0.02, ge=0, le=1)  # rad/s
+    gyro_bias: float = Field(0.002, ge=0, le=0.5)  # rad/s, on each axis
+    accelerometer_noise: float = Field(0.3, ge=0, le=10)  # m/s^2
+    accelerometer_bias: float = Field(0.1, ge=0, le=5)  # m/s^2, on each axis
+    tilt_offset: float = Field(0.01, ge=0, le=0.3)  # rad, about a level axis of the trunk
+    joint_position_noise: float = Field(0.0001, ge=0, le=0.1)  # rad
+    joint_speed_noise: float = Field(0.1, ge=0, le=5)  # rad/s
+    torque_noise: float = Field(0.1, ge=0, le=5)  # N m
+    foot_force_noise: float = Field(5.0, ge=0, le=100)  # N
+    foot_force_offset: float = Field(25.0, ge=0, le=500)  # counts; each foot has 40 to 100% of it
+    foot_force_gain: float = Field(0.25, ge=0, le=0.9)  # counts per newton are within 1 +- this
+
+
+class Push(Settings):
+    """A steady force on the trunk."""
+
+    time: float = Field(ge=0)  # s on the simulator's clock, which starts with the robot lying
+    # N: forward, left and up, by the robot's heading when the push begins.
+    force: Annotated[
+        tuple[Annotated[float, Field(ge=-2000, le=2000)], ...], Field(min_length=3, max_length=3)
+    ]
+    duration: float = Field(0.1, ge=0.002, le=3600)  # s
+
+
+class IsaacConfig(Settings):
+    engine: IsaacEngine = IsaacEngine.NEWTON
+    device: str = Field("cpu", pattern=r"^(cpu|cuda(:\d+)?)$")
+
+
+class SimConfig(Settings):
+    backend: Backend = Backend.MUJOCO
+    model: Path | None = None  # a Go2 MJCF to use in place of ours
+    seed: int = Field(0, ge=0, lt=2**32)
+    terrain: TerrainKind = TerrainKind.FLAT
+    roughness: float = Field(0.05, gt=0, le=0.15)  # m, either way
+    slope_degrees: float = Field(15.0, gt=0, le=35)
+    step_height: float = Field(0.1, gt=0, le=0.25)  # m
+    friction: float = Field(0.8, ge=0.02, le=3)  # between the robot and the ground
+    # s, the time constant of foot contact: 0.02 is rubber on a hard floor, 0.05 a foam mat.
+    foot_softness: float = Field(0.02, ge=0.004, le=0.1)
+    payload: float = Field(0.0, ge=0, le=30)  # kg, a box on the robot's back
+    suspended: bool = False  # the trunk is fixed in the air
+    battery: float = Field(90.0, ge=0, le=100)  # percent at the start
+    first_tick: int = Field(0, ge=0, lt=2**32)  # ms, the robot's clock at the start
+    pushes: tuple[Push, ...] = Field((), max_length=1000)
+    actuator: ActuatorConfig = Field(default_factory=ActuatorConfig)
+    sensors: SensorConfig = Field(default_factory=SensorConfig)
+    isaac: IsaacConfig = Field(default_factory=IsaacConfig)
