@@ -19,7 +19,9 @@ from collections.abc import Callable
 from contextlib import chdir, redirect_stdout
 
 import acados
+import casadi
 import numpy as np
+from acados.acados_template import AcadosOcp, AcadosOcpSolver
 from scipy.linalg import cho_factor, cho_solve
 from scipy.spatial.distance import cdist
 
@@ -41,15 +43,22 @@ class PlainGpMpc:
     def __init__(self) -> None:
         os.environ["ACADOS_SOURCE_DIR"] = acados.DIR
         os.environ["ACADOS_PYTHON_INTERFACE_PATH"] = acados.TEMPLATE_DIR
-        from acados.acados_template import AcadosOcpSolver
-
-        from surefoot.supervisor.ocp.paper_problem import formulate
-
-        ocp = formulate(10, PERIOD, TAU.tolist())
-        ocp.model.name = "plain"
+        x, u, p = casadi.SX.sym("x", 6), casadi.SX.sym("u", 3), casadi.SX.sym("p")
+        ocp = AcadosOcp()
+        ocp.model.name, ocp.model.x, ocp.model.u, ocp.model.p = "plain", x, u, p
+        ocp.model.xdot = casadi.SX.sym("xdot", 6)
+        ocp.model.f_expl_expr = (casadi.vertcat(u[0], u[1], 0, 0, 0, u[2]) - x) / TAU
+        ocp.model.f_expl_expr[0] += p / PERIOD
+        ocp.dims.N, ocp.solver_options.tf, ocp.parameter_values = 10, 10 * PERIOD, np.zeros(1)
+        q = [25.0, 10.0, 5.0, 8.0, 8.0, 12.0]
+        ocp.cost.W, ocp.cost.W_e = np.diag([*q, 5, 5, 3]) / PERIOD, 4 * np.diag(q)
+        ocp.cost.Vx, ocp.cost.Vu, ocp.cost.Vx_e = np.eye(9, 6), np.eye(9, 3, -6), np.eye(6)
+        ocp.cost.yref, ocp.cost.yref_e = np.zeros(9), np.zeros(6)
+        ocp.constraints.x0, ocp.constraints.idxbu = np.zeros(6), np.arange(3)
         ocp.constraints.lbu, ocp.constraints.ubu = LOW, HIGH
-        ocp.solver_options.qp_solver_cond_N = 10  # acados's default, no condensing
-        ocp.solver_options.hpipm_mode = "BALANCE"  # and its default mode
+        # SQP-RTI, partially condensing HPIPM, Gauss-Newton and ERK are acados's defaults.
+        ocp.solver_options.qp_solver_warm_start = 1
+        ocp.solver_options.levenberg_marquardt = 1e-6
         self.solver = AcadosOcpSolver(ocp, verbose=False)
         self.inputs: deque[Array] = deque(maxlen=200)
         self.outputs: deque[Array] = deque(maxlen=200)

@@ -50,7 +50,7 @@ class OnlineGp:
         # With K = L L', both the mean and the variance need only L^-1 k.
         whitened = dtrsv(self._cholesky, np.exp(exponent), lower=True)
         variance = max(1.0 - whitened.dot(whitened), 0.0)
-        mean = self._output_mean + whitened.dot(self._whitened_outputs)
+        mean = self._output_mean + self._whitened_outputs.dot(whitened)
         return mean, self._output_deviation * math.sqrt(variance)
 
     def _fit(self) -> None:
@@ -62,17 +62,19 @@ class OnlineGp:
         deviation = np.sqrt(weights.dot(centred * centred))
         self._input_mean, self._output_mean = mean[:split], mean[split:]
         self._output_deviation = deviation[split:]
-        spread = np.where(deviation[:split] < CONSTANT_INPUT, 1.0, deviation[:split])
-        self._input_scale = 1.0 / (LENGTH_SCALE * spread)
+        varies = deviation[:split] > CONSTANT_INPUT
+        self._input_scale = 1.0 / (LENGTH_SCALE * np.where(varies, deviation[:split], 1.0))
         self._points = centred[:, :split] * self._input_scale
         self._half_squares = 0.5 * np.einsum("ij,ij->i", self._points, self._points)
 
         # One product gives every -|a - b|^2 / 2, as a.b - |a|^2 / 2 - |b|^2 / 2.
-        ones = np.ones(count)
-        left = np.column_stack([self._points, -self._half_squares, ones])
-        right = np.column_stack([self._points, ones, -self._half_squares])
-        kernel = np.matmul(left, right.T, out=self._kernel[: count * count].reshape(count, count))
-        np.exp(kernel, out=kernel)
-        np.fill_diagonal(kernel, 1.0 + NOISE_VARIANCE)
+        points, ones = self._points.T[varies], np.ones(count)
+        left = np.vstack([points, -self._half_squares, ones])
+        right = np.vstack([points, ones, -self._half_squares])
+        kernel = self._kernel[: count * count].reshape(count, count)
+        np.exp(np.matmul(left.T, right, out=kernel), out=kernel)
+        kernel.ravel()[:: count + 1] = 1.0 + NOISE_VARIANCE
         self._cholesky, _ = dpotrf(kernel.T, lower=True, clean=False, overwrite_a=True)
-        self._whitened_outputs = dtrsm(1.0, self._cholesky, centred[:, split:], lower=True)
+        self._whitened_outputs = dtrsm(
+            1.0, self._cholesky, centred[:, split:].T, side=1, lower=True, trans_a=True
+        )

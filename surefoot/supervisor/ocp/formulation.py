@@ -8,12 +8,23 @@ import numpy as np
 from acados.acados_template import AcadosOcp
 
 
+def runge_kutta(state: Any, rate: Any, period: float) -> Any:
+    """The state one period on, by the classic explicit four-stage step.
+
+    This equals acados's own ERK integrator, but CasADi simplifies it once, ahead of time.
+    """
+    slopes = [rate]
+    for share in (0.5, 0.5, 1.0):
+        slopes.append(casadi.substitute(rate, state, state + share * period * slopes[-1]))
+    return state + period / 6 * (slopes[0] + 2 * slopes[1] + 2 * slopes[2] + slopes[3])
+
+
 def tracking_problem(
     *,
     state: Any,
     control: Any,
     parameters: Any,
-    rate: Any,
+    next_state: Any,
     state_weights: Sequence[float],
     control_weights: Sequence[float],
     terminal_weights: Sequence[float],
@@ -22,15 +33,14 @@ def tracking_problem(
 ) -> Any:
     """Weighted least squares on state and control, with bounded controls, as an `AcadosOcp`.
 
-    The first four are CasADi SX columns; `rate` is the state's time derivative. References,
+    The first four are CasADi SX columns; `next_state` is the state one period on. References,
     bounds, parameters and the first state are set at run time, through `OcpSolver`. The solver is
-    the paper's: one SQP-RTI step with HPIPM, Gauss-Newton and explicit Runge-Kutta.
+    the paper's: one SQP-RTI step with partial condensing, HPIPM and Gauss-Newton.
     """
     nx, nu = state.numel(), control.numel()
     ocp = AcadosOcp()
     ocp.model.x, ocp.model.u, ocp.model.p = state, control, parameters
-    ocp.model.xdot = casadi.SX.sym("xdot", nx)
-    ocp.model.f_expl_expr = rate
+    ocp.model.disc_dyn_expr = next_state
     ocp.parameter_values = np.zeros(parameters.numel())
     ocp.dims.N = horizon
 
@@ -52,7 +62,9 @@ def tracking_problem(
     options.nlp_solver_type = "SQP_RTI"
     options.qp_solver = "PARTIAL_CONDENSING_HPIPM"
     options.hessian_approx = "GAUSS_NEWTON"
-    options.integrator_type = "ERK"
+    options.integrator_type = "DISCRETE"
     options.qp_solver_warm_start = 1
+    # Fastest for problems this small. The tolerances stay at their defaults.
+    options.qp_solver_cond_N, options.hpipm_mode = 1, "SPEED"
     options.levenberg_marquardt = 1e-6
     return ocp

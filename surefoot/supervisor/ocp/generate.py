@@ -30,14 +30,22 @@ def generate(problem: Path, arguments: dict[str, Any], output: Path) -> None:
         os.environ["TERA_PATH"] = str(renderer)
         ocp.code_export_directory = "code"
         AcadosOcpSolver.generate(ocp)
-        sources = [f"code/acados_solver_{NAME}.c", *Path("code").glob("*/*.c")]
+        sources = [Path(f"code/acados_solver_{NAME}.c"), *Path("code").glob("*/*.c")]
         headers = ["", "acados", "blasfeo/include", "hpipm/include"]
         includes = [f"-I{Path(acados.INCLUDE_DIR, name)}" for name in headers]
         # acados's own symbols stay unresolved, so the result works from any environment.
         flags = ["-O2", "-std=c99", "-shared", "-fPIC", "-Wl,-Bsymbolic"]
-        subprocess.run(
-            ["cc", *flags, *includes, *sources, "-lm", "-o", output / LIBRARY], check=True
-        )
+        command: list[str | Path] = [
+            "cc",
+            *flags,
+            *includes,
+            *sources,
+            "-lm",
+            "-o",
+            output / LIBRARY,
+        ]
+        if subprocess.run(command).returncode != 0:
+            sys.exit("cc failed.")
     sizes = {name: int(getattr(ocp.dims, name)) for name in ("N", "nx", "nu", "np")}
     (output / SIZES).write_text(json.dumps(sizes))
 

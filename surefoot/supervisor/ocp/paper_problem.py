@@ -4,7 +4,7 @@ from typing import Any
 
 import casadi
 
-from surefoot.supervisor.ocp.formulation import tracking_problem
+from surefoot.supervisor.ocp.formulation import runge_kutta, tracking_problem
 
 STATE_WEIGHTS = (25, 10, 5, 8, 8, 12)  # Q, Eq. 38
 COMMAND_WEIGHTS = (5, 5, 3)  # R, Eq. 39
@@ -23,7 +23,7 @@ def formulate(horizon: int, period: float, time_constants: list[float]) -> Any:
         state=twist,
         control=command,
         parameters=residual,
-        rate=rate,
+        next_state=runge_kutta(twist, rate, period),
         state_weights=STATE_WEIGHTS,
         control_weights=COMMAND_WEIGHTS,
         terminal_weights=[TERMINAL_FACTOR * weight for weight in STATE_WEIGHTS],
