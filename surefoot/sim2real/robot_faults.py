@@ -1,0 +1,181 @@
+"""What can go wrong on the robot's side of the wire. A fault lasts unless it says otherwise."""
+
+import itertools
+import math
+from collections import deque
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from surefoot.go2.joints import MAX_SPEED, MAX_TORQUE, UPPER
+from surefoot.go2.remote import L2, B, Remote
+from surefoot.go2.state import PERIOD, TICK_MODULUS
+from surefoot.sim2real.sim_config import SimConfig
+
+if TYPE_CHECKING:
+    from surefoot.sim2real.virtual_go2 import VirtualGo2
+
+Start = Callable[["VirtualGo2"], None]
+Fields = Any  # a LowState struct, edited in place by Unitree's field names
+
+_MOTOR = 2  # the front right calf
+_HOT_MOTOR = 6  # the rear right hip
+_SHOVE = (0.0, 220.0, 0.0)  # N, to the left
+_SHOVE_HEIGHT, _SHOVE_DURATION = 0.4, 0.3  # m above the trunk, s
+_LATE_BY = 0.3  # s
+
+
+class Injector(NamedTuple):
+    description: str
+    start: Start
+
+
+def _set(attribute: str, value: object) -> Start:
+    return lambda robot: setattr(robot, attribute, value)
+
+
+def _corrupt(edit: Callable[[Fields], None]) -> Start:
+    return lambda robot: robot.corruptions.append(edit)
+
+
+def _report(part: str, field: str, index: Any, value: float) -> Start:
+    def edit(fields: Fields) -> None:
+        fields[part][field][index] = value
+
+    return _corrupt(edit)
+
+
+def _stick(field: str) -> Start:
+    def start(robot: "VirtualGo2") -> None:
+        first: dict[str, Any] = {}
+
+        def edit(fields: Fields) -> None:
+            fields[field] = first.setdefault(field, fields[field].copy())
+
+        robot.corruptions.append(edit)
+
+    return start
+
+
+def _retime(ticks_lost: Callable[[float], float]) -> Start:
+    """`ticks_lost` maps seconds since the fault began to the clock's error in ms."""
+
+    def start(robot: "VirtualGo2") -> None:
+        began = robot.time
+
+        def edit(fields: Fields) -> None:
+            lost = round(ticks_lost(robot.time - began))
+            fields["tick"] = (int(fields["tick"]) - lost) % TICK_MODULUS
+
+        robot.corruptions.append(edit)
+
+    return start
+
+
+def _heat(temperature: float) -> Start:
+    def start(robot: "VirtualGo2") -> None:
+        robot.vitals.temperature[_HOT_MOTOR] = temperature
+
+    return start
+
+
+def _drain(charge: float) -> Start:
+    return lambda robot: setattr(robot.vitals, "charge", charge)
+
+
+def _lose_packets(robot: "VirtualGo2") -> None:
+    steps = itertools.count()
+
+    def edit(fields: Fields) -> None:
+        fields["motor_state"]["lost"][_MOTOR] = next(steps) // 2
+
+    robot.corruptions.append(edit)
+
+
+def _bias_accelerometer(fields: Fields) -> None:
+    fields["imu_state"]["accelerometer"][0] += 8.0
+
+
+def _repeat_state(robot: "VirtualGo2") -> None:
+    first: dict[None, bytes] = {}
+    robot.downlink = lambda state: first.setdefault(None, state)
+
+
+def _delay_state(robot: "VirtualGo2") -> None:
+    queue: deque[bytes] = deque()
+
+    def downlink(state: bytes) -> bytes | None:
+        queue.append(state)
+        return queue.popleft() if len(queue) * PERIOD > _LATE_BY else None
+
+    robot.downlink = downlink
+
+
+def _drop_some_states(robot: "VirtualGo2") -> None:
+    steps = itertools.count()
+    robot.downlink = lambda state: state if next(steps) % 50 >= 5 else None
+
+
+INJECTORS = {
+    "remote-estop": Injector("L2+B is pressed on the remote", _set("remote", Remote(L2 | B))),
+    "remote-off": Injector("the remote is switched off", _set("remote", None)),
+    "tilt": Injector(
+        "a shove from the side rolls the robot over",
+        lambda robot: robot.push(_SHOVE, _SHOVE_DURATION, _SHOVE_HEIGHT),
+    ),
+    "imu-nan": Injector("the gyro reports NaN", _report("imu_state", "gyroscope", 0, math.nan)),
+    "imu-garbage": Injector(
+        "the IMU reports a quaternion of zeros", _report("imu_state", "quaternion", ..., 0.0)
+    ),
+    "imu-bias": Injector(
+        "the accelerometer reads 8 m/s^2 too much along x", _corrupt(_bias_accelerometer)
+    ),
+    "joint-nan": Injector("an encoder reports NaN", _report("motor_state", "q", _MOTOR, math.nan)),
+    "joint-garbage": Injector(
+        "an encoder reports 1000 rad", _report("motor_state", "q", _MOTOR, 1000.0)
+    ),
+    "joint-position": Injector(
+        "a calf is reported 0.4 rad beyond its range",
+        _report("motor_state", "q", _MOTOR, UPPER[_MOTOR] + 0.4),
+    ),
+    "joint-speed": Injector(
+        "a calf is reported at twice its motor's top speed",
+        _report("motor_state", "dq", _MOTOR, 2 * MAX_SPEED[_MOTOR]),
+    ),
+    "torque-sustained": Injector(
+        "a calf reports full torque, as if jammed",
+        _report("motor_state", "tau_est", _MOTOR, MAX_TORQUE[_MOTOR]),
+    ),
+    "foot-stuck": Injector("the foot sensors keep their last values", _stick("foot_force")),
+    "tick-stuck": Injector("the robot's clock stops", _stick("tick")),
+    "tick-slow": Injector(
+        "the robot's clock runs at half speed, as when states queue up",
+        _retime(lambda elapsed: 500 * elapsed),
+    ),
+    "tick-backward": Injector("the robot's clock jumps back by 1 s", _retime(lambda _: 1000)),
+    "state-stuck": Injector("the robot repeats one state", _repeat_state),
+    "state-delayed": Injector(f"states arrive {_LATE_BY} s late", _delay_state),
+    "state-intermittent": Injector("10 ms of states in every 100 are lost", _drop_some_states),
+    "state-off": Injector("states stop; commands still arrive", _set("downlink", lambda _: None)),
+    "cable-pulled": Injector(
+        "nothing passes either way; the motors hold their last command",
+        _set("cable_connected", False),
+    ),
+    "motor-warm": Injector("a hip motor is at 69 degrees Celsius", _heat(69)),
+    "motor-hot": Injector("a hip motor is at 79 degrees Celsius", _heat(79)),
+    "motor-overheated": Injector("a hip motor is at 95 degrees Celsius", _heat(95)),
+    "motor-error": Injector(
+        "a motor raises an error flag", _report("motor_state", "reserve", (_MOTOR, 0), 1)
+    ),
+    "packets-lost": Injector("a motor reports losing half its packets", _lose_packets),
+    "battery-low": Injector("the battery is at 16%", _drain(16)),
+    "battery-empty": Injector("the battery is at 4%", _drain(4)),
+}
+ROBOT_FAULTS = {name: injector.description for name, injector in INJECTORS.items()}
+
+
+def with_tick_wrap(config: SimConfig, time: float) -> SimConfig:
+    """`config` with the robot's clock set to wrap `time` seconds into the simulation.
+
+    A wrap cannot be injected later: jumping the clock to it would be a different fault.
+    """
+    return config.model_copy(update={"first_tick": -round(1000 * time) % TICK_MODULUS})

@@ -1,0 +1,195 @@
+"""A Go2 at the wire: LowCmd bytes in, LowState bytes out. No clock and no I/O."""
+
+import math
+from collections import deque
+from collections.abc import Callable
+from typing import Self
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from surefoot.arrays import Array
+from surefoot.errors import InputError
+from surefoot.go2.command import DQ, KD, KP, TAU, MotorCommand, Q, decode_command
+from surefoot.go2.crc import Checksum
+from surefoot.go2.joints import RESTING_POSE
+from surefoot.go2.layout import LOW_STATE
+from surefoot.go2.remote import ABSENT, Remote
+from surefoot.go2.rotations import roll_pitch_yaw
+from surefoot.go2.state import GYRO, JOINT_DQ, JOINT_Q, PERIOD, QUATERNION
+from surefoot.sim2real.actuator import limit_torque
+from surefoot.sim2real.physics import (
+    FOOT_FORCE,
+    POSITION,
+    SUSPENDED_HEIGHT,
+    TRUNK_CONTACT,
+    VELOCITY,
+    Physics,
+)
+from surefoot.sim2real.robot_faults import INJECTORS
+from surefoot.sim2real.sensors import Sensors
+from surefoot.sim2real.sim_config import Backend, SimConfig
+from surefoot.sim2real.terrain import Terrain, make_terrain
+from surefoot.sim2real.vitals import Vitals, healthy_state
+from surefoot.trials.records import Truth
+
+_LYING_HEIGHT = 0.11  # m, of the base origin: just clear of the ground
+_SETTLING_STEPS = 250
+_SLOW_STEPS = 50  # between updates of heat, battery and the terrain's tile
+_TICKS_PER_STEP = round(1000 * PERIOD)
+_Q, _DQ = JOINT_Q.start, JOINT_DQ.start
+_REMOTE = slice(*LOW_STATE.slots("wireless_remote")[[0, -1]] + [0, 1])
+_CHECKSUM = Checksum(LOW_STATE)
+
+
+def make_physics(config: SimConfig, terrain: Terrain) -> Physics:
+    if config.backend == Backend.ISAACLAB:
+        from surefoot.sim2real.isaac.client import IsaacPhysics
+
+        return IsaacPhysics(config, terrain)
+    from surefoot.sim2real.mujoco_physics import MujocoPhysics
+
+    return MujocoPhysics(config, terrain)
+
+
+class VirtualGo2:
+    """Starts lying with limp motors. They then hold the last valid command for ever."""
+
+    def __init__(self, config: SimConfig) -> None:
+        self.config = config
+        self.terrain = make_terrain(config)
+        self.physics = make_physics(config, self.terrain)
+        self.rejected_commands = 0  # with a wrong length or CRC, or a non-finite value
+        self._message = healthy_state()
+        self._sensors = Sensors(config.sensors, config.seed, self._message)
+        self._steps = 0
+        self._delay = round(config.actuator.delay / PERIOD)
+        self._command: MotorCommand = np.zeros((5, 12))
+        self._last_received = b""
+        self._in_flight: deque[tuple[int, MotorCommand]] = deque()
+        self._effort = np.zeros((2, 12))
+        self._pushes: list[tuple[int, Array]] = []  # last step, wrench
+        self._planned_pushes = deque(sorted(config.pushes, key=lambda push: push.time))
+        self.remote = Remote()
+
+        # What injected faults act on.
+        self.vitals = Vitals(config.battery, self._message)
+        self.cable_connected = True
+        self.corruptions: list[Callable[[NDArray[np.void]], None]] = []  # edit the LowState
+        self.downlink: Callable[[bytes], bytes | None] | None = None  # drops or delays it
+
+        height = SUSPENDED_HEIGHT if config.suspended else _LYING_HEIGHT
+        self.physics.place(np.array([0.0, 0.0, height]), np.array([1.0, 0, 0, 0]), RESTING_POSE)
+        for _ in range(_SETTLING_STEPS):
+            self.physics.step()
+        # Load the compiled code now, not in the first tick.
+        _drive(self._command, self.physics.readings, self.physics.torque, self._effort)
+        self._sensors.write(self.physics.readings, self.physics.torque, config.first_tick)
+
+    @property
+    def time(self) -> float:
+        """Seconds simulated."""
+        return self._steps * PERIOD
+
+    @property
+    def remote(self) -> Remote | None:
+        """The hand-held remote; None when it is switched off."""
+        return self._remote
+
+    @remote.setter
+    def remote(self, remote: Remote | None) -> None:
+        self._remote = remote
+        self._message[_REMOTE] = ABSENT if remote is None else remote.encode()
+
+    def receive(self, lowcmd: bytes) -> None:
+        """Take a LowCmd. It acts once the command delay has passed."""
+        if lowcmd == self._last_received or not self.cable_connected:
+            return
+        command = decode_command(lowcmd)
+        if command is None or not math.isfinite(command.sum()):
+            self.rejected_commands += 1
+            return
+        self._last_received = lowcmd
+        self._in_flight.append((self._steps + self._delay, command))
+
+    def step(self) -> bytes | None:
+        """Advance 2 ms. Returns the LowState, or None while the link is down."""
+        physics, message, steps = self.physics, self._message, self._steps
+        while self._in_flight and self._in_flight[0][0] <= steps:
+            self._command = self._in_flight.popleft()[1]
+        if self._pushes or self._planned_pushes:
+            self._apply_pushes()
+        _drive(self._command, physics.readings, physics.torque, self._effort)
+        physics.step()
+        self._steps += 1
+
+        if steps % _SLOW_STEPS == 0:
+            self.vitals.advance(self._effort / _SLOW_STEPS, _SLOW_STEPS * PERIOD)
+            self._effort[:] = 0.0
+            physics.centre_terrain(*self.terrain.tile_centre(*physics.readings[POSITION][:2]))
+        tick = self.config.first_tick + _TICKS_PER_STEP * self._steps
+        self._sensors.write(physics.readings, physics.torque, tick)
+        if self.corruptions:
+            fields = LOW_STATE.to_structs(bytes(message)).reshape(())
+            for corrupt in self.corruptions:
+                corrupt(fields)
+            message = bytearray(LOW_STATE.to_wire(fields))
+        message[-4:] = _CHECKSUM.of(message)
+        if not self.cable_connected:
+            return None
+        return bytes(message) if self.downlink is None else self.downlink(bytes(message))
+
+    def truth(self) -> Truth:
+        readings = self.physics.readings.copy()
+        return Truth(
+            self.time,
+            readings[POSITION],
+            readings[QUATERNION],
+            readings[VELOCITY],
+            readings[GYRO],
+            readings[FOOT_FORCE],
+            bool(readings[TRUNK_CONTACT] > 0),
+        )
+
+    def push(self, force: tuple[float, ...], duration: float, height: float = 0.0) -> None:
+        """Push the trunk, `height` m above its centre of mass. N: forward, left and up."""
+        yaw = roll_pitch_yaw(self.physics.readings[QUATERNION])[2]
+        level = complex(force[0], force[1]) * complex(math.cos(yaw), math.sin(yaw))
+        world = np.array([level.real, level.imag, force[2]])
+        wrench = np.concatenate([world, np.cross([0.0, 0.0, height], world)])
+        self._pushes.append((self._steps + round(duration / PERIOD), wrench))
+
+    def inject(self, name: str) -> None:
+        """Start one of `ROBOT_FAULTS` now."""
+        if name not in INJECTORS:
+            raise InputError(f"there is no robot fault '{name}'. Choose: {', '.join(INJECTORS)}.")
+        INJECTORS[name].start(self)
+
+    def close(self) -> None:
+        self.physics.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _apply_pushes(self) -> None:
+        while self._planned_pushes and round(self._planned_pushes[0].time / PERIOD) <= self._steps:
+            planned = self._planned_pushes.popleft()
+            self.push(planned.force, planned.duration)
+        if self._pushes:
+            self._pushes = [push for push in self._pushes if push[0] > self._steps]
+            self.physics.push(sum((wrench for _, wrench in self._pushes), np.zeros(6)))
+
+
+@numba.njit(cache=True)
+def _drive(command: MotorCommand, readings: Array, torque: Array, effort: Array) -> None:
+    """Set `torque` from the command, and add its square and its driving power to `effort`."""
+    q, dq = readings[_Q : _Q + 12], readings[_DQ : _DQ + 12]
+    wanted = command[TAU] + command[KP] * (command[Q] - q) + command[KD] * (command[DQ] - dq)
+    for joint, value in enumerate(limit_torque(wanted, dq)):
+        torque[joint] = value
+        effort[0, joint] += value * value
+        effort[1, joint] += max(value * dq[joint], 0.0)
