@@ -9,6 +9,7 @@ from typing import Any, Self
 from weakref import WeakValueDictionary
 
 from cyclonedds._clayer import ddspy_take, ddspy_write
+from cyclonedds.builtin import BuiltinDataReader, BuiltinTopicDcpsParticipant
 from cyclonedds.core import (
     DDSException,
     InstanceState,
@@ -18,6 +19,7 @@ from cyclonedds.core import (
     WaitSet,
 )
 from cyclonedds.domain import Domain, DomainParticipant
+from cyclonedds.internal import DDS
 from cyclonedds.pub import DataWriter
 from cyclonedds.qos import Policy, Qos
 from cyclonedds.sub import DataReader
@@ -40,6 +42,7 @@ _READER_QOS = Qos(
     Policy.Reliability.BestEffort, Policy.History.KeepLast(1), Policy.IgnoreLocal.Participant
 )
 _WRITER_QOS = Qos(Policy.Reliability.Reliable(max_blocking_time=0), Policy.History.KeepLast(1))
+_LOG_FATAL = 1  # DDS_LC_FATAL
 
 # A process can create a domain only once, so its links share it. The last to close ends it.
 _domains: WeakValueDictionary[Network, Any] = WeakValueDictionary()
@@ -106,9 +109,17 @@ class Link:
         except DDSException as error:
             raise SurefootError(f"DDS could not start on {network}: {error}") from None
         _domains[network] = self._domain
+        # With the cable out, each write would print an error, and block on a stalled terminal.
+        DDS._dll_handle.dds_set_log_mask(_LOG_FATAL)
         self._topics = {
             name: Topic(self._participant, name, idl_type) for name, idl_type in TOPIC_TYPES.items()
         }
+
+    @property
+    def peers(self) -> int:
+        """How many other DDS participants, of any program, have been discovered."""
+        reader = BuiltinDataReader(self._participant, BuiltinTopicDcpsParticipant)
+        return sum(peer.key != self._participant.guid for peer in reader.read(N=256))
 
     def reader(self, topic: str) -> Reader:
         return Reader(self._participant, self._topics[topic])

@@ -18,9 +18,12 @@ _MAX_PARTICIPANTS = 20  # processes on one loopback domain
 _PORTS_PER_DOMAIN = 250
 
 # Announcing every second finds the robot again soon after a cable is plugged back in.
+# Packets to a host that has vanished wait in the kernel, charged to the send buffer. Were that
+# to fill, a write would block for the three seconds that address resolution takes to give up.
 _ROBOT_CONFIG = """<CycloneDDS><Domain id="any">
 <General><Interfaces><NetworkInterface name="{interface}"/></Interfaces></General>
 <Discovery><SPDPInterval>1 s</SPDPInterval></Discovery>
+<Internal><SocketSendBufferSize min="default" max="4 MiB"/></Internal>
 </Domain></CycloneDDS>"""
 
 # Without multicast, peers find each other by trying the well-known port of each index.

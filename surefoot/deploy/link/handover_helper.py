@@ -1,0 +1,44 @@
+"""The short-lived process that speaks to the robot's services. `handover` starts it."""
+
+import json
+import os
+import time
+
+from surefoot.deploy.link.endpoints import LOWSTATE_TOPIC
+from surefoot.deploy.link.handover import require_silent_bus
+from surefoot.deploy.link.helper import enter_helper
+from surefoot.deploy.link.listening import wait_for_state
+from surefoot.deploy.link.network import Network
+from surefoot.deploy.link.sdk import join_with_sdk
+from surefoot.deploy.link.switching import CALL_TIMEOUT_S, Switching
+from surefoot.errors import SurefootError
+
+
+def switch(network: Network, mode: str) -> str:
+    """Restore `mode`, or release if it is empty. Returns the mode concerned."""
+    with join_with_sdk(network) as link:
+        from unitree_sdk2py.comm.motion_switcher.motion_switcher_client import MotionSwitcherClient
+        from unitree_sdk2py.go2.sport.sport_client import SportClient
+
+        states = link.reader(LOWSTATE_TOPIC)
+        wait_for_state(link, states)
+        switcher, sport = MotionSwitcherClient(), SportClient()
+        for client in (switcher, sport):
+            client.SetTimeout(CALL_TIMEOUT_S)
+            client.Init()
+        switching = Switching(switcher, sport, lambda: wait_for_state(link, states).q, time.sleep)
+        if not mode:
+            return switching.release()
+        require_silent_bus(link)
+        switching.restore(mode)
+        return mode
+
+
+if __name__ == "__main__":
+    network, (mode,), parent = enter_helper()
+    try:
+        reply = {"mode": switch(network, mode)}
+    except SurefootError as error:
+        reply = {"error": str(error)}
+    print(json.dumps(reply), file=parent, flush=True)
+    os._exit(0)  # the SDK's threads cannot be stopped
