@@ -9,13 +9,12 @@ from surefoot.arrays import Array
 from surefoot.errors import SurefootError
 from surefoot.go2.body import GRAVITY
 from surefoot.go2.joints import JOINT_NAMES
-from surefoot.go2.state import PERIOD
+from surefoot.go2.state import ACCELEROMETER, PERIOD
 from surefoot.sim2real.robot_spec import FOOT_SITES, IMU_SITE, Spec, robot_spec, trunk_of
 from surefoot.sim2real.sim_config import SimConfig
 from surefoot.sim2real.terrain import GRID, Terrain
 
 GROUND = "surefoot_ground"
-_IMMOVABLE = 1e12  # kg and kg m^2. Welding the trunk instead would silence its accelerometer.
 
 
 def world_spec(config: SimConfig, terrain: Terrain) -> Spec:
@@ -29,28 +28,26 @@ def world_spec(config: SimConfig, terrain: Terrain) -> Spec:
 
 
 class MujocoPhysics:
-    def __init__(self, config: SimConfig, terrain: Terrain, spec: Spec = None) -> None:
-        """`spec` is a `world_spec` that has been added to, for drawing."""
-        spec = spec or world_spec(config, terrain)
+    def __init__(self, config: SimConfig, terrain: Terrain) -> None:
+        spec = world_spec(config, terrain)
         self.model = model = spec.compile()
         self.data = data = mujoco.MjData(model)
-        self.trunk: int = trunk_of(spec).id
+        self._trunk = trunk_of(spec).id
         self.readings: Array = data.sensordata
         self.torque: Array = data.ctrl
-        root = model.joint(model.body_jntadr[self.trunk])
-        self._pose = data.qpos[root.qposadr[0] :][:7]
+        self._suspended = config.suspended
         self._joints = np.array([model.joint(name).qposadr[0] for name in JOINT_NAMES])
         self._blow_ups = data.warning.number
-        if config.suspended:
-            model.dof_armature[root.dofadr[0] :][:6] = _IMMOVABLE
 
     def step(self) -> None:
         # The two halves of mj_step in this order leave the sensors describing the new state.
         mujoco.mj_step2(self.model, self.data)
         mujoco.mj_step1(self.model, self.data)
+        if self._suspended:  # MuJoCo's accelerometer reads zero on a body that cannot move
+            self.readings[ACCELEROMETER] = 0.0, 0.0, GRAVITY
 
     def push(self, wrench: Array) -> None:
-        self.data.xfrc_applied[self.trunk] = wrench
+        self.data.xfrc_applied[self._trunk] = wrench
 
     def centre_terrain(self, x: float, y: float) -> None:
         # MuJoCo restarts a diverged simulation by itself, which would pass for a result.
@@ -59,7 +56,8 @@ class MujocoPhysics:
         self.data.mocap_pos[self.model.body(GROUND).mocapid[0], :2] = x, y
 
     def place(self, position: Array, quaternion: Array, q: Array) -> None:
-        self._pose[:] = *position, *quaternion
+        if not self._suspended:
+            self.data.qpos[:7] = *position, *quaternion
         self.data.qpos[self._joints] = q
         self.data.qvel[:] = 0.0
         mujoco.mj_forward(self.model, self.data)

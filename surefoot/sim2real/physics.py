@@ -16,7 +16,7 @@ SUSPENDED_HEIGHT = 1.0  # m, of the base origin
 
 
 class Physics(Protocol):
-    """A Go2 on a terrain, lying at the origin and facing along x when it is made."""
+    """A Go2 on a terrain. `place` it before the first step."""
 
     readings: Array  # (READINGS,), overwritten by each step
     torque: Array  # (12,) N m in motor order: write it, and the next steps apply it
@@ -31,6 +31,6 @@ class Physics(Protocol):
         """Put the terrain's tile at this point of the world."""
 
     def place(self, position: Array, quaternion: Array, q: Array) -> None:
-        """Put the robot in this pose, at rest."""
+        """Put the robot in this pose, at rest. A suspended trunk stays where it is."""
 
     def close(self) -> None: ...

@@ -10,6 +10,7 @@ from surefoot.errors import InputError
 from surefoot.go2.body import CALF_LENGTH, HIP_POSITIONS, IMU_POSITION
 from surefoot.go2.joints import JOINT_NAMES, LEGS
 from surefoot.sim2real.go2_model import go2_mjcf
+from surefoot.sim2real.physics import SUSPENDED_HEIGHT
 from surefoot.sim2real.sim_config import SimConfig
 
 Spec = Any  # mujoco.MjSpec and its elements, which ship no types
@@ -49,6 +50,9 @@ def robot_spec(config: SimConfig) -> Spec:
         foot.parent.add_site(
             name=site, pos=foot.pos, type=mujoco.mjtGeom.mjGEOM_SPHERE, size=[0.026] * 3, group=4
         )
+    if config.suspended:
+        spec.delete(trunk.joints[0])
+        trunk.pos, trunk.quat = [0, 0, SUSPENDED_HEIGHT], [1, 0, 0, 0]
     if config.payload > 0:
         _add_payload(trunk, config.payload)
     return spec

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from surefoot.arrays import Array
 from surefoot.errors import InputError
+from surefoot.go2.body import SIDE
 from surefoot.go2.command import DQ, KD, KP, TAU, MotorCommand, Q, decode_command
 from surefoot.go2.crc import Checksum
 from surefoot.go2.joints import RESTING_POSE
@@ -22,7 +23,6 @@ from surefoot.sim2real.actuator import limit_torque
 from surefoot.sim2real.physics import (
     FOOT_FORCE,
     POSITION,
-    SUSPENDED_HEIGHT,
     TRUNK_CONTACT,
     VELOCITY,
     Physics,
@@ -35,6 +35,7 @@ from surefoot.sim2real.vitals import Vitals, healthy_state
 from surefoot.trials.records import Truth
 
 _LYING_HEIGHT = 0.11  # m, of the base origin: just clear of the ground
+_HANGING_POSE = np.ravel([[-0.8 * side, 0.39, -1.2] for side in SIDE])  # rad: where limp legs rest
 _SETTLING_STEPS = 250
 _SLOW_STEPS = 50  # between updates of heat, battery and the terrain's tile
 _TICKS_PER_STEP = round(1000 * PERIOD)
@@ -79,8 +80,8 @@ class VirtualGo2:
         self.corruptions: list[Callable[[NDArray[np.void]], None]] = []  # edit the LowState
         self.downlink: Callable[[bytes], bytes | None] | None = None  # drops or delays it
 
-        height = SUSPENDED_HEIGHT if config.suspended else _LYING_HEIGHT
-        self.physics.place(np.array([0.0, 0.0, height]), np.array([1.0, 0, 0, 0]), RESTING_POSE)
+        pose = _HANGING_POSE if config.suspended else RESTING_POSE
+        self.physics.place(np.array([0.0, 0.0, _LYING_HEIGHT]), np.array([1.0, 0, 0, 0]), pose)
         for _ in range(_SETTLING_STEPS):
             self.physics.step()
         # Load the compiled code now, not in the first tick.
