@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from surefoot.cli import export, report
 from surefoot.errors import SurefootError
 
 app = typer.Typer(
@@ -14,6 +15,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+app.command()(report.report)
+app.command()(export.export)
 
 
 def main() -> None:

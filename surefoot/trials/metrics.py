@@ -12,6 +12,7 @@ from surefoot.arrays import Array
 from surefoot.go2.body import GRAVITY
 
 STRIDE = 0.5  # s; averaging over this hides the ripple within a stride
+SLOWEST_TRANSPORT = 0.05  # m/s; below this a cost per metre means nothing
 
 
 def mean(values: Array) -> float:
@@ -50,5 +51,7 @@ def command_smoothness(commands: Array) -> float:
 
 
 def cost_of_transport(power: float, speed: float, mass: float) -> float:
-    """Mean power over weight times mean speed. NaN below 5 cm/s, where it means nothing."""
-    return power / (mass * GRAVITY * speed) if speed >= 0.05 and power > 0 else math.nan
+    """Mean power over weight times mean speed."""
+    return (
+        power / (mass * GRAVITY * speed) if speed >= SLOWEST_TRANSPORT and power > 0 else math.nan
+    )

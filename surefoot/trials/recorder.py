@@ -14,6 +14,7 @@ from surefoot.trials.channels import GUARD, codecs
 from surefoot.trials.disk import DiskWriter
 from surefoot.trials.events import EVENT_SCHEMA, EVENTS, Event, Level, Status, events_between
 from surefoot.trials.header import Header
+from surefoot.trials.outputs import unused_path
 from surefoot.trials.schemas import schemas
 
 # Names of the records that are not messages.
@@ -25,9 +26,7 @@ _FLUSH_AFTER = 2000  # messages, about a second's worth, for callers that never 
 
 def new_log_path() -> Path:
     """An unused name under ./logs, by local date and time."""
-    stem = time.strftime("%Y-%m-%d_%H-%M-%S")
-    names = itertools.chain([stem], (f"{stem}_{n}" for n in itertools.count(2)))
-    return next(path for name in names if not (path := Path("logs", f"{name}.mcap")).exists())
+    return unused_path("logs", time.strftime("%Y-%m-%d_%H-%M-%S"), ".mcap")
 
 
 class _Outbox(io.BytesIO):

@@ -34,17 +34,26 @@ Spans = Array  # (n, 2): start and end times, in order
 
 
 def summarise(trial: Trial) -> Summary:
-    """Values are plain Python, and None where the trial has nothing to measure."""
-    return summarise_signals(signals_of([trial]))
+    """Values are plain Python, and None where the trial has nothing to measure.
+
+    A lockstep run's summary depends only on its inputs, so its `*_compute_*` keys are None.
+    """
+    return _repeatable(signals_of([trial]))
 
 
 def summarise_log(path: Path | str) -> Summary:
     """The same as `summarise(read_log(path))`, in a tenth of the memory."""
-    return summarise_signals(signals_of(read_pieces(path)))
+    return _repeatable(signals_of(read_pieces(path)))
+
+
+def _repeatable(signals: Signals) -> Summary:
+    summary = summarise_signals(signals)
+    return summary | {key: None for key in summary if signals.header.lockstep and "_compute" in key}
 
 
 @np.errstate(all="ignore")  # a faulty robot reports anything
 def summarise_signals(signals: Signals) -> Summary:
+    """As `summarise`, with compute times even for a lockstep run."""
     guard, motion = signals.guard, signals.motion
     walks = walks_of(guard)
     scored = walks + np.array([SETTLING, 0.0])

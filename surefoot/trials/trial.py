@@ -19,6 +19,15 @@ class Losses:
     damaged_chunks: int = 0  # failed their checksum and were skipped
     dropped: int = 0  # messages missing between the first and the last, or counted by the recorder
 
+    def warnings(self) -> list[str]:
+        sentences = {
+            "The log was never closed: the run was killed, lost power or filled its disk, or the "
+            "file was cut. Whatever followed is unknown.": self.cut,
+            f"Damaged stretches of the log, skipped: {self.damaged_chunks}.": self.damaged_chunks,
+            f"Messages missing from the log: {self.dropped}.": self.dropped,
+        }
+        return [sentence for sentence, applies in sentences.items() if applies]
+
 
 @dataclass(frozen=True)
 class Trial:

@@ -45,7 +45,7 @@ def messages(seconds=6.0, walks=((1.0, 5.0),), stop=None, truth=True, roll=lambd
         state = make_state(2 * n, attitude, dq=1.0, tau=5.0, temperature=-3)
         yield channels.LOWSTATE, n, time, state.data
         yield channels.LOWCMD, n, time, command
-        status = (mode, False, *alarm)
+        status = (mode, False, True, *alarm)
         guard = GuardTick(time, n, n // 10, 0, 0, *status, wanted, estimate, contacts, 0.3, 1.0)
         records = [(channels.GUARD, n, guard._replace(compute=1e-4))]
         if n == 0:

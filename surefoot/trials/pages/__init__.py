@@ -1,0 +1,1 @@
+"""Self-contained HTML pages, built from blocks. Every report of the project uses them."""

@@ -1,0 +1,78 @@
+"""What a page is made of. Every string is plain text and is shown as typed."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+Tone = Literal["", "good", "warn", "bad"]
+
+# Okabe and Ito's colours, which stay apart for colour-blind readers, and two greys.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333", "#999999")
+
+
+class Banner(NamedTuple):
+    """A verdict."""
+
+    tone: Tone
+    title: str
+    lines: Sequence[str] = ()
+
+
+class Text(NamedTuple):
+    text: str
+    tone: Tone = ""
+
+
+class Tiles(NamedTuple):
+    """Headline figures, as (value, caption)."""
+
+    tiles: Sequence[tuple[str, str]]
+
+
+class Grid(NamedTuple):
+    """A table. A row of one cell is a subheading; a `Text` cell is coloured by its tone."""
+
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str | Text]]
+    title: str = ""
+    numeric: bool = True  # right-align every column but the first
+
+
+class Listing(NamedTuple):
+    """Preformatted text, folded under its title."""
+
+    title: str
+    text: str
+
+
+class Figure(NamedTuple):
+    """A plot: `data` and `layout` as plotly.js takes them, numpy arrays allowed.
+
+    Figures with the same `zoom_group` share their x range when one is zoomed.
+    """
+
+    title: str
+    data: Sequence[dict[str, Any]]
+    layout: dict[str, Any]
+    zoom_group: str = ""
+
+
+class Row(NamedTuple):
+    """Blocks side by side, wrapping on a narrow screen. A list is a column of blocks."""
+
+    cells: Sequence["Block | list[Block]"]
+
+
+Block = Banner | Text | Tiles | Grid | Listing | Figure | Row
+
+
+class Section(NamedTuple):
+    title: str
+    blocks: Sequence[Block]
+
+
+def number(value: float | None, digits: int = 3, scale: float = 1.0) -> str:
+    """`value * scale` for a table, or a dash if there is none."""
+    if value is None or value != value:
+        return "\N{EN DASH}"
+    value *= scale
+    return f"{value:z.{digits}f}" if abs(value) < 1e7 else f"{value:.2e}"

@@ -1,0 +1,1 @@
+"""The report of one trial, or of several side by side."""

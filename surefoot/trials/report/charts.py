@@ -1,0 +1,152 @@
+"""Which traces each plot shows."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from surefoot.go2.joints import LEGS, MAX_TORQUE
+from surefoot.safety.faults import Fault
+from surefoot.trials.pages.blocks import COLOURS
+
+BLUE, RED, GREEN, PINK, AMBER, SKY, BLACK, GREY = COLOURS
+PARTS = ("Hip", "Thigh", "Calf")
+
+
+class Line(NamedTuple):
+    name: str
+    trace: str  # a key of `Digest.whole`; a line with no samples is left out
+    column: int
+    colour: str
+    width: float = 1.2
+    dash: str = "solid"
+
+
+class Chart(NamedTuple):
+    title: str
+    unit: str
+    lines: Sequence[Line]
+    limits: Sequence[float] = ()  # drawn as dotted levels
+
+
+def _velocity(title: str, unit: str, axis: int, sensed: Line) -> Chart:
+    stride = "stride_" + ("vx", "vy", "wz")[axis]
+    return Chart(
+        title,
+        unit,
+        [
+            sensed,
+            Line("true", "true_velocity", axis, SKY),
+            Line("0.5 s mean", stride, 0, BLUE, 2),
+            Line("told to the policy", "applied", axis, RED),
+            Line("wanted", "wanted", axis, BLACK, 1.6, "dash"),
+        ],
+    )
+
+
+def _legs(trace: str, part: int, suffix: str = "", dash: str = "solid") -> list[Line]:
+    return [
+        Line(leg + suffix, trace, 3 * n + part, COLOURS[n], 1, dash) for n, leg in enumerate(LEGS)
+    ]
+
+
+def _by_part(title: str, unit: str, trace: str) -> list[Chart]:
+    return [Chart(f"{part} {title}", unit, _legs(trace, n)) for n, part in enumerate(PARTS)]
+
+
+def _feet(trace: str, width: float) -> list[Line]:
+    return [Line(leg, trace, n, COLOURS[n], width) for n, leg in enumerate(LEGS)]
+
+
+def _loops(column: int) -> list[Line]:
+    loops = ("guard", "policy", "supervisor")
+    return [Line(loop, f"{loop}_timing", column, COLOURS[n], 1) for n, loop in enumerate(loops)]
+
+
+FORWARD = _velocity("Forward speed", "m/s", 0, Line("estimated", "estimate", 0, AMBER, 1))
+SIDEWAYS = _velocity("Sideways speed", "m/s", 1, Line("estimated", "estimate", 1, AMBER, 1))
+TURNING = _velocity("Turning rate", "rad/s", 2, Line("gyro", "yaw_rate", 0, AMBER, 1))
+ATTITUDE = Chart(
+    "Roll and pitch, from the IMU",
+    "degrees",
+    [Line("roll", "attitude", 0, BLUE), Line("pitch", "attitude", 1, RED)],
+)
+HEIGHT = Chart("Height above the feet, estimated", "m", [Line("height", "height", 0, BLUE)])
+HEALTH = Chart("Health of the estimate", "0 to 1", [Line("health", "health", 0, BLUE)], [0.5])
+CORRECTION = Chart(
+    "Command told to the policy, less the one wanted",
+    "m/s, rad/s",
+    [Line(name, "correction", n, COLOURS[n]) for n, name in enumerate(("vx", "vy", "wz"))],
+)
+RESIDUAL = Chart(
+    "Forward residual of the nominal model",
+    "m/s",
+    [
+        Line("measured", "residual", 0, SKY, 1),
+        Line("GP mean", "residual", 1, BLUE, 2),
+        Line("-2 deviations", "residual", 2, GREY, 1),
+        Line("+2 deviations", "residual", 3, GREY, 1),
+    ],
+)
+CONFIDENCE = Chart("GP confidence", "0 to 1", [Line("confidence", "confidence", 0, BLUE)])
+FOOTFALLS = Chart("Footfalls, estimated: a bar is a foot on the ground", "", _feet("stance", 18))
+STANCE = Chart("Time on the ground, estimated", "%", _feet("stance_share", 1.4))
+ANGLES = [
+    chart._replace(lines=[*chart.lines, *_legs("target", n, " target", "dot")])
+    for n, chart in enumerate(_by_part("angle, with its target dotted", "rad", "q"))
+]
+JOINT_ERRORS = _by_part("target less angle", "rad", "joint_error")
+JOINT_SPEEDS = _by_part("speed", "rad/s", "joint_speed")
+TORQUES = [
+    chart._replace(limits=(-MAX_TORQUE[n], MAX_TORQUE[n]))
+    for n, chart in enumerate(_by_part("torque", "N m", "torque"))
+]
+TEMPERATURES = _by_part("motor temperature", "\N{DEGREE SIGN}C", "temperature")
+CHARGE = Chart("Battery charge", "%", [Line("charge", "charge", 0, GREEN, 2)])
+VOLTAGE = Chart("Battery voltage", "V", [Line("voltage", "voltage", 0, BLUE)])
+POWER, TRANSPORT = (
+    Chart(title, unit, [Line("mechanical", trace, 0, BLUE), Line("electrical", trace, 1, RED)])
+    for title, unit, trace in [
+        ("Power, 2 s mean", "W", "power"),
+        (
+            "Cost of transport, 2 s mean",
+            "power / (weight \N{MULTIPLICATION SIGN} speed)",
+            "transport",
+        ),
+    ]
+)
+COMPUTE = Chart("Time spent in each tick", "ms", _loops(0))
+LATENESS = Chart("Time past each tick's deadline", "ms", _loops(1))
+AGE = Chart(
+    "Age of what the guard acted on",
+    "ms",
+    [Line("controller's heartbeat", "age", 1, RED, 1), Line("robot's state", "age", 0, BLUE, 1)],
+)
+
+# Each section's rows. Alone, a log's row of plots shares the page's width.
+SECTIONS: dict[str, list[list[Chart]]] = {
+    "Tracking": [[FORWARD], [SIDEWAYS, TURNING]],
+    "Attitude": [[ATTITUDE], [HEIGHT, HEALTH]],
+    "Supervisor": [[CORRECTION], [RESIDUAL, CONFIDENCE]],
+    "Footfalls": [[STANCE]],
+    "Joint tracking": [JOINT_ERRORS],
+    "Torque": [TORQUES],
+    "Temperature": [TEMPERATURES],
+    "Energy": [[CHARGE, VOLTAGE], [POWER, TRANSPORT]],
+    "Loop timing": [[COMPUTE, LATENESS, AGE]],
+}
+CLOSE_UP = [[FORWARD, ATTITUDE], [FOOTFALLS], ANGLES, TORQUES]
+
+# The plots that show a stop's cause, where the usual close-up does not.
+_EVIDENCE = {
+    (
+        Fault.STATE_STALE,
+        Fault.TICK_BACKWARD,
+        Fault.CONTROLLER_LOST,
+        Fault.TARGET_STALE,
+        Fault.GUARD_LOST,
+    ): [AGE, COMPUTE, LATENESS],
+    (Fault.JOINT_SPEED,): JOINT_SPEEDS,
+    (Fault.MOTOR_OVERHEATED, Fault.MOTOR_HOT): TEMPERATURES,
+    (Fault.BATTERY_EMPTY,): [CHARGE, VOLTAGE],
+    (Fault.ESTIMATE_MISSING,): [HEALTH],
+}
+EVIDENCE = {fault.label: charts for faults, charts in _EVIDENCE.items() for fault in faults}
