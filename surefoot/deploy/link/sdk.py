@@ -1,7 +1,7 @@
 """Unitree's Python SDK, made safe to put on the robot's network.
 
-It alters the cyclonedds package, starts threads that never end and prints on standard output,
-so only helper processes load it.
+It starts threads that never end and prints on standard output, so only helper processes join
+a network with it.
 """
 
 from cyclonedds.idl import types
@@ -13,9 +13,11 @@ from surefoot.deploy.link.types import require_robot_types
 
 def load_sdk() -> None:
     """Import the SDK so that its types are the robot's, and check that they are."""
-    types.uint8 = types.byte  # works only before the SDK's first import
-    from unitree_sdk2py.idl.unitree_api.msg.dds_ import Request_, Response_
-
+    uint8, types.uint8 = types.uint8, types.byte  # has effect only on the SDK's first import
+    try:
+        from unitree_sdk2py.idl.unitree_api.msg.dds_ import Request_, Response_
+    finally:
+        types.uint8 = uint8
     require_robot_types(Request_, Response_)
 
 
