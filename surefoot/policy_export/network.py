@@ -1,0 +1,164 @@
+"""An ONNX model on one thread, bound once to fixed buffers."""
+
+import math
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+
+from surefoot.errors import InputError
+from surefoot.files import suggestion
+from surefoot.policy_export.description import RecurrentState
+
+Session = Any  # onnxruntime.InferenceSession, which has no type information
+Tensor = NDArray[np.float32]
+
+
+def open_session(model: bytes) -> Session:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 4  # its errors are raised, and reported once by us
+    try:
+        return onnxruntime.InferenceSession(
+            model, options, providers=["CPUExecutionProvider"], enable_fallback=False
+        )
+    except Exception as error:  # ONNX Runtime's exceptions share no narrower base
+        raise InputError(f"not a usable ONNX model ({_cause(error)}). Export it again.") from None
+
+
+def _cause(error: Exception) -> str:
+    return " ".join(str(error).split(" : ")[-1].split()).rstrip(".")
+
+
+def fixed_shape(port: Any) -> list[int]:
+    """An input's or output's shape for a batch of one."""
+    return [size if isinstance(size, int) else 1 for size in port.shape]
+
+
+class Network:
+    """Write `observation`, call `run`, read `outputs`."""
+
+    def __init__(
+        self, session: Session, sizes: dict[str | None, int], states: Iterable[RecurrentState]
+    ) -> None:
+        """`sizes` gives the inputs that the observation fills, in order."""
+        ports = {port.name: port for port in session.get_inputs()}
+        for name, port in ports.items():
+            if port.type != "tensor(float)":
+                raise InputError(f"the model's input '{name}' is {port.type}. Export as float32.")
+        states = [*states, *_states_by_name(session, {*sizes, *(each.input for each in states)})]
+        self.observation = np.zeros(sum(sizes.values()), np.float32)
+        self.inputs: dict[str, Tensor] = {}
+        for state in states:
+            shape = fixed_shape(_named(ports, state.input, "states: input"))
+            self.inputs[state.input] = np.zeros(shape, np.float32)
+        parts = np.split(self.observation, np.cumsum(list(sizes.values())))
+        for name, part in zip(sizes, parts, strict=False):
+            port = _input_for(name, {k: v for k, v in ports.items() if k not in self.inputs})
+            self.inputs[port.name] = _shaped(part, port)
+        if unfed := [name for name in ports if name not in self.inputs]:
+            raise InputError(_unfed(unfed))
+
+        names = [port.name for port in session.get_outputs()]
+        try:
+            first = session.run(names, self.inputs)
+        except Exception as error:
+            raise InputError(f"the model fails on its inputs ({_cause(error)}).") from None
+        self.outputs = {k: np.array(v) for k, v in zip(names, first, strict=True)}
+        self._states = [self._state(state) for state in states]
+        self._session, self._binding = session, session.io_binding()
+        wrap = onnxruntime.OrtValue.ortvalue_from_numpy  # shares the array's memory
+        for name, tensor in self.inputs.items():
+            self._binding.bind_ortvalue_input(name, wrap(tensor))
+        for name, tensor in self.outputs.items():
+            self._binding.bind_ortvalue_output(name, wrap(tensor))
+
+    def _state(self, state: RecurrentState) -> tuple[Tensor, Tensor, tuple[float, ...]]:
+        held = self.inputs[state.input].reshape(-1)
+        following = _named(self.outputs, state.output, "states: output").reshape(-1)
+        if following.size != held.size or len(state.initial) not in (1, held.size):
+            raise InputError(
+                f"states: '{state.input}' takes {held.size} values, but '{state.output}' gives "
+                f"{following.size} and `initial` {len(state.initial)}. Pair them again."
+            )
+        return held, following, state.initial
+
+    @property
+    def state_size(self) -> int:
+        return sum(held.size for held, _, _ in self._states)
+
+    def joint_output(self, name: str | None, field: str) -> Tensor:
+        """The twelve values of an output, as a view that each run updates."""
+        if name is None:
+            fitting = [
+                key
+                for key, tensor in self.outputs.items()
+                if tensor.size == 12 and not any(tensor is out.base for _, out, _ in self._states)
+            ]
+            if "actions" not in fitting and len(fitting) != 1:
+                sizes = ", ".join(f"'{key}' has {each.size}" for key, each in self.outputs.items())
+                fix = f"Name it, as in `{field}: {fitting[0]}`." if fitting else "Is it a Go2's?"
+                raise InputError(f"the model needs one output of 12 actions, but {sizes}. {fix}")
+            name = "actions" if "actions" in fitting else fitting[0]
+        tensor: Tensor = _named(self.outputs, name, field)
+        if tensor.size != 12:
+            raise InputError(f"{field}: '{name}' has {tensor.size} values. Name an output of 12.")
+        return tensor.reshape(12)
+
+    def reset(self) -> None:
+        for held, _, initial in self._states:
+            held[:] = initial
+
+    def run(self) -> None:
+        self._session.run_with_iobinding(self._binding)
+        for held, following, _ in self._states:
+            held[:] = following
+
+
+def _states_by_name(session: Session, taken: set[str | None]) -> list[RecurrentState]:
+    """Exporters call the two ends of a recurrent state `h_in` and `h_out`, and so on."""
+    outputs = {port.name for port in session.get_outputs()}
+    pairs = ((port.name, re.sub("_in$", "_out", port.name)) for port in session.get_inputs())
+    return [
+        RecurrentState(input=name, output=output)
+        for name, output in pairs
+        if name not in taken and output != name and output in outputs
+    ]
+
+
+def _named(ports: dict[str, Any], name: str, field: str) -> Any:
+    if name not in ports:
+        raise InputError(f"{field}: the model has no '{name}'. {suggestion(name, ports)}")
+    return ports[name]
+
+
+def _input_for(name: str | None, free: dict[str, Any]) -> Any:
+    if name is not None:
+        return _named(free, name, "observations: input")
+    if len(free) != 1:
+        raise InputError(_unfed(list(free)))
+    return next(iter(free.values()))
+
+
+def _unfed(names: list[str]) -> str:
+    return (
+        f"say what feeds each of the model's inputs {names}: terms with `input: NAME`, or "
+        "an output, with `states: [{input: NAME, output: NAME}]`."
+    )
+
+
+def _shaped(values: Tensor, port: Any) -> Tensor:
+    shape = fixed_shape(port)
+    free = [axis for axis, size in enumerate(port.shape) if not isinstance(size, int)]
+    if free and free[-1] > 0 and values.size % math.prod(shape) == 0:
+        shape[free[-1]] = values.size // math.prod(shape)
+    if math.prod(shape) != values.size:
+        raise InputError(
+            f"observations: the terms make {values.size} values, but the model's input "
+            f"'{port.name}' takes {math.prod(shape)}. Check the terms and their history lengths, "
+            "and that the config was written for this model."
+        )
+    return values.reshape(shape)

@@ -1,0 +1,141 @@
+"""A runnable policy, and the self-describing ONNX file that stores one."""
+
+import json
+from typing import NamedTuple
+
+import numpy as np
+
+from surefoot.arrays import Array
+from surefoot.errors import InputError
+from surefoot.files import validate
+from surefoot.policy_export.action import ActionMap
+from surefoot.policy_export.description import PolicyDescription
+from surefoot.policy_export.joint_names import motor_indices
+from surefoot.policy_export.network import Network, Session, open_session
+from surefoot.policy_export.observation import Observer
+from surefoot.policy_export.senses import Senses, random_senses, standing_senses
+
+FORMAT_VERSION = 1
+VERSION_KEY = "surefoot.format_version"
+DESCRIPTION_KEY = "surefoot.description"
+SAMPLES_KEY = "surefoot.samples"
+SAMPLE_TICKS = 6
+SAMPLE_TOLERANCE = 1e-3  # rad, and for gains; float32 kernels differ by about 1e-6 between CPUs
+
+
+class PolicyOutput(NamedTuple):
+    targets: Array  # (12,) rad, motor order
+    kp: Array
+    kd: Array
+    observation: Array  # as the network saw it
+    action: Array  # in the network's order
+
+
+class Policy:
+    """An ONNX `model` run as `description` says. Raises InputError if the two disagree."""
+
+    def __init__(
+        self, model: bytes, description: PolicyDescription, session: Session | None = None
+    ) -> None:
+        self.model, self.description = model, description
+        self.default_pose = description.in_motor_order(description.default_pose)
+        self.kp = description.in_motor_order(description.kp)
+        self.kd = description.in_motor_order(description.kd)
+        self.observer = Observer(description)
+        self.observation_size, self.action_size = self.observer.size, 12
+        self.needs_estimate = "estimated" in self.observer.origins
+        self._actions = ActionMap(description)
+        self._session = session or open_session(model)
+        self.network = network = Network(self._session, self.observer.inputs, description.states)
+        self._output = network.joint_output(description.action_output, "action_output")
+        kp, kd = description.kp_output, description.kd_output
+        self._kp = None if kp is None else network.joint_output(kp, "kp_output")
+        self._kd = None if kd is None else network.joint_output(kd, "kd_output")
+        self._to_motors = np.argsort(motor_indices(description.joints))
+        self._stored: bytes | None = None
+
+        self.reset()
+        with np.errstate(all="ignore"):
+            first = self.step(standing_senses(self.default_pose))
+        if not all(np.isfinite(values).all() for values in first):
+            raise InputError("the model gives NaN or infinity at rest. Export a sound checkpoint.")
+        self.reset()
+
+    def reset(self) -> None:
+        self.observer.reset()
+        self.network.reset()
+
+    def step(self, senses: Senses) -> PolicyOutput:
+        observation = self.observer.step(senses)
+        self.network.observation[:] = observation
+        self.network.run()
+        action = self._actions.clipped(self._output.astype(np.float64))
+        self.observer.remember(action)
+        kp = self.kp.copy() if self._kp is None else self._kp[self._to_motors].astype(np.float64)
+        kd = self.kd.copy() if self._kd is None else self._kd[self._to_motors].astype(np.float64)
+        return PolicyOutput(self._actions.targets(action), kp, kd, observation, action)
+
+    def described_as(self, description: PolicyDescription) -> "Policy":
+        """A separate, freshly reset policy on the same network."""
+        return Policy(self.model, description, self._session)
+
+    def to_bytes(self) -> bytes:
+        """One ONNX file that holds the weights, the description and samples of the behaviour."""
+        if self._stored is None:
+            import onnx  # late: the controller process only reads
+
+            model = onnx.load_from_string(self.model)
+            metadata = {entry.key: entry.value for entry in model.metadata_props}
+            metadata[VERSION_KEY] = str(FORMAT_VERSION)
+            metadata[DESCRIPTION_KEY] = self.description.model_dump_json()
+            metadata[SAMPLES_KEY] = json.dumps(self._samples())
+            onnx.helper.set_model_props(model, metadata)
+            self._stored = model.SerializeToString()
+        return self._stored
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Policy":
+        """Opens what `to_bytes` wrote, and proves that it still behaves as it did then."""
+        session = open_session(data)
+        metadata = session.get_modelmeta().custom_metadata_map
+        if VERSION_KEY not in metadata:
+            raise InputError("the model has no description. Run `surefoot policy export` on it.")
+        if metadata[VERSION_KEY] != str(FORMAT_VERSION):
+            raise InputError(
+                f"{VERSION_KEY}: is {metadata[VERSION_KEY]}, and this release reads "
+                f"{FORMAT_VERSION}. Upgrade Surefoot."
+            )
+        try:
+            fields = json.loads(metadata[DESCRIPTION_KEY])
+            policy = cls(data, validate(PolicyDescription, fields, DESCRIPTION_KEY), session)
+            policy._check(json.loads(metadata[SAMPLES_KEY]))
+        except (KeyError, TypeError, ValueError, RecursionError) as error:
+            raise InputError(f"its metadata is damaged ({error!r}). Export it again.") from None
+        policy._stored = data
+        return policy
+
+    def _samples(self) -> list[dict[str, dict[str, list[float]]]]:
+        """Successive ticks from senses to targets, so that they test the description too."""
+        twin, random = self.described_as(self.description), np.random.default_rng(0)
+        samples = []
+        for _ in range(SAMPLE_TICKS):
+            senses = random_senses(self.default_pose, random)
+            output = twin.step(senses)
+            given = {name: np.asarray(each).tolist() for name, each in senses._asdict().items()}
+            expected = {name: getattr(output, name).tolist() for name in ("targets", "kp", "kd")}
+            samples.append({"senses": given, "expected": expected})
+        return samples
+
+    def _check(self, samples: list[dict[str, dict[str, list[float]]]]) -> None:
+        if not samples:
+            raise ValueError("no samples")
+        for sample in samples:
+            senses = Senses(**{name: np.array(each) for name, each in sample["senses"].items()})
+            output = self.step(senses)._asdict()
+            for name, expected in sample["expected"].items():
+                if not (error := np.abs(output[name] - expected).max()) <= SAMPLE_TOLERANCE:
+                    raise InputError(
+                        f"{SAMPLES_KEY}: {name} are off by {error:.3g} from those at export. The "
+                        "weights, the description or a custom term changed. Export it again."
+                    )
+        self.reset()

@@ -1,0 +1,160 @@
+"""The observation terms, and the registry that users add theirs to.
+
+A term is a function of `Senses` and `Memory`, with its parameters as keywords. It returns the
+values along the last axis, so the same function serves one robot and a batch.
+"""
+
+import functools
+import inspect
+import math
+import os
+import runpy
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from surefoot.arrays import Array
+from surefoot.errors import InputError
+from surefoot.go2.body import IMU_POSITION
+from surefoot.go2.joints import JOINT_NAMES, LEGS, LOWER, UPPER
+from surefoot.go2.rotations import projected_gravity, roll_pitch_yaw
+from surefoot.policy_export.senses import Senses
+
+USER_TERMS_VARIABLE = "SUREFOOT_TERMS"
+XYZ = ("x", "y", "z")
+# m, base frame. Isaac Lab and Isaac Gym report the velocity of the trunk's centre of mass.
+VELOCITY_POINTS = {"origin": np.zeros(3), "com": np.array([0.0211, 0, -0.0054]), "imu": IMU_POSITION}
+
+Origin = Literal["measured", "estimated", "commanded", "internal", "constant"]
+Reader = Callable[..., Array]
+
+
+class Memory:
+    """What the runner knows besides the senses."""
+
+    def __init__(self, period: float, default_pose: Array, batch: tuple[int, ...]) -> None:
+        self.period = period
+        self.default_pose = default_pose  # motor order
+        self.action = np.zeros((*batch, 12))  # the network's last, in its own order
+        self.tick = 0
+        self.reset_tick = np.zeros(batch)
+
+    @property
+    def time(self) -> Array:
+        """Seconds since the reset, () or (n,). One period has passed on the first tick."""
+        return (self.tick - self.reset_tick[()]) * self.period
+
+
+class TermKind(NamedTuple):
+    read: Reader
+    origin: Origin
+    elements: tuple[str, ...] | None  # None: numbered
+
+    def parameters(self) -> dict[str, bool]:
+        """Each parameter's name, and whether it must be given."""
+        listed = list(inspect.signature(self.read).parameters.values())[2:]
+        return {each.name: each.default is each.empty for each in listed}
+
+
+_TERMS: dict[str, TermKind] = {}
+
+
+def register_term(
+    name: str, origin: Origin, elements: Sequence[str] | None = None
+) -> Callable[[Reader], Reader]:
+    """Decorates a term. With `JOINT_NAMES` as elements, it is put in the policy's joint order.
+
+    A term that reads velocity, contacts or height must have the origin "estimated".
+    """
+
+    def register(read: Reader) -> Reader:
+        if name in _TERMS:
+            raise InputError(f"There is already an observation term '{name}'. Rename yours.")
+        _TERMS[name] = TermKind(read, origin, None if elements is None else tuple(elements))
+        return read
+
+    return register
+
+
+def known_terms() -> dict[str, TermKind]:
+    # The environment names the user's code, so that no model or downloaded folder ever can.
+    for path in filter(None, os.environ.get(USER_TERMS_VARIABLE, "").split(os.pathsep)):
+        _run_once(path)
+    return _TERMS
+
+
+@functools.cache
+def _run_once(path: str) -> None:
+    try:
+        runpy.run_path(path)
+    except Exception as error:
+        raise InputError(f"{path}, named by {USER_TERMS_VARIABLE}, failed: {error}") from error
+
+
+register_term("base_ang_vel", "measured", XYZ)(lambda senses, _: senses.gyro)
+register_term("projected_gravity", "measured", XYZ)(
+    lambda senses, _: projected_gravity(senses.quaternion)
+)
+register_term("base_quat", "measured", "wxyz")(lambda senses, _: senses.quaternion)
+register_term("base_euler", "measured", ("roll", "pitch", "yaw"))(
+    lambda senses, _: roll_pitch_yaw(senses.quaternion)
+)
+register_term("imu_lin_acc", "measured", XYZ)(lambda senses, _: senses.accelerometer)
+register_term("joint_pos", "measured", JOINT_NAMES)(lambda senses, _: senses.q)
+register_term("joint_pos_rel", "measured", JOINT_NAMES)(
+    lambda senses, memory: senses.q - memory.default_pose
+)
+register_term("joint_vel", "measured", JOINT_NAMES)(lambda senses, _: senses.dq)
+register_term("joint_torque", "measured", JOINT_NAMES)(lambda senses, _: senses.tau)
+register_term("base_height", "estimated", "z")(
+    lambda senses, _: np.asarray(senses.height)[..., None]
+)
+register_term("foot_contacts", "estimated", LEGS)(lambda senses, _: 1.0 * (senses.contacts > 0.5))
+register_term("command", "commanded", ("vx", "vy", "wz"))(lambda senses, _: senses.command)
+register_term("last_action", "internal")(lambda _, memory: memory.action)
+
+
+@register_term("joint_pos_normalized", "measured", JOINT_NAMES)
+def _joint_pos_normalized(senses: Senses, _: Memory, soft_limit: float = 1.0) -> Array:
+    """-1 to 1 across the middle `soft_limit` of each joint's range."""
+    return (2 * senses.q - UPPER - LOWER) / (soft_limit * (UPPER - LOWER))
+
+
+@register_term("base_lin_vel", "estimated", XYZ)
+def _base_lin_vel(senses: Senses, _: Memory, at: str = "origin") -> Array:
+    return senses.velocity + senses.gyro @ _lever(at)
+
+
+@functools.cache
+def _lever(point: str) -> Array:
+    """The matrix that crosses an angular velocity with a point; np.cross takes 20 us."""
+    if point not in VELOCITY_POINTS:
+        raise ValueError(f"`at` must be one of {', '.join(VELOCITY_POINTS)}")
+    return np.cross(np.eye(3), VELOCITY_POINTS[point])
+
+
+def _cycles(memory: Memory, period: float) -> Array:
+    if not period >= 2 * memory.period:
+        raise ValueError("`period` is in seconds and must span at least two ticks")
+    return memory.time / period
+
+
+@register_term("gait_phase", "internal", ("sin", "cos"))
+def _gait_phase(senses: Senses, memory: Memory, period: float, stand_below: float = 0.0) -> Array:
+    """A clock that reads zero while the command's norm is under `stand_below`."""
+    angle = math.tau * _cycles(memory, period)
+    moving = np.vecdot(senses.command, senses.command) >= stand_below**2
+    return np.array([np.sin(angle) * moving, np.cos(angle) * moving]).T
+
+
+@register_term("clocks", "internal")
+def _clocks(_: Senses, memory: Memory, period: float, offsets: list[float]) -> Array:
+    """One sine for each offset, in cycles: a clock for each foot, say. 0.25 makes a cosine."""
+    return np.sin(math.tau * np.add.outer(_cycles(memory, period), offsets))
+
+
+@register_term("constant", "constant")
+def _constant(senses: Senses, _: Memory, value: list[float]) -> Array:
+    """A setting that the policy takes as input, such as a body height or a step frequency."""
+    return np.zeros_like(senses.command[..., :1]) + value
