@@ -123,6 +123,8 @@ class PolicyDescription(Settings):
     kp_output: str | None = None  # for a model that gives its own gains on each tick
     kd_output: str | None = None
 
+    notes: tuple[str, ...] = ()  # doubts that arose on import, repeated among the warnings
+
     @field_validator("default_pose", "kp", "kd", "action_scale", "action_offset", mode="before")
     @classmethod
     def _each_joint(cls, value: Any, info: ValidationInfo) -> Any:

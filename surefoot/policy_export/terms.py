@@ -24,7 +24,11 @@ from surefoot.policy_export.senses import Senses
 USER_TERMS_VARIABLE = "SUREFOOT_TERMS"
 XYZ = ("x", "y", "z")
 # m, base frame. Isaac Lab and Isaac Gym report the velocity of the trunk's centre of mass.
-VELOCITY_POINTS = {"origin": np.zeros(3), "com": np.array([0.0211, 0, -0.0054]), "imu": IMU_POSITION}
+VELOCITY_POINTS = {
+    "origin": np.zeros(3),
+    "com": np.array([0.0211, 0, -0.0054]),
+    "imu": IMU_POSITION,
+}
 
 Origin = Literal["measured", "estimated", "commanded", "internal", "constant"]
 Reader = Callable[..., Array]
@@ -84,6 +88,11 @@ def known_terms() -> dict[str, TermKind]:
     return _TERMS
 
 
+def is_user_term(name: str) -> bool:
+    kind = known_terms().get(name)
+    return kind is not None and kind.read.__module__ != __name__
+
+
 @functools.cache
 def _run_once(path: str) -> None:
     try:
@@ -132,6 +141,21 @@ def _lever(point: str) -> Array:
     if point not in VELOCITY_POINTS:
         raise ValueError(f"`at` must be one of {', '.join(VELOCITY_POINTS)}")
     return np.cross(np.eye(3), VELOCITY_POINTS[point])
+
+
+@register_term("world_lin_vel", "estimated", XYZ)
+def _world_lin_vel(senses: Senses, memory: Memory, at: str = "origin") -> Array:
+    return _to_world(senses.quaternion, _base_lin_vel(senses, memory, at))
+
+
+@register_term("world_ang_vel", "measured", XYZ)
+def _world_ang_vel(senses: Senses, _: Memory) -> Array:
+    return _to_world(senses.quaternion, senses.gyro)
+
+
+def _to_world(quaternion: Array, vector: Array) -> Array:
+    twice = 2 * np.cross(quaternion[..., 1:], vector)
+    return vector + quaternion[..., :1] * twice + np.cross(quaternion[..., 1:], twice)
 
 
 def _cycles(memory: Memory, period: float) -> Array:

@@ -1,0 +1,160 @@
+"""From a draft to a description, or to the YAML that the user must write to close its gaps."""
+
+import json
+import re
+import textwrap
+from pathlib import Path
+from typing import Any
+
+from surefoot.errors import InputError
+from surefoot.files import fold, suggestion, validate
+from surefoot.go2.joints import LEGS
+from surefoot.policy_export.description import PolicyDescription, Term, open_history_choices
+from surefoot.policy_export.importers.draft import Draft, DraftTerm, term_name
+from surefoot.policy_export.terms import USER_TERMS_VARIABLE, is_user_term, known_terms
+
+# A blind Go2 has no map, camera feed or position, and its feet report only raw counts.
+_UNAVAILABLE = re.compile(
+    r"height_(scan|map|meas)|heights|scan|depth|image|camera|lidar|ray_?cast|root_pos|body_pos"
+    r"|(foot|feet)_height|contact_force|wrench|friction|privileged"
+)
+_REQUIRED = ("period", "joints", "default_pose", "kp", "kd", "action_scale", "observations")
+# Placeholders, not examples: a value pasted unread would be a guess.
+_TEMPLATES = {
+    "period": "<seconds between the policy's steps, such as 0.02>",
+    "joints": "<urdf, breadth_first, sdk, or the twelve names in order>\n"
+    "  # Print the simulator's order in the training code: robot.joint_names, or dof_names.\n"
+    "  # urdf is FL, FR, RL, RR leg by leg; breadth_first is all hips, all thighs, all calves.",
+    "default_pose": "<twelve angles in the order of joints, or {pattern: angle, ...}>",
+    "kp": "<one number, twelve, or {hip: ..., thigh: ..., calf: ...}>",
+    "kd": "<one number, twelve, or {hip: ..., thigh: ..., calf: ...}>",
+    "action_scale": "<radians for a unit of action: one number, or twelve>",
+    "action_offset": "<null for the default pose, or twelve angles>",
+    "history_layout": "<term_major or frame_major>",
+    "history_order": "<oldest_first or newest_first>",
+    "history_fill": "<repeat or zeros>",
+    "observations": "  # one line for each term, in the order of training\n"
+    "  - {term: <name>, scale: <number>, history: <frames>}",
+}
+
+
+def change_terms(draft: Draft, changes: dict[str, Any], source: Path | None) -> None:
+    """Applies the `terms:` section of the user's file."""
+    for name, change in changes.items():
+        named = [term for term in draft.terms if fold(term.name) == fold(name)]
+        if not named:
+            known = suggestion(name, [term.name for term in draft.terms])
+            raise InputError(f"{source}: terms.{name}: the policy has no such term. {known}")
+        given = {fold(k): v for k, v in change.items()} if isinstance(change, dict) else None
+        stated = change if given is None else {"term": name} | given
+        fields = validate(Term, stated, f"{source}: terms.{name}").model_dump(exclude_unset=True)
+        renamed = given is None or "term" in given
+        kind = term_name(fields.pop("term"))
+        params = {fold(key): value for key, value in fields.pop("params", {}).items()}
+        for term in named:
+            if renamed:  # the trainer's parameters were for its own function
+                term.doubt, term.fields["term"] = "", kind
+                _keep_accepted_params(term)
+            term.fields |= fields | {"params": term.fields.get("params", {}) | params}
+
+
+def _keep_accepted_params(term: DraftTerm) -> None:
+    kind = known_terms().get(term.fields["term"])
+    params = term.fields.get("params", {})
+    term.fields["params"] = {k: v for k, v in params.items() if kind and k in kind.parameters()}
+
+
+def complete(draft: Draft, user_file: Path, model: Path) -> PolicyDescription:
+    """`user_file` is where the user's YAML is, or should go."""
+    source = " + ".join(map(str, draft.sources or [model]))
+    _refuse_unavailable(draft, source)
+    for term in draft.terms:
+        if is_user_term(term.fields["term"]):
+            _keep_accepted_params(term)
+    terms = tuple(
+        validate(Term, term.fields, f"{source}: observations: {term.name}") for term in draft.terms
+    )
+    fields = draft.fields | {"observations": terms or None}
+    gaps = {name: "not stated" for name in _REQUIRED if fields.get(name) is None}
+    gaps |= dict.fromkeys(open_history_choices(terms, fields), "not stated") | draft.doubts
+    reasons = [f"{_labelled(name, draft)}: {reason}" for name, reason in gaps.items()]
+    lines = [f"{name}: {_TEMPLATES[name]}" for name in gaps]
+    if open_terms := {term.name: gap for term in draft.terms if (gap := _term_gap(term))}:
+        reasons += [f"observation '{name}': {gap[0]}" for name, gap in open_terms.items()]
+        lines += ["terms:", *(f"  {name}: {gap[1]}" for name, gap in open_terms.items())]
+    if reasons:
+        raise InputError(_request(source, reasons, lines, user_file, model))
+
+    fields["notes"] = [*(fields.get("notes") or ()), *draft.notes]
+    try:
+        return validate(PolicyDescription, fields, "")
+    except InputError as error:
+        # One line for each field is enough: a single bad gain becomes twelve.
+        problems = re.findall(r"(?m)^[: ] (\w+)\b(?<!^  and)(.*)", str(error))
+        first = dict(reversed(problems))
+        message = "\n  ".join(_labelled(name, draft) + first[name] for name in reversed(first))
+        override = f" Correct it there, or give the right value in {user_file}."
+        raise InputError(
+            f"{source}: {message}{override if draft.sources != [user_file] else ''}"
+        ) from None
+
+
+def _labelled(name: str, draft: Draft) -> str:
+    label = draft.labels.get(name, name)
+    return name if label == name else f"{name} ({label})"
+
+
+def _refuse_unavailable(draft: Draft, source: str) -> None:
+    origins: dict[str, list[str]] = {}
+    for term in draft.terms:
+        if kind := known_terms().get(term.fields["term"]):
+            origin: str = kind.origin
+        else:
+            hidden = _UNAVAILABLE.search(f"{term.fields['term']} {fold(term.name)}")
+            origin = "unavailable" if hidden else "unknown"
+        origins.setdefault(origin, []).append(term.name)
+    if "unavailable" in origins:
+        listing = "".join(f"\n  {key}: {', '.join(names)}" for key, names in origins.items())
+        raise InputError(
+            f"{source}: observations: a blind Go2 cannot sense "
+            f"{', '.join(origins['unavailable'])}, and zeros would mislead the policy.{listing}\n"
+            "Train without it, or distil the policy into one that does without. If you have a "
+            f"source for it, register a term of that name in a file named by {USER_TERMS_VARIABLE}."
+        )
+
+
+def _term_gap(term: DraftTerm) -> tuple[str, str] | None:
+    """What is open about a term, and the YAML that settles it."""
+    kind = known_terms().get(term.fields["term"])
+    if kind is None or term.doubt:
+        hint = suggestion(term.fields["term"], known_terms())
+        return f"{term.doubt or 'is no term that Surefoot has'}. {hint}", "<the term that it is>"
+    params = term.fields.get("params", {})
+    missing = [
+        name
+        for name, required in kind.parameters().items()
+        if params.get(name) is None and (required or name in params)
+    ]
+    if missing:
+        blanks = ", ".join(f"{name}: <value>" for name in missing)
+        meaning = f" {kind.read.__doc__}" if kind.read.__doc__ else ""
+        return f"{' and '.join(missing)} not stated.{meaning}", f"{{params: {{{blanks}}}}}"
+    if kind.elements == LEGS and not term.fields.get("select"):
+        return "the order of the feet is not stated", "{select: <such as [FL, FR, RL, RR]>}"
+    return None
+
+
+def _request(source: str, reasons: list[str], lines: list[str], file: Path, model: Path) -> str:
+    text = f"{source}: some things are left open, and a guess could break the robot.\n"
+    text += textwrap.indent("\n".join(reasons), "  ")
+    text += f"\n{'Add' if file.exists() else 'Write'} this in {file}:\n\n"
+    text += textwrap.indent("\n".join(lines), "    ") + "\n"
+    if any(line.startswith("observations:") for line in lines):
+        text += f"\nThe terms: {', '.join(known_terms())}."
+        text += "\nFor a legged_gym policy, `preset: legged_gym` supplies the stock values."
+    if any(line.startswith(("observations:", "terms:")) for line in lines):
+        text += f"\nTo add a term, set {USER_TERMS_VARIABLE} to a Python file that registers it."
+    if not file.exists():
+        quoted = json.dumps(str(model.absolute()), ensure_ascii=False)
+        text += f"\nTo keep the YAML elsewhere, add `model: {quoted}` and pass it as the policy."
+    return text.rstrip()

@@ -1,0 +1,1 @@
+"""Translators from each trainer's files into the fields of a policy description."""

@@ -1,0 +1,81 @@
+"""mjlab's ONNX metadata, completed from the run's `env.yaml` where there is one."""
+
+from pathlib import Path
+from typing import Any
+
+from surefoot.files import read_yaml
+from surefoot.policy_export.importers.draft import (
+    MANAGER_HISTORY,
+    Draft,
+    DraftTerm,
+    command_ranges,
+    reading,
+    scaling,
+    term_name,
+)
+from surefoot.policy_export.joint_names import joint_order
+
+# The metadata holds each term's key, not its function. These are the keys of mjlab's own tasks.
+_TERMS: dict[str, dict[str, Any]] = {
+    "base_lin_vel": {"term": "base_lin_vel", "params": {"at": "imu"}},
+    "joint_pos": {"term": "joint_pos_rel"},
+    "phase": {"term": "gait_phase", "params": {"period": None, "stand_below": 0.1}},
+}
+_KEYS = {
+    "default_pose": "default_joint_pos",
+    "kp": "joint_stiffness",
+    "kd": "joint_damping",
+    "action_scale": "action_scale",
+}
+
+
+def is_mjlab(metadata: dict[str, str]) -> bool:
+    return "joint_names" in metadata and "observation_names" in metadata
+
+
+def _numbers(text: str, separator: str) -> float | list[float]:
+    values = [float(each) for each in text.split(separator)]
+    return values[0] if len(values) == 1 else values
+
+
+def read_metadata(model: Path, metadata: dict[str, str], env: Path | None) -> Draft:
+    draft = Draft([model], dict(MANAGER_HISTORY), labels=dict(_KEYS))
+    with reading(model, "joint_names"):
+        draft.fields["joints"] = joint_order(metadata["joint_names"].split(","))
+    for field, key in _KEYS.items():
+        with reading(model, key):
+            draft.fields[field] = _numbers(metadata[key], ",") if key in metadata else None
+    names = metadata["observation_names"].split(",")
+    entries: list[dict[str, Any]] = [{} for _ in names]
+    for option in "scale", "clip", "history_length":
+        if text := metadata.get(f"observation_terms_{option}"):
+            with reading(model, f"observation_terms_{option}"):
+                for entry, part in zip(entries, text.split(","), strict=True):
+                    entry[option] = _numbers(part, ";")
+    if env is not None:
+        entries = _read_env(draft, env, names)
+    elif "observation_terms_scale" not in metadata:
+        draft.notes.append("The metadata has no observation scales. They are taken as 1.")
+    for name, entry in zip(names, entries, strict=True):
+        with reading(env or model, f"observation {name}"):
+            fields = scaling(entry) | _TERMS.get(name, {"term": term_name(name)})
+            if name == "phase":
+                fields["params"] = fields["params"] | {
+                    "period": entry.get("params", {}).get("period")
+                }
+        draft.terms.append(DraftTerm(name, fields))
+    return draft
+
+
+def _read_env(draft: Draft, path: Path, names: list[str]) -> list[dict[str, Any]]:
+    env = read_yaml(path)
+    draft.sources.append(path)
+    with reading(path, "sim.mujoco.timestep and decimation"):
+        draft.fields["period"] = env["sim"]["mujoco"]["timestep"] * env["decimation"]
+    with reading(path, "commands"):
+        draft.fields["commands"] = command_ranges(env.get("commands"))
+    with reading(path, "observations"):
+        group = env["observations"].get("actor") or env["observations"]["policy"]
+        length = group.get("history_length")
+        shared = {} if length is None else {"history_length": length}
+        return [group.get("terms", group)[name] | shared for name in names]

@@ -1,0 +1,63 @@
+"""The short YAML in which a user describes a policy, or supplies what its files leave open."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, create_model
+
+from surefoot.files import read_yaml, validate
+from surefoot.policy_export.description import MAX_HISTORY, PolicyDescription, Term
+from surefoot.policy_export.importers.draft import Draft, DraftTerm, term_name
+from surefoot.settings import Settings
+
+FILE_NAME = "surefoot.yaml"
+PRESETS = Path(__file__).parents[2] / "configs" / "policy_presets"
+
+
+class UserFile(Settings):
+    """Also takes every field of `PolicyDescription`; those are validated once all are merged."""
+
+    model: str | None = None  # a model, or a trainer's folder; relative to this file
+    preset: Literal["legged_gym"] | None = None
+    observations: list[Term] | None = None
+    terms: dict[str, Any] = Field(default_factory=dict)  # changes, by the trainer's term names
+    history_length: int | None = Field(None, ge=1, le=MAX_HISTORY)  # of terms that state none
+    activation: str | None = None  # of a checkpoint's hidden layers
+    ignore: list[str] = Field(default_factory=list)  # a fork's keys that change nothing here
+
+    def description_fields(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _SHARED if name in self.model_fields_set}
+
+
+_SHARED: dict[str, Any] = {
+    name: (Any, None) for name in PolicyDescription.model_fields if name != "observations"
+}
+_Complete = create_model("UserFile", __base__=UserFile, **_SHARED)
+
+
+def read_user_file(path: Path) -> UserFile:
+    return validate(_Complete, read_yaml(path), path)
+
+
+def read_preset(user: UserFile) -> UserFile:
+    return read_user_file(PRESETS / f"{user.preset}.yaml") if user.preset else UserFile()
+
+
+def overlay(draft: Draft, user: UserFile) -> None:
+    """Puts the user's values over the trainer's, and both over the preset's."""
+    preset = read_preset(user)
+    stated = {name: value for name, value in draft.fields.items() if value is not None}
+    draft.fields = preset.description_fields() | stated | user.description_fields()
+    usual = {term.term: term.model_dump(exclude_unset=True) for term in preset.observations or ()}
+    if listed := user.observations or (not draft.terms and preset.observations):
+        draft.terms = []
+        for term in listed:
+            name = term_name(term.term)
+            fields = usual.get(name, {}) | term.model_dump(exclude_unset=True) | {"term": name}
+            draft.terms.append(DraftTerm(term.term, fields))
+    for each in draft.terms:
+        if user.history_length and not each.fields.get("ages"):
+            each.fields.setdefault("history", user.history_length)
+    for name in user.model_fields_set:
+        draft.doubts.pop(name, None)
+        draft.labels.pop(name, None)

@@ -1,0 +1,151 @@
+"""A policy from whatever a trainer left: a folder, a model, a config, or our own export."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from surefoot.errors import InputError
+from surefoot.files import read_text
+from surefoot.policy_export.completion import change_terms, complete
+from surefoot.policy_export.importers import isaac_lab, leapp, mjlab, rl_sar, unitree
+from surefoot.policy_export.importers.draft import Draft, DraftTerm, reading
+from surefoot.policy_export.importers.user_file import (
+    FILE_NAME,
+    UserFile,
+    overlay,
+    read_preset,
+    read_user_file,
+)
+from surefoot.policy_export.joint_names import joint_order, per_joint
+from surefoot.policy_export.locating import TORCH_SUFFIXES, PolicyFiles, locate
+from surefoot.policy_export.onnx_file import read_onnx
+from surefoot.policy_export.policy import VERSION_KEY, Policy
+
+
+class Imported(NamedTuple):
+    policy: Policy
+    sources: list[Path]  # the model first
+
+
+def load_policy(path: Path) -> Policy:
+    """`path` may also be the name of a bundled policy. No code in any of the files is run."""
+    return import_policy(path).policy
+
+
+def import_policy(path: Path, run_torchscript: bool = False) -> Imported:
+    try:
+        files = locate(path)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be searched ({error.strerror}). Check it.") from None
+    user_path = files.found.get("user")
+    user = read_user_file(user_path) if user_path else UserFile()
+    is_torch = files.model.suffix.lower() in TORCH_SUFFIXES
+    model, metadata = (b"", {}) if is_torch else read_onnx(files.model)
+    if VERSION_KEY in metadata:
+        with _blaming([files.model]):
+            policy = Policy.from_bytes(model)
+        if files.named != "user":  # complete in itself, whatever lies beside it
+            return Imported(policy, [files.model])
+        terms = [DraftTerm(each.term, dict(each)) for each in policy.description.observations]
+        draft = Draft([files.model], dict(policy.description), terms)
+    else:
+        draft, user = _read_trainer_files(files, model, metadata, user)
+    if user_path:
+        draft.sources.append(user_path)
+    overlay(draft, user)
+    change_terms(draft, user.terms, user_path)
+    description = complete(draft, user_path or files.root / FILE_NAME, files.model)
+    sources = list(dict.fromkeys([files.model, *draft.sources]))
+    if is_torch:
+        from surefoot.policy_export.torch_file import convert  # late: it loads torch
+
+        activation = user.activation or read_preset(user).activation
+        model = convert(files, description, activation, run_torchscript)
+    with _blaming(sources):
+        return Imported(Policy(model, description), sources)
+
+
+@contextmanager
+def _blaming(sources: list[Path]) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{' + '.join(map(str, sources))}: {error}") from None
+
+
+def _read_trainer_files(
+    files: PolicyFiles, model: bytes, metadata: dict[str, str], user: UserFile
+) -> tuple[Draft, UserFile]:
+    found = dict(files.found)
+    if files.named in ("env", "descriptors"):
+        found.pop("deploy", None)
+    if "leapp" in found:
+        draft = leapp.read_leapp(found["leapp"], model)
+        if "env" in found:
+            env = isaac_lab.read_env(found["env"], None, None).fields
+            draft.fields |= {name: env[name] for name in ("default_pose", "commands")}
+            draft.sources.append(found["env"])
+    elif "rl_sar" in found:
+        draft = rl_sar.read_rl_sar(found["rl_sar"], user.ignore)
+    elif "deploy" in found and mjlab.is_mjlab(metadata):
+        draft = unitree.read_deploy(found["deploy"], "mjlab", user.ignore)
+        _cross_check(draft, mjlab.read_metadata(files.model, metadata, None))
+    elif "deploy" in found:
+        trainer: unitree.Trainer = "isaaclab" if _is_isaac_lab(found.get("env")) else None
+        draft = unitree.read_deploy(found["deploy"], trainer, user.ignore)
+    elif mjlab.is_mjlab(metadata):
+        draft = mjlab.read_metadata(files.model, metadata, found.get("env"))
+    elif "env" in found:
+        return _read_isaac_lab(files, user)
+    elif "descriptors" in found:
+        draft = isaac_lab.read_descriptors(found["descriptors"])
+    else:
+        draft = Draft()
+    return draft, user
+
+
+def _is_isaac_lab(env: Path | None) -> bool:
+    return env is not None and "isaaclab" in read_text(env)
+
+
+def _read_isaac_lab(files: PolicyFiles, user: UserFile) -> tuple[Draft, UserFile]:
+    """Here the user's `joints` is the simulator's order, from which env.yaml's terms select."""
+    order, source = None, None
+    if (stated := user.description_fields().get("joints")) is not None:
+        with reading(files.found["user"], "joints"):
+            order = joint_order(stated)
+        user = user.model_copy()
+        user.model_fields_set.discard("joints")
+    elif source := files.found.get("descriptors"):
+        order = isaac_lab.read_simulator_order(source)
+    elif source := next(iter(sorted(files.root.glob("leapp/*.yaml"))), None):
+        order = leapp.read_simulator_order(source)
+    draft = isaac_lab.read_env(files.found["env"], files.found.get("agent"), order)
+    draft.sources += [source] if source else []
+    return draft, user
+
+
+def _cross_check(draft: Draft, witness: Draft) -> None:
+    """A deploy.yaml is often a neighbour's copy, while the metadata came with the weights."""
+    joints = draft.fields["joints"]
+    if joints is None:
+        return
+    if tuple(joints) != witness.fields["joints"]:
+        order = ", ".join(name.removesuffix("_joint") for name in witness.fields["joints"])
+        draft.doubts["joints"] = f"disagrees with the model's metadata, which has {order}"
+        return
+    for field in "default_pose", "action_scale", "kp", "kd":
+        if draft.fields.get(field) is None or witness.fields[field] is None:
+            continue
+        with reading(witness.sources[0], witness.labels[field]):
+            theirs = per_joint(witness.fields[field], joints)
+        # One file is rounded to three figures, the other to three decimals.
+        if not np.allclose(per_joint(draft.fields[field], joints), theirs, 0.006, 0.001):
+            problem = f"disagrees with the model's metadata, which has {witness.fields[field]}"
+            if field in ("kp", "kd"):  # people tune these, and exporters have got them wrong
+                draft.notes.append(f"{field} in deploy.yaml {problem}.")
+            else:
+                draft.doubts[field] = problem

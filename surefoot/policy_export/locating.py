@@ -1,0 +1,150 @@
+"""Finding a policy's model and its other files, from whichever of them the user named."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from surefoot.errors import InputError
+from surefoot.files import fold, read_yaml
+from surefoot.policy_export.importers import leapp, rl_sar
+from surefoot.policy_export.importers.user_file import FILE_NAME, read_user_file
+
+BUNDLED = Path(__file__).parents[1] / "policies"
+TORCH_SUFFIXES = (".pt", ".pth", ".jit")
+_YAML_SUFFIXES = (".yaml", ".yml")
+_PARTS_OF_A_RUN = ("exported", "params", "io_descriptors", "leapp")
+_FILE_NAMES = {
+    "deploy": "deploy.yaml",
+    "env": "env.yaml",
+    "agent": "agent.yaml",
+    "descriptors": "IO_descriptors.yaml",
+}
+
+
+class PolicyFiles(NamedTuple):
+    model: Path
+    root: Path  # the trainer's folder
+    found: dict[str, Path]  # by kind: user, leapp, rl_sar, or a key of _FILE_NAMES
+    named: str | None  # the kind of the YAML that the user named, which then has the last word
+
+
+def locate(path: Path) -> PolicyFiles:
+    path = path.expanduser()
+    bundled = sorted(each.stem for each in BUNDLED.glob("*.onnx"))
+    if str(path) in bundled and not path.is_file():
+        path = BUNDLED / f"{path}.onnx"
+    if not path.exists():
+        names = f", or a bundled policy: {', '.join(bundled)}" if bundled else ""
+        raise InputError(f"{path}: no such file or folder. Give a model, its folder{names}.")
+    if path.is_dir():
+        return _from_folder(path)
+    return _from_yaml(path) if path.suffix.lower() in _YAML_SUFFIXES else _from_model(path)
+
+
+def _kind(path: Path) -> str:
+    """By content, since people rename these files."""
+    data = read_yaml(path)
+    keys = set(map(fold, data)) if isinstance(data, dict) else set()
+    if keys & {"joint_ids_map", "step_dt", "default_joint_pos"}:
+        return "deploy"
+    for kind, marks in (
+        ("env", {"sim", "decimation"}),
+        ("descriptors", {"articulations"}),
+        ("leapp", {"models", "pipeline"}),
+    ):
+        if marks <= keys:
+            return kind
+    if "model_name" in rl_sar.settings_in(data):
+        return "rl_sar"
+    return next((kind for kind, name in _FILE_NAMES.items() if name == path.name), "user")
+
+
+def _root(folder: Path) -> Path:
+    if folder.absolute().name not in _PARTS_OF_A_RUN:
+        return folder
+    return folder.parent if folder.name else folder.absolute().parent
+
+
+def _from_yaml(path: Path) -> PolicyFiles:
+    kind = _kind(path)
+    named = read_user_file(path).model if kind == "user" else None
+    if named is not None:
+        model = path.parent / Path(named).expanduser()
+    elif kind == "leapp":
+        model = leapp.model_path(path)
+    elif kind == "rl_sar":
+        model = path.parent / str(rl_sar.settings_in(read_yaml(path))["model_name"])
+    else:
+        beside = [path.with_suffix(suffix) for suffix in (".onnx", *TORCH_SUFFIXES)]
+        model = next(filter(Path.is_file, beside), _root(path.parent))
+    if not model.exists():
+        field = {"user": "model", "leapp": "model_path", "rl_sar": "model_name"}[kind]
+        raise InputError(f"{path}: {field}: {model} does not exist. Correct it, or copy the model.")
+    if model.suffix.lower() in _YAML_SUFFIXES:
+        raise InputError(f"{path}: model: {model.name} is YAML. Name the model or its folder.")
+    files = _from_folder(model, follow_user_file=False) if model.is_dir() else _from_model(model)
+    return files._replace(found=files.found | {kind: path}, named=kind)
+
+
+def _from_folder(folder: Path, follow_user_file: bool = True) -> PolicyFiles:
+    if follow_user_file and (folder / FILE_NAME).is_file():
+        return _from_yaml(folder / FILE_NAME)
+    if (config := folder / "config.yaml").is_file() and _kind(config) == "rl_sar":
+        return _from_yaml(config)._replace(named=None)
+    if models := _models_in(folder):
+        if len(models) == 1:
+            return _from_model(models[0])
+    elif _root(folder) != folder:
+        return _from_folder(_root(folder), follow_user_file)
+    else:  # such as rl_sar's folder for a robot, or a trainer's folder of runs
+        models = [each for each in sorted(folder.glob("*/")) if _models_in(each)]
+        if len(models) == 1:
+            return _from_folder(models[0], follow_user_file)
+    if models:
+        listing = "".join(f"\n  {each}" for each in models[:10])
+        raise InputError(f"{folder}: holds {len(models)} policies. Name one of them:{listing}")
+    raise InputError(
+        f"{folder}: holds no model. Expected exported/policy.onnx, or one .onnx or .pt file. "
+        "Export the policy, or copy it there."
+    )
+
+
+def _models_in(folder: Path) -> list[Path]:
+    """The best kind that is there: exports before checkpoints, and of those the last."""
+    for pattern in (
+        "exported/policy.onnx",
+        "exported/*.onnx",
+        "*.onnx",
+        "leapp/*.onnx",
+    ):
+        if models := sorted(folder.glob(pattern)):
+            return models
+    torch_files = [each for each in sorted(folder.glob("*")) if each.suffix in TORCH_SUFFIXES]
+    steps = {int(m[1]): each for each in torch_files if (m := re.match(r"model_(\d+)$", each.stem))}
+    if exported := sorted(folder.glob("exported/*.pt")):
+        return exported
+    return [steps[max(steps)]] if steps and len(steps) == len(torch_files) else torch_files
+
+
+def _from_model(model: Path) -> PolicyFiles:
+    root, found = _root(model.parent), {}
+    namesake = model.with_suffix(".yaml")
+    if namesake.is_file():
+        found[_kind(namesake)] = namesake
+    if "leapp" in found and (model.absolute().parents[1] / "params").is_dir():
+        root = model.absolute().parents[1]  # LEAPP names its folder after the task
+    for kind, name in _FILE_NAMES.items():
+        for folder in root / "params", root / "io_descriptors", root, model.parent:
+            if (folder / name).is_file():
+                found.setdefault(kind, folder / name)
+    # These name their model, and say nothing about another one in the same folder.
+    if (config := model.parent / "config.yaml").is_file():
+        meant = rl_sar.settings_in(read_yaml(config)).get("model_name")
+        if meant is not None and Path(str(meant)).stem == model.stem:
+            found["rl_sar"] = config
+    for path in filter(Path.is_file, (model.parent / FILE_NAME, root / FILE_NAME)):
+        if model.resolve().is_relative_to(
+            (path.parent / (read_user_file(path).model or "")).resolve()
+        ):
+            found.setdefault("user", path)
+    return PolicyFiles(model, root, found, None)
