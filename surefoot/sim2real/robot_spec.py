@@ -6,6 +6,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
+from surefoot.arrays import Array
 from surefoot.errors import InputError
 from surefoot.go2.body import CALF_LENGTH, HIP_POSITIONS, IMU_POSITION
 from surefoot.go2.joints import JOINT_NAMES, LEGS
@@ -19,7 +20,7 @@ FOOT_SITES = tuple(f"surefoot_{leg}_foot" for leg in LEGS)
 
 _MAX_BYTES = 5_000_000
 _TOLERANCE = 0.03  # m by which a hip or foot may differ from a Go2's
-_PAYLOAD_CENTRE = 0.0, 0.0, 0.1  # m in the base frame
+PAYLOAD_CENTRE = 0.0, 0.0, 0.1  # m in the base frame
 _PAYLOAD_HALF_SIZE = 0.11, 0.07, 0.04  # m
 
 
@@ -119,14 +120,19 @@ def _feet(spec: Spec, path: Path | None) -> list[Spec]:
     return feet
 
 
-def _add_payload(trunk: Spec, mass: float) -> None:
+def payload_inertia(mass: float) -> Array:
+    """(3,) kg m^2 about its own centre."""
     squares = np.square(_PAYLOAD_HALF_SIZE)
+    return np.asarray(mass * (squares.sum() - squares) / 3)
+
+
+def _add_payload(trunk: Spec, mass: float) -> None:
     payload = trunk.add_body(
         name="surefoot_payload",
-        pos=_PAYLOAD_CENTRE,
+        pos=PAYLOAD_CENTRE,
         ipos=[0, 0, 0],
         mass=mass,
-        inertia=mass * (squares.sum() - squares) / 3,
+        inertia=payload_inertia(mass),
         explicitinertial=True,
     )
     payload.add_geom(

@@ -16,7 +16,8 @@ class Backend(StrEnum):
 
 class IsaacEngine(StrEnum):
     NEWTON = "newton"
-    PHYSX = "physx"
+    PHYSX = "physx"  # without Isaac Sim
+    ISAACSIM = "isaacsim"  # PhysX inside Isaac Sim, which must be installed beside Isaac Lab
 
 
 class TerrainKind(StrEnum):
@@ -76,6 +77,8 @@ class Push(Settings):
 class IsaacConfig(Settings):
     engine: IsaacEngine = IsaacEngine.NEWTON
     device: str = Field("cpu", pattern=r"^(cpu|cuda(:\d+)?)$")
+    window: bool = False  # open Isaac Sim's own viewer
+    usd: Path | None = None  # a local copy of NVIDIA's go2.usd, to use in place of the MJCF
 
 
 class SimConfig(Settings):

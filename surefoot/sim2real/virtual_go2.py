@@ -20,17 +20,17 @@ from surefoot.go2.remote import ABSENT, Remote
 from surefoot.go2.rotations import roll_pitch_yaw
 from surefoot.go2.state import GYRO, JOINT_DQ, JOINT_Q, PERIOD, QUATERNION
 from surefoot.sim2real.actuator import limit_torque
+from surefoot.sim2real.backends import make_physics
 from surefoot.sim2real.physics import (
     FOOT_FORCE,
     POSITION,
     TRUNK_CONTACT,
     VELOCITY,
-    Physics,
 )
 from surefoot.sim2real.robot_faults import INJECTORS
 from surefoot.sim2real.sensors import Sensors
-from surefoot.sim2real.sim_config import Backend, SimConfig
-from surefoot.sim2real.terrain import Terrain, make_terrain
+from surefoot.sim2real.sim_config import SimConfig
+from surefoot.sim2real.terrain import make_terrain
 from surefoot.sim2real.vitals import Vitals, healthy_state
 from surefoot.trials.records import Truth
 
@@ -42,16 +42,6 @@ _TICKS_PER_STEP = round(1000 * PERIOD)
 _Q, _DQ = JOINT_Q.start, JOINT_DQ.start
 _REMOTE = slice(*LOW_STATE.slots("wireless_remote")[[0, -1]] + [0, 1])
 _CHECKSUM = Checksum(LOW_STATE)
-
-
-def make_physics(config: SimConfig, terrain: Terrain) -> Physics:
-    if config.backend == Backend.ISAACLAB:
-        from surefoot.sim2real.isaac.client import IsaacPhysics
-
-        return IsaacPhysics(config, terrain)
-    from surefoot.sim2real.mujoco_physics import MujocoPhysics
-
-    return MujocoPhysics(config, terrain)
 
 
 class VirtualGo2:
