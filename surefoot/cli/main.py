@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from surefoot.cli import export, report
+from surefoot.cli import doctor, export, replay, report, run, sim, stop
 from surefoot.errors import SurefootError
 
 app = typer.Typer(
@@ -15,8 +15,13 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+app.command()(run.run)
+app.command()(sim.sim)
+app.command()(stop.stop)
+app.command()(replay.replay)
 app.command()(report.report)
 app.command()(export.export)
+app.command()(doctor.doctor)
 
 
 def main() -> None:

@@ -53,7 +53,7 @@ class TargetChecks:
         """The faults, as bits, given the newest output and the robot's present tick."""
         lost = self._heartbeat.lost(sequence, dt)
         if output is None:
-            return 1 << Fault.CONTROLLER_LOST
+            return lost << Fault.CONTROLLER_LOST
         self._wild_for -= dt
         if sequence != self._checked:
             self._checked = sequence

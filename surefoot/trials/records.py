@@ -9,6 +9,8 @@ from typing import Annotated, NamedTuple
 
 from surefoot.arrays import Array
 
+TRUTH_PERIOD = 0.01  # s
+
 Vector3 = Annotated[Array, 3]
 Quaternion = Annotated[Array, 4]  # wxyz
 PerFoot = Annotated[Array, 4]
@@ -39,6 +41,7 @@ class GuardTick(NamedTuple):
     alarms: int  # consumed: faults raised outside the guard's checks, as bits
     mode: int  # a `Mode`
     slowing: bool  # still walking, but told to stop: no longer part of the scored walk
+    estop_proven: bool  # a real robot stays down until L2+B has been seen
     faults: int  # active faults, as bits
     response: int  # the `Response` in force
     stop_reason: int  # the `Fault` behind the latched stop, or 0

@@ -1,0 +1,40 @@
+"""A run's summary, for a person."""
+
+import shlex
+
+from surefoot.safety.faults import Fault
+from surefoot.trials.summary import SETTLING, Summary
+
+
+def describe(summary: Summary) -> str:
+    def figure(key: str, style: str = ".3f") -> str:
+        return "-" if summary[key] is None else format(summary[key], style)
+
+    reason = summary["stop_reason"]
+    ending = f"stopped ({reason}): {_explain(reason)}" if reason else "ended normally"
+    rows = [("Run", f"walked {summary['walk_seconds']:.1f} s and {ending}")]
+    if summary["fell"]:
+        rows.append(("", "THE ROBOT FELL"))
+    rows += [("Also seen", _explain(fault)) for fault in summary["faults"] if fault != reason]
+    if summary["vx_mean"] is None:
+        rows.append(("Speed", f"not scored: a walk's first {SETTLING:g} s do not count"))
+    else:
+        source = "true" if summary["speed_source"] == "truth" else "estimated"
+        rows.append(("Speed", f"{figure('vx_mean')} m/s forward on average ({source})"))
+        errors = f"{figure('vx_rmse')} m/s RMS, {figure('vx_rmse_stride')} without stride ripple"
+        rows.append(("Speed error", errors))
+    if summary["estimate_vx_rmse"] is not None:
+        errors = f"{figure('estimate_vx_rmse')} m/s RMS, bias {figure('estimate_vx_bias', '+.3f')}"
+        rows.append(("Estimator error", errors))
+    loops = {"policy": "policy_hz", "supervisor": "supervisor_hz", "motors": "lowcmd_hz"}
+    if rates := [f"{name} {summary[key]:.1f} Hz" for name, key in loops.items() if summary[key]]:
+        rows.append(("Rates", ", ".join(rates)))
+    if summary["log_dropped"]:
+        rows.append(("Lost", f"{summary['log_dropped']} messages did not reach the log"))
+    rows.append(("Log", summary["log"]))
+    rows.append(("Next", f"surefoot report {shlex.quote(summary['log'])}"))
+    return "\n".join(f"{name:17}{text}" for name, text in rows)
+
+
+def _explain(label: str) -> str:
+    return Fault[label.upper()].explanation

@@ -1,0 +1,153 @@
+"""`surefoot run`: walk a policy on a virtual or a real Go2."""
+
+import json
+import math
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from surefoot.cli import options
+from surefoot.errors import InputError, SurefootError
+
+if TYPE_CHECKING:
+    from surefoot.deploy.script import Script
+    from surefoot.sim2real.running import Run
+
+DEFAULT_DURATION = 10.0  # s, of a --command
+
+
+def run(
+    policy: options.PolicyPath = options.DEFAULT_POLICY,
+    config: options.ConfigFile = None,
+    controller: Annotated[
+        str | None,
+        typer.Option(metavar="policy|mpc|gp-mpc|adaptive", help="What corrects the command."),
+    ] = None,
+    sim: options.Simulator = None,
+    lockstep: Annotated[
+        bool, typer.Option("--lockstep", help="Use a virtual clock: fast and repeatable.")
+    ] = False,
+    attach: options.Attach = None,
+    robot: options.Robot = None,
+    command: Annotated[
+        str | None, typer.Option(metavar="VX,VY,WZ", help="One velocity: m/s, m/s, rad/s.")
+    ] = None,
+    script: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Timed velocities, as YAML or CSV.")
+    ] = None,
+    duration: Annotated[
+        float | None, typer.Option(metavar="S", help="Time spent walking; 10 with --command.")
+    ] = None,
+    log: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="[default: logs/DATE_TIME.mcap]")
+    ] = None,
+    note: Annotated[str, typer.Option(metavar="TEXT", help="Stored in the log.")] = "",
+    as_json: options.Json = False,
+    terrain: options.Terrain = None,
+    payload: options.Payload = None,
+    seed: options.Seed = None,
+    fault: options.Faults = None,
+    model: options.Model = None,
+    viewer: options.Viewer = False,
+    restore: Annotated[
+        bool, typer.Option("--restore", help="Restart the stock controller after a normal end.")
+    ] = False,
+) -> None:
+    """Stand the robot up, walk it under a policy, lay it down, and leave a log.
+
+    With --command or --script a virtual robot does so unattended. Otherwise, and always on a real
+    robot, the remote or the keyboard is in charge. Fault times count from the start of the walk.
+    """
+    from surefoot.deploy.link.network import Network
+    from surefoot.policy_export.loading import load_policy
+    from surefoot.sim2real.backends import keeps_real_time
+    from surefoot.sim2real.run_config import read_config
+    from surefoot.sim2real.running import Run
+    from surefoot.trials.recorder import new_log_path
+
+    _one_of(sim=sim, attach=attach, robot=robot)
+    _one_of(command=command, script=script)
+    network = None
+    if attach is not None or robot is not None:
+        simulated_only = {"lockstep": lockstep or None, "terrain": terrain, "seed": seed}
+        simulated_only |= {"fault": fault or None, "model": model, "viewer": viewer or None}
+        _one_of(**{"attach" if robot is None else "robot": True}, **simulated_only)
+        network = Network.robot(robot) if robot is not None else Network.loopback(attach or 0)
+    world = {"backend": sim, "terrain": terrain, "payload": payload, "seed": seed, "model": model}
+    changes = {"controller": controller, "sim": world, "faults": options.parse_faults(fault)}
+    settings = read_config(config).overridden(changes, "command line")
+    steps = _script(command, script, duration)
+    loaded = load_policy(policy)
+    if network is None and not lockstep and not keeps_real_time(settings.sim):
+        print("This physics is slower than real time, so the run is in lockstep.", file=sys.stderr)
+        lockstep = True
+
+    trial = Run(
+        policy=loaded,
+        policy_name=policy.resolve().name,
+        config=settings,
+        log=log or new_log_path(),
+        script=steps,
+        script_name=str(script or "--command"),
+        duration=duration,
+        network=network,
+        lockstep=lockstep,
+        viewer=viewer,
+        notes=note,
+    )
+    trial.execute()
+    passed = conclude(trial, as_json)
+    _offer_restore(trial, restore and passed)
+    raise typer.Exit(0 if passed else 1)
+
+
+def conclude(trial: "Run", as_json: bool) -> bool:
+    """Print what happened, and return whether all went well."""
+    from surefoot.cli.outcome import describe
+    from surefoot.trials.summary import summarise_log
+
+    for error in trial.errors:
+        print(f"surefoot: {error}", file=sys.stderr)
+    summary = {**summarise_log(trial.log), "log": str(trial.log)}
+    print(json.dumps(summary) if as_json else describe(summary))
+    stopped = summary["stop_reason"] or summary["fell"] or trial.errors
+    if not stopped and trial.mission.unattended and not summary["walk_seconds"]:
+        raise SurefootError("The robot never walked. It must be upright, with the sticks centred.")
+    return not stopped
+
+
+def _one_of(**given: Any) -> None:
+    names = [f"--{name}" for name, value in given.items() if value is not None]
+    if len(names) > 1:
+        raise InputError(f"{names[0]} cannot be combined with {names[1]}. Leave one out.")
+
+
+def _script(command: str | None, path: Path | None, duration: float | None) -> "Script | None":
+    from surefoot.deploy.script import MAX_DURATION, Script, read_script
+
+    if duration is not None and not 0 < duration <= MAX_DURATION:
+        raise InputError(f"--duration: give above 0 and up to {MAX_DURATION:g} s, not {duration}.")
+    if command is None:
+        return read_script(path) if path else None
+    try:
+        velocity = [float(part) for part in command.split(",")]
+    except ValueError:
+        velocity = []
+    if len(velocity) != 3 or not all(map(math.isfinite, velocity)):
+        raise InputError(f"--command: '{command}' should be three numbers, such as 0.5,0,0.")
+    return Script.constant(velocity, duration or DEFAULT_DURATION)
+
+
+def _offer_restore(trial: "Run", agreed: bool) -> None:
+    from surefoot.deploy.keyboard import has_keyboard
+    from surefoot.deploy.link.handover import restore_stock_controller
+
+    if not trial.released_mode or trial.network is None:
+        return
+    question = f"Restart the stock controller ({trial.released_mode})? The robot may stand up"
+    if agreed or (has_keyboard() and typer.confirm(question, default=False, err=True)):
+        restore_stock_controller(trial.network, trial.released_mode)
+    else:
+        print("The stock controller stays off until the robot is restarted.", file=sys.stderr)

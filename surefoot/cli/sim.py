@@ -1,0 +1,75 @@
+"""`surefoot sim`: a virtual Go2 alone, on loopback."""
+
+import math
+import sys
+from contextlib import ExitStack, closing
+from typing import Annotated
+
+import typer
+
+from surefoot.cli import options
+from surefoot.errors import InputError
+
+
+def sim(
+    domain: Annotated[int, typer.Option(metavar="N", help="The DDS domain, on loopback.")] = 1,
+    duration: Annotated[
+        float | None, typer.Option(metavar="S", help="[default: until Ctrl-C]")
+    ] = None,
+    config: options.ConfigFile = None,
+    simulator: options.Simulator = None,
+    terrain: options.Terrain = None,
+    payload: options.Payload = None,
+    seed: options.Seed = None,
+    fault: options.Faults = None,
+    model: options.Model = None,
+    viewer: options.Viewer = False,
+    stock: Annotated[
+        bool, typer.Option("--stock", help="Play the stock controller too, to rehearse hand-over.")
+    ] = False,
+) -> None:
+    """Serve a virtual Go2, for `run --attach` or any program on Unitree's SDK.
+
+    Fault times count from the start of the simulation.
+    """
+    from surefoot.deploy import realtime
+    from surefoot.deploy.latch import handling
+    from surefoot.deploy.link.endpoints import Link
+    from surefoot.deploy.link.network import Network
+    from surefoot.sim2real.backends import require_backend
+    from surefoot.sim2real.robot_faults import ROBOT_FAULTS
+    from surefoot.sim2real.run_config import read_config
+    from surefoot.sim2real.serving import serve_robot
+    from surefoot.sim2real.stock_controller import StockController
+    from surefoot.sim2real.viewing import Viewer
+    from surefoot.sim2real.virtual_go2 import VirtualGo2
+
+    network = Network.loopback(domain)
+    if duration is not None and not duration > 0:
+        raise InputError(f"--duration: give a time above 0 s, not {duration}.")
+    world = {"backend": simulator, "terrain": terrain, "payload": payload, "seed": seed}
+    changes = {"sim": {**world, "model": model}, "faults": options.parse_faults(fault)}
+    settings = read_config(config).overridden(changes, "command line")
+    pending = sorted(settings.faults, key=lambda timed: timed.at)
+    for timed in pending:
+        if timed.name not in ROBOT_FAULTS:
+            raise InputError(f"--fault: only `surefoot run --sim` can inject {timed.name}.")
+    require_backend(settings.sim)
+
+    with ExitStack() as stack:
+        signals: list[int] = []
+        stack.enter_context(handling(signals.append))
+        robot = stack.enter_context(VirtualGo2(settings.sim))
+        window = stack.enter_context(closing(Viewer(robot))) if viewer else None
+        if stock:
+            stack.enter_context(StockController(network))
+        realtime.go_realtime(realtime.VIRTUAL_ROBOT)
+        link = stack.enter_context(Link(network))
+        print(f"A virtual Go2 is up. Join it: surefoot run --attach {domain}", file=sys.stderr)
+        for _ in serve_robot(robot, link):
+            while pending and pending[0].at <= robot.time:
+                robot.inject(pending.pop(0).name)
+            if window:
+                window.sync()
+            if signals or robot.time >= (duration or math.inf):
+                break

@@ -1,0 +1,63 @@
+"""The guard in real time. Each state that arrives is answered at once."""
+
+from surefoot.deploy import realtime
+from surefoot.deploy.child import Session, serve
+from surefoot.deploy.guard_loop import DAMPING_MESSAGE, GuardLoop
+from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, LOWSTATE_TOPIC, Link, Reader, Writer
+from surefoot.deploy.link.listening import wait_for_state
+from surefoot.deploy.takeover import damp
+from surefoot.estimation.estimator import Estimator
+from surefoot.go2.layout import LOW_STATE
+from surefoot.go2.state import PERIOD
+from surefoot.safety.faults import Fault
+from surefoot.trials import channels
+
+LONGEST_WAIT = 1.5 * PERIOD  # s after which the guard ticks without a new state
+SECOND_WRITER_MEMORY = 1.0  # s for which one foreign command counts
+_OVERRULING = 1 << Fault.GUARD_LOST | 1 << Fault.OPERATOR_STOP | 1 << Fault.SOFTWARE_ERROR
+
+
+def run(session: Session, _: None) -> None:
+    estimator = Estimator(session.mission.config.estimator)
+    guard = GuardLoop(session.mission, session.exchange.bus, estimator.step)
+    realtime.go_realtime(realtime.GUARD)
+    with Link(session.network) as link:
+        states, writer = link.reader(LOWSTATE_TOPIC), link.writer(LOWCMD_TOPIC)
+        session.await_start()
+        try:
+            _drive(session, guard, link, states, writer)
+        except Exception as error:
+            session.fail(error)
+            if guard.has_driven:
+                damp(writer, 0.1)
+                return  # the watchdog goes on damping, and ends the run
+    session.latch.end()
+
+
+def _drive(session: Session, guard: GuardLoop, link: Link, states: Reader, writer: Writer) -> None:
+    others = link.reader(LOWCMD_TOPIC)  # opened now, to hold nothing of the stock controller's
+    exchange, latch = session.exchange, session.latch
+    lowstate, lowcmd = exchange.rings[channels.LOWSTATE], exchange.rings[channels.LOWCMD]
+    state: bytes | None = wait_for_state(link, states).data
+    last_tick, contested_until = exchange.now(), 0.0
+    while not (guard.finished or latch.ended):
+        now = exchange.now()
+        if state is not None and LOW_STATE.matches(state):
+            lowstate.publish(now, state)
+        message = guard.command(now, latch.alarms | (now < contested_until) << Fault.SECOND_WRITER)
+        if message is not None:
+            # Read again: this process may have been frozen, and overruled, since the line above.
+            message = DAMPING_MESSAGE if latch.alarms & _OVERRULING else message
+            writer.write(message)
+            lowcmd.publish(now, message)
+        exchange.publish_timed(channels.GUARD, guard.report(), max(now - last_tick - PERIOD, 0.0))
+        if others.take() is not None:
+            contested_until = now + SECOND_WRITER_MEMORY
+        if session.orphaned:
+            latch.raise_alarm(Fault.HANG_UP)
+        last_tick = now
+        state = states.take(now + LONGEST_WAIT - exchange.now())
+
+
+if __name__ == "__main__":
+    serve(run)

@@ -1,0 +1,61 @@
+"""Faults injected into the stack itself, to prove in simulation that each check works."""
+
+from collections.abc import Iterable
+
+from pydantic import Field
+
+from surefoot.safety.faults import Fault
+from surefoot.safety.modes import Mode
+from surefoot.settings import Settings
+from surefoot.trials.records import GuardTick
+
+THAW_AFTER = 0.5  # s for which a frozen guard stays frozen
+
+STACK_FAULTS = {
+    "controller-kill": "the controller process is killed (SIGKILL)",
+    "controller-freeze": "the controller process is frozen (SIGSTOP)",
+    "controller-error": "the policy loop raises an exception",
+    "guard-kill": "the guard process is killed (SIGKILL)",
+    "guard-freeze": f"the guard process is frozen (SIGSTOP), and thaws {THAW_AFTER} s later",
+    "target-nan": "the policy's targets become NaN",
+    "target-stale": "the policy keeps running on one old state",
+    "policy-wild": "the policy's targets are 1.5 rad off from the start, whatever the time given",
+    "solver-failure": "the supervisor's solver is fed NaN",
+    "supervisor-dead": "the supervisor stops updating",
+    "second-writer": "another program starts writing rt/lowcmd",
+    "operator-stop": "the stop key is pressed",
+    "hang-up": "the terminal is lost (SIGHUP)",
+    "disk-full": "the recorder reports that it is losing data",
+}
+# These do nothing but raise the alarm that their real cause raises.
+INJECTED_ALARMS = {
+    "operator-stop": Fault.OPERATOR_STOP,
+    "hang-up": Fault.HANG_UP,
+    "disk-full": Fault.LOG_FAILING,
+}
+
+
+class TimedFault(Settings):
+    name: str
+    at: float = Field(ge=0)  # s into the walk
+
+
+class FaultSchedule:
+    """Follows the guard's ticks and says when each fault begins."""
+
+    def __init__(self, faults: Iterable[TimedFault]) -> None:
+        self._pending = sorted(faults, key=lambda fault: fault.at)
+        self._walk_began: float | None = None
+        # The shadow check must see a wild policy before there is a walk.
+        self.begun = {fault.name for fault in self._pending} & {"policy-wild"}
+
+    def due(self, guard: GuardTick | None, now: float) -> list[str]:
+        """The faults that begin now. They join `begun`."""
+        if self._walk_began is None and guard is not None and guard.mode == Mode.WALKING:
+            self._walk_began = now
+        if not self._pending or self._walk_began is None:
+            return []
+        names = [fault.name for fault in self._pending if fault.at <= now - self._walk_began]
+        del self._pending[: len(names)]
+        self.begun.update(names)
+        return names

@@ -1,0 +1,141 @@
+"""A real-time run, from the process that the user started.
+
+This process owns all that may stall: the disk and the terminal. No motor command depends on it.
+If it dies, the guard lays the robot down and the other processes leave.
+"""
+
+import os
+import signal
+import time
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from typing import NamedTuple
+
+from surefoot.deploy import exchange as shared_memory
+from surefoot.deploy.child import Child, Orders
+from surefoot.deploy.exchange import Exchange
+from surefoot.deploy.guard_loop import DAMPED_TIME, closing_tick
+from surefoot.deploy.injection import INJECTED_ALARMS, THAW_AFTER, FaultSchedule
+from surefoot.deploy.latch import Latch, claim
+from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, Link, Writer
+from surefoot.deploy.link.network import Network
+from surefoot.deploy.mission import Mission
+from surefoot.deploy.recording import Recording
+from surefoot.deploy.scheduler import Scheduler
+from surefoot.deploy.takeover import damp
+from surefoot.deploy.watchdog import Watchdog
+from surefoot.errors import SurefootError
+from surefoot.safety.faults import Fault
+from surefoot.trials import channels
+from surefoot.trials.recorder import Recorder
+
+GUARD, CONTROLLER = "surefoot.deploy.guard_process", "surefoot.deploy.controller_process"
+PERIOD = 0.02  # s between looks at the children
+LAST_RESORT_TIMEOUT = 0.25  # s of the guard's silence after which this process damps as well
+_INJECTED_SIGNALS = {
+    "controller-kill": (CONTROLLER, signal.SIGKILL),
+    "controller-freeze": (CONTROLLER, signal.SIGSTOP),
+    "guard-kill": (GUARD, signal.SIGKILL),
+    "guard-freeze": (GUARD, signal.SIGSTOP),
+}
+
+Console = Callable[[Mission, Exchange, Latch], AbstractContextManager[object]]
+
+
+class Launch(NamedTuple):
+    mission: Mission
+    network: Network
+    policy_file: bytes
+    open_log: Callable[[], Recorder]  # called at zero on the run's clock
+    take_control: Callable[[Link], None] = lambda _: None  # clears the bus of other writers
+    console: Console = lambda *_: nullcontext()
+    companions: Mapping[str, object] = {}  # further processes: module, and its argument
+
+
+def run_realtime(launch: Launch) -> list[SurefootError]:
+    """Run to the end. Failures before the start are raised, and later ones returned."""
+    arguments = {GUARD: None, CONTROLLER: launch.policy_file, **launch.companions}
+    children: dict[str, Child] = {}
+    errors: list[SurefootError] = []
+    with ExitStack() as stack:
+        latch = stack.enter_context(claim(launch.network))
+        fds = shared_memory.allocate()
+        for fd in fds.values():
+            stack.callback(os.close, fd)
+        orders = Orders(launch.mission, launch.network, fds, latch.fd, latch.path, os.getpid())
+        try:
+            for module in arguments:
+                children[module] = Child(module, [latch.fd, *fds.values()])
+            exchange = Exchange(fds, launch.mission.policy)
+            link = stack.enter_context(Link(launch.network))
+            writer = link.writer(LOWCMD_TOPIC)
+            for module, child in children.items():
+                child.send((orders, arguments[module]))
+            for child in children.values():
+                child.await_ready()
+            exchange.epoch = time.monotonic()
+            recorder = launch.open_log()
+            recording = stack.enter_context(ExitStack())
+            recording.enter_context(Recording(exchange, recorder))
+            launch.take_control(link)
+        except BaseException:
+            latch.end()
+            for child in children.values():
+                child.end(grace=0.0)
+            raise
+
+        with latch.catching_signals(), launch.console(launch.mission, exchange, latch):
+            for child in children.values():
+                child.send(exchange.epoch)
+            try:
+                _oversee(launch.mission, children, exchange, latch, writer, recorder)
+            finally:
+                if not latch.ended:  # this process has failed; the guard needs nothing from it
+                    latch.raise_alarm(Fault.HANG_UP)
+                    children[GUARD].end(grace=10.0)
+                    latch.end()
+                ended_at = exchange.now()
+                errors += filter(None, (child.end() for child in children.values()))
+            if tick := closing_tick(exchange.bus.guard.latest()[1], ended_at, latch.alarms):
+                exchange.publish(channels.GUARD, tick)
+            recording.close()  # before the console, whose terminal may be stalled
+    return errors
+
+
+def _oversee(
+    mission: Mission,
+    children: dict[str, Child],
+    exchange: Exchange,
+    latch: Latch,
+    writer: Writer,
+    recorder: Recorder,
+) -> None:
+    scheduler = Scheduler(PERIOD, clock=exchange.now)
+    watch = Watchdog(LAST_RESORT_TIMEOUT, PERIOD)
+    injected = FaultSchedule(mission.faults)
+    while not latch.ended:
+        now = scheduler.wait()
+        guard_seq, guard = exchange.bus.guard.latest()
+        for name in injected.due(guard, now):
+            _inject(name, children, latch)
+        latch.set_warning(Fault.LOG_FAILING, recorder.failing or "disk-full" in injected.begun)
+        dead = {module for module, child in children.items() if child.process.poll() is not None}
+        if latch.ended:
+            return
+        if CONTROLLER in dead:
+            latch.raise_alarm(Fault.CONTROLLER_LOST)
+        if GUARD in dead or watch.guard_lost(guard_seq, now):
+            latch.raise_alarm(Fault.GUARD_LOST)
+            damp(writer, DAMPED_TIME)
+            latch.end()
+
+
+def _inject(name: str, children: dict[str, Child], latch: Latch) -> None:
+    if name in INJECTED_ALARMS:
+        latch.raise_alarm(INJECTED_ALARMS[name])
+    elif name in _INJECTED_SIGNALS:
+        module, number = _INJECTED_SIGNALS[name]
+        children[module].process.send_signal(number)
+        if name == "guard-freeze":
+            time.sleep(THAW_AFTER)
+            children[module].process.send_signal(signal.SIGCONT)

@@ -1,0 +1,67 @@
+"""The controller's supervisor cycle: measured motion in, corrected command out."""
+
+import numpy as np
+
+from surefoot.deploy.bus import Bus
+from surefoot.deploy.injection import FaultSchedule
+from surefoot.deploy.mission import Mission
+from surefoot.deploy.pilot import STILL
+from surefoot.safety.modes import Mode
+from surefoot.supervisor.factory import make_supervisor
+from surefoot.supervisor.interface import SupervisorInput
+from surefoot.trials.records import SupervisorTick
+
+PHASE = 0.014  # s after a policy tick: clear of it, and fresh for the next one
+
+_NO_TWIST = np.zeros(6)
+_INACTIVE = SupervisorTick(
+    0.0, -1, -1, False, STILL, STILL, _NO_TWIST, _NO_TWIST, _NO_TWIST, _NO_TWIST, 0.0, 0
+)
+
+
+class SupervisorLoop:
+    def __init__(self, mission: Mission, bus: Bus) -> None:
+        envelope, config = mission.envelope(), mission.config
+        self._supervisor = make_supervisor(
+            config.controller, config.supervisor, envelope.low, envelope.high
+        )
+        self.period = self._supervisor.period
+        self._bus = bus
+        self._injected = FaultSchedule(mission.faults)
+        self._walking = False
+
+    def step(self, now: float) -> SupervisorTick | None:
+        guard_seq, guard = self._bus.guard.latest()
+        policy_seq, policy = self._bus.policy.latest()
+        self._injected.due(guard, now)
+        state = guard and self._bus.state.at(guard.state_seq)
+        if (
+            guard is None
+            or policy is None
+            or not state
+            or "supervisor-dead" in self._injected.begun
+        ):
+            return None
+        was_walking, self._walking = self._walking, guard.mode == Mode.WALKING
+        if not self._walking:
+            return _INACTIVE._replace(time=now, guard_seq=guard_seq, policy_seq=policy_seq)
+        if not was_walking:
+            self._supervisor.reset()
+        twist = np.concatenate([guard.velocity, state.gyro])
+        if "solver-failure" in self._injected.begun:
+            twist *= np.nan
+        # The wanted command comes through the policy loop, so that the envelope sees it first.
+        sample = SupervisorInput(
+            wanted=policy.wanted,
+            applied=policy.applied,
+            twist=twist,
+            quaternion=state.quaternion,
+            height=guard.height,
+            contacts=guard.contacts,
+            q=state.q,
+            health=guard.estimate_health,
+        )
+        output = self._supervisor.step(sample, now)
+        return SupervisorTick(
+            now, guard_seq, policy_seq, True, policy.wanted, measured=twist, **output._asdict()
+        )

@@ -1,0 +1,45 @@
+"""Rebuilding a run from its log's header, to replay it."""
+
+from pathlib import Path
+
+from surefoot.deploy.mission import Mission
+from surefoot.deploy.policy_loop import facts_of
+from surefoot.deploy.replay import Comparison, Replay
+from surefoot.deploy.script import Script
+from surefoot.errors import InputError
+from surefoot.files import validate
+from surefoot.policy_export.policy import Policy
+from surefoot.sim2real.run_config import RunConfig, read_config
+from surefoot.supervisor.config import Controller
+from surefoot.trials.reader import read_pieces
+
+
+def replay_log(
+    log: Path,
+    policy: Policy | None = None,
+    config: Path | None = None,
+    controller: str | None = None,
+) -> Comparison:
+    """Replay with the log's own policy and settings, but for those that are given."""
+    first = next(read_pieces(log, []))
+    header, stored = first.header, dict(first.header.config)
+    script, duration = stored.pop("script", None), stored.pop("duration", None)
+    recorded = validate(RunConfig, stored, log)
+    settings = recorded.overridden(read_config(config).model_dump(exclude_unset=True), str(config))
+    settings = settings.overridden({"controller": controller}, "command line")
+    if recorded.controller == Controller.POLICY != settings.controller:
+        raise InputError(
+            f"{log}: its run had no supervisor, so there are no updates to replay under "
+            f"{settings.controller}. Replay a supervised run."
+        )
+    original = Policy.from_bytes(first.policy_file)
+    policy = policy or original
+    if policy.description.period != original.description.period:
+        raise InputError(
+            f"{log}: its policy ran every {original.description.period:g} s, and this one runs "
+            f"every {policy.description.period:g} s. Replay needs the same period."
+        )
+    script = script and validate(Script, script, log)
+    hardware = header.source == "robot"
+    mission = Mission(facts_of(policy), settings, script, duration, hardware, recorded.faults)
+    return Replay(log, header, mission, policy, recorded.true_velocity).run()

@@ -1,0 +1,146 @@
+"""One logged run, on whichever robot and clock were asked for."""
+
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from surefoot.deploy.exchange import Exchange
+from surefoot.deploy.keyboard import has_keyboard, keyboard
+from surefoot.deploy.latch import SIGNAL_ALARMS, Latch, handling
+from surefoot.deploy.link.network import Network, free_domain
+from surefoot.deploy.mission import Mission
+from surefoot.deploy.policy_loop import facts_of
+from surefoot.deploy.script import Script
+from surefoot.errors import InputError, SurefootError
+from surefoot.policy_export.policy import Policy
+from surefoot.sim2real.backends import require_backend
+from surefoot.sim2real.run_config import RunConfig, describe_run
+from surefoot.trials.header import Source
+from surefoot.trials.recorder import Recorder
+
+SIMULATOR = "surefoot.sim2real.simulator_process"
+
+
+@dataclass
+class Run:
+    """Call `execute` once. It raises if the run cannot start, before any motor command."""
+
+    policy: Policy
+    policy_name: str
+    config: RunConfig
+    log: Path
+    script: Script | None = None
+    script_name: str = "script"
+    duration: float | None = None  # s of walking
+    network: Network | None = None  # where the robot is; None starts a virtual one
+    lockstep: bool = False
+    viewer: bool = False
+    notes: str = ""
+    errors: list[SurefootError] = field(default_factory=list, init=False)  # after the start
+    released_mode: str = field(default="", init=False)  # the stock mode that was switched off
+
+    @property
+    def hardware(self) -> bool:
+        return self.network is not None and self.network.interface is not None
+
+    @property
+    def mission(self) -> Mission:
+        facts, config = facts_of(self.policy), self.config
+        return Mission(facts, config, self.script, self.duration, self.hardware, config.faults)
+
+    def execute(self) -> None:
+        self._check()
+        if self.lockstep:
+            self._in_lockstep()
+        elif self.network is not None:
+            self._in_real_time(self.network)
+        else:
+            with free_domain() as domain:
+                self._in_real_time(Network.loopback(domain))
+
+    def _check(self) -> None:
+        config, simulated = self.config, self.network is None
+        self.mission.check(self.script_name)
+        if self.log.exists():
+            raise InputError(f"--log: {self.log} exists, and no log is overwritten. Name another.")
+        if simulated:
+            require_backend(config.sim)
+        elif config.faults:
+            raise InputError("faults: only a run with --sim can inject them. Remove them.")
+        if self.hardware and not config.safety.envelope:
+            raise InputError("safety.envelope: only a simulated run may turn it off. Remove it.")
+        if config.true_velocity and not self.lockstep:
+            raise InputError("true_velocity: only a lockstep run has it. Add --lockstep.")
+        if simulated and self.script is None and (self.lockstep or not has_keyboard()):
+            raise InputError("Nobody can drive this run. Give --command VX,VY,WZ or --script FILE.")
+
+    def _open_log(self) -> Recorder:
+        source: Source = "robot" if self.hardware else "attach"
+        if self.network is None:
+            source = self.config.sim.backend.value
+        header = describe_run(
+            self.config, self.mission, source, self.lockstep, self.policy_name, self.notes
+        )
+        return Recorder(self.log, header, self.policy.to_bytes())
+
+    def _in_lockstep(self) -> None:
+        from surefoot.sim2real.lockstep import Lockstep
+        from surefoot.sim2real.viewing import Viewer
+        from surefoot.sim2real.virtual_go2 import VirtualGo2
+
+        with ExitStack() as stack:
+            robot = stack.enter_context(VirtualGo2(self.config.virtual_robot()))
+            viewer = stack.enter_context(closing(Viewer(robot))) if self.viewer else None
+            run = Lockstep(
+                self.policy, self.mission, robot, true_velocity=self.config.true_velocity
+            )
+            recorder = stack.enter_context(closing(self._open_log()))
+
+            def raise_alarm(number: signal.Signals) -> None:
+                run.alarms |= 1 << SIGNAL_ALARMS[number]
+
+            stack.enter_context(handling(raise_alarm))
+            for _ in run.steps(recorder):
+                if viewer:
+                    viewer.sync()
+
+    def _in_real_time(self, network: Network) -> None:
+        from surefoot.deploy.launcher import Launch, run_realtime
+        from surefoot.deploy.link.endpoints import Link
+        from surefoot.deploy.link.handover import release_stock_controller, require_silent_bus
+        from surefoot.deploy.link.listening import hears_commands
+
+        def take_control(link: Link) -> None:
+            # A real robot is always asked: its stock controller may be running and silent.
+            if self.network is not None and (hears_commands(link) or self.hardware):
+                self.released_mode = release_stock_controller(network)
+                require_silent_bus(link)
+
+        companions = {} if self.network else {SIMULATOR: (self.config.virtual_robot(), self.viewer)}
+        policy_file = self.policy.to_bytes()
+        self.errors = run_realtime(
+            Launch(
+                self.mission,
+                network,
+                policy_file,
+                self._open_log,
+                take_control,
+                _console,
+                companions,
+            )
+        )
+
+
+@contextmanager
+def _console(mission: Mission, exchange: Exchange, latch: Latch) -> Iterator[None]:
+    with ExitStack() as stack:
+        if has_keyboard():
+            stack.enter_context(keyboard(exchange, latch))
+        if sys.stderr.isatty():
+            from surefoot.deploy.panel import panel
+
+            stack.enter_context(panel(mission, exchange, latch))
+        yield
