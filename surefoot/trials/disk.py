@@ -37,7 +37,7 @@ class DiskWriter:
             raise InputError(f"cannot create the log {path}: {reason}. Choose another.") from None
         self._offset = 0
         try:
-            self._store(opening)
+            self._store(opening, sync=True)
         except OSError as error:
             os.close(self._file)
             path.unlink()
@@ -77,11 +77,12 @@ class DiskWriter:
             self._changed.notify_all()
             return sum(batch.messages for batch in self._batches)
 
-    def _store(self, data: bytes) -> None:
+    def _store(self, data: bytes, sync: bool) -> None:
         written = 0
         while written < len(data):
             written += os.pwrite(self._file, data[written:], self._offset + written)
-        os.fsync(self._file)  # a robot's computer loses power without warning
+        if sync:
+            os.fsync(self._file)  # a robot's computer loses power without warning
         self._offset += written
 
     def _work(self) -> None:
@@ -90,19 +91,17 @@ class DiskWriter:
                 self._changed.wait_for(lambda: self._batches or self._closed)
                 if self._closed:
                     break
-                waiting = list(self._batches)
-            # One sync for many batches lets a slow disk catch up. A full one takes what fits.
-            batches = waiting[:1] if self._refused else waiting[:16]
             try:
-                self._store(b"".join(batch.data for batch in batches))
-                stored = len(batches)
+                # Syncing only after the last batch lets a slow disk catch up.
+                self._store(self._batches[0].data, sync=len(self._batches) == 1)
+                refused = False
             except OSError:
-                stored = 0
+                refused = True
             with self._changed:
-                self._refused = not stored
-                for _ in range(stored):
+                self._refused = refused
+                if not refused:
                     self._batches.popleft()
                 self._changed.notify_all()
-            if not stored:
+            if refused:
                 time.sleep(_RETRY)
         os.close(self._file)

@@ -53,7 +53,7 @@ class Recorder:
         self.dropped = 0  # messages that will never be in the file
         self._stamp = header.stamp
         self._outbox = _Outbox()
-        self._writer = Writer(self._outbox)
+        self._writer = Writer(self._outbox, chunk_size=1 << 30)  # only `flush` ends a chunk
         self._writer.start("ros2", f"surefoot {__version__}")
         fields = header.model_dump(mode="json")
         self._writer.add_metadata(HEADER_RECORD, {k: json.dumps(v) for k, v in fields.items()})

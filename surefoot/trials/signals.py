@@ -34,7 +34,10 @@ def signals_of(pieces: Iterable[Trial]) -> Signals:
             joiners[name].add(table)
     tables = {name: joiner.table() for name, joiner in joiners.items()}
     true, sensed = tables.pop("true"), tables.pop("sensed")
-    motion = true if len(true) else sensed
+    guard = tables["guard"]
+    motion = true if len(true) or not len(guard) else sensed
+    if motion is sensed:
+        sensed["velocity"][:, :2] = guard["velocity"][latest(guard["time"], sensed["time"]), :2]
     return Signals(piece.header, piece.losses, len(true) > 0, motion=motion, **tables)
 
 
@@ -62,7 +65,7 @@ def _reduce(trial: Trial) -> dict[str, Table]:
             truth["quaternion"],
             truth["trunk_contact"],
         ),
-        "sensed": _sensed_motion(guard, state[:0] if len(truth) else state),
+        "sensed": _sensed_motion(state[:0] if len(truth) else state),
         "power": table_of(
             time=state["time"],
             mechanical=np.maximum(motors["tau_est"] * motors["dq"], 0).sum(axis=1),
@@ -71,12 +74,10 @@ def _reduce(trial: Trial) -> dict[str, Table]:
     }
 
 
-def _sensed_motion(guard: Table, state: Table) -> Table:
+def _sensed_motion(state: Table) -> Table:
+    """What the IMU knows. Speeds come from the guard, once every piece of it is in."""
     imu, time = state["imu_state"], state["time"]
-    if not len(guard):
-        imu, time = imu[:0], time[:0]
-    tick = latest(guard["time"], time)
-    velocity = np.column_stack([guard["velocity"][tick, :2], imu["gyroscope"][:, 2]])
+    velocity = np.column_stack([np.zeros((len(time), 2)), imu["gyroscope"][:, 2]])
     quaternion = imu["quaternion"].astype(np.float64)
     # Garbage from the IMU is not a fall.
     quaternion[~(np.abs(np.linalg.norm(quaternion, axis=1) - 1) < 0.1)] = np.nan

@@ -1,0 +1,108 @@
+import json
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from pytest import approx
+
+from surefoot.go2.body import GRAVITY, MASS
+from surefoot.trials.metrics import moving_mean
+from surefoot.trials.summary import summarise, summarise_log
+from tests.trials.runs import make_header, messages, rolled, trial_of
+
+
+def test_figures_match_those_worked_out_by_hand(stream):
+    expected = {
+        "fell": False,
+        "stop_reason": None,
+        "speed_source": "truth",
+        "walk_seconds": 4,
+        "scored_seconds": 2,
+        "vx_mean": 0.4,
+        "vx_rmse": math.sqrt(0.1**2 + 0.1**2 / 2),
+        "vx_rmse_stride": 0.1,
+        "estimate_vx_rmse": 0.02,
+        "estimate_vx_bias": 0.02,
+        "roll_rmse": 0.1,
+        "pitch_rmse": 0,
+        "command_smoothness": 49 * (0.01**2 + 0.02**2),
+        "vx_residual": 0.03,
+        "supervisor_compute_mean": 0.002,
+        "cost_of_transport": 12 * 5 / (MASS * GRAVITY * 0.4),
+        "policy_hz": 50,
+        "supervisor_hz": 25,
+        "lowcmd_hz": 500,
+    }
+    summary = summarise(trial_of(stream))
+    assert {key: summary[key] for key in expected} == approx(expected)
+
+
+def test_a_log_read_in_pieces_scores_the_same(stream, log, small_pieces):
+    assert summarise_log(log) == summarise(trial_of(stream))
+
+
+def test_without_truth_speed_is_the_estimate_and_says_so(stream):
+    summary = summarise(trial_of(m for m in stream if m[0] != "/truth"))
+    assert (summary["speed_source"], summary["estimate_vx_rmse"]) == ("estimate", None)
+    assert (summary["vx_mean"], summary["roll_rmse"]) == approx((0.42, 0.1))
+
+
+def test_truth_is_enough_without_the_wire(stream):
+    summary = summarise(trial_of(m for m in stream if not m[0].startswith("/low")))
+    assert (summary["vx_mean"], summary["lowcmd_hz"]) == (approx(0.4), None)
+
+
+def test_each_walk_settles_and_slowing_is_not_scored():
+    trial = trial_of(messages(8, walks=[(0, 3), (4, 7.5)]))
+    trial.guard["slowing"] = trial.guard["time"] >= 7
+    summary = summarise(trial)
+    assert (summary["walk_seconds"], summary["scored_seconds"]) == approx((6, 2))
+    assert summary["vx_rmse_stride"] == approx(0.1)
+
+
+@pytest.mark.parametrize(("degrees", "fell"), [(59, False), (61, True)])
+def test_a_tilt_at_any_time_is_a_fall(stream, degrees, fell):
+    true, sensed = trial_of(stream), trial_of(m for m in stream if m[0] != "/truth")
+    true.truth["quaternion"][-1] = rolled(math.radians(degrees))
+    sensed.lowstate["imu_state"]["quaternion"][-1] = rolled(math.radians(degrees))
+    assert summarise(true)["fell"] is summarise(sensed)["fell"] is fell
+
+
+@pytest.mark.parametrize(("time", "fell"), [(0.5, False), (1.5, True)])
+def test_the_trunk_on_the_ground_is_a_fall_only_while_walking(stream, time, fell):
+    trial = trial_of(stream)
+    trial.truth["trunk_contact"][round(100 * time)] = True
+    assert summarise(trial)["fell"] is fell
+
+
+def test_a_stop_is_named_and_a_short_walk_still_has_rates():
+    summary = summarise(trial_of(messages(2, stop=1.5)))
+    assert (summary["stop_reason"], summary["stop_time"]) == ("tilt", 1.5)
+    assert (summary["faults"], summary["vx_rmse"], summary["policy_hz"]) == (["tilt"], None, 50)
+
+
+def test_garbage_and_emptiness_give_valid_json(stream):
+    trial = trial_of(m for m in stream if m[0] != "/truth")
+    trial.lowstate["imu_state"]["quaternion"][2000:2003] = [[np.nan], [np.inf], [3e38]]
+    summary = summarise(trial)
+    assert (summary["fell"], summary["roll_rmse"]) == (False, approx(0.1))
+    json.dumps([summary, summarise(trial_of([]))], allow_nan=False)
+
+
+def test_messages_that_the_log_lost_do_not_lower_a_rate(stream):
+    assert summarise(trial_of(m for m in stream if not 3.5 < m[2] < 4))["lowcmd_hz"] == 500
+
+
+def test_lockstep_leaves_out_what_the_wall_clock_decides(stream):
+    trial = replace(trial_of(stream), header=make_header(lockstep=True))
+    before = summarise(trial)
+    trial.supervisor["compute"] *= 2
+    assert summarise(trial) == before
+
+
+def test_moving_mean_is_a_convolution():
+    values = np.random.default_rng(0).normal(size=300)
+    means = moving_mean(np.arange(300) * 0.01, values)
+    assert np.isnan(means[:50]).all()
+    assert means[50:] == approx(np.convolve(values, np.ones(50) / 50, "valid")[1:])
