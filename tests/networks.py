@@ -1,5 +1,6 @@
 """Networks and processes for tests that use DDS. Import the fixtures into a conftest."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -13,6 +14,7 @@ import pytest
 from surefoot.deploy.link.network import Network, free_domain
 
 ROOT = Path(__file__).resolve().parents[1]
+SUREFOOT = [sys.executable, "-m", "surefoot"]
 
 
 def unavailable(reason):
@@ -85,11 +87,15 @@ class Host:
     def ip(self, arguments):
         return self.run(["ip", *arguments.split()], check=True).stdout
 
+    def packets_sent(self, interface):
+        return json.loads(self.ip(f"-s -j link show {interface}"))[0]["stats64"]["tx"]["packets"]
+
     def cable(self, name, address, other, other_address):
         """Join interface `name` here to eth0 of `other`."""
         self.ip(f"link add {name} type veth peer name eth0 netns {other.pid}")
         ends = ((self, name, address), (other, "eth0", other_address))
         for host, interface, own in ends:
+            host.ip(f"link set {interface} addrgenmode none")  # no IPv6 chatter
             host.ip(f"address add {own}/24 dev {interface}")
             host.ip(f"link set {interface} up")
         for host, interface, _ in ends:

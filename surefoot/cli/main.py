@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from surefoot.cli import doctor, export, replay, report, run, sim, stop
+from surefoot.cli import doctor, export, policy, replay, report, run, sim, stop
 from surefoot.errors import SurefootError
 
 app = typer.Typer(
@@ -15,6 +15,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+app.add_typer(policy.app, name="policy")
 app.command()(run.run)
 app.command()(sim.sim)
 app.command()(stop.stop)

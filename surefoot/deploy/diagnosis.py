@@ -2,7 +2,6 @@
 
 import os
 import platform
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from enum import StrEnum
@@ -89,10 +88,9 @@ def _solver() -> tuple[Status, str]:
     from surefoot.supervisor.config import SupervisorConfig
     from surefoot.supervisor.factory import SUPERVISORS, make_supervisor
 
-    began = time.monotonic()
     for controller in SUPERVISORS:
         make_supervisor(controller, SupervisorConfig(), -np.ones(3), np.ones(3))
-    return Status.OK, f"{', '.join(SUPERVISORS)} built and run in {time.monotonic() - began:.1f} s"
+    return Status.OK, f"built and run for {', '.join(SUPERVISORS)}"
 
 
 def _priority() -> tuple[Status, str]:
@@ -102,5 +100,6 @@ def _priority() -> tuple[Status, str]:
         return Status.OK, f"real-time priority is permitted; {len(os.sched_getaffinity(0))} cores"
     return Status.WARNING, (
         "real-time priority is not permitted, so other programs can delay the guard. Add the line "
-        f"'YOUR_USER - rtprio {realtime.GUARD.priority}' to /etc/security/limits.conf and log in again."
+        f"'YOUR_USER - rtprio {realtime.GUARD.priority}' to /etc/security/limits.conf "
+        "and log in again."
     )

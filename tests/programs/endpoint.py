@@ -3,8 +3,8 @@
 Each line's value is printed.
 """
 
+import resource
 import sys
-import time
 
 from cyclonedds.domain import DomainParticipant
 from cyclonedds.qos import Policy, Qos
@@ -12,11 +12,14 @@ from cyclonedds.sub import DataReader
 from cyclonedds.topic import Topic
 
 from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, LOWSTATE_TOPIC, Link
+from surefoot.deploy.link.listening import wait_for_state
+from surefoot.errors import SurefootError
 from surefoot.go2.command import encode_command, position_command
 from tests.programs.where import network_named
 
 link = Link(network_named(sys.argv[1]))
 writer, reader = link.writer(LOWCMD_TOPIC), link.reader(LOWCMD_TOPIC)
+states = link.reader(LOWSTATE_TOPIC)
 COMMAND = encode_command(position_command(0.0, 0.0, 3.0))
 
 
@@ -39,13 +42,18 @@ def offer_state():
     return link.writer(LOWSTATE_TOPIC)
 
 
-def longest_write(count):
-    longest = 0.0
+def hear_state(timeout_s):
+    try:
+        return wait_for_state(link, states, timeout_s) and "heard"
+    except SurefootError as error:
+        return error
+
+
+def sleeps_in_writes(count):
+    before = resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw
     for _ in range(count):
-        began = time.monotonic()
         writer.write(COMMAND)
-        longest = max(longest, time.monotonic() - began)
-    return longest
+    return resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw - before
 
 
 for line in sys.stdin:

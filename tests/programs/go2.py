@@ -8,10 +8,9 @@ import sys
 import threading
 from contextlib import nullcontext
 
-from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, LOWSTATE_TOPIC, Link
-from surefoot.deploy.scheduler import Scheduler
+from surefoot.deploy.link.endpoints import Link
 from surefoot.go2 import remote
-from surefoot.go2.state import PERIOD
+from surefoot.sim2real.serving import serve_robot
 from surefoot.sim2real.sim_config import SimConfig
 from surefoot.sim2real.stock_controller import StockController
 from surefoot.sim2real.virtual_go2 import VirtualGo2
@@ -20,7 +19,6 @@ from tests.programs.where import network_named
 network = network_named(sys.argv[1])
 robot = VirtualGo2(SimConfig())
 lines = queue.SimpleQueue()
-command = None  # the last one heard
 
 
 def hold(*keys):
@@ -42,13 +40,6 @@ with (
     Link(network) as link,
     StockController(network) if "--stock" in sys.argv else nullcontext() as stock,
 ):
-    commands, states = link.reader(LOWCMD_TOPIC), link.writer(LOWSTATE_TOPIC)
-    scheduler = Scheduler(PERIOD)
-    while True:
-        scheduler.wait()
-        if data := commands.take():
-            robot.receive(command := data)
-        if data := robot.step():
-            states.write(data)
+    for _ in serve_robot(robot, link):
         if not lines.empty():
             print(eval(lines.get()), flush=True)

@@ -3,7 +3,6 @@
 import json
 import signal
 import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -12,13 +11,13 @@ from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, LOWSTATE_TOPIC, Link
 from surefoot.deploy.link.handover import release_stock_controller, restore_stock_controller
 from surefoot.deploy.link.listening import wait_for_state
 from surefoot.go2.command import encode_command, position_command
-from tests.networks import ask, eventually, program
+from tests.networks import SUREFOOT, ask, eventually, program
 
 pytestmark = pytest.mark.realtime
 
 
 def test_the_unmodified_sdk_stands_the_virtual_go2_up(start, network, old_sdk):
-    start([sys.executable, "-m", "surefoot", "sim", "--domain", str(network.domain)])
+    start([*SUREFOOT, "sim", "--domain", str(network.domain)])
     with Link(network) as link:
         wait_for_state(link, link.reader(LOWSTATE_TOPIC), 60)
     command = [*old_sdk, "stand", str(network.domain), "lo"]

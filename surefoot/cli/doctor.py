@@ -1,0 +1,53 @@
+"""`surefoot doctor`."""
+
+import json
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from surefoot.errors import InputError
+
+if TYPE_CHECKING:
+    from surefoot.deploy.diagnosis import Finding
+
+
+def doctor(
+    robot: Annotated[
+        str | None, typer.Option(metavar="INTERFACE", help="Listen to the robot on this interface.")
+    ] = None,
+    attach: Annotated[
+        int | None, typer.Option(metavar="DOMAIN", help="Listen to a running `surefoot sim`.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Check this computer, and the link to a robot. Never commands a motor."""
+    from surefoot.deploy.diagnosis import Status
+
+    checks = []
+    for finding in _examine(robot, attach):
+        checks.append({**finding._asdict(), "passed": finding.status != Status.FAILED})
+        if not as_json:
+            print(f"{finding.status:8} {finding.name:12} {finding.detail}", flush=True)
+    passed = all(check["passed"] for check in checks)
+    if as_json:
+        print(json.dumps({"passed": passed, "checks": checks}))
+    raise typer.Exit(0 if passed else 1)
+
+
+def _examine(robot: str | None, attach: int | None) -> "Iterator[Finding]":
+    from surefoot.deploy.diagnosis import Status, examine_computer
+    from surefoot.deploy.link.network import Network
+
+    if robot is not None and attach is not None:
+        raise InputError("--robot and --attach name two different robots. Give one of them.")
+    network = None if robot is None else Network.robot(robot)
+    network = network if attach is None else Network.loopback(attach)
+    for finding in examine_computer():
+        yield finding
+        if finding.name == "DDS" and finding.status == Status.FAILED:
+            network = None
+    if network:
+        from surefoot.deploy.link_diagnosis import examine_link
+
+        yield from examine_link(network)
