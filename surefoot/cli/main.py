@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from surefoot.cli import doctor, export, policy, replay, report, run, sim, stop
+from surefoot.cli import doctor, evaluate, export, policy, replay, report, run, sim, stop
 from surefoot.errors import SurefootError
 
 app = typer.Typer(
@@ -20,6 +20,7 @@ app.command()(run.run)
 app.command()(sim.sim)
 app.command()(stop.stop)
 app.command()(replay.replay)
+app.command()(evaluate.evaluate)
 app.command()(report.report)
 app.command()(export.export)
 app.command()(doctor.doctor)

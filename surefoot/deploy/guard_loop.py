@@ -134,13 +134,13 @@ class GuardLoop:
         return unhealthy << Fault.ESTIMATOR_UNHEALTHY | missing << Fault.ESTIMATE_MISSING
 
 
-def closing_tick(last: GuardTick | None, now: float, alarms: int) -> GuardTick | None:
-    """If the guard was lost for good, the tick that says so, to end its channel with."""
+def closing_tick(last: GuardTick | None, alarms: int) -> GuardTick | None:
+    """If the guard was lost for good, the first tick that it missed, to say so in the log."""
     lost = 1 << Fault.GUARD_LOST
     if last is None or last.alarms & lost or not alarms & lost:
         return None
     return last._replace(
-        time=now,
+        time=last.time + PERIOD,
         alarms=alarms,
         mode=Mode.DAMPED,
         slowing=False,

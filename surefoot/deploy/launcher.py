@@ -94,9 +94,8 @@ def run_realtime(launch: Launch) -> list[SurefootError]:
                     latch.raise_alarm(Fault.HANG_UP)
                     children[GUARD].end(grace=10.0)
                     latch.end()
-                ended_at = exchange.now()
                 errors += filter(None, (child.end() for child in children.values()))
-            if tick := closing_tick(exchange.bus.guard.latest()[1], ended_at, latch.alarms):
+            if tick := closing_tick(exchange.bus.guard.latest()[1], latch.alarms):
                 exchange.publish(channels.GUARD, tick)
             recording.close()  # before the console, whose terminal may be stalled
     return errors

@@ -58,7 +58,7 @@ RULES = {
 
 def response_to(fault: Fault, mode: Mode, lasted: float = 0.0) -> Response:
     """The response to a fault that has been active for `lasted` seconds."""
-    if mode == Mode.DAMPED:
+    if mode == Mode.DAMPED:  # nothing more can be done
         return WARN
     rule = RULES[fault]
     response = Response(int(rule[mode]))

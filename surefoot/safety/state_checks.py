@@ -55,7 +55,7 @@ class StateChecks:
     def _clock(self, tick: int, dt: float) -> int:
         advance = 0 if self._last_tick is None else ticks_between(self._last_tick, tick)
         self._last_tick = tick
-        lag = self._lag + dt * (1 - LAG_FORGIVEN) - advance / 1000
+        lag = self._lag + dt * (1 - LAG_FORGIVEN) - max(advance, 0) / 1000
         self._lag = min(max(lag, 0.0), 2 * MAX_LAG)  # bounded, so that it clears when all is well
         stale = self._ticking.lost(tick, dt) or self._lag > MAX_LAG
         return stale << Fault.STATE_STALE | (advance < 0) << Fault.TICK_BACKWARD

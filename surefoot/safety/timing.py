@@ -15,13 +15,11 @@ class RunningTime:
     def __init__(self, period: float) -> None:
         self._longest_gap = 2 * period
         self._last: float | None = None
-        self.elapsed = 0.0
 
     def advance(self, now: float) -> float:
         """Count a tick at `now` and return the running time since the one before."""
         gap = 0.0 if self._last is None else min(now - self._last, self._longest_gap)
         self._last = now
-        self.elapsed += gap
         return gap
 
 

@@ -88,8 +88,7 @@ class Lockstep:
         while not (self._guard.finished or self.robot.time >= self._guard_lost_at + DAMPED_TIME):
             self._step()
             yield self.robot.time
-        last = self.bus.guard.latest()[1]
-        self._publish(channels.GUARD, closing_tick(last, self.robot.time, self.alarms))
+        self._publish(channels.GUARD, closing_tick(self.bus.guard.latest()[1], self.alarms))
 
     def _step(self) -> None:
         robot = self.robot

@@ -1,0 +1,84 @@
+import math
+
+import numpy as np
+import pytest
+from pydantic import ValidationError
+
+from surefoot.go2.joints import MAX_TORQUE
+from surefoot.safety.config import SafetyConfig
+from surefoot.safety.faults import Fault, faults_in
+from surefoot.safety.health_checks import HealthChecks
+from tests.states import make_state
+
+DT = 0.025
+LAST_MOTOR = np.eye(12, dtype=int)[11]
+
+
+def seconds_until_fault(fields_at, limit=8.0):
+    checks = HealthChecks(SafetyConfig())
+    for n in range(round(limit / DT)):
+        if faults := checks.step(make_state(**fields_at(n)), DT):
+            return n * DT, faults_in(faults)
+    return None
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({}, []),
+        ({"temperature": -20}, []),
+        ({"temperature": 64}, []),
+        ({"temperature": 65 * LAST_MOTOR}, [Fault.MOTOR_WARM]),
+        ({"temperature": 75}, [Fault.MOTOR_HOT, Fault.MOTOR_WARM]),
+        ({"temperature": 85}, [Fault.MOTOR_OVERHEATED, Fault.MOTOR_HOT, Fault.MOTOR_WARM]),
+        ({"motor_error": 4 * LAST_MOTOR}, [Fault.MOTOR_ERROR]),
+        ({"charge": 21}, []),
+        ({"charge": 20}, [Fault.BATTERY_LOW]),
+        ({"charge": 10}, [Fault.BATTERY_EMPTY, Fault.BATTERY_LOW]),
+        ({"charge": 0}, [Fault.BATTERY_EMPTY, Fault.BATTERY_LOW]),
+        ({"charge": 1, "battery_status": 0}, [Fault.BATTERY_EMPTY, Fault.BATTERY_LOW]),
+        ({"battery_status": 11}, [Fault.BATTERY_EMPTY]),
+        ({"charge": 0, "battery_status": 0}, []),  # Unitree's simulator
+        ({"lost": 10**6}, []),  # an old count
+    ],
+)
+def test_the_first_state_is_judged_at_once(fields, expected):
+    assert faults_in(HealthChecks(SafetyConfig()).step(make_state(**fields), 0.0)) == expected
+
+
+def test_a_verdict_holds_until_the_next_check():
+    checks = HealthChecks(SafetyConfig())
+    checks.step(make_state(charge=15), 0.002)
+    held = [bool(checks.step(make_state(), 0.002)) for _ in range(11)]
+    assert held == [True] * 10 + [False]
+
+
+def test_sustained_torque():
+    assert seconds_until_fault(lambda _: {"tau": 0.74 * MAX_TORQUE}) is None
+    assert seconds_until_fault(lambda n: {"tau": MAX_TORQUE * (n % 10 < 4)}) is None
+    time, faults = seconds_until_fault(lambda _: {"tau": -MAX_TORQUE * LAST_MOTOR})
+    assert faults == [Fault.TORQUE_SUSTAINED]
+    assert time == pytest.approx(-2 * math.log(1 - 0.75**2), abs=0.07)
+    assert seconds_until_fault(lambda _: {"tau": 0.8 * MAX_TORQUE}) is not None
+
+
+@pytest.mark.parametrize("start", [0, 2**32 - 30])
+def test_lost_packets_are_judged_by_their_rate(start):
+    def losing(per_tick):
+        return lambda n: {"lost": (start + per_tick * n * LAST_MOTOR) % 2**32}
+
+    assert seconds_until_fault(losing(1)) is None
+    time, faults = seconds_until_fault(losing(2))
+    assert faults == [Fault.PACKETS_LOST]
+    assert time == pytest.approx(-math.log(1 - 50 / 80), abs=0.05)
+
+
+def test_a_reset_counter_neither_counts_nor_hides_losses():
+    assert seconds_until_fault(lambda n: {"lost": 0 if n else 5000}) is None
+    assert seconds_until_fault(lambda n: {"lost": [5000, 0, 51][n]}, 3 * DT)[0] == 2 * DT
+
+
+@pytest.mark.parametrize("values", [{"motor_warm": 80}, {"motor_hot": 88}, {"battery_empty": 30}])
+def test_thresholds_out_of_order_are_refused(values):
+    with pytest.raises(ValidationError, match=next(iter(values))):
+        SafetyConfig(**values)
