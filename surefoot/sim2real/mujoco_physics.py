@@ -10,7 +10,7 @@ from surefoot.errors import SurefootError
 from surefoot.go2.body import GRAVITY
 from surefoot.go2.joints import JOINT_NAMES
 from surefoot.go2.state import ACCELEROMETER, PERIOD
-from surefoot.sim2real.robot_spec import FOOT_SITES, IMU_SITE, Spec, robot_spec, trunk_of
+from surefoot.sim2real.robot_spec import FOOT_SITES, IMU_SITE, Spec, feet_of, robot_spec, trunk_of
 from surefoot.sim2real.sim_config import SimConfig
 from surefoot.sim2real.terrain import GRID, Terrain
 
@@ -69,12 +69,14 @@ class MujocoPhysics:
 def _add_ground(spec: Spec, config: SimConfig, terrain: Terrain) -> None:
     ground = spec.worldbody.add_body(name=GROUND, mocap=True)
     shapes = mujoco.mjtGeom
+    foot = feet_of(spec)[0]
     surface = {
-        # The higher priority makes these the contact's values, whatever the robot's model says.
+        # The higher priority makes these the contact's values. The model's feet keep their
+        # resistance to spinning and rolling, if they have any.
         "priority": 1 + max(geom.priority for geom in spec.geoms),
-        "friction": [config.friction, 0, 0],
+        "friction": [config.friction, *foot.friction[1:]],
         "solref": [config.foot_softness, 1],
-        "condim": 3,
+        "condim": max(foot.condim, 3),
         "contype": 0xFFFF,
         "conaffinity": 0xFFFF,
         "group": 0,

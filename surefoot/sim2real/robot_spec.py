@@ -46,7 +46,7 @@ def robot_spec(config: SimConfig) -> Spec:
         motor = spec.add_actuator(name=name, target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
         motor.set_to_motor()
         motor.gear[0], motor.ctrllimited, motor.forcelimited = 1.0, False, False
-    for site, foot in zip(FOOT_SITES, _feet(spec, config.model), strict=True):
+    for site, foot in zip(FOOT_SITES, feet_of(spec), strict=True):
         # A touch sensor counts the contacts inside its site, which must enclose the foot.
         foot.parent.add_site(
             name=site, pos=foot.pos, type=mujoco.mjtGeom.mjGEOM_SPHERE, size=[0.026] * 3, group=4
@@ -61,6 +61,23 @@ def robot_spec(config: SimConfig) -> Spec:
 
 def trunk_of(spec: Spec) -> Spec:
     return spec.joint(JOINT_NAMES[0]).parent.parent
+
+
+def feet_of(spec: Spec) -> list[Spec]:
+    """For each leg, the collision shape at the end of its calf, or None."""
+    feet = []
+    for name in JOINT_NAMES[2::3]:
+        calf = spec.joint(name).parent
+        shapes = [(geom.pos, geom) for geom in calf.geoms]
+        shapes += [(body.pos + geom.pos, geom) for body in calf.bodies for geom in body.geoms]
+        found = (
+            geom
+            for position, geom in shapes
+            if (geom.contype or geom.conaffinity)
+            and np.linalg.norm(position - [0, 0, -CALF_LENGTH]) < _TOLERANCE
+        )
+        feet.append(next(found, None))
+    return feet
 
 
 def _read(path: Path) -> Spec:
@@ -95,29 +112,13 @@ def _read(path: Path) -> Spec:
         offset = model.body_pos[joint.bodyid[0]] - HIP_POSITIONS[leg]
         if part == 0 and np.linalg.norm(offset) > _TOLERANCE:
             raise InputError(f"{path}: {name} must be at {HIP_POSITIONS[leg]} m in the trunk.")
-    return spec
-
-
-def _feet(spec: Spec, path: Path | None) -> list[Spec]:
-    """For each leg, the collision shape at the end of its calf."""
-    feet = []
-    for name in JOINT_NAMES[2::3]:
-        calf = spec.joint(name).parent
-        shapes = [(geom.pos, geom) for geom in calf.geoms]
-        shapes += [(body.pos + geom.pos, geom) for body in calf.bodies for geom in body.geoms]
-        found = [
-            geom
-            for position, geom in shapes
-            if (geom.contype or geom.conaffinity)
-            and np.linalg.norm(position - [0, 0, -CALF_LENGTH]) < _TOLERANCE
-        ]
-        if not found:
+    for name, foot in zip(LEGS, feet_of(spec), strict=True):
+        if foot is None:
             raise InputError(
-                f"{path}: the calf of {name} has no foot."
+                f"{path}: the {name} calf has no foot."
                 f' Add a colliding <geom size="0.022" pos="0 0 -{CALF_LENGTH}"/>.'
             )
-        feet.append(found[0])
-    return feet
+    return spec
 
 
 def payload_inertia(mass: float) -> Array:

@@ -90,8 +90,8 @@ class SimConfig(Settings):
     slope_degrees: float = Field(15.0, gt=0, le=35)
     step_height: float = Field(0.1, gt=0, le=0.25)  # m
     friction: float = Field(0.8, ge=0.02, le=3)  # between the robot and the ground
-    # s, the time constant of foot contact: 0.02 is rubber on a hard floor, 0.05 a foam mat.
-    foot_softness: float = Field(0.02, ge=0.004, le=0.1)
+    # s, the time constant of foot contact: 0.01 is rubber on a hard floor, 0.04 a foam mat.
+    foot_softness: float = Field(0.01, ge=0.004, le=0.1)
     payload: float = Field(0.0, ge=0, le=30)  # kg, a box on the robot's back
     suspended: bool = False  # the trunk is fixed in the air
     battery: float = Field(90.0, ge=0, le=100)  # percent at the start
