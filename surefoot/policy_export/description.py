@@ -120,8 +120,6 @@ class PolicyDescription(Settings):
     action_clip: tuple[Range, ...] | None = None  # `last_action` sees the clipped value
     target_clip: tuple[Range, ...] | None = None
     action_output: str | None = None  # None is the only output that fits, or `actions`
-    kp_output: str | None = None  # for a model that gives its own gains on each tick
-    kd_output: str | None = None
 
     notes: tuple[str, ...] = ()  # doubts that arose on import, repeated among the warnings
 

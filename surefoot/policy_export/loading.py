@@ -20,9 +20,10 @@ from surefoot.policy_export.importers.user_file import (
     read_user_file,
 )
 from surefoot.policy_export.joint_names import joint_order, per_joint
-from surefoot.policy_export.locating import TORCH_SUFFIXES, PolicyFiles, locate
+from surefoot.policy_export.locating import TORCH_SUFFIXES, PolicyFiles, locate, with_neighbours
 from surefoot.policy_export.onnx_file import read_onnx
 from surefoot.policy_export.policy import VERSION_KEY, Policy
+from surefoot.policy_export.torch_file import convert_torch_file
 
 
 class Imported(NamedTuple):
@@ -37,17 +38,23 @@ def load_policy(path: Path) -> Policy:
 
 def import_policy(path: Path, run_torchscript: bool = False) -> Imported:
     try:
-        files = locate(path)
+        return _import(locate(path), run_torchscript)
     except OSError as error:
-        raise InputError(f"{path}: cannot be searched ({error.strerror}). Check it.") from None
-    user_path = files.found.get("user")
-    user = read_user_file(user_path) if user_path else UserFile()
+        where = error.filename or path
+        raise InputError(f"{where}: cannot be read ({error.strerror}). Check the path.") from None
+
+
+def _import(files: PolicyFiles, run_torchscript: bool) -> Imported:
     is_torch = files.model.suffix.lower() in TORCH_SUFFIXES
     model, metadata = (b"", {}) if is_torch else read_onnx(files.model)
+    if VERSION_KEY not in metadata:  # an export is complete in itself, whatever lies beside it
+        files = with_neighbours(files)
+    user_path = files.found.get("user")
+    user = read_user_file(user_path) if user_path else UserFile()
     if VERSION_KEY in metadata:
         with _blaming([files.model]):
             policy = Policy.from_bytes(model)
-        if files.named != "user":  # complete in itself, whatever lies beside it
+        if user_path is None:
             return Imported(policy, [files.model])
         terms = [DraftTerm(each.term, dict(each)) for each in policy.description.observations]
         draft = Draft([files.model], dict(policy.description), terms)
@@ -60,10 +67,8 @@ def import_policy(path: Path, run_torchscript: bool = False) -> Imported:
     description = complete(draft, user_path or files.root / FILE_NAME, files.model)
     sources = list(dict.fromkeys([files.model, *draft.sources]))
     if is_torch:
-        from surefoot.policy_export.torch_file import convert  # late: it loads torch
-
         activation = user.activation or read_preset(user).activation
-        model = convert(files, description, activation, run_torchscript)
+        model = convert_torch_file(files, description, activation, run_torchscript)
     with _blaming(sources):
         return Imported(Policy(model, description), sources)
 
@@ -83,11 +88,8 @@ def _read_trainer_files(
     if files.named in ("env", "descriptors"):
         found.pop("deploy", None)
     if "leapp" in found:
-        draft = leapp.read_leapp(found["leapp"], model)
-        if "env" in found:
-            env = isaac_lab.read_env(found["env"], None, None).fields
-            draft.fields |= {name: env[name] for name in ("default_pose", "commands")}
-            draft.sources.append(found["env"])
+        env = isaac_lab.read_env(found["env"], None, None) if "env" in found else Draft()
+        draft = leapp.read_leapp(found["leapp"], model, env)
     elif "rl_sar" in found:
         draft = rl_sar.read_rl_sar(found["rl_sar"], user.ignore)
     elif "deploy" in found and mjlab.is_mjlab(metadata):

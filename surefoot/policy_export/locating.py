@@ -59,10 +59,12 @@ def _kind(path: Path) -> str:
     return next((kind for kind, name in _FILE_NAMES.items() if name == path.name), "user")
 
 
+def _parent(folder: Path) -> Path:
+    return folder.parent if folder.name not in ("", "..") else folder / ".."
+
+
 def _root(folder: Path) -> Path:
-    if folder.absolute().name not in _PARTS_OF_A_RUN:
-        return folder
-    return folder.parent if folder.name else folder.absolute().parent
+    return _parent(folder) if folder.resolve().name in _PARTS_OF_A_RUN else folder
 
 
 def _from_yaml(path: Path) -> PolicyFiles:
@@ -127,12 +129,17 @@ def _models_in(folder: Path) -> list[Path]:
 
 
 def _from_model(model: Path) -> PolicyFiles:
-    root, found = _root(model.parent), {}
+    return PolicyFiles(model, _root(model.parent), {}, None)
+
+
+def with_neighbours(files: PolicyFiles) -> PolicyFiles:
+    """Adds the files around the model that are about it."""
+    model, root, found = files.model, files.root, {}
     namesake = model.with_suffix(".yaml")
-    if namesake.is_file():
-        found[_kind(namesake)] = namesake
-    if "leapp" in found and (model.absolute().parents[1] / "params").is_dir():
-        root = model.absolute().parents[1]  # LEAPP names its folder after the task
+    if namesake.is_file() and (kind := _kind(namesake)) != "user":
+        found[kind] = namesake
+    if "leapp" in found | files.found and (_parent(model.parent) / "params").is_dir():
+        root = _parent(model.parent)  # LEAPP names its folder after the task
     for kind, name in _FILE_NAMES.items():
         for folder in root / "params", root / "io_descriptors", root, model.parent:
             if (folder / name).is_file():
@@ -142,9 +149,10 @@ def _from_model(model: Path) -> PolicyFiles:
         meant = rl_sar.settings_in(read_yaml(config)).get("model_name")
         if meant is not None and Path(str(meant)).stem == model.stem:
             found["rl_sar"] = config
-    for path in filter(Path.is_file, (model.parent / FILE_NAME, root / FILE_NAME)):
-        if model.resolve().is_relative_to(
-            (path.parent / (read_user_file(path).model or "")).resolve()
-        ):
-            found.setdefault("user", path)
-    return PolicyFiles(model, root, found, None)
+    found |= files.found
+    for path in namesake, model.parent / FILE_NAME, root / FILE_NAME:
+        if "user" not in found and path.is_file() and _kind(path) == "user":
+            meant = path.parent / (read_user_file(path).model or "")
+            if model.resolve().is_relative_to(meant.resolve()):
+                found["user"] = path
+    return PolicyFiles(model, root, found, files.named)

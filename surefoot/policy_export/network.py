@@ -50,6 +50,7 @@ class Network:
             if port.type != "tensor(float)":
                 raise InputError(f"the model's input '{name}' is {port.type}. Export as float32.")
         states = [*states, *_states_by_name(session, {*sizes, *(each.input for each in states)})]
+        self.states = states
         self.observation = np.zeros(sum(sizes.values()), np.float32)
         self.inputs: dict[str, Tensor] = {}
         for state in states:
@@ -68,7 +69,7 @@ class Network:
         except Exception as error:
             raise InputError(f"the model fails on its inputs ({_cause(error)}).") from None
         self.outputs = {k: np.array(v) for k, v in zip(names, first, strict=True)}
-        self._states = [self._state(state) for state in states]
+        self._feedback = [self._state(state) for state in states]
         self._session, self._binding = session, session.io_binding()
         wrap = onnxruntime.OrtValue.ortvalue_from_numpy  # shares the array's memory
         for name, tensor in self.inputs.items():
@@ -86,35 +87,26 @@ class Network:
             )
         return held, following, state.initial
 
-    @property
-    def state_size(self) -> int:
-        return sum(held.size for held, _, _ in self._states)
-
-    def joint_output(self, name: str | None, field: str) -> Tensor:
-        """The twelve values of an output, as a view that each run updates."""
+    def action_output(self, name: str | None) -> Tensor:
+        """The twelve actions, as a view that each run updates."""
+        fed_back = [state.output for state in self.states]
+        fitting = [key for key, tensor in self.outputs.items() if tensor.size == 12]
         if name is None:
-            fitting = [
-                key
-                for key, tensor in self.outputs.items()
-                if tensor.size == 12 and not any(tensor is out.base for _, out, _ in self._states)
-            ]
-            if "actions" not in fitting and len(fitting) != 1:
-                sizes = ", ".join(f"'{key}' has {each.size}" for key, each in self.outputs.items())
-                fix = f"Name it, as in `{field}: {fitting[0]}`." if fitting else "Is it a Go2's?"
-                raise InputError(f"the model needs one output of 12 actions, but {sizes}. {fix}")
-            name = "actions" if "actions" in fitting else fitting[0]
-        tensor: Tensor = _named(self.outputs, name, field)
-        if tensor.size != 12:
-            raise InputError(f"{field}: '{name}' has {tensor.size} values. Name an output of 12.")
-        return tensor.reshape(12)
+            fitting = [key for key in fitting if key not in fed_back]
+            name = fitting[0] if len(fitting) == 1 else "actions"
+        if name not in fitting:
+            sizes = ", ".join(f"'{key}' has {each.size}" for key, each in self.outputs.items())
+            fix = "Name it with `action_output: NAME`." if fitting else "Is it a policy for a Go2?"
+            raise InputError(f"the model needs one output of 12 actions; {sizes}. {fix}")
+        return self.outputs[name].reshape(12)
 
     def reset(self) -> None:
-        for held, _, initial in self._states:
+        for held, _, initial in self._feedback:
             held[:] = initial
 
     def run(self) -> None:
         self._session.run_with_iobinding(self._binding)
-        for held, following, _ in self._states:
+        for held, following, _ in self._feedback:
             held[:] = following
 
 

@@ -11,11 +11,16 @@ from surefoot.files import read_bytes
 MAX_MODEL_BYTES = 256 * 2**20  # no CPU on the robot could run a larger model at 50 Hz
 
 
-def read_onnx(path: Path) -> tuple[bytes, dict[str, str]]:
-    """The model and its metadata."""
+def read_model_bytes(path: Path) -> bytes:
     data = read_bytes(path, MAX_MODEL_BYTES)
     if data.startswith(b"version https://git-lfs"):
         raise InputError(f"{path}: is a Git LFS pointer, not a model. Run `git lfs pull`.")
+    return data
+
+
+def read_onnx(path: Path) -> tuple[bytes, dict[str, str]]:
+    """The model and its metadata."""
+    data = read_model_bytes(path)
     try:
         model = onnx.load_from_string(data)
     except Exception:  # protobuf's DecodeError

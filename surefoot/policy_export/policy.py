@@ -10,7 +10,6 @@ from surefoot.errors import InputError
 from surefoot.files import validate
 from surefoot.policy_export.action import ActionMap
 from surefoot.policy_export.description import PolicyDescription
-from surefoot.policy_export.joint_names import motor_indices
 from surefoot.policy_export.network import Network, Session, open_session
 from surefoot.policy_export.observation import Observer
 from surefoot.policy_export.senses import Senses, random_senses, standing_senses
@@ -47,11 +46,7 @@ class Policy:
         self._actions = ActionMap(description)
         self._session = session or open_session(model)
         self.network = network = Network(self._session, self.observer.inputs, description.states)
-        self._output = network.joint_output(description.action_output, "action_output")
-        kp, kd = description.kp_output, description.kd_output
-        self._kp = None if kp is None else network.joint_output(kp, "kp_output")
-        self._kd = None if kd is None else network.joint_output(kd, "kd_output")
-        self._to_motors = np.argsort(motor_indices(description.joints))
+        self._output = network.action_output(description.action_output)
         self._stored: bytes | None = None
 
         self.reset()
@@ -71,9 +66,8 @@ class Policy:
         self.network.run()
         action = self._actions.clipped(self._output.astype(np.float64))
         self.observer.remember(action)
-        kp = self.kp.copy() if self._kp is None else self._kp[self._to_motors].astype(np.float64)
-        kd = self.kd.copy() if self._kd is None else self._kd[self._to_motors].astype(np.float64)
-        return PolicyOutput(self._actions.targets(action), kp, kd, observation, action)
+        targets = self._actions.targets(action)
+        return PolicyOutput(targets, self.kp.copy(), self.kd.copy(), observation, action)
 
     def described_as(self, description: PolicyDescription) -> "Policy":
         """A separate, freshly reset policy on the same network."""

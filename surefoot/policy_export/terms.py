@@ -105,7 +105,6 @@ register_term("base_ang_vel", "measured", XYZ)(lambda senses, _: senses.gyro)
 register_term("projected_gravity", "measured", XYZ)(
     lambda senses, _: projected_gravity(senses.quaternion)
 )
-register_term("base_quat", "measured", "wxyz")(lambda senses, _: senses.quaternion)
 register_term("base_euler", "measured", ("roll", "pitch", "yaw"))(
     lambda senses, _: roll_pitch_yaw(senses.quaternion)
 )
@@ -122,6 +121,12 @@ register_term("base_height", "estimated", "z")(
 register_term("foot_contacts", "estimated", LEGS)(lambda senses, _: 1.0 * (senses.contacts > 0.5))
 register_term("command", "commanded", ("vx", "vy", "wz"))(lambda senses, _: senses.command)
 register_term("last_action", "internal")(lambda _, memory: memory.action)
+
+
+@register_term("base_quat", "measured", "wxyz")
+def _base_quat(senses: Senses, _: Memory, positive_w: bool = False) -> Array:
+    quaternion = senses.quaternion
+    return quaternion * np.copysign(1.0, quaternion[..., :1]) if positive_w else quaternion
 
 
 @register_term("joint_pos_normalized", "measured", JOINT_NAMES)

@@ -134,7 +134,7 @@ def _read_group(
     shared = {}
     if group.get("history_length") is not None:  # overrides the terms' own
         shared = {key: group[key] for key in ("history_length", "flatten_history_dim")}
-    if group.get("history_order", "term") != "term":
+    if group.get("history_length") and group.get("history_order") == "time":
         draft.fields["history_layout"] = "frame_major"
     for name, entry in group.items():
         if not isinstance(entry, dict):
@@ -171,7 +171,8 @@ def _term(
             params = {"soft_limit": robot.get("soft_joint_pos_limit_factor")}
         case "base_quat":
             # Isaac Lab went from wxyz to xyzw; the start's rotation, near identity, shows which.
-            params, rotation = {}, robot.get("init_state", {}).get("rot", [0.0])
+            params = {"positive_w": bool(params.get("make_quat_unique"))}
+            rotation = robot.get("init_state", {}).get("rot", [0.0])
             if max(rotation[0], rotation[-1]) < 0.99:
                 term.doubt = "may be wxyz or xyzw; give base_quat with `select: [w, x, y, z]`"
             term.fields["select"] = list("wxyz" if rotation[0] > rotation[-1] else "xyzw")

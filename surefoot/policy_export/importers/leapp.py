@@ -50,8 +50,10 @@ def read_simulator_order(path: Path) -> tuple[str, ...] | None:
     return None
 
 
-def read_leapp(path: Path, model: bytes) -> Draft:
-    draft = Draft([path])
+def read_leapp(path: Path, model: bytes, env: Draft) -> Draft:
+    """`env` is what the run's env.yaml says, if there is one. LEAPP itself says less."""
+    shared = ("period", "default_pose", "kp", "kd", "commands")
+    draft = Draft([path, *env.sources], {name: env.fields.get(name) for name in shared})
     with reading(path, "models"):
         entry, pipeline = _only_model(path)
         digest = hashlib.sha256(model_path(path).read_bytes()).hexdigest()
@@ -65,7 +67,9 @@ def read_leapp(path: Path, model: bytes) -> Draft:
             for output, inputs in (pipeline.get("feedback_flow") or {}).items()
             for to in inputs
         ]
-        draft.fields = {"period": frequency and 1 / frequency, "states": states}
+        draft.fields["states"] = states
+        if frequency:
+            draft.fields["period"] = 1 / frequency
     with reading(path, "models.inputs"):
         fed_back = [state["input"] for state in states]
         draft.terms = [_term(port) for port in entry["inputs"] if port["name"] not in fed_back]
@@ -77,15 +81,14 @@ def read_leapp(path: Path, model: bytes) -> Draft:
         draft.fields |= {"action_scale": 1.0, "action_offset": 0.0}
         probes = _probe(model)
         for field in "kp", "kd":
-            if port := outputs.get(field):
-                if port["element_names"][0] != joints:
-                    raise ValueError(f"{port['name']} must list its joints as the targets do")
-                draft.fields[f"{field}_output"] = port["name"]
-                draft.fields[field] = probes[port["name"]][0].tolist()
-        if "last_action_out" in probes:
-            draft.fields["default_pose"] = _offset(
-                probes["last_action_out"], probes[targets["name"]]
-            )
+            gains = probes[outputs[field]["name"]] if field in outputs else np.zeros((1, 12))
+            if np.ptp(gains, axis=0).any():
+                raise ValueError(f"{field} varies from tick to tick. Only fixed gains can be run")
+            if gains.any():
+                names = outputs[field]["element_names"][0]
+                draft.fields[field] = dict(zip(names, gains[0].tolist(), strict=True))
+            elif draft.fields[field] is None:  # as under any explicit actuator model
+                draft.doubts[field] = "the model gives zero; params/env.yaml has the real one"
     return draft
 
 
@@ -130,14 +133,3 @@ def _probe(model: bytes) -> dict[str, Any]:
         port.name: np.array([run[index].ravel() for run in runs], float)
         for index, port in enumerate(session.get_outputs())
     }
-
-
-def _offset(actions: Any, targets: Any) -> list[float] | None:
-    """The targets for a zero action, if they lie on a line. LEAPP states no default pose."""
-    if actions.shape != targets.shape or not np.ptp(actions, axis=0).all():
-        return None
-    slope, offset = np.transpose(
-        [np.polyfit(x, y, 1) for x, y in zip(actions.T, targets.T, strict=True)]
-    )
-    straight = np.allclose(offset + slope * actions, targets, atol=1e-5)
-    return offset.round(4).tolist() if straight else None

@@ -1,5 +1,6 @@
 """rl_sar's `config.yaml`, with the `base.yaml` of its robot."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -78,7 +79,7 @@ def settings_in(data: Any) -> dict[str, Any]:
 def read_rl_sar(path: Path, ignored: list[str]) -> Draft:
     settings = without(settings_in(read_yaml(path)), _UNUSED + ignored)
     draft = Draft([path])
-    bases = [folder / "base.yaml" for folder in path.absolute().parents[:2]]
+    bases = [path.parent / "base.yaml", Path(os.path.normpath(path.parent / "../base.yaml"))]
     if base := next((each for each in bases if each.is_file()), None):
         # Its pose and joint map are for standing up, and say nothing about a policy.
         shared = {k: v for k, v in settings_in(read_yaml(base)).items() if k in _Robot.model_fields}

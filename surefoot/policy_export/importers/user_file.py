@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field, create_model
 
-from surefoot.files import read_yaml, validate
+from surefoot.files import fold, read_yaml, validate
 from surefoot.policy_export.description import MAX_HISTORY, PolicyDescription, Term
 from surefoot.policy_export.importers.draft import Draft, DraftTerm, term_name
 from surefoot.settings import Settings
@@ -21,7 +21,7 @@ class UserFile(Settings):
     preset: Literal["legged_gym"] | None = None
     observations: list[Term] | None = None
     terms: dict[str, Any] = Field(default_factory=dict)  # changes, by the trainer's term names
-    history_length: int | None = Field(None, ge=1, le=MAX_HISTORY)  # of terms that state none
+    history_length: int | None = Field(None, ge=1, le=MAX_HISTORY)  # for every term
     activation: str | None = None  # of a checkpoint's hidden layers
     ignore: list[str] = Field(default_factory=list)  # a fork's keys that change nothing here
 
@@ -46,6 +46,14 @@ def read_preset(user: UserFile) -> UserFile:
 def overlay(draft: Draft, user: UserFile) -> None:
     """Puts the user's values over the trainer's, and both over the preset's."""
     preset = read_preset(user)
+    # What only repeats the joint order or the pose must follow a correction to them.
+    if draft.fields.get("action_offset") == draft.fields.get("default_pose"):
+        draft.fields["action_offset"] = None
+    for each in draft.terms:
+        if list(each.fields.get("select") or ()) == list(draft.fields.get("joints") or ()):
+            each.fields["select"] = None
+        if user.history_length:
+            each.fields |= {"history": user.history_length, "ages": None}
     stated = {name: value for name, value in draft.fields.items() if value is not None}
     draft.fields = preset.description_fields() | stated | user.description_fields()
     usual = {term.term: term.model_dump(exclude_unset=True) for term in preset.observations or ()}
@@ -54,10 +62,10 @@ def overlay(draft: Draft, user: UserFile) -> None:
         for term in listed:
             name = term_name(term.term)
             fields = usual.get(name, {}) | term.model_dump(exclude_unset=True) | {"term": name}
+            fields["params"] = {fold(k): v for k, v in fields.get("params", {}).items()}
+            if user.history_length and not term.ages:
+                fields.setdefault("history", user.history_length)
             draft.terms.append(DraftTerm(term.term, fields))
-    for each in draft.terms:
-        if user.history_length and not each.fields.get("ages"):
-            each.fields.setdefault("history", user.history_length)
     for name in user.model_fields_set:
         draft.doubts.pop(name, None)
         draft.labels.pop(name, None)

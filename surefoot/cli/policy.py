@@ -1,0 +1,66 @@
+"""`surefoot policy`: see how a policy is read, and export it as one file."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+app = typer.Typer(help="Inspect a trained policy, or export it as one file.", no_args_is_help=True)
+
+PolicyPath = Annotated[
+    Path,
+    typer.Argument(
+        metavar="PATH", help="A trainer's folder, a model, a policy YAML, or a bundled name."
+    ),
+]
+
+
+@app.command()
+def show(
+    path: PolicyPath,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Show the observation term by term, the joint map, gains, ranges and any warnings."""
+    from rich.console import Console
+
+    from surefoot.policy_export.display import render
+    from surefoot.policy_export.loading import import_policy
+    from surefoot.policy_export.plausibility import policy_warnings
+
+    policy, sources = import_policy(path)
+    warnings = policy_warnings(policy)
+    if as_json:
+        shown = policy.description.model_dump(mode="json")
+        for term, origin in zip(shown["observations"], policy.observer.origins, strict=True):
+            term["origin"] = origin
+        shown |= {"observation_size": policy.observation_size, "warnings": warnings}
+        print(json.dumps(shown | {"sources": list(map(str, sources))}))
+        return
+    print("Read from", *sources, sep="\n  ", end="\n\n")
+    Console(width=None if sys.stdout.isatty() else 160).print(render(policy))
+    print("", *[f"Warning: {warning}" for warning in warnings] or ["No warnings."], sep="\n")
+
+
+@app.command()
+def export(
+    path: PolicyPath,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The .onnx file to write.")],
+    force: Annotated[bool, typer.Option("--force", help="Replace an earlier export.")] = False,
+) -> None:
+    """Write one self-describing ONNX file. A TorchScript source is run, so trust it first."""
+    from surefoot.errors import InputError
+    from surefoot.policy_export.loading import import_policy
+    from surefoot.policy_export.plausibility import policy_warnings
+    from surefoot.policy_export.saving import save_policy
+
+    if output.suffix.lower() != ".onnx":
+        raise InputError(f"--output: {output} must end in .onnx.")
+    policy, sources = import_policy(path, run_torchscript=True)
+    if output.resolve() == sources[0].resolve():
+        raise InputError(f"--output: {output} is the model being read. Choose another name.")
+    save_policy(policy, output, overwrite=force)
+    for warning in policy_warnings(policy):
+        print(f"Warning: {warning}", file=sys.stderr)
+    print(f"Wrote {output}: {policy.observation_size} observations, from {sources[0]}.")
