@@ -1,0 +1,111 @@
+"""`surefoot evaluate`."""
+
+import json
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from surefoot.cli import options
+from surefoot.errors import InputError, SurefootError
+
+if TYPE_CHECKING:
+    from surefoot.trials.pages.blocks import Grid
+
+
+def evaluate(
+    experiment: Annotated[
+        str, typer.Argument(metavar="EXPERIMENT", help="A YAML file, or paper, terrain, tracking.")
+    ],
+    policy: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="PATH", help="In place of the experiment's policies; repeatable."),
+    ] = None,
+    sim: options.Simulator = None,
+    model: options.Model = None,
+    seeds: Annotated[
+        int | None, typer.Option(metavar="N", min=1, max=5000, help="How many paired seeds.")
+    ] = None,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TEXT", help="Only conditions with this in their name; repeatable."),
+    ] = None,
+    workers: Annotated[
+        int | None, typer.Option(metavar="N", min=1, max=1024, help="[default: every core]")
+    ] = None,
+    shard: Annotated[
+        str | None, typer.Option(metavar="I/N", help="Run share I of N, from 1, and no report.")
+    ] = None,
+    merge: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FOLDER", help="Run nothing: report on these shards; repeatable."),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FOLDER", help="[default: results/EXPERIMENT]"),
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Run a paired, seeded experiment and write its report. Run it again to resume."""
+    share = _share(shard)
+    if shard and merge:
+        raise InputError("--shard runs trials and --merge gathers them. Give one.")
+    from surefoot.sim2real.experiments.description import find_experiment
+    from surefoot.sim2real.experiments.plan import make_plan
+    from surefoot.sim2real.experiments.running import merge_walks, run_walks
+
+    overrides = {"sim": {"backend": sim, "model": model}}
+    plan = make_plan(find_experiment(experiment), policy or (), seeds, only or (), overrides)
+    folder, walks = output or Path("results", plan.name), plan.walks()[share]
+    try:
+        scores, ran = (
+            (merge_walks(plan, merge), 0) if merge else run_walks(plan, walks, folder, workers)
+        )
+    except KeyboardInterrupt:
+        raise SurefootError("Interrupted. The same command carries on from here.") from None
+    outcome = {
+        "experiment": plan.name,
+        "trial_count": len(walks),
+        "ran": ran,
+        "folder": str(folder),
+    }
+    done = f"{len(walks)} trials in {folder}, {ran} of them run just now."
+    if shard:
+        print(json.dumps(outcome) if as_json else done)
+        return
+
+    from surefoot.sim2real.experiments.reports.choosing import make_report
+    from surefoot.sim2real.experiments.reports.writing import PAGE, plain, write_report
+    from surefoot.sim2real.experiments.results import Results
+
+    results = Results(plan, scores)
+    report, headlines = make_report(results, workers)
+    page = write_report(results, report, folder) / PAGE
+    if as_json:
+        tables = {name: plain(records) for name, records in report.tables.items()}
+        print(json.dumps(outcome | {"report": str(page)} | tables))
+        return
+    for grid in headlines:
+        _show(grid)
+    print(f"{done}\nReport, with CSV files beside it: {page}")
+
+
+def _share(shard: str | None) -> slice:
+    match = re.fullmatch(r"(\d{1,6})/(\d{1,6})", shard or "1/1")
+    if match is None or not 1 <= int(match[1]) <= int(match[2]):
+        raise InputError(f"--shard: '{shard}' should be I/N with I from 1 to N, such as 2/8.")
+    return slice(int(match[1]) - 1, None, int(match[2]))
+
+
+def _show(grid: "Grid") -> None:
+    if not grid.rows:
+        return
+    lines = [[getattr(cell, "text", cell) for cell in row] for row in [grid.columns, *grid.rows]]
+    full = [line for line in lines if len(line) > 1]
+    widths = [max(map(len, column)) for column in zip(*full, strict=True)]
+    print(grid.title)
+    for line in lines:
+        cells = (cell.ljust(width) for cell, width in zip(line, widths, strict=False))
+        print(("  " if len(line) > 1 else "") + "  ".join(cells).rstrip())
+    print()

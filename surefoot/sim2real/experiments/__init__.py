@@ -1,0 +1,1 @@
+"""Paired, seeded experiments in lockstep, and their reports."""

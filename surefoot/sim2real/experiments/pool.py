@@ -1,0 +1,85 @@
+"""Independent jobs on all cores, with a progress bar on standard error."""
+
+import itertools
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
+from typing import Any, TypeVar
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from surefoot.errors import SurefootError
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+_function: Callable[[Any], Any]  # in a worker
+
+
+def run_jobs(
+    function: Callable[[Job], Result], jobs: Sequence[Job], workers: int | None, label: str
+) -> Iterator[tuple[Job, Result]]:
+    """Each job with its result, in the order in which they finish.
+
+    `function` is pickled once for each worker, so bind what is large into it. `workers` defaults
+    to the cores that this process may use; one worker runs in this process.
+    """
+    workers = min(workers or len(os.sched_getaffinity(0)), len(jobs))
+    alone = ((job, function(job)) for job in jobs)
+    console = Console(stderr=True)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=console, disable=not console.is_terminal or not jobs) as bar:
+        task = bar.add_task(label, total=len(jobs))
+        for done, result in enumerate(
+            _pooled(function, jobs, workers) if workers > 1 else alone, 1
+        ):
+            yield result
+            bar.advance(task)
+            if bar.disable and 10 * done // len(jobs) > 10 * (done - 1) // len(jobs):
+                console.print(f"{label}: {done} of {len(jobs)}", markup=False)
+
+
+def _pooled(
+    function: Callable[[Job], Result], jobs: Sequence[Job], workers: int
+) -> Iterator[tuple[Job, Result]]:
+    context = multiprocessing.get_context("spawn")  # ONNX Runtime's threads do not survive a fork
+    pool = ProcessPoolExecutor(workers, context, _start_worker, (function,))
+    waiting = iter(jobs)
+    running: dict[Future[Result], Job] = {}
+    try:
+        while True:
+            for job in itertools.islice(waiting, 2 * workers - len(running)):
+                running[pool.submit(_work, job)] = job
+            if not running:
+                return
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                yield running.pop(future), future.result()
+    except BrokenProcessPool:
+        raise SurefootError(
+            "A worker process died, perhaps for lack of memory. Run again with fewer --workers."
+        ) from None
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _start_worker(function: Callable[[Any], Any]) -> None:
+    global _function
+    _function = function
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)
+
+
+def _work(job: Any) -> Any:
+    return _function(job)

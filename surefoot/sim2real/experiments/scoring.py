@@ -1,0 +1,77 @@
+"""A trial's metrics over its whole planned walk, so that a fall is scored and never dropped.
+
+From the moment that a walk is cut short, the robot counts as standing still in its last attitude.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from surefoot.arrays import Array
+from surefoot.deploy.script import Script
+from surefoot.sim2real.run_config import WALK_BEGINS
+from surefoot.supervisor.config import PERIOD
+from surefoot.trials.metrics import STRIDE, mean, moving_mean, rms
+from surefoot.trials.records import TRUTH_PERIOD
+from surefoot.trials.signals import signals_of
+from surefoot.trials.summary import SETTLING, summarise_signals, walks_of
+from surefoot.trials.tables import latest
+from surefoot.trials.trial import Trial
+
+LEAST_PROGRESS = 0.5  # of the distance asked for; a robot stuck at a step has not succeeded
+_STEP = round(PERIOD / TRUTH_PERIOD)  # samples in one step of the nominal model
+
+Score = dict[str, Any]  # METRICS (None where there is nothing to measure) and the outcome
+
+
+def score(trial: Trial, script: Script, time_constant: float) -> Score:
+    """`time_constant` is the nominal model's, forward, in s."""
+    signals = signals_of([trial])
+    summary, motion = summarise_signals(signals), signals.motion
+    start, end = next(iter(walks_of(signals.guard)), (WALK_BEGINS, WALK_BEGINS))
+    first, last = np.ceil((start + np.array([SETTLING, script.duration])) / TRUTH_PERIOD - 1e-5)
+    time = np.arange(first, last) * TRUTH_PERIOD
+    walking = time < end + TRUTH_PERIOD
+    motion = motion[latest(motion["time"], time + 1e-7)]
+    velocity = np.where(walking[:, None], motion["velocity"], 0.0)
+    wanted = np.array([script.command_at(elapsed) for elapsed in time - start])
+    error = velocity - wanted
+    stride = [moving_mean(time, axis) for axis in error.T]
+    told = np.zeros(0)
+    if walking.any():
+        told = signals.policy["applied"][latest(signals.policy["time"], time[walking] + 1e-7), 0]
+    asked = np.square(wanted[:, :2]).sum()
+    progress = float((velocity * wanted)[:, :2].sum() / asked) if asked else 1.0
+    compute, estimate_bias = summary["supervisor_compute_mean"], summary["estimate_vx_bias"]
+    result = {
+        "success": not (summary["fell"] or summary["stop_reason"]) and progress >= LEAST_PROGRESS,
+        **{key: summary[key] for key in ("fell", "stop_reason", "walk_seconds")},
+        "progress": progress,
+        **{f"{name}_rmse": rms(error[:, i]) for i, name in enumerate(("vx", "vy", "wz"))},
+        **{f"{name}_rmse_stride": rms(stride[i]) for i, name in enumerate(("vx", "vy", "wz"))},
+        "vx_bias": mean(error[:, 0]),
+        "vx_mean_error": abs(mean(error[:, 0])),
+        "vx_ripple": _ripple(time[walking], velocity[walking, 0]),
+        "roll_rmse": rms(motion["roll"]),
+        "pitch_rmse": rms(motion["pitch"]),
+        "command_rmse": rms(told - wanted[walking, 0]),
+        "vx_residual": _residual(velocity[walking, 0], told, time_constant),
+        "estimate_vx_mean_error": estimate_bias and abs(estimate_bias),
+        "supervisor_ms": compute and 1000 * compute,
+    }
+    for key in "command_smoothness", "estimate_vx_rmse", "estimate_vx_bias", "solver_failures":
+        result[key] = summary[key]
+    return {key: None if value != value else value for key, value in result.items()}
+
+
+def _ripple(time: Array, speed: Array) -> float:
+    """The speed's RMS about its centred mean over a stride."""
+    half = round(STRIDE / TRUTH_PERIOD / 2)
+    return rms(speed[:-half] - moving_mean(time, speed)[half:]) if len(time) > half else math.nan
+
+
+def _residual(speed: Array, told: Array, time_constant: float) -> float:
+    """The paper's Eq. 50 and 51, on the true speed so that the bare policy has one too."""
+    predicted = speed + PERIOD / time_constant * (told - speed)
+    return mean(np.abs(speed[_STEP:] - predicted[:-_STEP]))
