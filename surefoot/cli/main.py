@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from surefoot.cli import doctor, evaluate, export, policy, replay, report, run, sim, stop
+from surefoot.cli import doctor, evaluate, export, fit, policy, replay, report, run, sim, stop
 from surefoot.errors import SurefootError
 
 app = typer.Typer(
@@ -23,6 +23,7 @@ app.command()(replay.replay)
 app.command()(evaluate.evaluate)
 app.command()(report.report)
 app.command()(export.export)
+app.command()(fit.fit)
 app.command()(doctor.doctor)
 
 
