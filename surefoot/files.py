@@ -139,7 +139,12 @@ def validate(model: type[Model], data: Any, source: Path | str) -> Model:
     except ValidationError as error:
         # A misspelt key is the cause of the missing one, so it comes first.
         found = sorted(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-        problems = list(dict.fromkeys(_explain(model, each) for each in found))
+        causes: dict[tuple[str, ...], ErrorDetails] = {}
+        for each in found:  # one line for a whole list of bad items
+            field = tuple(part for part in each["loc"] if isinstance(part, str))
+            if each["type"] != "too_short" or not any(key[: len(field)] == field for key in causes):
+                causes.setdefault(field, each)
+        problems = list(dict.fromkeys(_explain(model, each) for each in causes.values()))
         if len(problems) > _ERRORS_SHOWN:
             problems[_ERRORS_SHOWN:] = [f"and {len(problems) - _ERRORS_SHOWN} more."]
         raise InputError(f"{source}: " + "\n  ".join(problems)) from None
@@ -179,6 +184,9 @@ def _is_mapping(annotation: Any) -> bool:
 def _respelled(annotation: Any, data: Any, source: Path | str) -> Any:
     if isinstance(data, list | tuple):
         return [_respelled(annotation, item, source) for item in data]
+    if isinstance(data, bool):  # pydantic would take `yes` for the number 1
+        kinds = list(_types_in(annotation))
+        return str(data) if (float in kinds or int in kinds) and bool not in kinds else data
     if isinstance(data, str):
         for kind in _types_in(annotation):
             choices = get_args(kind) if get_origin(kind) is Literal else ()

@@ -87,16 +87,13 @@ def complete(draft: Draft, user_file: Path, model: Path) -> PolicyDescription:
 
     fields["notes"] = [*(fields.get("notes") or ()), *draft.notes]
     try:
-        return validate(PolicyDescription, fields, "")
+        return validate(PolicyDescription, fields, source)
     except InputError as error:
-        # One line for each field is enough: a single bad gain becomes twelve.
-        problems = re.findall(r"(?m)^[: ] (\w+)\b(?<!^  and)(.*)", str(error))
-        first = dict(reversed(problems))
-        message = "\n  ".join(_labelled(name, draft) + first[name] for name in reversed(first))
-        override = f" Correct it there, or give the right value in {user_file}."
-        raise InputError(
-            f"{source}: {message}{override if draft.sources != [user_file] else ''}"
-        ) from None
+        message = str(error).removeprefix(f"{source}: ")
+        message = re.sub(r"(?m)^( *)(\w+)", lambda m: m[1] + _labelled(m[2], draft), message)
+        if draft.sources != [user_file]:
+            message += f"\nCorrect it there, or give the right value in {user_file}."
+        raise InputError(f"{source}: {message}") from None
 
 
 def _labelled(name: str, draft: Draft) -> str:

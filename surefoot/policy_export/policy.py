@@ -103,7 +103,7 @@ class Policy:
             fields = json.loads(metadata[DESCRIPTION_KEY])
             policy = cls(data, validate(PolicyDescription, fields, DESCRIPTION_KEY), session)
             policy._check(json.loads(metadata[SAMPLES_KEY]))
-        except (KeyError, TypeError, ValueError, RecursionError) as error:
+        except (AttributeError, KeyError, TypeError, ValueError, RecursionError) as error:
             raise InputError(f"its metadata is damaged ({error!r}). Export it again.") from None
         policy._stored = data
         return policy

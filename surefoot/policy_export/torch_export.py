@@ -70,6 +70,8 @@ def from_torchscript(data: bytes, description: PolicyDescription) -> bytes:
 
 @contextmanager
 def _converting() -> Iterator[None]:
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)  # on a busy machine, a second thread only makes a small LSTM wait
     # torch warns that TorchScript is deprecated, and of batch sizes that are never used here.
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         try:
@@ -78,6 +80,8 @@ def _converting() -> Iterator[None]:
             raise InputError(
                 f"cannot be converted ({_last_line(error)}). Export it from its trainer, as ONNX."
             ) from error
+        finally:
+            torch.set_num_threads(threads)
 
 
 def _last_line(error: Exception) -> str:

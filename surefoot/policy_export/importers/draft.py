@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from surefoot.errors import InputError
-from surefoot.files import fold
+from surefoot.files import Model, fold, validate
 
 # Names that mean the same thing in every trainer that uses them.
 ALIASES = {
@@ -108,6 +108,19 @@ def without(data: Any, ignored: list[str]) -> Any:
     if not isinstance(data, dict):
         return data
     return {k: without(v, ignored) for k, v in data.items() if fold(k) not in map(fold, ignored)}
+
+
+def validate_known(model: type[Model], data: Any, source: Path | str) -> Model:
+    """`validate`, with the way out for a key that a fork has added."""
+    try:
+        return validate(model, data, source)
+    except InputError as error:
+        if "unknown key. Choose" not in str(error):
+            raise
+        raise InputError(
+            f"{error}\nIf it changes nothing that the policy sees or does, put `ignore: [KEY]` "
+            "in a surefoot.yaml in the policy's folder."
+        ) from None
 
 
 @contextmanager

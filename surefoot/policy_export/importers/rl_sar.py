@@ -17,6 +17,7 @@ from surefoot.policy_export.importers.draft import (
     MotorMap,
     reading,
     term_name,
+    validate_known,
     without,
 )
 from surefoot.policy_export.joint_names import joint_order
@@ -85,7 +86,7 @@ def read_rl_sar(path: Path, ignored: list[str]) -> Draft:
         shared = {k: v for k, v in settings_in(read_yaml(base)).items() if k in _Robot.model_fields}
         settings = dict(validate(_Robot, shared, base)) | settings
         draft.sources.append(base)
-    config = validate(_Config, settings, path)
+    config = validate_known(_Config, settings, path)
     with reading(path, "joint_names"):
         motors = joint_order(config.joint_names or JOINT_NAMES)
     low, high = config.clip_actions_lower, config.clip_actions_upper

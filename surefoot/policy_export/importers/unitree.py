@@ -21,6 +21,7 @@ from surefoot.policy_export.importers.draft import (
     reading,
     scaling,
     term_name,
+    validate_known,
     without,
 )
 from surefoot.policy_export.joint_names import joint_order
@@ -68,7 +69,7 @@ class _Flags(Settings):
 
 def read_deploy(path: Path, trainer: Trainer, ignored: list[str]) -> Draft:
     """`trainer` is the one that made the model, if other files tell: two terms depend on it."""
-    deploy = validate(_Deploy, without(read_yaml(path), ignored), path)
+    deploy = validate_known(_Deploy, without(read_yaml(path), ignored), path)
     draft = Draft([path])
     draft.labels = {
         "default_pose": "default_joint_pos",
@@ -148,7 +149,9 @@ def _read_observations(
         where = f"{path}: observations{group and '.'}{group}"
         flags = validate(_Flags, shared | {k: entries[k] for k in _FLAGS if k in entries}, where)
         terms = {
-            k: validate(_Term, v, f"{where}.{k}") for k, v in entries.items() if k not in _FLAGS
+            k: validate_known(_Term, v, f"{where}.{k}")
+            for k, v in entries.items()
+            if k not in _FLAGS
         }
         if flags.use_gym_history:  # for every group, as in Unitree's runner
             draft.fields["history_layout"] = "frame_major"
