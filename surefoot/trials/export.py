@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,9 +22,9 @@ from surefoot.trials.trial import Losses, Trial
 _JOINTS = [name.removesuffix("_joint") for name in JOINT_NAMES]
 _TWIST = ["vx", "vy", "vz", "wx", "wy", "wz"]
 # What the elements of a vector are called. Other vectors' are numbered.
-_ELEMENTS: dict[str, list[str]] = {
+_ELEMENTS: dict[str, Sequence[str]] = {
     **dict.fromkeys(["motor_state", "motor_cmd", "targets", "kp", "kd"], _JOINTS),
-    **dict.fromkeys(["contacts", "foot_force", "foot_force_est"], list(LEGS)),
+    **dict.fromkeys(["contacts", "foot_force", "foot_force_est"], LEGS),
     **dict.fromkeys(["wanted", "applied", "command"], ("vx", "vy", "wz")),
     **dict.fromkeys(["measured", "residual", "gp_mean", "gp_deviation"], _TWIST),
     **dict.fromkeys(["position", "velocity", "angular_velocity"], "xyz"),

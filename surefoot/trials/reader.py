@@ -68,7 +68,7 @@ class _Scan:
         self._schemas: dict[int, Schema] = {}
         self._channels: dict[str, tuple[int, Schema]] = {}
         self._formats: dict[str, TableFormat] = {}
-        self._messages: dict[tuple[int, int], list[memoryview]] = defaultdict(list)
+        self._messages: dict[tuple[int, int], bytearray] = defaultdict(bytearray)
         self._held = 0
         self._counts: dict[str, int] = defaultdict(int)
         self._missing: dict[str, int] = {}
@@ -130,7 +130,7 @@ class _Scan:
             start = end + frame
             end = start + length
             if opcode == message:
-                messages[channel, length].append(chunk[start:end])
+                messages[channel, length] += chunk[start:end]
             else:
                 self._take(opcode, chunk[start:end])
         self._held += size
@@ -157,7 +157,7 @@ class _Scan:
                 formats[topic] = TableFormat(stored, current)
             except (*_DAMAGE, IndexError, RecursionError):
                 raise InputError(
-                    f"{self._path}: this release cannot read the schema of {topic}: upgrade Surefoot"
+                    f"{self._path}: cannot read the schema of {topic}: upgrade Surefoot"
                 ) from None
         return formats
 
@@ -167,7 +167,7 @@ class _Scan:
         # A message whose length its schema does not explain is left out, and counts as missing.
         key = self._channels[topic][0] if wanted else -1, _MESSAGE_PREFIX + form.message_size
         rows = np.frombuffer(
-            b"".join(self._messages[key]), [*_MESSAGE_FIELDS, ("data", "u1", (form.message_size,))]
+            self._messages[key], [*_MESSAGE_FIELDS, ("data", "u1", (form.message_size,))]
         )
         if len(rows):
             self._counts[topic] += len(rows)

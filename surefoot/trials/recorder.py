@@ -4,9 +4,13 @@ import io
 import itertools
 import json
 import time
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Self
 
 import numpy as np
+from mcap.data_stream import RecordBuilder
+from mcap.records import ChunkIndex
 from mcap.writer import Writer
 
 from surefoot import __version__
@@ -44,6 +48,25 @@ class _Outbox(io.BytesIO):
         return data
 
 
+class _PackedIndex:
+    """Replaces the MCAP writer's list of chunk indexes, whose objects add 9 MB an hour.
+
+    As bytes they add 1 MB. To the writer this is a list of one index that writes them all.
+    """
+
+    def __init__(self) -> None:
+        self._packed = RecordBuilder()
+
+    def append(self, index: ChunkIndex) -> None:
+        index.write(self._packed)
+
+    def __iter__(self) -> Iterator[Self]:
+        yield self
+
+    def write(self, summary: RecordBuilder) -> None:
+        summary.write(self._packed.end())
+
+
 class Recorder:
     """A `Sink` that never waits for the disk and, once open, never raises because of it."""
 
@@ -54,6 +77,7 @@ class Recorder:
         self._stamp = header.stamp
         self._outbox = _Outbox()
         self._writer = Writer(self._outbox, chunk_size=1 << 30)  # only `flush` ends a chunk
+        vars(self._writer)["_Writer__chunk_indices"] = _PackedIndex()
         self._writer.start("ros2", f"surefoot {__version__}")
         fields = header.model_dump(mode="json")
         self._writer.add_metadata(HEADER_RECORD, {k: json.dumps(v) for k, v in fields.items()})
@@ -121,7 +145,7 @@ class Recorder:
         self._closed = True
         self.flush()
         self._writer.add_metadata(CLOSING_RECORD, {"dropped": str(self.dropped)})
-        self._writer.finish()  # type: ignore[no-untyped-call]
+        self._writer.finish()
         self._disk.put(self._outbox.take(), 0)
         self.dropped += self._disk.close()
 

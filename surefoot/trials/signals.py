@@ -12,6 +12,7 @@ from surefoot.trials.tables import Joiner, Table, latest, table_of
 from surefoot.trials.trial import Losses, Trial
 
 _TIMING = ("time", "sequence", "lateness", "compute")
+_COLLAPSED = 0.12  # m above the feet: lower than with the legs folded, so the trunk is down
 
 
 class Signals(NamedTuple):
@@ -37,7 +38,9 @@ def signals_of(pieces: Iterable[Trial]) -> Signals:
     guard = tables["guard"]
     motion = true if len(true) or not len(guard) else sensed
     if motion is sensed:
-        sensed["velocity"][:, :2] = guard["velocity"][latest(guard["time"], sensed["time"]), :2]
+        tick = latest(guard["time"], sensed["time"])
+        sensed["velocity"][:, :2] = guard["velocity"][tick, :2]
+        sensed["trunk_contact"] = guard["collapsed"][tick]
     return Signals(piece.header, piece.losses, len(true) > 0, motion=motion, **tables)
 
 
@@ -53,6 +56,7 @@ def _reduce(trial: Trial) -> dict[str, Table]:
         "guard": table_of(
             **_pick(guard, *_TIMING, "slowing", "faults", "wanted", "velocity"),
             **{name: guard[name].astype(np.int16) for name in ("mode", "response", "stop_reason")},
+            collapsed=(guard["height"] < _COLLAPSED) & (guard["estimate_health"] >= 0.5),
         ),
         "policy": table_of(**_pick(trial.policy, *_TIMING, "active", "applied")),
         "supervisor": table_of(

@@ -77,10 +77,10 @@ def summarise_signals(signals: Signals) -> Summary:
         **_timing(signals, scored if len(scored) else walks),
         "log_dropped": signals.losses.dropped,
     }
-    return {
-        key: None if isinstance(value, float) and not math.isfinite(value) else value
-        for key, value in summary.items()
-    }
+    for key, value in summary.items():
+        if isinstance(value, float):
+            summary[key] = round(value, 9) if math.isfinite(value) else None
+    return summary
 
 
 def walks_of(guard: Table) -> Spans:
@@ -161,8 +161,10 @@ def _timing(signals: Signals, spans: Spans) -> Summary:
     }
     loops = {"guard": signals.guard, "policy": signals.policy, "supervisor": signals.supervisor}
     for loop, table in loops.items():
-        inside = within(table["time"], spans)
+        # Lockstep does not time every loop.
+        inside = within(table["time"], spans) & (table["compute"] > 0)
         timing[f"{loop}_compute_p99"] = percentile(table["compute"][inside], 99)
+        inside &= not signals.header.lockstep  # a virtual clock cannot be late
         timing[f"{loop}_lateness_p99"] = percentile(table["lateness"][inside], 99)
         timing[f"{loop}_lateness_max"] = percentile(table["lateness"][inside], 100)
     return timing

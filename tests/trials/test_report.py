@@ -88,7 +88,7 @@ def test_side_by_side_shows_differences_on_one_scale(log, stopped):
     assert "A: Ended normally" in page.text
     assert "B: Stopped at 8.00 s" in page.text
     assert re.search(r"config.safety.max_tilt\s+0.8\s+0.5", page.text)
-    assert re.search(r"Speed is\s+true\s+estimated", page.text)
+    assert re.search(r"Source of speeds\s+truth\s+estimate", page.text)
     scales = [f["layout"]["yaxis"] for f in page.figures if f["title"].endswith("from the IMU")]
     assert scales[-1] == scales[-2]
 

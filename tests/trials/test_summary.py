@@ -71,9 +71,10 @@ def test_a_tilt_at_any_time_is_a_fall(stream, degrees, fell):
 
 @pytest.mark.parametrize(("time", "fell"), [(0.5, False), (1.5, True)])
 def test_the_trunk_on_the_ground_is_a_fall_only_while_walking(stream, time, fell):
-    trial = trial_of(stream)
-    trial.truth["trunk_contact"][round(100 * time)] = True
-    assert summarise(trial)["fell"] is fell
+    true, sensed = trial_of(stream), trial_of(m for m in stream if m[0] != "/truth")
+    true.truth["trunk_contact"][round(100 * time)] = True
+    sensed.guard["height"][round(500 * time)] = 0.08
+    assert summarise(true)["fell"] is summarise(sensed)["fell"] is fell
 
 
 def test_a_stop_is_named_and_a_short_walk_still_has_rates():

@@ -4,7 +4,7 @@ const TEMPLATE = {
     colorway: COLOURS,
     font: { family: getComputedStyle(document.body).fontFamily, size: 11.5, color: "#5b6675" },
     margin: { l: 48, r: 8, t: 26, b: 36 },
-    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", bgcolor: "transparent" },
+    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", bgcolor: "transparent", traceorder: "normal" },
     xaxis: AXIS,
     yaxis: AXIS,
   },

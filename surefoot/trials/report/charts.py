@@ -18,6 +18,7 @@ class Line(NamedTuple):
     colour: str
     width: float = 1.2
     dash: str = "solid"
+    hidden: bool = False  # until its name is clicked
 
 
 class Chart(NamedTuple):
@@ -35,17 +36,24 @@ def _velocity(title: str, unit: str, axis: int, sensed: Line) -> Chart:
         [
             sensed,
             Line("true", "true_velocity", axis, SKY),
-            Line("0.5 s mean", stride, 0, BLUE, 2),
             Line("told to the policy", "applied", axis, RED),
+            Line("0.5 s mean", stride, 0, BLUE, 2),
             Line("wanted", "wanted", axis, BLACK, 1.6, "dash"),
         ],
     )
 
 
-def _legs(trace: str, part: int, suffix: str = "", dash: str = "solid") -> list[Line]:
-    return [
-        Line(leg + suffix, trace, 3 * n + part, COLOURS[n], 1, dash) for n, leg in enumerate(LEGS)
+def _legs(trace: str, part: int) -> list[Line]:
+    return [Line(leg, trace, 3 * n + part, COLOURS[n], 1) for n, leg in enumerate(LEGS)]
+
+
+def _angles(part: int) -> Chart:
+    """Eight lines at once cannot be read, so one leg starts visible."""
+    targets = [
+        line._replace(name=f"{line.name} target", dash="dot") for line in _legs("target", part)
     ]
+    lines = [line._replace(hidden=line.column > 2) for line in _legs("q", part) + targets]
+    return Chart(f"{PARTS[part]} angle and, dotted, its target", "rad", lines)
 
 
 def _by_part(title: str, unit: str, trace: str) -> list[Chart]:
@@ -63,7 +71,7 @@ def _loops(column: int) -> list[Line]:
 
 FORWARD = _velocity("Forward speed", "m/s", 0, Line("estimated", "estimate", 0, AMBER, 1))
 SIDEWAYS = _velocity("Sideways speed", "m/s", 1, Line("estimated", "estimate", 1, AMBER, 1))
-TURNING = _velocity("Turning rate", "rad/s", 2, Line("gyro", "yaw_rate", 0, AMBER, 1))
+TURNING = _velocity("Turning rate", "rad/s", 2, Line("gyro", "gyro", 2, AMBER, 1))
 ATTITUDE = Chart(
     "Roll and pitch, from the IMU",
     "degrees",
@@ -89,10 +97,7 @@ RESIDUAL = Chart(
 CONFIDENCE = Chart("GP confidence", "0 to 1", [Line("confidence", "confidence", 0, BLUE)])
 FOOTFALLS = Chart("Footfalls, estimated: a bar is a foot on the ground", "", _feet("stance", 18))
 STANCE = Chart("Time on the ground, estimated", "%", _feet("stance_share", 1.4))
-ANGLES = [
-    chart._replace(lines=[*chart.lines, *_legs("target", n, " target", "dot")])
-    for n, chart in enumerate(_by_part("angle, with its target dotted", "rad", "q"))
-]
+ANGLES = [_angles(part) for part in range(3)]
 JOINT_ERRORS = _by_part("target less angle", "rad", "joint_error")
 JOINT_SPEEDS = _by_part("speed", "rad/s", "joint_speed")
 TORQUES = [

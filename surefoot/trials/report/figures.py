@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from surefoot.arrays import Array
 from surefoot.go2.joints import LEGS
 from surefoot.trials.pages.blocks import COLOURS, Block, Figure, Text
-from surefoot.trials.report.charts import FOOTFALLS, GREY, Chart, Line
+from surefoot.trials.report.charts import FOOTFALLS, FORWARD, GREY, SIDEWAYS, TURNING, Chart, Line
 from surefoot.trials.report.digest import AFTER, BEFORE, Digest
 from surefoot.trials.report.traces import Trace
 
@@ -23,7 +24,14 @@ def draw(chart: Chart, logs: dict[str, Digest], buckets: int, close_up: bool) ->
     }
     if not any(lines.values()):
         return []
-    y_axis = _y_axis(chart, [line for drawn in lines.values() for line in drawn])
+    # A tumble after the stop would flatten everything that led to it.
+    until_stop = close_up or chart in (FORWARD, SIDEWAYS, TURNING)
+    in_scale = [
+        line["y"][line["x"] <= (_last_stop(log) if until_stop else np.inf)]
+        for key, log in logs.items()
+        for line in lines[key]
+    ]
+    y_axis = _y_axis(chart, in_scale)
     blocks: list[Block] = []
     for key, log in logs.items():
         title = f"{key}: {chart.title}" if len(logs) > 1 else chart.title
@@ -51,7 +59,7 @@ def overlay(logs: dict[str, Digest]) -> Figure:
             Line(f"{key}, wanted", "wanted", 0, colour, 1, "dash"),
             Line(f"{key}, {source}", "stride_vx", 0, colour, 2),
         ):
-            time, values = log.whole[line.trace].broken_at_gaps()
+            time, values = log.whole[line.trace].between(0, _last_stop(log)).broken_at_gaps()
             data.append(_scatter(line, Trace(time - start, values)))
     layout = {
         "xaxis": {"title": {"text": "time since the walk began, s"}},
@@ -60,6 +68,12 @@ def overlay(logs: dict[str, Digest]) -> Figure:
         "height": 300,
     }
     return Figure("Forward speed, 0.5 s mean", data, layout)
+
+
+def _last_stop(log: Digest) -> float:
+    """Just after the stop, unless there was none or the robot went on walking."""
+    stop: float | None = log.summary["stop_time"]
+    return np.inf if stop is None else max([stop, *log.walks[:, 1]]) + 0.1
 
 
 def _lines(chart: Chart, traces: dict[str, Trace], buckets: int) -> list[dict[str, Any]]:
@@ -79,16 +93,19 @@ def _scatter(line: Line, trace: Trace) -> dict[str, Any]:
         "name": line.name,
         "mode": "lines",
         "line": {"color": line.colour, "width": line.width, "dash": line.dash},
-        "showlegend": line.dash != "dot",
+        "visible": "legendonly" if line.hidden else True,
+        # A target comes and goes with its joint.
+        "legendgroup": line.name.removesuffix(" target"),
+        "showlegend": not line.name.endswith(" target"),
     }
 
 
-def _y_axis(chart: Chart, lines: Sequence[dict[str, Any]]) -> dict[str, Any]:
+def _y_axis(chart: Chart, samples: Sequence[Array]) -> dict[str, Any]:
     if chart is FOOTFALLS:
         return {"tickvals": [0, 1, 2, 3], "ticktext": LEGS, "range": [3.6, -0.6], "zeroline": False}
-    values = np.concatenate([chart.limits, *(line["y"] for line in lines)])
+    values = np.concatenate([chart.limits, *samples])
     values = values[np.isfinite(values)]
-    low, high = values.min(), values.max()
+    low, high = (values.min(), values.max()) if len(values) else (0, 0)
     margin = 0.06 * (high - low) or 1.0
     return {
         "title": {"text": chart.unit},

@@ -57,7 +57,7 @@ _METRICS: dict[str, dict[str, tuple[str, int, float]]] = {
 def metrics(logs: dict[str, Digest]) -> list[Grid]:
     """A table for each group of metrics, with a column for each log."""
     summaries = [log.summary for log in logs.values()]
-    sources = ["true" if s["speed_source"] == "truth" else "estimated" for s in summaries]
+    sources = [summary["speed_source"] for summary in summaries]
     grids = []
     for title, group in _METRICS.items():
         rows = [
@@ -65,7 +65,7 @@ def metrics(logs: dict[str, Digest]) -> list[Grid]:
             for key, (label, digits, scale) in group.items()
         ]
         if any(key.startswith("vx") for key in group):
-            rows.insert(0, ["Speed is", *sources])
+            rows.insert(0, ["Source of speeds", *sources])
         grids.append(Grid(["", *logs] if len(logs) > 1 else (), rows, title))
     return grids
 

@@ -43,7 +43,9 @@ class _Layout:
             self._each(lambda key, log: [_lettered(key, grids.joints(log))])
         )
         if any(log.header.lockstep for log in self._logs.values()):
-            plots["Loop timing"].insert(0, Text("Lockstep has a virtual clock, and is never late."))
+            plots["Loop timing"].insert(
+                0, Text("Lockstep has a virtual clock, and times only the supervisor.")
+            )
         return [
             Section("What happened", self._opening()),
             self._close_up(),
@@ -82,7 +84,9 @@ class _Layout:
         reasons = [log.summary["stop_reason"] for log in self._logs.values()]
         rows = [charts.EVIDENCE[reason] for reason in reasons if reason in charts.EVIDENCE]
         rows = [row for n, row in enumerate(rows) if row not in rows[:n]] + charts.CLOSE_UP
-        key = "Shading marks the walk" + (", and a red line the stop." if any(reasons) else ".")
+        key = "Shading marks the walk."
+        if any(reasons):
+            key += " A red line marks the stop; what follows it may run off the scale."
         title = "Before the stop" if any(reasons) else "The last seconds"
         return Section(title, [Text(key), *self._plots(rows, close_up=True)])
 

@@ -1,17 +1,21 @@
 """What happened in a trial, in words."""
 
 import math
+from collections.abc import Iterable
 from datetime import UTC, datetime
+from itertools import compress
 
 import numpy as np
 
-from surefoot.go2.joints import JOINT_NAMES, MAX_TORQUE
+from surefoot.arrays import Array
+from surefoot.go2.joints import JOINT_NAMES, LOWER, MAX_TORQUE, UPPER
 from surefoot.safety.faults import Fault
 from surefoot.safety.modes import Mode
 from surefoot.trials.events import Level, label_of
 from surefoot.trials.header import Header
 from surefoot.trials.pages.blocks import Banner, Block, Grid, Text, Tiles, Tone, number
 from surefoot.trials.report.digest import Digest
+from surefoot.trials.summary import FALLEN_TILT
 from surefoot.trials.tables import latest
 
 JOINT_LABELS = [name.removesuffix("_joint").replace("_", " ") for name in JOINT_NAMES]
@@ -41,10 +45,12 @@ def verdict(log: Digest) -> Banner:
     lines = [f"It walked for {walked:.1f} s of {log.end:.1f} s." if walked else "It never walked."]
     ending = f"The log ends with the robot {label_of(Mode, log.end_mode).replace('_', ' ')}."
     if summary["fell"]:
-        tilt = number(summary["tilt_max"], 0, math.degrees(1))
-        lines.append(
-            f"The robot fell: its trunk tilted up to {tilt}\N{DEGREE SIGN}, or hit the ground."
-        )
+        tilt = summary["tilt_max"] or 0.0
+        how = f"tilted to {math.degrees(tilt):.0f} degrees" if tilt > FALLEN_TILT else "came down"
+        lines.append(f"The robot fell: its trunk {how}.")
+    stops = [event for event in log.events if event and event.level == Level.ERROR]
+    if len(stops) > 1:
+        lines.append(f"It was stopped again later, last at {stops[-1].time:.2f} s.")
     others = [fault for fault in summary["faults"] if fault != reason]
     if others:
         lines.append(f"{'Other faults' if reason else 'Faults'}: {', '.join(others)}.")
@@ -100,33 +106,47 @@ def timeline(log: Digest) -> Grid:
 
 
 def last_readings(log: Digest) -> Grid:
-    """The last sample of each vital sign, up to the stop."""
-
-    def at_focus(name: str) -> np.ndarray:
-        time, values = log.close_up[name]
-        if not len(time) or time[0] > log.focus:
-            return np.full(values.shape[1], np.nan)
-        return np.array(values[latest(time, log.focus)], float)
-
-    def worst(values: np.ndarray, digits: int, unit: str) -> str:
-        joint = int(np.argmax(values))  # a NaN wins, and names the joint that reported it
-        return f"{number(values[joint], digits)} {unit}, {JOINT_LABELS[joint]}"
-
-    roll, pitch = (number(angle, 1) for angle in at_focus("attitude"))
-    state_age, heartbeat_age = (number(age, 0) for age in at_focus("age"))
-    failing = np.array(JOINT_LABELS)[at_focus("motor_error") > 0]
-    rows = {
-        "Forward speed wanted, estimated": (
-            f"{number(at_focus('wanted')[0], 2)}, {number(at_focus('estimate')[0], 2)} m/s"
-        ),
-        "Roll, pitch": f"{roll}, {pitch} degrees",
-        "Highest torque": worst(100 * np.abs(at_focus("torque")) / MAX_TORQUE, 0, "% of its limit"),
-        "Fastest joint": worst(np.abs(at_focus("joint_speed")), 1, "rad/s"),
-        "Hottest motor": worst(at_focus("temperature"), 0, "\N{DEGREE SIGN}C"),
-        "Motors reporting an error": ", ".join(failing) or "none",
-        "Battery": f"{number(at_focus('charge')[0], 0)} %, {number(at_focus('voltage')[0], 1)} V",
-        "Age of the robot's state": f"{state_age} ms",
-        "Age of the controller's heartbeat": f"{heartbeat_age} ms",
+    """The last sample of each vital sign, up to the stop. A NaN from the robot shows as one."""
+    at = {
+        name: values[latest(time, log.focus)].astype(float)
+        for name, (time, values) in log.close_up.items()
+        if len(time) and time[0] <= log.focus
     }
-    moment = "the stop" if log.summary["stop_reason"] else "the close-up's end"
-    return Grid((), list(rows.items()), f"At {moment}, {log.focus:.3f} s", numeric=False)
+    rows = {}
+    if "estimate" in at:
+        rows["Forward speed, estimated"] = f"{_listed(at['estimate'][:1], 2)} m/s"
+        rows["Age of the robot's state"] = f"{number(at['age'][0], 0)} ms"
+        rows["Age of the controller's heartbeat"] = f"{number(at['age'][1], 0)} ms"
+    if "q" in at:
+        room = np.minimum(at["q"] - LOWER, UPPER - at["q"])
+        losing = np.ptp(log.close_up["packets_lost"].values, axis=0) > 0
+        rows |= {
+            "Roll, pitch": f"{_listed(at['attitude'], 1)} degrees",
+            "IMU quaternion, wxyz": _listed(at["quaternion"], 2),
+            "Gyro": f"{_listed(at['gyro'], 2)} rad/s",
+            "Accelerometer": f"{_listed(at['accelerometer'], 1)} m/s\N{SUPERSCRIPT TWO}",
+            "Least room to a joint's limit": _joint(room, room.argmin(), 2, "rad"),
+            "Fastest joint": _highest(np.abs(at["joint_speed"]), 1, "rad/s"),
+            "Highest torque": _highest(
+                100 * np.abs(at["torque"]) / MAX_TORQUE, 0, "% of its limit"
+            ),
+            "Hottest motor": _highest(at["temperature"], 0, "\N{DEGREE SIGN}C"),
+            "Motors with an error": ", ".join(compress(JOINT_LABELS, at["motor_error"])),
+            "Motors losing packets": ", ".join(compress(JOINT_LABELS, losing)),
+            "Battery": f"{at['charge'][0]:.0f} %, {at['voltage'][0]:.1f} V",
+        }
+    moment = "the end of the walk" if len(log.walks) else "the end of the log"
+    title = f"At {'the stop' if log.summary['stop_reason'] else moment}, {log.focus:.3f} s"
+    return Grid((), [row for row in rows.items() if row[1]], title, numeric=False)
+
+
+def _listed(values: Iterable[float], digits: int) -> str:
+    return ", ".join("NaN" if math.isnan(value) else number(value, digits) for value in values)
+
+
+def _joint(values: Array, joint: np.intp, digits: int, unit: str) -> str:
+    return f"{_listed([values[joint]], digits)} {unit}, {JOINT_LABELS[joint]}"
+
+
+def _highest(values: Array, digits: int, unit: str) -> str:
+    return _joint(values, values.argmax(), digits, unit)  # a NaN wins, and names its joint

@@ -47,7 +47,7 @@ class Trace(NamedTuple):
         return Trace(times.ravel(), pairs.reshape(times.size, -1))
 
     def broken_at_gaps(self) -> "Trace":
-        """With NaN wherever samples are missing, so that no line is drawn where nothing is known."""
+        """With NaN where samples are missing, so that no line is drawn across the gap."""
         steps = np.diff(self.time)
         if not len(steps):
             return self
@@ -85,7 +85,9 @@ def traces_of(trial: Trial, earlier: Trial | None) -> dict[str, Trace]:
         "true_velocity": Trace.of(
             truth["time"], truth["velocity"][:, :2], truth["angular_velocity"][:, 2]
         ),
-        "yaw_rate": Trace.of(time, imu["gyroscope"][:, 2]),
+        "gyro": Trace.of(time, imu["gyroscope"]),
+        "accelerometer": Trace.of(time, imu["accelerometer"]),
+        "quaternion": Trace.of(time, imu["quaternion"]),
         "attitude": Trace.of(time, np.degrees(roll_pitch_yaw(imu["quaternion"])[:, :2])),
         "q": Trace.of(time, motors["q"]),
         "target": Trace.of(time, targets),
@@ -94,6 +96,7 @@ def traces_of(trial: Trial, earlier: Trial | None) -> dict[str, Trace]:
         "torque": Trace.of(time, motors["tau_est"]),
         "temperature": Trace.of(time, motors["temperature"]),
         "motor_error": Trace.of(time, motors["reserve"][:, :, 0]),
+        "packets_lost": Trace.of(time, motors["lost"]),
         "charge": Trace.of(time, state["bms_state"]["soc"]),
         "voltage": Trace.of(time, state["power_v"]),
         "age": Trace.of(
@@ -103,8 +106,9 @@ def traces_of(trial: Trial, earlier: Trial | None) -> dict[str, Trace]:
         ),
     }
     for loop, table in {"guard": guard, "policy": policy, "supervisor": supervisor}.items():
-        timing = 1e3 * table["compute"], 1e3 * table["lateness"]
-        traces[f"{loop}_timing"] = Trace.of(table["time"], *timing)
+        timed = table[["time", "compute", "lateness"]][table["compute"] > 0]
+        lateness = timed["lateness"] * (np.nan if trial.header.lockstep else 1e3)
+        traces[f"{loop}_timing"] = Trace.of(timed["time"], 1e3 * timed["compute"], lateness)
     return traces
 
 

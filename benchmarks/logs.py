@@ -1,0 +1,137 @@
+"""What recording and reporting cost: python -m benchmarks.logs LOG
+
+LOG is a real run that walked for 15 s or more. The long logs are not simulated: they repeat ten
+seconds of its walk, through the real recorder. Needs 2 GB in the temporary folder.
+"""
+
+import argparse
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from surefoot.deploy.exchange import Exchange, allocate
+from surefoot.deploy.recording import INTERVAL, Recording
+from surefoot.trials.channels import RECORD_TYPES, codecs
+from surefoot.trials.reader import read_log
+from surefoot.trials.recorder import Recorder
+from surefoot.trials.summary import SETTLING, walks_of
+from surefoot.trials.trial import Trial
+
+TILE = 10  # s
+
+Message = tuple[str, int, float, bytes]
+
+
+def tiles(trial: Trial, count: int) -> Iterator[list[list[Message]]]:
+    """The same ten seconds again and again, later each time, in batches as a run drains them."""
+    start = walks_of(trial.guard)[0, 0] + SETTLING
+    forms = codecs(trial.header.observation_size, trial.header.action_size)
+    source = {}
+    for topic, table in trial.tables.items():
+        inside = (table["time"] >= start) & (table["time"] < start + TILE)
+        data = b"".join(m for m, keep in zip(trial.messages(topic), inside, strict=True) if keep)
+        if data:
+            source[topic] = table["time"][inside] - start, bytearray(data)
+    for tile in range(count):
+        batches: list[list[Message]] = [[] for _ in range(round(TILE / INTERVAL))]
+        for topic, (times, data) in source.items():
+            if topic in RECORD_TYPES:
+                np.frombuffer(data, forms[topic].dtype)["time"] = times + tile * TILE
+            size, frozen = len(data) // len(times), bytes(data)
+            for n, at in enumerate(times.tolist()):
+                payload = frozen[n * size : (n + 1) * size]
+                message = topic, tile * len(times) + n, at + tile * TILE, payload
+                batches[min(int(at / INTERVAL), len(batches) - 1)].append(message)
+        yield batches
+
+
+def resident_megabytes() -> float:
+    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 1e6
+
+
+def recording_share(trial: Trial, path: Path, seconds: int) -> float:
+    """Of a core, in real time: draining the loops' rings, compressing and writing."""
+    exchange = Exchange(allocate(), trial.header)
+    recorder = Recorder(path, trial.header, trial.policy_file)
+    before = time.process_time() - time.thread_time()
+    with Recording(exchange, recorder):
+        for batches in tiles(trial, seconds // TILE):
+            for batch in batches:  # this thread plays the loops, and is not counted
+                for topic, _, at, data in batch:
+                    exchange.rings[topic].publish(at, data)
+                time.sleep(INTERVAL)
+    assert recorder.dropped == 0
+    return (time.process_time() - time.thread_time() - before) / seconds
+
+
+def record(trial: Trial, path: Path, seconds: int) -> list[float]:
+    """As fast as possible. Returns this process's memory after each tile."""
+    recorder = Recorder(path, trial.header, trial.policy_file)
+    memory = []
+    for batches in tiles(trial, seconds // TILE):
+        for batch in batches:
+            for message in batch:
+                recorder.write(*message)
+            recorder.flush()
+        memory.append(resident_megabytes())
+    recorder.close()
+    assert recorder.dropped == 0, "the disk did not keep up"
+    return memory
+
+
+def command(*arguments: object) -> tuple[float, float, float]:
+    """Wall seconds, CPU seconds and peak megabytes of a `surefoot` command."""
+    began = time.perf_counter()
+    line = [sys.executable, "-m", "surefoot", *map(str, arguments)]
+    _, status, usage = os.wait4(subprocess.Popen(line, stdout=subprocess.DEVNULL).pid, 0)
+    assert status == 0, f"{arguments} failed"
+    return (
+        time.perf_counter() - began,
+        usage.ru_utime + usage.ru_stime,
+        usage.ru_maxrss * 1024 / 1e6,
+    )
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("log", type=Path)
+    trial = read_log(parser.parse_args().log)
+    with tempfile.TemporaryDirectory() as folder:
+        share = recording_share(trial, Path(folder, "paced.mcap"), 30)
+        print(f"recording in real time: {share:.1%} of a core")
+        costs = {}
+        for minutes in (10, 100):
+            log, page = Path(folder, f"{minutes}.mcap"), Path(folder, f"{minutes}.html")
+            memory = record(trial, log, 60 * minutes)
+            growth = np.median(memory[-6:]) - np.median(memory[6:12])
+            wall, cpu, peak = command("report", log, "--output", page)
+            costs[minutes] = wall, cpu, peak, page.stat().st_size / 1e6
+            print(
+                f"{minutes} minutes: log {log.stat().st_size / 1e6:.0f} MB, "
+                f"recorder grew {growth:.1f} MB after the second minute; report {wall:.1f} s "
+                f"({cpu:.1f} s of CPU), {peak:.0f} MB of memory, page {costs[minutes][3]:.1f} MB"
+            )
+        for form in ("csv", "parquet"):
+            arguments = "--format", form, "--output", Path(folder, form)
+            wall, cpu, peak = command("export", Path(folder, "10.mcap"), *arguments)
+            print(f"10 minutes to {form}: {wall:.1f} s ({cpu:.1f} s of CPU), {peak:.0f} MB")
+    targets = {
+        "recording under 5% of a core": share < 0.05,
+        "10-minute report under 10 s and 10 MB": costs[10][0] < 10 and costs[10][3] < 10,
+        "100 minutes take at most 10 times the CPU": costs[100][1] <= 10 * costs[10][1],
+        "100 minutes under 2 GB": costs[100][2] < 2000,
+    }
+    for target, met in targets.items():
+        print(f"{'met' if met else 'MISSED'}: {target}")
+    return not all(targets.values())
+
+
+if __name__ == "__main__":
+    sys.exit(main())
