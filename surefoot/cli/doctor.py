@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import typer
 
+from surefoot.cli import options
 from surefoot.errors import InputError
 
 if TYPE_CHECKING:
@@ -13,13 +14,7 @@ if TYPE_CHECKING:
 
 
 def doctor(
-    robot: Annotated[
-        str | None, typer.Option(metavar="INTERFACE", help="Listen to the robot on this interface.")
-    ] = None,
-    attach: Annotated[
-        int | None, typer.Option(metavar="DOMAIN", help="Listen to a running `surefoot sim`.")
-    ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    robot: options.Robot = None, attach: options.Attach = None, as_json: options.Json = False
 ) -> None:
     """Check this computer, and the link to a robot. Never commands a motor."""
     from surefoot.deploy.diagnosis import Status

@@ -30,7 +30,7 @@ def main() -> None:
     link = join_with_sdk(network)
     from unitree_sdk2py.rpc.server import Server
 
-    services = {
+    services: dict[str, dict[int, Callable[[str], Reply]]] = {
         "motion_switcher": {
             1001: stock.check_mode,
             1002: stock.select_mode,

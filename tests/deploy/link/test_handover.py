@@ -1,5 +1,8 @@
 """The hand-over through the SDK's clients and servers, in real processes on loopback."""
 
+import subprocess
+import sys
+
 import pytest
 
 from surefoot.deploy.link.endpoints import Link
@@ -57,3 +60,15 @@ def test_a_check_that_times_out_is_not_a_release(network, go2):
 def test_an_empty_network_is_not_a_silent_bus(link):
     with pytest.raises(SurefootError, match="No peer"):
         require_silent_bus(link)
+
+
+def test_a_helper_ends_when_its_parent_is_killed(start, network, link):
+    code = (
+        "from surefoot.sim2real.stock_controller import *\n"
+        f"stock = StockController({network!r}); print(flush=True); input()"
+    )
+    parent = start([sys.executable, "-c", code], stderr=subprocess.PIPE)
+    parent.stdout.readline()
+    eventually(lambda: link.peers)
+    parent.kill()
+    assert parent.communicate(timeout=20) == ("", "")  # the helper holds this stderr until it ends

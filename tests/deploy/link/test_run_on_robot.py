@@ -1,0 +1,98 @@
+"""`surefoot run --robot`, end to end, with the virtual Go2 at the far end of a cable."""
+
+import json
+import os
+import select
+import time
+
+import pytest
+
+from surefoot.trials.reader import read_log
+from tests.networks import SUREFOOT, ask, eventually, program
+
+pytestmark = pytest.mark.realtime
+
+
+class Bench:
+    """An operator who reads the panel and holds the remote of a standing robot."""
+
+    def __init__(self, start, computer, robot, shared, log):
+        self.go2 = start([*robot.enter, *program("go2", "eth0", "--stock")])
+        self.log, self._start = log, start
+        policy = shared / "policies/rl_lab_isaac_order"
+        self._command = [*computer.enter, *SUREFOOT, "run", "--robot", "eth0", "--json"]
+        self._command += ["--policy", policy, "--controller", "policy", "--log", log]
+        self.screen, self.terminal = os.openpty()
+        eventually(lambda: self.height() > 0.28, 60)
+
+    def height(self):
+        return float(ask(self.go2, "height()"))
+
+    def run(self, *options):
+        self.process = self._start([*self._command, *options], stderr=self.terminal)
+
+    def sees(self, text):
+        shown = b""
+        deadline = time.monotonic() + 60
+        while text.encode() not in shown:
+            assert time.monotonic() < deadline, shown[-2000:].decode(errors="replace")
+            if select.select([self.screen], [], [], 0.1)[0]:
+                shown += os.read(self.screen, 65536)
+
+    def press(self, *keys):
+        ask(self.go2, f"hold(*{keys})")
+        time.sleep(0.2)
+        ask(self.go2, "hold()")
+
+    def stand_up(self):
+        self.press("L2", "B")
+        self.sees("L2+A stands")
+        self.press("L2", "A")
+        self.sees("Start walks")
+
+    def summary(self):
+        return json.loads(self.process.communicate(timeout=60)[0])
+
+
+@pytest.fixture
+def bench(start, computer, robot, shared, tmp_path):
+    bench = Bench(start, computer, robot, shared, tmp_path / "run.mcap")
+    yield bench
+    os.close(bench.screen)
+    os.close(bench.terminal)
+
+
+def test_the_robot_is_taken_over_walked_and_given_back(bench):
+    bench.run("--command", "0.4,0,0", "--duration", "2", "--restore")
+    bench.sees("Press L2+B once")
+    bench.press("L2", "A")
+    time.sleep(2.0)
+    assert bench.height() < 0.15  # laid down by the hand-over, and not armed
+    bench.stand_up()
+    time.sleep(1.0)
+    bench.press("START")
+    bench.sees("Hold R1")
+    ask(bench.go2, "hold('R1')")
+    assert bench.summary()["stop_reason"] is None
+    assert bench.process.returncode == 0
+    assert float(ask(bench.go2, "robot.truth().position[0]")) > 0.3
+    eventually(lambda: bench.height() > 0.28)
+
+
+def test_a_stock_controller_that_returns_stops_the_run(bench):
+    bench.run("--command", "0,0,0")
+    bench.sees("Press L2+B once")
+    bench.stand_up()
+    ask(bench.go2, "stock.inject('returns')")
+    bench.sees("another program is writing motor commands")
+    bench.process.terminate()
+    assert bench.summary()["stop_reason"] == "second_writer"
+    assert bench.process.returncode == 1
+
+
+def test_nothing_is_written_while_the_stock_controller_still_writes(bench):
+    ask(bench.go2, "stock.inject('keeps-writing')")
+    bench.run("--command", "0,0,0")
+    bench.sees("Another program is writing rt/lowcmd on eth0")
+    assert bench.process.wait(30) == 1
+    assert len(read_log(bench.log).lowcmd) == 0
