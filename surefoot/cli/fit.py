@@ -57,8 +57,8 @@ def _actuator_section(log: Path, recording: Any) -> dict[str, Any]:
         raise InputError(f"{log}: {error}") from None
     actuator = found.config.model_dump(mode="json")
     print(
-        f"Actuators: delay {1000 * actuator['delay']:g} ms, damping {actuator['damping']} N m s/rad,"
-        f" armature {actuator['armature']} kg m^2\n"
+        f"Actuators: delay {1000 * actuator['delay']:g} ms,"
+        f" damping {actuator['damping']} N m s/rad, armature {actuator['armature']} kg m^2\n"
         "  friction, N m (and seconds of free motion behind it): hip, thigh, calf"
     )
     for leg, name in enumerate(LEGS):

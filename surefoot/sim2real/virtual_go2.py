@@ -57,7 +57,7 @@ class VirtualGo2:
         self._steps = 0
         self._delay = round(config.actuator.delay / PERIOD)
         self._command: MotorCommand = np.zeros((5, 12))
-        self._last_received = b""
+        self._last_received: bytes | None = None
         self._in_flight: deque[tuple[int, MotorCommand]] = deque()
         self._effort = np.zeros((2, 12))
         self._pushes: list[tuple[int, Array]] = []  # last step, wrench

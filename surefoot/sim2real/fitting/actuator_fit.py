@@ -74,9 +74,7 @@ def fit_actuators(recording: JointRecording) -> ActuatorFit:
         return np.asarray(convolve1d(values, window, axis=0)[used])
 
     joint = np.eye(12)[np.nonzero(used)[1]]
-    terms = np.column_stack(
-        [sampled(ddq), sampled(dq), joint * sampled(np.sign(dq))[:, None]]
-    )
+    terms = np.column_stack([sampled(ddq), sampled(dq), joint * sampled(np.sign(dq))[:, None]])
     links = _link_torque(q, dq, ddq, imu)
     delays = np.arange(0, _LONGEST_DELAY + PERIOD / 2, PERIOD)
     spare = np.array([sampled(_motor_torque(recording, times - d, q, dq) - links) for d in delays])
@@ -101,7 +99,9 @@ def _resample(times: Array, known_at: Array, values: Array) -> Array:
     return np.column_stack([np.interp(times, known_at, column) for column in values.T])
 
 
-def _free_of_contact(recording: JointRecording, times: Array, q: Array, steps: int) -> NDArray[np.bool_]:
+def _free_of_contact(
+    recording: JointRecording, times: Array, q: Array, steps: int
+) -> NDArray[np.bool_]:
     """(n, 12): whether, for `steps` about each time, a joint was seen clear of ground and stops."""
     gaps = np.diff(recording.times)
     row = np.minimum(np.searchsorted(recording.times, times, "right") - 1, len(gaps) - 1)

@@ -29,7 +29,9 @@ def read_tracking_csv(path: Path, kp: float, kd: float) -> JointRecording:
     table = _read_table(path)
     times, q, targets = table[:, 0], table[:, 1:13], table[:, 13:]
     if (backwards := np.flatnonzero(np.diff(times) <= 0)).size:
-        raise InputError(f"{path}: time does not rise after {times[backwards[0]]:g}. Sort the rows.")
+        raise InputError(
+            f"{path}: time does not rise after {times[backwards[0]]:g}. Sort the rows."
+        )
     if np.median(np.diff(times)) > _SLOWEST_SAMPLING:
         raise InputError(f"{path}: time must be in seconds, with at least 100 rows a second.")
     if np.abs(table[:, 1:]).max() > math.tau:

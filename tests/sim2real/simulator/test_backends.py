@@ -1,0 +1,64 @@
+import json
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from surefoot.errors import InputError, SurefootError
+from surefoot.sim2real.backends import ISAAC_PYTHON_VARIABLE, require_backend
+from surefoot.sim2real.sim_config import SimConfig
+from surefoot.sim2real.viewing import Viewer
+from surefoot.sim2real.virtual_go2 import VirtualGo2
+from tests.backends import ISAAC_BACKENDS
+
+
+def walk(folder, policy, sim, *options):
+    (folder / "config.yaml").write_text(yaml.safe_dump({"sim": sim}))
+    command = [sys.executable, "-m", "surefoot", "run", "--policy", policy, "--json"]
+    command += ["--config", "config.yaml", "--controller", "gp-mpc"]
+    command += ["--command", "0.5,0,0", "--duration", "6", *options]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout), done.stderr
+
+
+@pytest.mark.parametrize("backend", ISAAC_BACKENDS)
+def test_a_policy_walks_in_isaac_lab_as_fast_as_in_mujoco(backend, walker_path, tmp_path):
+    isaac, notes = walk(tmp_path, walker_path, {"isaac": backend["isaac"]}, "--sim", "isaaclab")
+    mujoco, _ = walk(tmp_path, walker_path, {}, "--lockstep")
+    assert "lockstep" in notes
+    assert not isaac["fell"]
+    assert isaac["vx_mean"] == pytest.approx(mujoco["vx_mean"], abs=0.05)
+
+
+def test_without_isaac_lab_the_error_says_how_to_get_it(tmp_path, monkeypatch):
+    monkeypatch.delenv(ISAAC_PYTHON_VARIABLE, raising=False)
+    monkeypatch.setattr("surefoot.sim2real.backends._ISAAC_PYTHON", tmp_path / "python")
+    with pytest.raises(InputError, match="make isaac"):
+        VirtualGo2(SimConfig(backend="isaaclab"))
+
+
+def test_an_environment_that_lacks_isaac_lab_is_reported(monkeypatch):
+    monkeypatch.setenv(ISAAC_PYTHON_VARIABLE, sys.executable)
+    with pytest.raises(SurefootError, match="No module named 'isaaclab'"):
+        VirtualGo2(SimConfig(backend="isaaclab"))
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"isaac": {"engine": "physx"}, "foot_softness": 0.05}, "rigid"),
+        ({"isaac": {"usd": "absent.usd"}}, "not a file"),
+    ],
+)
+def test_what_isaac_lab_cannot_do_is_refused(settings, message):
+    with pytest.raises(InputError, match=message):
+        require_backend(SimConfig(backend="isaaclab", **settings))
+
+
+def test_the_viewer_needs_a_display(monkeypatch):
+    monkeypatch.delenv("DISPLAY", raising=False)
+    monkeypatch.delenv("WAYLAND_DISPLAY", raising=False)
+    with pytest.raises(InputError, match="needs a display"):
+        Viewer(VirtualGo2(SimConfig()))
