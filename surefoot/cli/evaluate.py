@@ -80,13 +80,13 @@ def evaluate(
     from surefoot.sim2real.experiments.results import Results
 
     results = Results(plan, scores)
-    report, headlines = make_report(results, workers)
+    report = make_report(results, workers)
     page = write_report(results, report, folder) / PAGE
     if as_json:
         tables = {name: plain(records) for name, records in report.tables.items()}
         print(json.dumps(outcome | {"report": str(page)} | tables))
         return
-    for grid in headlines:
+    for grid in report.headlines:
         _show(grid)
     print(f"{done}\nReport, with CSV files beside it: {page}")
 
@@ -99,9 +99,9 @@ def _share(shard: str | None) -> slice:
 
 
 def _show(grid: "Grid") -> None:
-    if not grid.rows:
-        return
-    lines = [[getattr(cell, "text", cell) for cell in row] for row in [grid.columns, *grid.rows]]
+    lines = [
+        [c if isinstance(c, str) else c.text for c in row] for row in [grid.columns, *grid.rows]
+    ]
     full = [line for line in lines if len(line) > 1]
     widths = [max(map(len, column)) for column in zip(*full, strict=True)]
     print(grid.title)

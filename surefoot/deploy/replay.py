@@ -114,7 +114,9 @@ class Replay:
         self._guard = GuardLoop(mission, bus, self._logged if recorded_estimate else estimator.step)
         self._policy = PolicyLoop(mission, bus, policy)
         supervised = mission.config.controller != Controller.POLICY
-        self._supervisor = SupervisorLoop(mission, bus) if supervised else None
+        self._supervisor = (
+            SupervisorLoop(mission, bus, self._logged_terrain) if supervised else None
+        )
         self._comparison = Comparison()
 
     def run(self) -> Comparison:
@@ -164,12 +166,15 @@ class Replay:
         return now
 
     def _supervisor_tick(self, message: bytes) -> Any:
-        then = self._codecs[channels.SUPERVISOR].decode(message)
+        self._supervised = then = self._codecs[channels.SUPERVISOR].decode(message)
         self._select((channels.GUARD, then.guard_seq), (channels.POLICY, then.policy_seq))
         now = self._supervisor and self._supervisor.step(then.time)
         if now:
             self._comparison.add(then.time, "supervisor command", then.command, now.command)
         return now
+
+    def _logged_terrain(self) -> Any:
+        return self._supervised.terrain
 
     def _logged(self, state: RobotState, now: float) -> Estimate:
         tick = self._recorded

@@ -1,14 +1,19 @@
 """The controller's supervisor cycle: measured motion in, corrected command out."""
 
+from collections.abc import Callable
+
 import numpy as np
 
+from surefoot.arrays import Array
 from surefoot.deploy.bus import Bus
 from surefoot.deploy.injection import FaultSchedule
 from surefoot.deploy.mission import Mission
 from surefoot.deploy.pilot import STILL
 from surefoot.safety.modes import Mode
+from surefoot.supervisor.config import TerrainInput
 from surefoot.supervisor.factory import make_supervisor
 from surefoot.supervisor.interface import SupervisorInput
+from surefoot.supervisor.terrain.descriptor import Footholds
 from surefoot.trials.records import SupervisorTick
 
 PHASE = 0.014  # s after a policy tick: clear of it, and fresh for the next one
@@ -20,12 +25,18 @@ _INACTIVE = SupervisorTick(
 
 
 class SupervisorLoop:
-    def __init__(self, mission: Mission, bus: Bus) -> None:
+    def __init__(
+        self, mission: Mission, bus: Bus, height_map: Callable[[], Array] | None = None
+    ) -> None:
+        """`height_map` gives the terrain descriptor, for a config that asks for it."""
         envelope, config = mission.envelope(), mission.config
         self._supervisor = make_supervisor(
             config.controller, config.supervisor, envelope.low, envelope.high
         )
         self.period = self._supervisor.period
+        source = config.supervisor.terrain_input
+        self._footholds = Footholds() if source == TerrainInput.FOOTHOLDS else None
+        self._height_map = height_map if source == TerrainInput.HEIGHT_MAP else None
         self._bus = bus
         self._injected = FaultSchedule(mission.faults)
         self._walking = False
@@ -47,6 +58,8 @@ class SupervisorLoop:
             return _INACTIVE._replace(time=now, guard_seq=guard_seq, policy_seq=policy_seq)
         if not was_walking:
             self._supervisor.reset()
+            if self._footholds:
+                self._footholds.reset()
         twist = np.concatenate([guard.velocity, state.gyro])
         if "solver-failure" in self._injected.begun:
             twist *= np.nan
@@ -61,7 +74,12 @@ class SupervisorLoop:
             q=state.q,
             health=guard.estimate_health,
         )
+        if self._footholds:
+            sample = sample._replace(terrain=self._footholds.step(sample))
+        elif self._height_map:
+            sample = sample._replace(terrain=self._height_map())
         output = self._supervisor.step(sample, now)
-        return SupervisorTick(
+        tick = SupervisorTick(
             now, guard_seq, policy_seq, True, policy.wanted, measured=twist, **output._asdict()
         )
+        return tick._replace(terrain=sample.terrain)

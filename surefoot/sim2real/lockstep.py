@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+from surefoot.arrays import Array
 from surefoot.deploy import supervisor_loop, watchdog
 from surefoot.deploy.bus import Bus, Slot
 from surefoot.deploy.guard_loop import DAMPED_TIME, DAMPING_MESSAGE, GuardLoop, closing_tick
@@ -21,6 +22,7 @@ from surefoot.sim2real.run_config import RunConfig, describe_run
 from surefoot.sim2real.virtual_go2 import VirtualGo2
 from surefoot.supervisor.config import PERIOD as SUPERVISOR_PERIOD
 from surefoot.supervisor.config import Controller
+from surefoot.supervisor.terrain.descriptor import from_height_map
 from surefoot.trials import channels
 from surefoot.trials.channels import Sink
 from surefoot.trials.records import TRUTH_PERIOD
@@ -70,7 +72,9 @@ class Lockstep:
         self._guard = GuardLoop(mission, bus, estimate)
         self._policy = PolicyLoop(mission, bus, policy)
         supervised = mission.config.controller != Controller.POLICY
-        self._supervisor = supervisor_loop.SupervisorLoop(mission, bus) if supervised else None
+        self._supervisor = (
+            supervisor_loop.SupervisorLoop(mission, bus, self._terrain) if supervised else None
+        )
         self._watchdog = watchdog.Watchdog()
         self._policy_timer = _Timer(mission.policy.period)
         self._supervisor_timer = _Timer(SUPERVISOR_PERIOD, supervisor_loop.PHASE)
@@ -151,6 +155,10 @@ class Lockstep:
     def _true_estimate(self, state: RobotState, now: float) -> Estimate:
         estimate = self._estimator.step(state, now)
         return estimate._replace(velocity=self.robot.truth().velocity, health=1.0)
+
+    def _terrain(self) -> Array:
+        truth = self.robot.truth()
+        return from_height_map(self.robot.terrain.height, truth.position, truth.quaternion)
 
     def _publish(self, topic: str, record: Any) -> None:
         if record is not None:

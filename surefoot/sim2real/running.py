@@ -2,26 +2,42 @@
 
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from surefoot.deploy.exchange import Exchange
 from surefoot.deploy.keyboard import has_keyboard, keyboard
 from surefoot.deploy.latch import SIGNAL_ALARMS, Latch, handling
+from surefoot.deploy.launcher import Ending, Launch, run_realtime
+from surefoot.deploy.link.endpoints import Link
+from surefoot.deploy.link.handover import release_stock_controller, require_silent_bus
+from surefoot.deploy.link.listening import hears_commands
 from surefoot.deploy.link.network import Network, free_domain
 from surefoot.deploy.mission import Mission
 from surefoot.deploy.policy_loop import facts_of
 from surefoot.deploy.script import Script
 from surefoot.errors import InputError, SurefootError
 from surefoot.policy_export.policy import Policy
+from surefoot.safety.faults import Fault
 from surefoot.sim2real.backends import require_backend
 from surefoot.sim2real.run_config import RunConfig, describe_run
 from surefoot.trials.header import Source
 from surefoot.trials.recorder import Recorder
+from surefoot.trials.summary import Summary, summarise_log
 
 SIMULATOR = "surefoot.sim2real.simulator_process"
+
+
+class Outcome(NamedTuple):
+    summary: Summary  # what `run --json` prints
+    errors: Sequence[SurefootError]  # that arose after the start
+
+    @property
+    def passed(self) -> bool:
+        return not (self.summary["stop_reason"] or self.summary["fell"] or self.errors)
 
 
 @dataclass
@@ -39,7 +55,6 @@ class Run:
     lockstep: bool = False
     viewer: bool = False
     notes: str = ""
-    errors: list[SurefootError] = field(default_factory=list, init=False)  # after the start
     released_mode: str = field(default="", init=False)  # the stock mode that was switched off
 
     @property
@@ -51,15 +66,26 @@ class Run:
         facts, config = facts_of(self.policy), self.config
         return Mission(facts, config, self.script, self.duration, self.hardware, config.faults)
 
-    def execute(self) -> None:
+    def execute(self) -> Outcome:
         self._check()
         if self.lockstep:
-            self._in_lockstep()
+            ending = self._in_lockstep()
         elif self.network is not None:
-            self._in_real_time(self.network)
+            ending = self._in_real_time(self.network)
         else:
             with free_domain() as domain:
-                self._in_real_time(Network.loopback(domain))
+                ending = self._in_real_time(Network.loopback(domain))
+        summary = {**summarise_log(self.log), "log": str(self.log)}
+        if ending.dropped and ending.last_tick:  # what the log missed must not read as success
+            reason = Fault(ending.last_tick.stop_reason)
+            summary["stop_reason"] = summary["stop_reason"] or (reason.label if reason else None)
+            summary["fell"] = summary["fell"] or None
+            summary["faults"] = list(dict.fromkeys([*summary["faults"], Fault.LOG_FAILING.label]))
+            summary["log_dropped"] = ending.dropped
+        elif self.mission.unattended and not (summary["walk_seconds"] or summary["stop_reason"]):
+            never = SurefootError("The robot never walked. It must be upright, sticks centred.")
+            return Outcome(summary, ending.errors or [never])
+        return Outcome(summary, ending.errors)
 
     def _check(self) -> None:
         config, simulated = self.config, self.network is None
@@ -74,6 +100,11 @@ class Run:
             raise InputError("safety.envelope: only a simulated run may turn it off. Remove it.")
         if config.true_velocity and not self.lockstep:
             raise InputError("true_velocity: only a lockstep run has it. Add --lockstep.")
+        if config.supervisor.terrain_input == "height-map" and not self.lockstep:
+            raise InputError(
+                "supervisor.terrain_input: only a lockstep run has a height map. Add --lockstep, "
+                "or use footholds."
+            )
         if simulated and self.script is None and (self.lockstep or not has_keyboard()):
             raise InputError("Nobody can drive this run. Give --command VX,VY,WZ or --script FILE.")
 
@@ -86,7 +117,7 @@ class Run:
         )
         return Recorder(self.log, header, self.policy.to_bytes())
 
-    def _in_lockstep(self) -> None:
+    def _in_lockstep(self) -> Ending:
         from surefoot.sim2real.lockstep import Lockstep
         from surefoot.sim2real.viewing import Viewer
         from surefoot.sim2real.virtual_go2 import VirtualGo2
@@ -106,13 +137,9 @@ class Run:
             for _ in run.steps(recorder):
                 if viewer:
                     viewer.sync()
+        return Ending(run.bus.guard.latest()[1], recorder.dropped)
 
-    def _in_real_time(self, network: Network) -> None:
-        from surefoot.deploy.launcher import Launch, run_realtime
-        from surefoot.deploy.link.endpoints import Link
-        from surefoot.deploy.link.handover import release_stock_controller, require_silent_bus
-        from surefoot.deploy.link.listening import hears_commands
-
+    def _in_real_time(self, network: Network) -> Ending:
         def take_control(link: Link) -> None:
             # A real robot is always asked: its stock controller may be running and silent.
             if self.network is not None and (hears_commands(link) or self.hardware):
@@ -121,7 +148,7 @@ class Run:
 
         companions = {} if self.network else {SIMULATOR: (self.config.virtual_robot(), self.viewer)}
         policy_file = self.policy.to_bytes()
-        self.errors = run_realtime(
+        return run_realtime(
             Launch(
                 self.mission,
                 network,

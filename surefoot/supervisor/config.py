@@ -24,6 +24,14 @@ class Controller(StrEnum):
     ADAPTIVE = "adaptive"
 
 
+class TerrainInput(StrEnum):
+    """Where the terrain descriptor that `gp-mpc` feeds its GP comes from."""
+
+    NONE = "none"  # it is zero, as in the paper's main method
+    FOOTHOLDS = "footholds"
+    HEIGHT_MAP = "height-map"  # the simulator's, so only in lockstep
+
+
 class TimeConstants(Settings):
     """How fast each velocity follows its command, s. The defaults are the paper's Eq. 17."""
 
@@ -39,3 +47,4 @@ class SupervisorConfig(Settings):
     time_constants: TimeConstants = Field(default_factory=TimeConstants)
     # The paper's Eq. 41, which forbids walking backwards, in place of the policy's trained ranges.
     paper_bounds: bool = False
+    terrain_input: TerrainInput = TerrainInput.NONE

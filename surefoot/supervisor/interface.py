@@ -5,9 +5,13 @@ A command is vx, vy in m/s and wz in rad/s. A twist is vx, vy, vz in m/s, then w
 
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from surefoot.arrays import Array
 
 COMMANDED = [0, 1, 5]  # the entries of a twist that a command names
+NO_TERRAIN = np.zeros(4)
+NO_TERRAIN.flags.writeable = False
 
 
 class SupervisorInput(NamedTuple):
@@ -19,6 +23,7 @@ class SupervisorInput(NamedTuple):
     contacts: Array  # (4,) 0 to 1
     q: Array  # (12,) rad
     health: float  # of the estimate, 0 to 1
+    terrain: Array = NO_TERRAIN  # (4,) see terrain/descriptor.py
 
 
 class SupervisorOutput(NamedTuple):

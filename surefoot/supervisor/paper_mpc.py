@@ -61,13 +61,12 @@ class NominalMpc:
 
 
 class GpMpc(NominalMpc):
-    """The paper's GP-MPC-RL. `terrain` is the GP's terrain input, zero in the main method."""
+    """The paper's GP-MPC-RL."""
 
     def __init__(self, config: SupervisorConfig, low: Array, high: Array) -> None:
         super().__init__(config, low, high)
         self._gp = OnlineGp(GP_INPUTS, 6)
         self._point = np.zeros(GP_INPUTS)
-        self.terrain = np.zeros(4)
 
     def reset(self) -> None:
         super().reset()
@@ -83,7 +82,7 @@ class GpMpc(NominalMpc):
             residual = np.zeros(6)
         elif math.isfinite(residual.dot(residual) + point.dot(point)):
             self._gp.add(point, np.minimum(np.maximum(residual, -RESIDUAL_LIMIT), RESIDUAL_LIMIT))
-        point[HEIGHT], point[TWIST], point[TERRAIN] = sample.height, sample.twist, self.terrain
+        point[HEIGHT], point[TWIST], point[TERRAIN] = sample.height, sample.twist, sample.terrain
         point[ROLL_PITCH] = roll_pitch_yaw(sample.quaternion)[:2]
 
         if self._gp.ready:

@@ -7,6 +7,8 @@ Vectors are in the base frame and in motor order unless they say otherwise.
 
 from typing import Annotated, NamedTuple
 
+import numpy as np
+
 from surefoot.arrays import Array
 
 TRUTH_PERIOD = 0.01  # s
@@ -91,6 +93,7 @@ class SupervisorTick(NamedTuple):
     status: int  # the solver's; 0 is success
     lateness: float = 0.0
     compute: float = 0.0
+    terrain: Annotated[Array, 4] = np.zeros(4)  # height, inclines ahead and left, roughness
 
 
 class Truth(NamedTuple):

@@ -83,7 +83,7 @@ class Results:
                 for each in (variant, baseline)
             ]
             with np.errstate(all="ignore"):  # a baseline at zero has no ratio
-                ratios = np.divide(*means)
+                ratios = np.divide(means[0], means[1])
                 worst = int(np.argmax(ratios))
                 yield {
                     "policy": group,

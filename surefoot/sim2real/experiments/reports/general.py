@@ -1,5 +1,7 @@
 """The report that any experiment gets."""
 
+import math
+
 from surefoot.sim2real.experiments.metrics import METRICS
 from surefoot.sim2real.experiments.reports.parts import Report, bars, p_value, percent, spread
 from surefoot.sim2real.experiments.results import Record, Results
@@ -14,16 +16,17 @@ _READING = (
 
 
 def general_report(results: Results) -> Report:
-    sections = [Section("Overall", [overall_grid(results)])] if results.experiment.pairs else []
+    overall = [_overall(results)] if results.experiment.pairs else []
+    sections = [Section("Walks overall", [grid]) for grid in overall]
     for policy in results.policies:
         blocks: list[Block] = [Text(_READING), _outcomes(results, policy)]
         for metric in results.experiment.metrics:
             blocks += _metric(results, policy, metric)
-        sections.append(Section(f"Every condition: {policy}", blocks))
-    return Report(sections, results.tables)
+        sections.append(Section(f"Walks: {policy}", blocks))
+    return Report(sections, results.tables, overall)
 
 
-def overall_grid(results: Results) -> Grid:
+def _overall(results: Results) -> Grid:
     rows: list[list[str]] = []
     heading = ""
     for each in results.tables["overall"]:
@@ -31,14 +34,15 @@ def overall_grid(results: Results) -> Grid:
         if heading != (heading := title.format(**each)):
             rows.append([heading])
         ratios = [number(each[f"{kind}_ratio"], 2) for kind in ("geometric_mean", "mean", "worst")]
-        rows.append([each["metric"], *ratios, each["worst_condition"]])
+        if math.isfinite(each["mean_ratio"]):
+            rows.append([each["metric"], *ratios, each["worst_condition"]])
     columns = ["Metric", "Geometric mean", "Mean", "Worst", "Worst condition"]
     return Grid(columns, rows, "Ratio to the baseline over the conditions; under 1 is better")
 
 
 def _outcomes(results: Results, policy: str) -> Grid:
     cells = {
-        (each["condition"], each["variant"]): outcome(each)
+        (each["condition"], each["variant"]): _outcome(each)
         for each in results.tables["summary"]
         if each["policy"] == policy
     }
@@ -50,7 +54,7 @@ def _outcomes(results: Results, policy: str) -> Grid:
     return Grid(["Condition", *results.variants], rows, title)
 
 
-def outcome(summary: Record) -> Text:
+def _outcome(summary: Record) -> Text:
     text = f"{summary['success_rate']:.0%}"
     if summary["falls"] or summary["stops"]:
         text += " ({falls} fell, {stops} stopped)".format(**summary)
@@ -78,7 +82,7 @@ def _metric(results: Results, policy: str, metric: str) -> list[Block]:
     ]
     series = {name: list(map(mean_and_deviation, values)) for name, values in samples.items()}
     columns = ["Condition", *variants, *(f"{a} against {b}" for a, b in pairs)]
-    return [bars(metric, conditions, series, METRICS[metric]), Grid(columns, rows)]
+    return [bars(metric, conditions, series, METRICS[metric], variants), Grid(columns, rows)]
 
 
 def _change(comparison: Record) -> Text:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from surefoot.arrays import Array
 from surefoot.sim2real.experiments.results import Record
-from surefoot.trials.pages.blocks import Figure, Section, number
+from surefoot.trials.pages.blocks import COLOURS, Figure, Grid, Section, number
 from surefoot.trials.statistics import mean_and_deviation
 
 Spread = tuple[float, float]  # mean and standard deviation
@@ -15,6 +15,7 @@ Spread = tuple[float, float]  # mean and standard deviation
 class Report(NamedTuple):
     sections: list[Section]
     tables: dict[str, list[Record]]  # each becomes a CSV file, and a key of the JSON
+    headlines: list[Grid]  # what a terminal shows
 
 
 def spread(sample: Array, digits: int = 4) -> str:
@@ -38,13 +39,21 @@ def p_value(p: float) -> str:
 
 
 def bars(
-    title: str, groups: Sequence[str], series: Mapping[str, Sequence[Spread]], unit: str
+    title: str,
+    groups: Sequence[str],
+    series: Mapping[str, Sequence[Spread]],
+    unit: str,
+    order: Sequence[str],
 ) -> Figure:
-    """A bar for each series in each group, at the mean, with one standard deviation."""
+    """A bar for each series in each group, at the mean, with one standard deviation.
+
+    A series takes its colour from its place in `order`.
+    """
     data = [
         {
             "type": "bar",
             "name": name,
+            "marker": {"color": COLOURS[order.index(name) % len(COLOURS)]},
             "x": list(groups),
             "y": [_plotted(mean) for mean, _ in values],
             "error_y": {"array": [_plotted(sd) for _, sd in values], "thickness": 1, "width": 2},

@@ -1,0 +1,83 @@
+"""A claim of the paper's, and whether paired samples bear it out."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import Literal, NamedTuple
+
+from surefoot.arrays import Array
+from surefoot.sim2real.experiments.reports.parts import p_value, percent
+from surefoot.sim2real.experiments.results import Record
+from surefoot.trials.pages.blocks import Grid, Text, Tone
+from surefoot.trials.statistics import FEWEST_PAIRS, compare
+
+RULE = (
+    "Yes: the difference has the paper's sign with p < 0.05, or is absent where the paper finds "
+    "none. Weakly: it has the paper's sign, but p is larger. The size may differ either way."
+)
+
+
+class Verdict(StrEnum):
+    YES = "yes"
+    WEAKLY = "weakly"
+    NO = "no"
+    NOT_RUN = "not run"
+
+
+_TONES: dict[str, Tone] = {Verdict.YES: "good", Verdict.WEAKLY: "warn", Verdict.NO: "bad"}
+
+
+class Claim(NamedTuple):
+    claim: str
+    paper: str  # its evidence
+    verdict: Verdict
+    measured: str
+    statistics: Record
+
+
+def paired(
+    claim: str,
+    paper: str,
+    sample: Array,
+    expected: Literal["lower", "higher", "same", "not higher"],
+    baseline: Array,
+) -> Claim:
+    result = compare(sample, baseline)
+    if result.pairs < FEWEST_PAIRS:
+        return Claim(claim, paper, Verdict.NOT_RUN, "", {})
+    if expected in ("same", "not higher"):
+        refuted = result.significant and (expected == "same" or result.difference > 0)
+        verdict = Verdict.NO if refuted else Verdict.YES
+    elif result.difference < 0 if expected == "lower" else result.difference > 0:
+        verdict = Verdict.YES if result.significant else Verdict.WEAKLY
+    else:
+        verdict = Verdict.NO
+    measured = f"{percent(result.change)}, {p_value(result.p)}"
+    return Claim(claim, paper, verdict, measured, result._asdict())
+
+
+def observed(claim: str, paper: str, value: float, holds: bool, form: str) -> Claim:
+    """A claim about one figure, which `form` formats."""
+    if value != value:
+        return Claim(claim, paper, Verdict.NOT_RUN, "", {})
+    return Claim(claim, paper, Verdict.YES if holds else Verdict.NO, form.format(value), {})
+
+
+def claim_grid(title: str, columns: dict[str, list[Claim]]) -> Grid:
+    """The same claims, judged under each of several settings."""
+    rows: list[list[str | Text]] = [
+        [same[0].claim, same[0].paper, *map(_cell, same)]
+        for same in zip(*columns.values(), strict=True)
+    ]
+    return Grid(["Claim", "Paper", *columns], rows, title, numeric=False)
+
+
+def claim_records(claims: Sequence[Claim], **names: str) -> list[Record]:
+    return [
+        names | dict(zip(Claim._fields[:4], each, strict=False)) | each.statistics
+        for each in claims
+    ]
+
+
+def _cell(claim: Claim) -> Text:
+    text = f"{claim.verdict}: {claim.measured}" if claim.measured else claim.verdict
+    return Text(text, _TONES.get(claim.verdict, ""))
