@@ -50,9 +50,12 @@ def read_yaml(path: Path) -> Any:
         _check_extent(data)
         documents = [each for each in yaml.load_all(data, _Loader) if each is not None]
     except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        hint = " Indent with spaces, not tabs." if re.search(rb"(?m)^ *\t", data) else ""
-        raise InputError(f"{path}{line}: not usable YAML: {error.problem}.{hint}") from None
+        number = error.problem_mark.line if error.problem_mark else 0
+        line = b"".join(data.splitlines()[number : number + 1])[:80].decode(errors="replace")
+        hint = " Indent with spaces, not tabs." if "\t" in line else ""
+        raise InputError(
+            f"{path}, line {number + 1}: not usable YAML: {error.problem}, at {line!r}.{hint}"
+        ) from None
     except yaml.reader.ReaderError as error:
         raise InputError(
             f"{path}: byte {error.position} is not text ({error.reason}). Save it as UTF-8."
@@ -123,7 +126,7 @@ class _Loader(yaml.CSafeLoader):
 
 _Loader.add_multi_constructor("tag:yaml.org,2002:python/", _Loader.inert)
 _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.integer)
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 # YAML 1.1 reads 1e-3 and -.5 as text.
 _Loader.add_implicit_resolver(
     "tag:yaml.org,2002:float",
@@ -202,7 +205,7 @@ def _respelled(annotation: Any, data: Any, source: Path | str) -> Any:
     names = {fold(name): name for name in fields}
     result: dict[Any, Any] = {}
     for key, value in data.items():
-        name = names.get(fold(key), key)
+        name = names.get(fold(key), str(key))
         if name in result:
             raise InputError(f"{source}: {name}: given twice, once as '{key}'. Keep one.")
         kind = fields.get(name)

@@ -22,9 +22,9 @@ class ActionMap:
             places = np.arange(12).reshape(4, 3)[leg_order(description.joints)].ravel()
         else:
             places = motor_indices(description.joints)
-        self._order = order = np.argsort(places)
+        order = np.argsort(places)
         offset, clip = description.action_offset, description.action_clip
-        self._scale = np.array(description.action_scale)[order]
+        self._scale_and_reorder = np.diag(description.action_scale)[:, order].copy()
         self._offset = rest if offset is None else np.array(offset)[order]
         self._action_bounds = None if clip is None else tuple(np.array(clip).T.copy())
         clip = description.target_clip
@@ -36,7 +36,7 @@ class ActionMap:
 
     def targets(self, action: Array) -> Array:
         """Joint angles in motor order, rad. Feet out of reach are brought into the workspace."""
-        values = action.take(self._order, -1) * self._scale + self._offset
+        values: Array = action.dot(self._scale_and_reorder) + self._offset
         if self._target_bounds is not None:
             values = _clip(values, *self._target_bounds)
         if self._inverse_kinematics is None:

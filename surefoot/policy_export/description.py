@@ -81,6 +81,14 @@ class Term(Settings):
     def _bare_name(cls, value: Any) -> Any:
         return {"term": value} if isinstance(value, str) else value
 
+    @field_validator("params")
+    @classmethod
+    def _plausible_clock(cls, params: dict[str, Any]) -> dict[str, Any]:
+        period = params.get("period")
+        if isinstance(period, int | float) and not 0.05 <= period <= 60:
+            raise ValueError(f"period is {period:g}; give a clock's period in seconds, 0.05 to 60")
+        return params
+
     @model_validator(mode="after")
     def _one_history(self) -> Self:
         if self.ages and self.history > 1:

@@ -65,10 +65,8 @@ def _observations(policy: Policy) -> Table:
     description, slots, rows = policy.description, policy.observer.slots, []
     for index, term in enumerate(description.observations):
         places = [place for place, slot in enumerate(slots) if slot.term == index]
-        run = list(
-            itertools.takewhile(lambda each: each[1] - each[0] == places[0], enumerate(places))
-        )
-        span = f"{places[0]}-{run[-1][1]}" + (", ..." if len(run) < len(places) else "")
+        breaks = [end for end, start in itertools.pairwise(places) if start != end + 1]
+        span = f"{places[0]}-{breaks[0]}, ..." if breaks else f"{places[0]}-{places[-1]}"
         ages = list(map(str, description.ages(term)))
         if len(ages) > 3 and term.ages is None:
             ages[1:-1] = ["..."]

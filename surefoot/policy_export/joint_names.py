@@ -30,7 +30,8 @@ def joint_order(value: Any) -> tuple[str, ...]:
     if isinstance(value, str) and fold(value) in JOINT_ORDERS:
         return JOINT_ORDERS[fold(value)]
     if not isinstance(value, list | tuple):
-        raise ValueError(f"list the twelve joints, or name an order: {', '.join(JOINT_ORDERS)}")
+        orders = ", ".join(JOINT_ORDERS)
+        raise ValueError(f"{value!r} is no order. List the twelve joints, or name one: {orders}")
     names = []
     for spelling in value:
         if (name := joint_name(spelling)) is None:

@@ -21,7 +21,7 @@ from surefoot.policy_export.importers.user_file import (
 )
 from surefoot.policy_export.joint_names import joint_order, per_joint
 from surefoot.policy_export.locating import TORCH_SUFFIXES, PolicyFiles, locate, with_neighbours
-from surefoot.policy_export.onnx_file import read_onnx
+from surefoot.policy_export.onnx_file import parse_onnx, read_model_bytes
 from surefoot.policy_export.policy import VERSION_KEY, Policy
 from surefoot.policy_export.torch_file import convert_torch_file
 
@@ -45,20 +45,23 @@ def import_policy(path: Path, run_torchscript: bool = False) -> Imported:
 
 
 def _import(files: PolicyFiles, run_torchscript: bool) -> Imported:
+    model = read_model_bytes(files.model)
     is_torch = files.model.suffix.lower() in TORCH_SUFFIXES
-    model, metadata = (b"", {}) if is_torch else read_onnx(files.model)
-    if VERSION_KEY not in metadata:  # an export is complete in itself, whatever lies beside it
+    is_export = not is_torch and VERSION_KEY.encode() in model
+    if is_export:  # complete in itself, whatever lies beside it
+        with _blaming([files.model]):
+            policy = Policy.from_bytes(model)
+        if files.named != "user":
+            return Imported(policy, [files.model])
+    else:
         files = with_neighbours(files)
     user_path = files.found.get("user")
     user = read_user_file(user_path) if user_path else UserFile()
-    if VERSION_KEY in metadata:
-        with _blaming([files.model]):
-            policy = Policy.from_bytes(model)
-        if user_path is None:
-            return Imported(policy, [files.model])
+    if is_export:
         terms = [DraftTerm(each.term, dict(each)) for each in policy.description.observations]
         draft = Draft([files.model], dict(policy.description), terms)
     else:
+        model, metadata = (model, {}) if is_torch else parse_onnx(files.model, model)
         draft, user = _read_trainer_files(files, model, metadata, user)
     if user_path:
         draft.sources.append(user_path)
@@ -68,7 +71,7 @@ def _import(files: PolicyFiles, run_torchscript: bool) -> Imported:
     sources = list(dict.fromkeys([files.model, *draft.sources]))
     if is_torch:
         activation = user.activation or read_preset(user).activation
-        model = convert_torch_file(files, description, activation, run_torchscript)
+        model = convert_torch_file(files, model, description, activation, run_torchscript)
     with _blaming(sources):
         return Imported(Policy(model, description), sources)
 
@@ -120,7 +123,7 @@ def _read_isaac_lab(files: PolicyFiles, user: UserFile) -> tuple[Draft, UserFile
         with reading(files.found["user"], "joints"):
             order = joint_order(stated)
         user = user.model_copy()
-        user.model_fields_set.discard("joints")
+        user.model_fields_set.discard("joints")  # so that it does not replace the actions' order
     elif source := files.found.get("descriptors"):
         order = isaac_lab.read_simulator_order(source)
     elif source := next(iter(sorted(files.root.glob("leapp/*.yaml"))), None):
@@ -132,6 +135,9 @@ def _read_isaac_lab(files: PolicyFiles, user: UserFile) -> tuple[Draft, UserFile
 
 def _cross_check(draft: Draft, witness: Draft) -> None:
     """A deploy.yaml is often a neighbour's copy, while the metadata came with the weights."""
+    ours, theirs = ([term.fields["term"] for term in each.terms] for each in (draft, witness))
+    if ours != theirs and sorted(ours) == sorted(theirs):
+        draft.doubts["observations"] = f"the model's metadata has the order {', '.join(theirs)}"
     joints = draft.fields["joints"]
     if joints is None:
         return
@@ -143,9 +149,9 @@ def _cross_check(draft: Draft, witness: Draft) -> None:
         if draft.fields.get(field) is None or witness.fields[field] is None:
             continue
         with reading(witness.sources[0], witness.labels[field]):
-            theirs = per_joint(witness.fields[field], joints)
+            recorded = per_joint(witness.fields[field], joints)
         # One file is rounded to three figures, the other to three decimals.
-        if not np.allclose(per_joint(draft.fields[field], joints), theirs, 0.006, 0.001):
+        if not np.allclose(per_joint(draft.fields[field], joints), recorded, 0.006, 0.001):
             problem = f"disagrees with the model's metadata, which has {witness.fields[field]}"
             if field in ("kp", "kd"):  # people tune these, and exporters have got them wrong
                 draft.notes.append(f"{field} in deploy.yaml {problem}.")

@@ -89,8 +89,8 @@ def _from_yaml(path: Path) -> PolicyFiles:
 
 
 def _from_folder(folder: Path, follow_user_file: bool = True) -> PolicyFiles:
-    if follow_user_file and (folder / FILE_NAME).is_file():
-        return _from_yaml(folder / FILE_NAME)
+    if follow_user_file and (user := folder / FILE_NAME).is_file() and read_user_file(user).model:
+        return _from_yaml(user)
     if (config := folder / "config.yaml").is_file() and _kind(config) == "rl_sar":
         return _from_yaml(config)._replace(named=None)
     if models := _models_in(folder):
@@ -107,18 +107,13 @@ def _from_folder(folder: Path, follow_user_file: bool = True) -> PolicyFiles:
         raise InputError(f"{folder}: holds {len(models)} policies. Name one of them:{listing}")
     raise InputError(
         f"{folder}: holds no model. Expected exported/policy.onnx, or one .onnx or .pt file. "
-        "Export the policy, or copy it there."
+        "Copy it there, or name it with `model:` in your YAML."
     )
 
 
 def _models_in(folder: Path) -> list[Path]:
     """The best kind that is there: exports before checkpoints, and of those the last."""
-    for pattern in (
-        "exported/policy.onnx",
-        "exported/*.onnx",
-        "*.onnx",
-        "leapp/*.onnx",
-    ):
+    for pattern in "exported/policy.onnx", "exported/*.onnx", "*.onnx", "leapp/*.onnx":
         if models := sorted(folder.glob(pattern)):
             return models
     torch_files = [each for each in sorted(folder.glob("*")) if each.suffix in TORCH_SUFFIXES]

@@ -107,7 +107,7 @@ class Network:
     def run(self) -> None:
         self._session.run_with_iobinding(self._binding)
         for held, following, _ in self._feedback:
-            held[:] = following
+            held[...] = following
 
 
 def _states_by_name(session: Session, taken: set[str | None]) -> list[RecurrentState]:

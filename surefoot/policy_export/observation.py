@@ -71,11 +71,13 @@ class Observer:
         self._steps: list[tuple[np.ufunc, Array]] = [
             (operation, operand) for operation, operand, idle in steps if np.any(operand != idle)
         ]
-        self._readers = [source.read for source in sources]
-        self._gather = np.array(gather)
+        # A bare index array takes numpy's fastest path.
+        self._gather = np.array(gather) if batch is None else (slice(None), np.array(gather))
         self._depth = 1 + max(slot.age for slot in self.slots)
         self._history = np.zeros((*shape, self._depth * width))  # newest frame first
         self._frame = self._history[..., :width]
+        parts = np.split(self._frame, starts[1:-1], axis=-1)
+        self._readers = [(source.read, part) for source, part in zip(sources, parts, strict=True)]
         self._newer, self._older = self._history[..., :-width], self._history[..., width:]
         self._repeats = description.history_fill == "repeat"
         self._unfilled = np.ones(shape, bool)
@@ -87,7 +89,10 @@ class Observer:
         where = ... if rows is None else rows
         self._history[where] = 0.0
         self._memory.action[where] = 0.0
-        self._memory.reset_tick[where] = self._memory.tick
+        if self._unfilled.ndim:
+            self._memory.time[where] = 0.0
+        else:
+            self._memory.time = 0.0
         self._unfilled[where] = True
         self._must_fill = self._repeats
 
@@ -98,16 +103,17 @@ class Observer:
     def step(self, senses: Senses) -> Array:
         """Advances one tick. Returns a new array, (size,) or (n, size)."""
         memory, frame = self._memory, self._frame
-        memory.tick += 1
+        memory.time = memory.time + memory.period
         if self._depth > 1:
             self._older[...] = self._newer
-        np.concatenate([read(senses, memory) for read in self._readers], -1, frame)
+        for read, part in self._readers:
+            part[...] = read(senses, memory)
         for operation, operand in self._steps:
             operation(frame, operand, out=frame)
         if self._must_fill:
             self._history[self._unfilled] = np.tile(frame[self._unfilled], self._depth)
             self._unfilled[...] = self._must_fill = False
-        return self._history.take(self._gather, -1)
+        return self._history[self._gather]
 
 
 def _memory(description: PolicyDescription, shape: tuple[int, ...]) -> Memory:

@@ -2,9 +2,6 @@
 
 from pathlib import Path
 
-import onnx
-from onnx.external_data_helper import load_external_data_for_model, uses_external_data
-
 from surefoot.errors import InputError
 from surefoot.files import read_bytes
 
@@ -18,9 +15,11 @@ def read_model_bytes(path: Path) -> bytes:
     return data
 
 
-def read_onnx(path: Path) -> tuple[bytes, dict[str, str]]:
-    """The model and its metadata."""
-    data = read_model_bytes(path)
+def parse_onnx(path: Path, data: bytes) -> tuple[bytes, dict[str, str]]:
+    """The model in one piece, and its metadata."""
+    import onnx  # late: it takes longer to load than all the rest, and exports never need it
+    from onnx.external_data_helper import load_external_data_for_model, uses_external_data
+
     try:
         model = onnx.load_from_string(data)
     except Exception:  # protobuf's DecodeError

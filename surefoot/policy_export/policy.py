@@ -62,7 +62,7 @@ class Policy:
 
     def step(self, senses: Senses) -> PolicyOutput:
         observation = self.observer.step(senses)
-        self.network.observation[:] = observation
+        self.network.observation[...] = observation
         self.network.run()
         action = self._actions.clipped(self._output.astype(np.float64))
         self.observer.remember(action)

@@ -10,9 +10,10 @@ import math
 import os
 import runpy
 from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from surefoot.arrays import Array
 from surefoot.errors import InputError
@@ -31,7 +32,8 @@ VELOCITY_POINTS = {
 }
 
 Origin = Literal["measured", "estimated", "commanded", "internal", "constant"]
-Reader = Callable[..., Array]
+Reader = Callable[..., ArrayLike]
+AnyReader = TypeVar("AnyReader", bound=Reader)
 
 
 class Memory:
@@ -41,13 +43,8 @@ class Memory:
         self.period = period
         self.default_pose = default_pose  # motor order
         self.action = np.zeros((*batch, 12))  # the network's last, in its own order
-        self.tick = 0
-        self.reset_tick = np.zeros(batch)
-
-    @property
-    def time(self) -> Array:
-        """Seconds since the reset, () or (n,). One period has passed on the first tick."""
-        return (self.tick - self.reset_tick[()]) * self.period
+        # s since the reset: a float, or (n,). One period has passed by the first tick.
+        self.time: Any = np.zeros(batch) if batch else 0.0
 
 
 class TermKind(NamedTuple):
@@ -66,13 +63,13 @@ _TERMS: dict[str, TermKind] = {}
 
 def register_term(
     name: str, origin: Origin, elements: Sequence[str] | None = None
-) -> Callable[[Reader], Reader]:
+) -> Callable[[AnyReader], AnyReader]:
     """Decorates a term. With `JOINT_NAMES` as elements, it is put in the policy's joint order.
 
     A term that reads velocity, contacts or height must have the origin "estimated".
     """
 
-    def register(read: Reader) -> Reader:
+    def register(read: AnyReader) -> AnyReader:
         if name in _TERMS:
             raise InputError(f"There is already an observation term '{name}'. Rename yours.")
         _TERMS[name] = TermKind(read, origin, None if elements is None else tuple(elements))
@@ -132,7 +129,8 @@ def _base_quat(senses: Senses, _: Memory, positive_w: bool = False) -> Array:
 @register_term("joint_pos_normalized", "measured", JOINT_NAMES)
 def _joint_pos_normalized(senses: Senses, _: Memory, soft_limit: float = 1.0) -> Array:
     """-1 to 1 across the middle `soft_limit` of each joint's range."""
-    return (2 * senses.q - UPPER - LOWER) / (soft_limit * (UPPER - LOWER))
+    normalised: Array = (2 * senses.q - UPPER - LOWER) / (soft_limit * (UPPER - LOWER))
+    return normalised
 
 
 @register_term("base_lin_vel", "estimated", XYZ)
@@ -163,24 +161,22 @@ def _to_world(quaternion: Array, vector: Array) -> Array:
     return vector + quaternion[..., :1] * twice + np.cross(quaternion[..., 1:], twice)
 
 
-def _cycles(memory: Memory, period: float) -> Array:
-    if not period >= 2 * memory.period:
-        raise ValueError("`period` is in seconds and must span at least two ticks")
-    return memory.time / period
-
-
 @register_term("gait_phase", "internal", ("sin", "cos"))
-def _gait_phase(senses: Senses, memory: Memory, period: float, stand_below: float = 0.0) -> Array:
+def _gait_phase(senses: Senses, memory: Memory, period: float, stand_below: float = 0.0) -> Any:
     """A clock that reads zero while the command's norm is under `stand_below`."""
-    angle = math.tau * _cycles(memory, period)
-    moving = np.vecdot(senses.command, senses.command) >= stand_below**2
+    angle = math.tau * memory.time / period
+    if senses.command.ndim == 1:  # plain floats take a third of the time
+        stopped = math.hypot(*senses.command.tolist()) < stand_below
+        return (0.0, 0.0) if stopped else (math.sin(angle), math.cos(angle))
+    moving = np.linalg.norm(senses.command, axis=-1) >= stand_below
     return np.array([np.sin(angle) * moving, np.cos(angle) * moving]).T
 
 
 @register_term("clocks", "internal")
 def _clocks(_: Senses, memory: Memory, period: float, offsets: list[float]) -> Array:
     """One sine for each offset, in cycles: a clock for each foot, say. 0.25 makes a cosine."""
-    return np.sin(math.tau * np.add.outer(_cycles(memory, period), offsets))
+    sines: Array = np.sin(math.tau * np.add.outer(memory.time / period, offsets))
+    return sines
 
 
 @register_term("constant", "constant")

@@ -11,15 +11,18 @@ from surefoot.files import read_yaml
 from surefoot.policy_export.description import PolicyDescription
 from surefoot.policy_export.importers.draft import reading
 from surefoot.policy_export.locating import PolicyFiles
-from surefoot.policy_export.onnx_file import MAX_MODEL_BYTES, read_model_bytes
+from surefoot.policy_export.onnx_file import MAX_MODEL_BYTES
 
 
 def convert_torch_file(
-    files: PolicyFiles, description: PolicyDescription, activation: str | None, run_script: bool
+    files: PolicyFiles,
+    data: bytes,
+    description: PolicyDescription,
+    activation: str | None,
+    run_script: bool,
 ) -> bytes:
     """The ONNX model of a TorchScript file or an rsl_rl checkpoint, checked against it."""
     path = files.model
-    data = read_model_bytes(path)
     try:
         members = zipfile.ZipFile(io.BytesIO(data)).infolist()
     except zipfile.BadZipFile:

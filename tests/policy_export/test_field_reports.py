@@ -13,6 +13,7 @@ from tests.policy_export.samples import (
     BLIND,
     FIELDS,
     URDF,
+    URDF_MOTORS,
     copy_of,
     deploy_folder,
     deploy_yaml,
@@ -96,6 +97,14 @@ def test_a_neighbours_config_is_caught_by_the_models_metadata(shared, tmp_path):
         load_policy(folder)
     write(folder, {"surefoot.yaml": "action_scale: 0.25"})
     assert golden_error(load_policy(folder), folder) < 2e-5
+
+
+def test_a_neighbours_term_order_is_caught_by_the_models_metadata(tmp_path):
+    pose = [0, 0.9, -1.8] * 4
+    action = {"JointPositionAction": {"scale": 0.25, "offset": pose}}
+    config = deploy_yaml(joint_ids_map=URDF_MOTORS, default_joint_pos=pose, actions=action)
+    with pytest.raises(InputError, match=r"observations: .* has the order .*last_action, command"):
+        load_policy(write(mjlab_run(tmp_path), {"deploy.yaml": config}))
 
 
 def test_a_neighbours_term_order_is_caught_by_the_models_normaliser(shared):

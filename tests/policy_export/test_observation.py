@@ -136,7 +136,7 @@ def test_each_row_of_a_batch_is_a_robot_of_its_own(fill):
         ({"term": "command", "select": ["vx", "vx"]}, "select: name each element once"),
         ({"term": "foot_contacts"}, "order of the feet"),
         ({"term": "gait_phase", "params": {"perod": 1}}, "Did you mean 'period'"),
-        ({"term": "gait_phase", "params": {"period": 0}}, "at least two ticks"),
+        ({"term": "gait_phase", "params": {"period": "1 s"}}, "fails with params"),
         ({"term": "base_lin_vel", "params": {"at": "nose"}}, "one of origin, com, imu"),
     ],
 )

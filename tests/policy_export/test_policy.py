@@ -189,7 +189,8 @@ policy = load_policy(Path("."))
 Path("out.onnx").write_bytes(policy.to_bytes())
 senses = standing_senses(policy.default_pose)
 senses.tau[3], senses.dq[3] = 2, 3
-print(load_policy(Path("out.onnx")).step(senses).observation[0], {"torch", "numba"} & set(sys.modules))
+print(load_policy(Path("out.onnx")).step(senses).observation[0])
+print({"torch", "numba"} & set(sys.modules))
 """
     fields = FIELDS | {"observations": [{"term": "joint_power", "params": {"gain": 0.5}}]}
     write(tmp_path, {"policy.onnx": linear_model(12), "surefoot.yaml": fields, "mine.py": terms})

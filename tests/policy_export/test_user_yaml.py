@@ -73,6 +73,7 @@ def test_a_yaml_as_people_save_it_gives_the_same_policy(tmp_path, name, saved):
         ("  - command", "  - comand", "Did you mean 'command'"),
         (", params: {period: 0.5}", "", r"gait_phase: {params: {period: <value>}}"),
         ("kp: 25", "kp: 25\ncommands: {vx: [1, -1], vy: 1, wz: 1}", "vx.*runs backwards"),
+        ("period: 0.5", "period: 500", "period in seconds"),
         ("kp: 25", "kp: 25\nterms: {comand: {scale: 2}}", "no such term"),
         ("kp: 25", "kp: 25\nmodel: gone.onnx", r"model: .*gone\.onnx does not exist"),
     ],
@@ -116,6 +117,8 @@ def test_a_yaml_changes_an_export_only_when_it_is_named(tmp_path):
     files = {"walk.onnx": Policy(linear_model(), describe()).to_bytes(), "walk.yaml": "kp: 35"}
     write(tmp_path, files)
     assert [load_policy(tmp_path / name).kp[0] for name in files] == [25, 35]
+    assert load_policy(write(tmp_path, {"surefoot.yaml": "kp: 35"})).kp[0] == 25
+    assert load_policy(write(tmp_path, {"surefoot.yaml": "kp: 35\nmodel: walk.onnx"})).kp[0] == 35
 
 
 def test_a_yaml_about_one_model_is_not_applied_to_its_neighbour(tmp_path):

@@ -61,7 +61,8 @@ def overlay(draft: Draft, user: UserFile) -> None:
         draft.terms = []
         for term in listed:
             name = term_name(term.term)
-            fields = usual.get(name, {}) | term.model_dump(exclude_unset=True) | {"term": name}
+            fields = usual.get(name, {}) | term.model_dump(exclude_unset=True)
+            fields["term"] = name
             fields["params"] = {fold(k): v for k, v in fields.get("params", {}).items()}
             if user.history_length and not term.ages:
                 fields.setdefault("history", user.history_length)
