@@ -1,16 +1,43 @@
 """Body velocity, contacts and height from the IMU and the legs."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from numba import njit
+from numpy.typing import NDArray
 
 from surefoot.arrays import Array
 from surefoot.estimation.config import EstimatorConfig
-from surefoot.estimation.legs import read_leg
-from surefoot.go2.body import FOOT_RADIUS, GRAVITY, IMU_POSITION
-from surefoot.go2.state import PERIOD, RobotState
-from surefoot.go2.vectors import cross, dot, vector_at
+from surefoot.estimation.contact import new_feet, step_contact
+from surefoot.estimation.grip import new_grips, step_grip, step_slide
+from surefoot.estimation.health import adrift, carried, new_health, step_health
+from surefoot.estimation.kalman import (
+    BIAS,
+    VELOCITY,
+    VELOCITY_VARIANCE,
+    correct,
+    loosen,
+    new_filter,
+    predict,
+)
+from surefoot.estimation.legs import read_leg, upward
+from surefoot.estimation.smoothing import ramp
+from surefoot.go2.body import FOOT_RADIUS, GRAVITY, IMU_POSITION, MASS
+from surefoot.go2.state import ACCELEROMETER, GYRO, PERIOD, RobotState, ticks_between
+from surefoot.go2.vectors import cross, dot, scale, subtract, vector_at
+
+_GYRO, _ACCELEROMETER = GYRO.start, ACCELEROMETER.start
+
+LONGEST_STEP = 0.1  # s; one sample says nothing about a longer gap
+LEG_DEVIATION = 0.06  # m/s, of one sample from a gripping leg
+STILL_SPEED = 0.15  # m/s over the ground, under which a foot is not slipping or swinging
+LYING_DEPTH = 0.14  # m from the base down to the lowest foot; folded legs give 0.10
+LYING_UPRIGHT = 0.7  # cosine of the tilt
+LYING_LOAD = 0.5  # of the weight, on the feet
+LIFTED_TIME = 0.5  # s in which the velocity fades to zero when nothing can correct it
+ADRIFT_VELOCITY_WALK = 0.3  # m/s in a second
+ADRIFT_BIAS_WALK = 0.5  # m/s^2 in a second
 
 
 class Estimate(NamedTuple):
@@ -21,53 +48,85 @@ class Estimate(NamedTuple):
 
 
 class Estimator:
+    """Call `step` once for each new state. States may be skipped."""
+
     def __init__(self, config: EstimatorConfig) -> None:
-        self._x = np.zeros((6, 3))
-        self._x[2], self._x[4], self._x[5] = 0.01, 0.04, 1.0
-        self._last: float | None = None
-        _step(self._x.copy(), np.ones(46), PERIOD, np.empty(7))
+        self._config = config
+        self._last: tuple[int, float] | None = None
+        self._reset()
+        # Load the compiled code now. A state's foot forces are read-only, which is part of a type.
+        _step(*self._memory, np.ones(46), np.frombuffer(bytes(8), "<i2"), PERIOD, np.empty(7))
+        self._reset()
 
     def step(self, state: RobotState, now: float) -> Estimate:
-        dt = PERIOD if self._last is None else min(max(now - self._last, 0.0), 0.05)
-        self._last = now
         out = np.empty(7)
-        height, health = _step(self._x, state.motion, dt, out)
+        dt = self._elapsed(state.tick, now)
+        height, health = _step(*self._memory, state.motion, state.foot_force, dt, out)
+        if math.isnan(health):
+            self._reset()
+            self._memory[-1][:] = 0.0  # health has to be earned again
+            return Estimate(np.zeros(3), np.zeros(4), 0.0, 0.0)
         return Estimate(out[:3], out[3:], height, health)
+
+    def _reset(self) -> None:
+        feet = new_feet(self._config.foot_calibration)
+        self._memory = new_filter(), feet, new_grips(), new_health()
+
+    def _elapsed(self, tick: int, now: float) -> float:
+        """By the robot's clock, which is free of the link's jitter, unless it stops or jumps."""
+        last, self._last = self._last, (tick, now)
+        if last is None:
+            return PERIOD
+        elapsed = ticks_between(last[0], tick) / 1000
+        if 0 < elapsed <= LONGEST_STEP:
+            return elapsed
+        return min(max(now - last[1], 1e-6), LONGEST_STEP)
 
 
 @njit(cache=True, error_model="numpy")
-def _step(s: Array, motion: Array, dt: float, out: Array) -> tuple[float, float]:
-    v, bias, pvv, pvb, pbb = s[0], s[1], s[2], s[3], s[4]
-    w, x, y, z = motion[0], motion[1], motion[2], motion[3]
-    up = 2 * (x * z - w * y), 2 * (w * x + y * z), 1 - 2 * (x * x + y * y)
-    gyro = vector_at(motion, 4)
-    turn = cross(gyro, vector_at(v, 0))
-    for i in range(3):
-        v[i] += dt * (motion[7 + i] - bias[i] - GRAVITY * up[i] - turn[i])
-        pvv[i] += dt * (1e-3 - 2 * pvb[i])
-        pvb[i] -= dt * pbb[i]
-        pbb[i] += dt * 1e-3
-    depth, total, lowest = 0.0, 0.0, 0.0
+def _step(
+    x: Array,
+    feet: Array,
+    grips: Array,
+    vitals: Array,
+    motion: Array,
+    counts: NDArray[np.int16],
+    dt: float,
+    out: Array,
+) -> tuple[float, float]:
+    """Fills `out` with velocity and contacts. Returns height, and health or NaN if broken."""
+    up, gyro = upward(motion), vector_at(motion, _GYRO)
+    predict(x, subtract(vector_at(motion, _ACCELEROMETER), scale(GRAVITY, up)), gyro, dt)
+    predicted, variance, grounded = vector_at(x, VELOCITY), x[VELOCITY_VARIANCE], carried(vitals)
+
+    total_load = gripping = stance_depth = stance = 0.0
+    lowest = -math.inf
     for leg in range(4):
-        foot, force, measured = read_leg(leg, motion, up)
-        contact = min(max((dot(force, up) - 15.0) / 15.0, 0.0), 1.0)
-        out[3 + leg] = contact
-        depth -= contact * dot(foot, up)
-        lowest = max(lowest, -dot(foot, up))
-        total += contact
-        miss = (measured[0] - v[0], measured[1] - v[1], measured[2] - v[2])
-        for i in range(3):
-            gain = contact / (pvv[i] + 0.003 + 4 * dot(miss, miss))
-            v[i] += gain * pvv[i] * miss[i]
-            bias[i] += gain * pvb[i] * miss[i]
-            pbb[i] -= gain * pvb[i] ** 2
-            pvb[i] -= gain * pvb[i] * pvv[i]
-            pvv[i] -= gain * pvv[i] ** 2
-    lying = lowest < 0.14
-    if lying and total == 0:
-        v *= 0.9
-    s[5, 0] += dt / 0.5 * ((1.0 if lying else min(total, 1.0)) - s[5, 0])
+        depth, load, measured = read_leg(leg, motion, up)
+        speed = step_slide(grips[leg], subtract(measured, predicted), dt)
+        contact = out[3 + leg] = step_contact(feet[leg], load, counts[leg], speed < STILL_SPEED, dt)
+        weight = grounded * step_grip(grips[leg], contact, speed, variance, dt)
+        correct(x, measured, weight / LEG_DEVIATION**2)
+        gripping = max(gripping, contact * ramp(speed, 1.5 * STILL_SPEED, STILL_SPEED / 2))
+        total_load += load
+        lowest = max(lowest, depth)
+        stance_depth += contact * depth
+        stance += contact
+
+    folded = lowest < LYING_DEPTH and up[2] > LYING_UPRIGHT
+    if folded and total_load < LYING_LOAD * MASS * GRAVITY:  # the trunk lies on the ground
+        correct(x, (0.0, 0.0, 0.0), 1 / LEG_DEVIATION**2)
+        total_load, gripping = MASS * GRAVITY, 1.0
+    # When every foot disagrees for long, the filter may be the one that is wrong.
+    lost = adrift(vitals)
+    loosen(x, lost * ADRIFT_VELOCITY_WALK, lost * grounded * ADRIFT_BIAS_WALK, dt)
+
     lever = cross(gyro, vector_at(IMU_POSITION, 0))
-    for i in range(3):
-        out[i] = v[i] - lever[i]
-    return FOOT_RADIUS + (depth / total if total > 0 else lowest), s[5, 0]
+    for axis in range(3):
+        x[VELOCITY + axis] *= 1 - (1 - grounded) * dt / LIFTED_TIME
+        out[axis] = x[VELOCITY + axis] - lever[axis]
+    bias = vector_at(x, BIAS)
+    health = step_health(vitals, total_load, gripping, math.sqrt(dot(bias, bias)), dt)
+    height = FOOT_RADIUS + (stance_depth / stance if stance > 0 else lowest)
+    sound = math.isfinite(x.sum() + feet.sum() + grips.sum() + vitals.sum())
+    return height, health if sound else math.nan

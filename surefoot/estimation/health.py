@@ -1,0 +1,42 @@
+"""Whether the velocity deserves trust: the legs carry the robot, grip, and agree with the IMU."""
+
+import numpy as np
+from numba import njit
+
+from surefoot.arrays import Array
+from surefoot.estimation.smoothing import follow, ramp
+from surefoot.go2.body import GRAVITY, MASS
+
+# The memory: the share of the robot's weight on its legs, and of the time with a foot that grips.
+SUPPORT, TRACTION = range(2)
+
+SUPPORT_TIME = 0.25  # s, longer than the flight of a running gait
+TRACTION_TIME = 0.4  # s, about a stride
+# Each pair is where health is 0, and where it is 1.
+SUPPORT_RANGE = (0.15, 0.45)
+TRACTION_RANGE = (0.1, 0.5)
+BIAS_RANGE = (2.5, 1.5)  # m/s^2; 2 is a tilt error of 12 degrees
+
+
+def new_health() -> Array:
+    return np.ones(2)
+
+
+@njit(cache=True)
+def step_health(memory: Array, load: float, gripping: float, bias: float, dt: float) -> float:
+    """Health, 0 to 1. `load` is on all feet, N; `gripping` is the best foot's, 0 to 1."""
+    memory[SUPPORT] = follow(memory[SUPPORT], load / (MASS * GRAVITY), dt, SUPPORT_TIME)
+    memory[TRACTION] = follow(memory[TRACTION], gripping, dt, TRACTION_TIME)
+    return min(carried(memory), ramp(memory[TRACTION], *TRACTION_RANGE), ramp(bias, *BIAS_RANGE))
+
+
+@njit(cache=True)
+def carried(memory: Array) -> float:
+    """1 while the ground carries the robot, 0 once it has been lifted."""
+    return ramp(memory[SUPPORT], *SUPPORT_RANGE)
+
+
+@njit(cache=True)
+def adrift(memory: Array) -> float:
+    """Rises from 0 to 1 when no foot has agreed with the filter for most of a stride."""
+    return 1 - ramp(memory[TRACTION], *TRACTION_RANGE)
