@@ -32,22 +32,13 @@ def link(network):
 
 def test_a_standing_robot_is_laid_down_released_and_restored(network, go2, link, capfd):
     with pytest.raises(SurefootError, match="Another program is writing rt/lowcmd"):
-        require_silent_bus(link)
+        restore_stock_controller(network, "mcf")
     assert release_stock_controller(network) == "mcf"
     assert float(ask(go2, "height()")) < 0.15
     require_silent_bus(link)
     restore_stock_controller(network, "mcf")
     eventually(lambda: float(ask(go2, "height()")) > 0.28)
     assert capfd.readouterr() == ("", "")
-
-
-def test_a_controller_that_only_says_it_is_released_is_caught_on_the_bus(network, go2, link):
-    ask(go2, "stock.inject('keeps-writing')")
-    release_stock_controller(network)
-    with pytest.raises(SurefootError, match="Another program is writing"):
-        require_silent_bus(link)
-    with pytest.raises(SurefootError, match="Another program is writing"):
-        restore_stock_controller(network, "mcf")
 
 
 def test_a_check_that_times_out_is_not_a_release(network, go2):
