@@ -31,6 +31,7 @@ _ELEMENTS: dict[str, Sequence[str]] = {
     **dict.fromkeys(["gyroscope", "accelerometer"], "xyz"),
     "quaternion": "wxyz",
     "rpy": ("roll", "pitch", "yaw"),
+    "terrain": ("height", "incline_ahead", "incline_left", "roughness"),
 }
 _WRITERS: dict[str, Callable[[Any, Any], Any]] = {
     "csv": csv.CSVWriter,

@@ -51,7 +51,7 @@ class _Outbox(io.BytesIO):
 class _PackedIndex:
     """Replaces the MCAP writer's list of chunk indexes, whose objects add 9 MB an hour.
 
-    As bytes they add 1 MB. To the writer this is a list of one index that writes them all.
+    It keeps only their bytes. To the writer it is a list of one index that writes them all.
     """
 
     def __init__(self) -> None:

@@ -91,9 +91,9 @@ class SupervisorTick(NamedTuple):
     gp_deviation: Twist
     confidence: float
     status: int  # the solver's; 0 is success
+    terrain: Annotated[Array, 4] = np.zeros(4)  # height, inclines ahead and left, roughness
     lateness: float = 0.0
     compute: float = 0.0
-    terrain: Annotated[Array, 4] = np.zeros(4)  # height, inclines ahead and left, roughness
 
 
 class Truth(NamedTuple):

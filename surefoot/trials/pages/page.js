@@ -5,11 +5,17 @@ const TEMPLATE = {
     font: { family: getComputedStyle(document.body).fontFamily, size: 11.5, color: "#5b6675" },
     margin: { l: 48, r: 8, t: 26, b: 36 },
     legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", bgcolor: "transparent", traceorder: "normal" },
+    hoverlabel: { namelength: -1 },
     xaxis: AXIS,
     yaxis: AXIS,
   },
 };
-const CONFIG = { responsive: true, displaylogo: false, modeBarButtons: [["toImage", "autoScale2d"]] };
+const CONFIG = {
+  responsive: true,
+  displaylogo: false,
+  showTips: false,
+  modeBarButtons: [["toImage", "autoScale2d"]],
+};
 const plots = [...document.querySelectorAll(".plot")];
 const zooms = new Map(); // zoom group -> x range
 
