@@ -5,7 +5,19 @@ import sys
 
 import typer
 
-from surefoot.cli import doctor, evaluate, export, fit, policy, replay, report, run, sim, stop
+from surefoot.cli import (
+    doctor,
+    evaluate,
+    export,
+    fit,
+    policy,
+    replay,
+    report,
+    run,
+    sim,
+    stop,
+    train,
+)
 from surefoot.errors import SurefootError
 
 app = typer.Typer(
@@ -24,6 +36,7 @@ app.command()(evaluate.evaluate)
 app.command()(report.report)
 app.command()(export.export)
 app.command()(fit.fit)
+app.command()(train.train)
 app.command()(doctor.doctor)
 
 

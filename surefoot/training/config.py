@@ -1,0 +1,188 @@
+"""A training recipe: the policy to make, the world it learns in, and the stages that teach it."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from surefoot.errors import InputError
+from surefoot.files import read_yaml, suggestion, validate
+from surefoot.settings import Settings
+
+RECIPES = Path(__file__).parents[1] / "configs" / "training"
+_MAX_FRAMES = 4_000_000  # in a batch; distillation then holds 9 GB
+
+
+def _ordered(span: tuple[float, float]) -> tuple[float, float]:
+    if span[0] > span[1]:
+        raise ValueError("give the lower end first")
+    return span
+
+
+def _around_zero(span: tuple[float, float]) -> tuple[float, float]:
+    if not span[0] <= 0 <= span[1]:
+        raise ValueError("give [low, high] with zero between them, so that the robot can stop")
+    return span
+
+
+_Factor = Annotated[float, Field(gt=0, le=3)]
+_Factors = Annotated[tuple[_Factor, _Factor], AfterValidator(_ordered)]
+_Delay = Annotated[float, Field(ge=0, le=0.1)]
+_Softness = Annotated[float, Field(ge=0.004, le=0.1)]
+_Speed = Annotated[float, Field(ge=-3, le=3)]
+_Speeds = Annotated[tuple[_Speed, _Speed], AfterValidator(_around_zero)]
+_Layers = Annotated[
+    tuple[Annotated[int, Field(ge=1, le=2048)], ...], Field(min_length=1, max_length=8)
+]
+
+
+class Ground(StrEnum):
+    FLAT = "flat"
+    ROUGH = "rough"
+    SLOPES = "slopes"
+    STEPS = "steps"
+    STAIRS = "stairs"
+    OBSTACLES = "obstacles"
+    GAPS = "gaps"
+
+
+_TERRAIN = dict(zip(Ground, (1, 4.5, 0.8, 0.7, 2, 0.6, 0.3), strict=True))
+
+
+class PolicyConfig(Settings):
+    actions: Literal["joints", "feet"] = "joints"
+    action_scale: float = Field(0.25, gt=0, le=1)  # rad for joints, m for feet
+    kp: float = Field(30.0, ge=5, le=80)  # N m/rad
+    kd: float = Field(0.8, ge=0.1, le=1.5)  # N m s/rad
+    history: int = Field(8, ge=1, le=50)  # frames of 47 observations
+    gait_period: float = Field(0.44, ge=0.2, le=1.2)  # s
+    layers: _Layers = (256, 128, 128)
+
+
+class Commands(Settings):
+    vx: _Speeds = (-0.7, 1.1)  # m/s
+    vy: _Speeds = (-0.4, 0.4)  # m/s
+    wz: _Speeds = (-1.0, 1.0)  # rad/s
+
+
+class Randomisation(Settings):
+    """Drawn again for each episode."""
+
+    mass: _Factors = (0.8, 1.2)  # times each link's
+    payload: float = Field(6.0, ge=0, le=15)  # kg at most, in half of the episodes
+    mass_centre: float = Field(0.02, ge=0, le=0.1)  # m either way, of the trunk
+    friction: _Factors = (0.4, 1.2)
+    foot_softness: Annotated[tuple[_Softness, _Softness], AfterValidator(_ordered)] = (0.014, 0.026)
+    rolling: float = Field(0.0, ge=0, le=0.03)  # m at most: a foot's resistance to rolling
+    gains: _Factors = (0.7, 1.3)
+    joint_friction: _Factors = (0.1, 1.5)  # times the simulator's
+    armature: _Factors = (0.55, 1.35)  # times the simulator's
+    latency: Annotated[tuple[_Delay, _Delay], AfterValidator(_ordered)] = (0.0, 0.04)  # s
+    push: float = Field(0.6, ge=0, le=3)  # m/s, the most that a push adds on each level axis
+
+
+class Weights(Settings):
+    """Reward per second for one unit of each term. rewards.py defines the terms."""
+
+    vel_track: float = 1.0
+    yaw_track: float = 0.5
+    effort: float = -2e-4
+    orient: float = -5.0
+    air_time: float = 1.0
+    slip: float = -0.1
+    smooth: float = -0.16
+    alive: float = 2.0
+    vel_close: float = 1.5
+    drift: float = 1.0
+    gait: float = 1.0
+    clearance: float = -1.0
+    height: float = -30.0
+    bounce: float = -1.0
+    sway: float = -0.04
+    splay: float = -0.7
+    knock: float = -0.5
+    limits: float = -10.0
+    jerk: float = -0.06
+    still: float = -0.02
+    # These polish a gait. The shipped recipes bring them in once the robot trots.
+    prance: float = 0.0
+    stomp: float = 0.0
+    veer: float = 0.0
+
+
+class Stage(Settings):
+    iterations: int = Field(ge=1, le=10**7)  # each takes `horizon` steps with every robot
+    substeps: int = Field(4, ge=3, le=20)  # physics steps for each policy step
+    learning_rate: float = Field(1e-3, gt=0, le=0.1)
+    minibatch: int = Field(2048, ge=2, le=10**6)
+    epochs: int = Field(4, ge=1, le=50)
+    # How many robots train on each kind of ground, in proportion.
+    terrain: dict[Ground, Annotated[float, Field(gt=0, le=1e6)]] = Field(_TERRAIN, min_length=1)
+    randomisation: Randomisation = Field(default_factory=Randomisation)
+    rewards: Weights = Field(default_factory=Weights)
+
+
+class PpoStage(Stage):
+    # The learning rate follows this KL divergence per update, or stays fixed if it is null.
+    target_kl: float | None = Field(0.015, gt=0, le=1)
+    gamma: float = Field(0.98, gt=0, lt=1)
+    gae_lambda: float = Field(0.92, ge=0, le=1)
+    clip: float = Field(0.2, gt=0, le=1)
+    entropy: float = Field(0.004, ge=0, le=1)
+    value_loss: float = Field(1.0, gt=0, le=10)
+    noise: float = Field(0.5, gt=0, le=2)  # deviation of the actions at the start
+    critic_first: int = Field(0, ge=0)  # iterations at the start in which only the critic learns
+
+
+class TrainingConfig(Settings):
+    seed: int = Field(0, ge=0, lt=2**32)
+    robots: int = Field(512, ge=2, le=65536)
+    horizon: int = Field(24, ge=2, le=512)
+    policy: PolicyConfig = Field(default_factory=PolicyConfig)
+    commands: Commands = Field(default_factory=Commands)
+    teacher: PpoStage | None = None  # PPO with privileged senses
+    expert: Path | None = None  # in place of a teacher: a finished policy, or a bundled one's name
+    distil: Stage
+    refine: tuple[PpoStage, ...] = Field((), max_length=20)  # PPO on the student
+
+    @model_validator(mode="after")
+    def _stages_fit(self) -> Self:
+        if (self.teacher is None) == (self.expert is None):
+            raise ValueError("give either `teacher` or `expert`")
+        if self.robots * self.horizon * self.policy.history > _MAX_FRAMES:
+            raise ValueError(f"keep robots x horizon x policy.history under {_MAX_FRAMES:,}")
+        for name, stage in self.stages().items():
+            if stage.minibatch > self.robots * self.horizon:
+                raise ValueError(f"{name}: make `minibatch` no more than robots x horizon")
+        return self
+
+    def stages(self) -> dict[str, Stage]:
+        first = {"teacher": self.teacher} if self.teacher else {}
+        later = {f"refine {number}": stage for number, stage in enumerate(self.refine, 1)}
+        return {**first, "distil": self.distil, **later}
+
+    def conflicts(self, before: "TrainingConfig", done: dict[str, int]) -> list[str]:
+        """What would make this recipe a false account of iterations `done` under `before`."""
+        fixed = TrainingConfig.model_fields.keys() - {"teacher", "distil", "refine"}
+        changed = [name for name in sorted(fixed) if getattr(self, name) != getattr(before, name)]
+        stages = self.stages()
+        for name, count in done.items():
+            same = name in stages and stages[name].iterations >= count
+            length = stages[name].iterations if same and name == list(done)[-1] else count
+            if stages.get(name) != before.stages()[name].model_copy(update={"iterations": length}):
+                changed.append(name)
+        return changed
+
+
+def read_recipe(path: Path) -> TrainingConfig:
+    """`path` may also be the name of a shipped recipe."""
+    shipped = {each.stem: each for each in RECIPES.glob("*.yaml")}
+    if not path.is_file():
+        if str(path) not in shipped:
+            raise InputError(f"{path}: no such recipe. {suggestion(path, shipped)}")
+        path = shipped[str(path)]
+    config = validate(TrainingConfig, read_yaml(path), path)
+    if config.expert and (beside := path.parent / config.expert).is_file():
+        return config.model_copy(update={"expert": beside.resolve()})
+    return config

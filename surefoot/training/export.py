@@ -1,0 +1,106 @@
+"""The student as a self-describing ONNX policy, and such a policy as a teacher again."""
+
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+from onnx import helper, numpy_helper
+
+from surefoot.errors import InputError
+from surefoot.policy_export.action import ActionMap
+from surefoot.policy_export.description import PolicyDescription
+from surefoot.policy_export.loading import load_policy
+from surefoot.policy_export.network import open_session
+from surefoot.policy_export.observation import Observer
+from surefoot.policy_export.policy import Policy
+from surefoot.training.interface import action_for, mirrors
+from surefoot.training.mirror import HALF_CYCLE, Mirror
+from surefoot.training.networks import Perceptron
+from surefoot.training.task import Task
+
+_PRODUCER = "surefoot train"
+
+
+class _Graph:
+    def __init__(self) -> None:
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: list[onnx.TensorProto] = []
+
+    def constant(self, value: object, dtype: type = np.float32) -> str:
+        name = f"constant{len(self.constants)}"
+        self.constants.append(numpy_helper.from_array(np.asarray(value, dtype), name))
+        return name
+
+    def apply(self, operator: str, *inputs: str, **attributes: int) -> str:
+        name = f"value{len(self.nodes)}"
+        self.nodes.append(
+            helper.make_node(operator, inputs, [name], None, None, None, **attributes)
+        )
+        return name
+
+    def mirrored(self, flipped: str, value: str, mirror: Mirror) -> str:
+        moved = self.apply("Gather", value, self.constant(mirror.source, np.int64), axis=1)
+        return self.apply(
+            "Where", flipped, self.apply("Mul", moved, self.constant(mirror.sign)), value
+        )
+
+
+def to_policy(student: Perceptron, description: PolicyDescription) -> Policy:
+    """The mirroring that `Task` did around the network goes into the graph."""
+    graph, (of_observation, of_action) = _Graph(), mirrors(description)
+    size = len(of_observation.sign)
+    clock = graph.apply("Gather", "obs", graph.constant([size - 2, size - 1], np.int64), axis=1)
+    side = graph.apply("MatMul", clock, graph.constant(HALF_CYCLE[:, None]))
+    flipped = graph.apply("Less", side, graph.constant(0))
+    value = graph.mirrored(flipped, "obs", of_observation)
+    for layer in *student.hidden, student.last:
+        if isinstance(layer, torch.nn.Linear):
+            weights = (graph.constant(each.detach().numpy()) for each in (layer.weight, layer.bias))
+            value = graph.apply("Gemm", value, *weights, transB=1)
+        else:
+            value = graph.apply("Elu", value)
+    graph.mirrored(flipped, value, of_action)
+    graph.nodes[-1].output[0] = "actions"
+    inputs, outputs = (
+        [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["robots", width])]
+        for name, width in (("obs", size), ("actions", 12))
+    )
+    model = helper.make_model_gen_version(
+        helper.make_graph(graph.nodes, "student", inputs, outputs, graph.constants),
+        opset_imports=[helper.make_opsetid("", 17)],
+        producer_name=_PRODUCER,
+    )
+    return Policy(model.SerializeToString(), description)
+
+
+def load_expert(path: Path, student: PolicyDescription) -> Policy:
+    policy = load_policy(path)
+    if onnx.load_from_string(policy.model).producer_name != _PRODUCER:
+        raise InputError(f"expert: {path} was not made by `surefoot train`. Name one that was.")
+    clocks = [each.observations[-1].params for each in (policy.description, student)]
+    if clocks[0] != clocks[1] or (policy.kp != student.kp).any() or (policy.kd != student.kd).any():
+        raise InputError(
+            f"policy: must match the expert {path}. Set gait_period to {clocks[0]['period']:g}, "
+            f"kp to {policy.kp[0]:g} and kd to {policy.kd[0]:g}."
+        )
+    return policy
+
+
+class Expert:
+    """A finished policy that watches the student drive. Call it once before each step."""
+
+    def __init__(self, policy: Policy, task: Task) -> None:
+        self._task, self._description = task, policy.description
+        self._observer = Observer(policy.description, len(task.seen))
+        self._actions, self._session = ActionMap(policy.description), open_session(policy.model)
+
+    def __call__(self) -> torch.Tensor:
+        task = self._task
+        self._observer.remember(action_for(self._description, task.targets[:, 0]))
+        self._observer.reset(task.ended)
+        seen = self._observer.step(task.senses).astype(np.float32)
+        targets = self._actions.targets(
+            self._actions.clipped(self._session.run(None, {"obs": seen})[0])
+        )
+        return torch.from_numpy(task.mirrored(action_for(task.description, targets))).float()

@@ -1,0 +1,101 @@
+"""The terms of the reward. The first seven are the usual recipe; the rest shape a trot quickly."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from surefoot.arrays import Array
+from surefoot.go2.joints import LOWER, UPPER
+
+STANCE_HEIGHT = 0.32  # m, of the base
+FOOT_LIFT = 0.1  # m
+SWING_SHARE = 0.46  # of the gait's period
+_MIN_AIR_TIME = 0.15  # s
+_LIMIT_MARGIN = 0.15  # rad
+
+
+class Motion(NamedTuple):
+    """What one policy step did, with a row for each robot."""
+
+    error: Array  # vx, vy and wz less the command
+    slow_error: Array  # the same, smoothed over about a stride
+    standing: Array  # 1 if told to stand
+    velocity: Array  # base frame
+    gyro: Array
+    gravity: Array
+    height: Array  # of the base, over the ground around it
+    q: Array
+    dq: Array
+    torque_squared: Array
+    targets: Array  # (robots, newest three, 12)
+    contact: Array  # of each foot, 0 or 1
+    swing: Array  # each foot's lift by the gait clock: 0 in stance, up to 1
+    foot_height: Array  # of each sole
+    foot_velocity: Array
+    landing: Array  # 1/s for a foot that has just landed, so that it adds up to one per landing
+    air_time: Array
+    knocks: Array  # shins and knees on the ground, and swinging feet against a steep face
+
+
+class Term(NamedTuple):
+    unit: str
+    value: Callable[[Motion], Array]
+
+
+def _sum(values: Array) -> Array:
+    total: Array = values @ np.ones(values.shape[-1])  # much faster than sum() on a short axis
+    return total
+
+
+def _square(values: Array) -> Array:
+    return _sum(values * values)
+
+
+def _closeness(error: Array, scales: tuple[float, float, float]) -> Array:
+    """Unlike a Gaussian, this keeps its slope near zero error."""
+    return np.exp(-np.sqrt(_square(error / scales)))
+
+
+def _stomp(m: Motion) -> Array:
+    """Feet that come down fast close to the ground."""
+    closeness = np.exp(-np.maximum(m.foot_height, 0) / 0.03)
+    return _sum(closeness * np.minimum(m.foot_velocity[..., 2], 0) ** 2)
+
+
+TERMS = {
+    "vel_track": Term("1", lambda m: np.exp(-_square(m.error[:, :2]) / 0.25)),
+    "yaw_track": Term("1", lambda m: np.exp(-(m.error[:, 2] ** 2) / 0.25)),
+    "effort": Term("N²m²", lambda m: _sum(m.torque_squared)),
+    "orient": Term("1", lambda m: _square(m.gravity[:, :2])),
+    "air_time": Term(
+        "s per s", lambda m: _sum(m.landing * np.minimum(m.air_time - _MIN_AIR_TIME, 0.05))
+    ),
+    "slip": Term("m² per s²", lambda m: _sum(m.contact * _square(m.foot_velocity))),
+    "smooth": Term("rad²", lambda m: _square(m.targets[:, 0] - m.targets[:, 1])),
+    "alive": Term("1", lambda m: np.ones(len(m.error))),
+    "vel_close": Term("1", lambda m: _closeness(m.error, (0.12, 0.3, 1.5))),
+    "drift": Term("1", lambda m: _closeness(m.slow_error, (0.1, 0.15, 0.2))),
+    "gait": Term("1", lambda m: _sum(np.abs(m.contact - (m.swing > 0))) / 4),
+    "clearance": Term(
+        "1", lambda m: _square(np.clip(m.swing - m.foot_height / FOOT_LIFT, 0, m.swing))
+    ),
+    "height": Term("m²", lambda m: (m.height - STANCE_HEIGHT) ** 2),
+    "bounce": Term("m² per s²", lambda m: m.velocity[:, 2] ** 2),
+    "sway": Term("rad² per s²", lambda m: _square(m.gyro[:, :2])),
+    "splay": Term("rad²", lambda m: _square(m.q[:, ::3])),
+    "knock": Term("1", lambda m: m.knocks),
+    "limits": Term(
+        "rad",
+        lambda m: _sum(np.maximum(np.maximum(LOWER - m.q, m.q - UPPER) + _LIMIT_MARGIN, 0)),
+    ),
+    "jerk": Term(
+        "rad²", lambda m: _square(m.targets[:, 0] - 2 * m.targets[:, 1] + m.targets[:, 2])
+    ),
+    "still": Term("rad per s", lambda m: m.standing * _sum(np.abs(m.dq))),
+    "prance": Term(
+        "1", lambda m: _square(np.clip(m.foot_height / FOOT_LIFT - m.swing - 0.3, 0, 1))
+    ),
+    "stomp": Term("m² per s²", _stomp),
+    "veer": Term("rad per s", lambda m: np.abs(m.slow_error[:, 2])),
+}

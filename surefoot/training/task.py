@@ -1,0 +1,253 @@
+"""The batched environment: actions in; observations, rewards and new episodes out."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy.spatial.transform import Rotation
+from tensordict import TensorDict
+from torch import Tensor
+
+from surefoot.arrays import Array
+from surefoot.go2.body import FOOT_RADIUS
+from surefoot.go2.joints import STANDING_POSE
+from surefoot.policy_export.action import ActionMap
+from surefoot.policy_export.observation import Observer
+from surefoot.training import mirror
+from surefoot.training.config import Stage, TrainingConfig
+from surefoot.training.curriculum import Curriculum, draw_commands
+from surefoot.training.interface import FRAME, PERIOD, describe, mirrors
+from surefoot.training.rewards import STANCE_HEIGHT, SWING_SHARE, TERMS, Motion
+from surefoot.training.sensors import Sensors
+from surefoot.training.world import Rows, World
+
+_EPISODE = 500  # steps
+_COMMAND_CHANGE, _PUSH = PERIOD / 4, PERIOD / 8  # chances in each step
+_STRIDE_SMOOTHING = PERIOD / 0.4
+_TOUCH = 0.001  # m
+_TROT = np.array([0.0, 0.5, 0.5, 0.0])  # each leg's lead, in cycles
+_UPRIGHT = np.cos(0.7)  # a little short of the tilt at which the guard stops
+# Base frame, m: under the lidar, then the front and back of the belly.
+_UNDERSIDE = np.array([[0.29, 0, -0.105], [0.15, 0, -0.057], [-0.19, 0, -0.057]])
+_AROUND_FOOT = 0.09 * np.array([[1, 0, 0], [2, 0, 0], [-1, 0, 0], [0, 1, 0], [0, -1, 0]])
+
+_PRIVILEGED = mirror.joined(
+    mirror.VECTOR, mirror.COMMAND, mirror.PER_FOOT, mirror.PER_FOOT, mirror.signs(1, 1, 1, 1, 1)
+)
+_SCAN = mirror.joined(
+    mirror.each_leg(mirror.Mirror(np.array([0, 1, 2, 4, 3]), np.ones(5))), mirror.FEET
+)
+
+
+class _Pose(NamedTuple):
+    rotation: Array  # (robots, 3, 3), base to world
+    velocity: Array  # base frame
+    height: Array
+    foot_height: Array
+    contact: Array
+    belly_gap: Array
+
+
+class Task:
+    """`seen` has four groups: `history` and its newest `frame` are all that a real robot has,
+    `privileged` is for the teacher and the critic, and `scan` is for the critic alone.
+    """
+
+    def __init__(
+        self,
+        config: TrainingConfig,
+        stage: Stage,
+        curriculum: Curriculum,
+        threads: int,
+        rng: np.random.Generator,
+    ) -> None:
+        robots = config.robots
+        self._config, self._curriculum, self._rng = config, curriculum, rng
+        self._weights = np.array([getattr(stage.rewards, name) for name in TERMS])
+        self.world = World(robots, PERIOD, stage.substeps, stage.randomisation, threads, rng)
+        self._push = stage.randomisation.push
+        curriculum.share_out(stage.terrain)
+        self.description = describe(config)
+        self._observer = Observer(self.description, robots)
+        self._actions = ActionMap(self.description)
+        self._history_mirror, self._action_mirror = mirrors(self.description)
+        self.ended = np.ones(robots, bool)  # by the last step
+        self._sensors = Sensors(self.world, rng)
+        self._goal, self._wander, self._slow_error = np.zeros((3, robots, 3))
+        self._steering, self._asked, self._covered = np.zeros((3, robots))
+        self.targets, self._air_time = np.zeros((robots, 3, 12)), np.zeros((robots, 4))
+        self._age = np.zeros(robots, int)
+        self._totals: Counter[str] = Counter()
+        self._reset(np.arange(robots))
+        self._age += rng.integers(_EPISODE, size=robots)  # so that episodes end at different times
+        self._observe()
+
+    def step(self, actions: Tensor) -> tuple[Tensor, NDArray[np.bool_], NDArray[np.bool_]]:
+        """Returns the rewards, which episodes ended, and which of those only ran out of time."""
+        policy = self._config.policy
+        action = self._actions.clipped(self.mirrored(actions.numpy().astype(float)))
+        self._observer.remember(action)
+        targets = self._actions.targets(action)
+        self.targets[:, 1:] = self.targets[:, :-1]
+        self.targets[:, 0] = targets
+        self.world.step(targets, np.full(12, policy.kp), np.full(12, policy.kd))
+        pose = self._pose()
+        motion = self._motion(pose)
+        values = np.array([term.value(motion) for term in TERMS.values()])
+        self._age += 1
+        fell = ~((pose.rotation[:, 2, 2] > _UPRIGHT) & (pose.belly_gap > 0))
+        ended = fell | (self._age >= _EPISODE)
+        self._count(values, motion, fell)
+        if ended.any():
+            rows = np.flatnonzero(ended)
+            self._curriculum.judge(rows, fell[rows], self._asked[rows], self._covered[rows])
+            self._reset(rows)
+        self._disturb()
+        self.ended = ended
+        self._observe()
+        return torch.tensor(self._weights @ values * PERIOD).float(), ended, ended & ~fell
+
+    def mirrored(self, actions: Array) -> Array:
+        """From a network's actions to the robot's, or back."""
+        return self._action_mirror.where(self._flipped, actions)
+
+    def take_means(self) -> dict[str, float]:
+        """Means over the robots and the steps since the last call."""
+        totals, self._totals = self._totals, Counter()
+        steps = totals.pop("steps")
+        return {name: total / steps for name, total in totals.items()}
+
+    def _count(self, values: Array, motion: Motion, fell: NDArray[np.bool_]) -> None:
+        means = values.mean(1)
+        labels = (f"term/{name} ({term.unit})" for name, term in TERMS.items())
+        self._totals.update(dict(zip(labels, means, strict=True)))
+        self._totals.update(
+            {
+                "steps": 1,
+                "task/reward per s": self._weights @ means,
+                "task/falls per minute": fell.mean() * 60 / PERIOD,
+                "task/vx error (m per s)": np.abs(motion.error[:, 0]).mean(),
+            }
+        )
+        speed = np.hypot(*self._command[:, :2].T)
+        along = (motion.velocity * self._command)[:, :2].sum(1) / (speed + 1e-9)
+        self._asked += speed * PERIOD
+        self._covered += along * PERIOD
+
+    def _reset(self, rows: Rows) -> None:
+        rng, count = self._rng, len(rows)
+        self.world.tile[rows] = self._curriculum.tiles[rows]
+        # Steps and stairs run across x, and are mostly met head on.
+        head_on = np.pi * rng.integers(2, size=count) + rng.normal(0, 0.25, count)
+        yaw = np.where(rng.random(count) < 0.7, head_on, rng.uniform(-np.pi, np.pi, count))
+        self.world.reset(rows, STANDING_POSE, yaw)
+        self._sensors.reset(rows)
+        self._observer.reset(rows)
+        for values in (self._age, self._asked, self._covered, self._slow_error, self._air_time):
+            values[rows] = 0
+        self.targets[rows] = STANDING_POSE
+        self._new_commands(rows)
+
+    def _new_commands(self, rows: Rows) -> None:
+        self._goal[rows] = draw_commands(self._config.commands, len(rows), self._rng)
+        self._steering[rows] = (self._rng.random(len(rows)) < 0.3) & self._goal[rows].any(1)
+
+    def _disturb(self) -> None:
+        rng, robots = self._rng, self._config.robots
+        self._new_commands(np.flatnonzero(rng.random(robots) < _COMMAND_CHANGE))
+        # A supervisor or a joystick never holds a command still.
+        self._wander += 0.02 * rng.standard_normal((robots, 3)) - 0.04 * self._wander
+        pushed = np.flatnonzero(rng.random(robots) < _PUSH)
+        self.world.qvel[pushed, :2] += rng.uniform(-self._push, self._push, (len(pushed), 2))
+
+    def _pose(self) -> _Pose:
+        world = self.world
+        rotation = Rotation.from_quat(world.qpos[:, 3:7], scalar_first=True).as_matrix()
+        underside = world.qpos[:, None, :3] + _UNDERSIDE @ rotation.mT
+        points = np.concatenate([world.centres[:, :4], underside], 1)
+        ground = world.ground(points)
+        above = points[..., 2] - ground
+        return _Pose(
+            rotation,
+            np.einsum("nji,nj->ni", rotation, world.qvel[:, :3]),
+            world.qpos[:, 2] - ground.mean(1),
+            above[:, :4] - FOOT_RADIUS,
+            (world.gaps[:, :4] < _TOUCH).astype(float),
+            above[:, 4:].min(1),
+        )
+
+    def _motion(self, pose: _Pose) -> Motion:
+        world, contact = self.world, pose.contact
+        error = np.column_stack([pose.velocity[:, :2], world.qvel[:, 5]]) - self._command
+        self._slow_error += _STRIDE_SMOOTHING * (error - self._slow_error)
+        walking = self._clock.any(1)
+        cycles = np.arctan2(*self._clock.T) / (2 * np.pi) + PERIOD / self._config.policy.gait_period
+        progress = ((cycles[:, None] + _TROT) % 1 - (0.5 - SWING_SHARE)) / SWING_SHARE
+        swing = np.sin(np.pi * progress) * ((progress > 0) & (progress < 1) & walking[:, None])
+        air_time, self._air_time = self._air_time, (self._air_time + PERIOD) * (1 - contact)
+        stubbed = contact * (swing > 0) * (world.normals[:, :4, 2] < 0.5)
+        return Motion(
+            error=error,
+            slow_error=self._slow_error,
+            standing=1.0 - walking,
+            velocity=pose.velocity,
+            gyro=world.qvel[:, 3:6],
+            gravity=-pose.rotation[:, 2],
+            height=pose.height,
+            q=world.qpos[:, 7:],
+            dq=world.qvel[:, 6:],
+            torque_squared=world.torque_squared,
+            targets=self.targets,
+            contact=contact,
+            swing=swing,
+            foot_height=pose.foot_height,
+            foot_velocity=world.velocities[:, :4],
+            landing=contact * (air_time > 0) / PERIOD,
+            air_time=air_time,
+            knocks=(world.gaps[:, 4:] < 0).sum(1) + stubbed.sum(1),
+        )
+
+    def _observe(self) -> None:
+        world, pose = self.world, self._pose()
+        self._command = self._goal + self._steering[:, None] * self._wander * (self._goal != 0)
+        self.senses = self._sensors.read(self._command)
+        history = self._observer.step(self.senses).astype(np.float32)
+        self._clock = history[:, -2:].astype(float)
+        self._flipped = self._clock @ mirror.HALF_CYCLE < 0
+        # Scaled so that each varies by about one.
+        privileged = np.column_stack(
+            [
+                3 * (pose.velocity - self._command * [1, 1, 0]),
+                5 * self._slow_error,
+                2 * pose.contact - 1,
+                20 * np.clip(pose.foot_height, -0.2, 0.2),
+                25 * (pose.height - STANCE_HEIGHT),
+                4 * (world.friction - 0.8),
+                world.extra_mass / 3,
+                80 * world.latency - 1,
+                6 * (world.stiffness.mean(1) - 1),
+            ]
+        )
+        around = world.centres[:, :4, None] + (_AROUND_FOOT @ pose.rotation.mT)[:, None]
+        around = around.reshape(len(around), -1, 3)
+        scan = np.column_stack(
+            [
+                12 * np.clip(around[..., 2] - world.ground(around) - 0.04, -0.25, 0.25),
+                2
+                * (
+                    (world.normals[:, :4] @ pose.rotation - [0, 0, 1]) * pose.contact[..., None]
+                ).reshape(-1, 12),
+            ]
+        )
+        history = self._history_mirror.where(self._flipped, history)
+        groups = {
+            "history": history,
+            "frame": history[:, -FRAME:],
+            "privileged": _PRIVILEGED.where(self._flipped, privileged),
+            "scan": _SCAN.where(self._flipped, scan),
+        }
+        self.seen = TensorDict(
+            {name: torch.from_numpy(rows).float() for name, rows in groups.items()}, [len(history)]
+        )

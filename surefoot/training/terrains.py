@@ -1,0 +1,68 @@
+"""The ground that robots train on: one square tile for each kind and level of difficulty.
+
+A tile repeats in x and y, so a robot can never walk off it.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surefoot.arrays import Array
+from surefoot.training.config import Ground
+
+CELL = 0.1  # m
+CELLS = 128  # along each side; a power of two, so that a mask wraps an index
+LEVELS = 6
+
+# At the top level. Each is a little past the ground that a policy is scored on.
+_ROUGHNESS = 0.06  # m, either way
+_SLOPE = np.tan(np.radians(20))
+_STEP = 0.125  # m
+_RISER = 0.115  # m, on treads of 0.4 m
+_OBSTACLE = 0.12  # m
+_GAP_DEPTH = 0.12  # m, one cell wide: without sight, a wider gap cannot be crossed on purpose
+
+# Cells from the nearest valley, along x.
+_RIDGE = np.abs((np.arange(CELLS) + 32) % 64 - 32.0)[:, None]
+
+
+class Tiles(NamedTuple):
+    """Tile `LEVELS * kind + level`, with kinds in the order of `Ground`."""
+
+    heights: Array  # (tiles, CELLS in x, CELLS in y), m
+    blocky: NDArray[np.bool_]  # cells are level with upright sides; else heights are corners
+
+
+def _steps(rng: np.random.Generator) -> Array:
+    """Raised and sunken bands of random length across x."""
+    edges = np.cumsum(rng.integers(4, 13, CELLS))
+    return _STEP * (np.searchsorted(edges, np.arange(CELLS)) % 2.0)[:, None]
+
+
+def _obstacles(rng: np.random.Generator) -> Array:
+    blocks = rng.uniform(0.3, 1, (CELLS // 4,) * 2) * (rng.random((CELLS // 4,) * 2) < 0.4)
+    return np.kron(_OBSTACLE * blocks, np.ones((4, 4)))
+
+
+# Heights at the top level, and whether they are blocky.
+_SHAPES: dict[Ground, tuple[Callable[[np.random.Generator], Array], bool]] = {
+    Ground.FLAT: (lambda _: np.zeros(1), True),
+    Ground.ROUGH: (lambda rng: rng.uniform(-_ROUGHNESS, _ROUGHNESS, (CELLS, CELLS)), False),
+    Ground.SLOPES: (lambda _: _SLOPE * CELL * np.clip(_RIDGE, 3, 29), False),
+    Ground.STEPS: (_steps, True),
+    Ground.STAIRS: (lambda _: _RISER * np.clip(_RIDGE // 4, 1, 6), True),
+    Ground.OBSTACLES: (_obstacles, True),
+    Ground.GAPS: (lambda rng: -_GAP_DEPTH * (np.arange(CELLS) % 8 == 0)[:, None], True),
+}
+
+
+def make_tiles(rng: np.random.Generator) -> Tiles:
+    shapes = [_SHAPES[kind] for kind in Ground]
+    heights = [
+        np.broadcast_to(shape(rng) * (level + 1) / LEVELS, (CELLS, CELLS))
+        for shape, _ in shapes
+        for level in range(LEVELS)
+    ]
+    return Tiles(np.array(heights), np.repeat([blocky for _, blocky in shapes], LEVELS))

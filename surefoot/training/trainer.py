@@ -1,0 +1,145 @@
+"""Runs a recipe's stages in order, in a folder from which it can resume."""
+
+import json
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch.utils.tensorboard import SummaryWriter
+
+from surefoot.errors import InputError
+from surefoot.policy_export.saving import save_policy
+from surefoot.training.config import PpoStage, Stage, TrainingConfig
+from surefoot.training.curriculum import Curriculum
+from surefoot.training.export import Expert, load_expert, to_policy
+from surefoot.training.interface import describe
+from surefoot.training.learners import Imitator, Learner, Reinforcer
+from surefoot.training.networks import make_model
+from surefoot.training.task import Task
+
+_CHECKPOINT_VERSION = 1
+_CHECKPOINT_EVERY = 30.0  # s
+_PRIVILEGED_LAYERS = (256, 128)
+
+
+class Progress(NamedTuple):
+    stage: str
+    iteration: int  # finished in this stage
+    figures: dict[str, float]
+
+
+class Trainer:
+    """`folder` gets checkpoint.pt, TensorBoard's curves, policy.onnx and its record, policy.json."""
+
+    def __init__(self, config: TrainingConfig, folder: Path, threads: int) -> None:
+        self._config, self._threads, self._folder = config, threads, folder
+        self._checkpoint = folder / "checkpoint.pt"
+        self._expert = config.expert and load_expert(config.expert, describe(config))
+        torch.set_num_threads(threads)
+        torch.manual_seed(config.seed)
+        self._rng = np.random.default_rng(config.seed)
+        self._curriculum = Curriculum(config.robots, self._rng)
+        seen = self._task(config.distil).seen
+        privileged = ["frame", "privileged"]
+        self._models = torch.nn.ModuleDict(
+            {
+                "teacher": make_model(seen, privileged, _PRIVILEGED_LAYERS, 12),
+                "critic": make_model(seen, [*privileged, "scan"], _PRIVILEGED_LAYERS, None),
+                "student": make_model(seen, ["history"], config.policy.layers, 12),
+            }
+        )
+        self.done: dict[str, int] = {}  # iterations of each stage
+        self.cpu_seconds = 0.0
+        self._optimizers: dict[str, Any] = {}
+        if self._checkpoint.exists():
+            self._restore()
+
+    @property
+    def steps(self) -> int:
+        return sum(self.done.values()) * self._config.robots * self._config.horizon
+
+    def run(self) -> Iterator[Progress]:
+        with SummaryWriter(str(self._folder), purge_step=self.steps + 1) as curves:
+            for name, stage in self._config.stages().items():
+                if self.done.get(name, 0) < stage.iterations:
+                    for progress in self._run_stage(name, stage):
+                        for label, value in progress.figures.items():
+                            curves.add_scalar(label, value, self.steps)
+                        yield progress
+
+    def _task(self, stage: Stage) -> Task:
+        return Task(self._config, stage, self._curriculum, self._threads, self._rng)
+
+    def _learner(self, name: str, stage: Stage, task: Task) -> Learner:
+        models, horizon = self._models, self._config.horizon
+        if isinstance(stage, PpoStage):
+            actor = models["teacher" if name == "teacher" else "student"]
+            return Reinforcer(task, stage, horizon, actor, models["critic"])
+        expert = (
+            Expert(self._expert, task) if self._expert else lambda: models["teacher"](task.seen)
+        )
+        return Imitator(task, stage, horizon, models["student"], expert)
+
+    def _run_stage(self, name: str, stage: Stage) -> Iterator[Progress]:
+        task = self._task(stage)
+        learner = self._learner(name, stage, task)
+        if name in self._optimizers:
+            learner.optimizer.load_state_dict(self._optimizers[name])
+        saved = time.monotonic()
+        for iteration in range(self.done.get(name, 0), stage.iterations):
+            started, cpu = time.monotonic(), time.process_time()
+            figures = learner.iterate(iteration) | task.take_means()
+            figures |= {f"level/{k}": level for k, level in self._curriculum.mean_levels().items()}
+            now, batch = time.monotonic(), self._config.robots * self._config.horizon
+            figures["task/steps per s"] = batch / (now - started)
+            self.cpu_seconds += time.process_time() - cpu
+            self.done[name] = iteration + 1
+            if now - saved > _CHECKPOINT_EVERY or iteration + 1 == stage.iterations:
+                self._optimizers, saved = {name: learner.optimizer.state_dict()}, now
+                self._save()
+            yield Progress(name, iteration + 1, figures)
+
+    def _save(self) -> None:
+        record = {
+            "steps": self.steps,
+            "cpu_seconds": round(self.cpu_seconds),
+            "done": self.done,
+            "recipe": self._config.model_dump(mode="json"),
+        }
+        if "distil" in self.done:
+            policy = to_policy(self._models["student"].mlp, describe(self._config))
+            save_policy(policy, self._folder / "policy.onnx", overwrite=True)
+            (self._folder / "policy.json").write_text(json.dumps(record, indent=1) + "\n")
+        state = {
+            "version": _CHECKPOINT_VERSION,
+            "models": self._models.state_dict(),
+            "optimizers": self._optimizers,
+            "levels": torch.from_numpy(self._curriculum.level),
+        }
+        partial = self._checkpoint.with_suffix(".partial")
+        torch.save(record | state, partial)
+        partial.replace(self._checkpoint)
+
+    def _restore(self) -> None:
+        try:
+            state = torch.load(self._checkpoint, weights_only=True)
+            version, before = state["version"], TrainingConfig.model_validate(state["recipe"])
+        except Exception:  # torch's errors for a bad file share no narrower base
+            version = None
+        if version != _CHECKPOINT_VERSION:
+            raise InputError(
+                f"{self._checkpoint}: is damaged, or from a later release. Train in a new folder."
+            )
+        if changed := self._config.conflicts(before, state["done"]):
+            raise InputError(
+                f"{self._checkpoint}: was trained with a different {', '.join(changed)}. To "
+                "resume, only lengthen the current stage or change later ones."
+            )
+        self._models.load_state_dict(state["models"])
+        self._optimizers, self.done = state["optimizers"], state["done"]
+        self.cpu_seconds = state["cpu_seconds"]
+        self._curriculum.level = state["levels"].numpy()
+        self._rng.bit_generator.advance(self.steps << 32)  # so as not to meet the same episodes

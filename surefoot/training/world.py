@@ -1,0 +1,204 @@
+"""Many Go2s in MuJoCo, each with its own ground, body, motors and latency."""
+
+import time
+
+import mujoco
+import numpy as np
+from mjbatch import Batch
+from numba import njit
+from numpy.typing import NDArray
+
+from surefoot.arrays import Array
+from surefoot.go2.body import FOOT_RADIUS, GRAVITY, MASS
+from surefoot.go2.joints import LEGS
+from surefoot.go2.kinematics import foot_positions
+from surefoot.sim2real.actuator import motor_torque
+from surefoot.sim2real.go2_model import JOINT_FRICTION, go2_mjcf
+from surefoot.training.config import Randomisation
+from surefoot.training.terrains import CELL, CELLS, make_tiles
+from surefoot.training.touch import ground_heights, place_planes
+
+Rows = NDArray[np.int64]
+
+# Spheres on each calf that can touch the ground: name, centre in the calf's frame and radius, m.
+_SPHERES = (
+    ("sole", (0.0, 0.0, -0.213), FOOT_RADIUS),
+    ("shin", (0.015, 0.0, -0.13), 0.013),
+    ("knee", (0.0, 0.0, -0.01), 0.016),
+)
+_RADII = np.repeat([radius for _, _, radius in _SPHERES], 4)
+_PAYLOAD_HEIGHT = 0.1  # m above the base
+_SLIDING_SPEED = 0.6  # rad/s at which dry friction is whole; any sharper and a step goes unstable
+_ROLLING_SPEED = 1.0  # rad/s, likewise
+
+
+def _model(timestep: float) -> mujoco.MjModel:
+    """The simulator's Go2, touching only planes that `place_planes` moves."""
+    spec = mujoco.MjSpec.from_string(go2_mjcf())
+    for geom in list(spec.geoms):
+        spec.delete(geom)
+    for joint in spec.joints:
+        joint.frictionloss = 0  # as constraints it adds half to the cost of a step
+    names = [f"{leg}_{name}" for name, _, _ in _SPHERES for leg in LEGS]
+    for name, centre, radius in _SPHERES:
+        for leg in LEGS:
+            spec.body(f"{leg}_calf").add_geom(name=f"{leg}_{name}", pos=centre, size=[radius, 0, 0])
+    for index, name in enumerate(names + names[:4]):  # a foot in a hollow touches two faces
+        body = spec.worldbody.add_body(mocap=True, pos=[0, 0, -10])
+        body.add_geom(name=f"plane{index}", type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1])
+        spec.add_pair(geomname1=f"plane{index}", geomname2=name, condim=3)
+    for geom in spec.geoms:
+        geom.contype = geom.conaffinity = 0
+    option, disable = spec.option, mujoco.mjtDisableBit
+    option.timestep, option.solver = timestep, mujoco.mjtSolver.mjSOL_PGS
+    option.iterations, option.tolerance = 12, 1e-4
+    option.disableflags |= disable.mjDSBL_ISLAND.value | disable.mjDSBL_EULERDAMP.value
+    return spec.compile()
+
+
+@njit(cache=True)
+def _delayed(recent: Array, lag: Array) -> Array:
+    """Each robot's targets `lag` periods ago, from (robots, newest first, 12)."""
+    targets = np.empty((len(recent), 12))
+    for row in range(len(recent)):
+        age = int(lag[row])
+        blend = lag[row] - age
+        for joint in range(12):
+            newer, older = recent[row, age, joint], recent[row, age + 1, joint]
+            targets[row, joint] = newer + blend * (older - newer)
+    return targets
+
+
+class World:
+    """Arrays have one row per robot. Spheres are the four soles, the shins, then the knees."""
+
+    def __init__(
+        self,
+        robots: int,
+        period: float,
+        substeps: int,
+        ranges: Randomisation,
+        threads: int,
+        rng: np.random.Generator,
+    ) -> None:
+        self._ranges, self._rng, self._substeps = ranges, rng, substeps
+        self._timestep = period / substeps
+        self._tiles = make_tiles(rng)
+        self._model = model = _model(self._timestep)
+        self._batch = batch = Batch(model, robots, threads)
+        self.qpos, self.qvel = batch.bind("qpos"), batch.bind("qvel")
+        self._sphere_ids = np.array(
+            [model.geom(f"{leg}_{name}").id for name, _, _ in _SPHERES for leg in LEGS]
+        )
+        self._geoms = batch.bind("geom_xpos")
+        self.physics_seconds = 0.0
+
+        self.tile = np.zeros(robots, np.int64)
+        self.centres, self.normals = np.zeros((2, robots, len(_RADII), 3))  # world frame
+        self.velocities = np.zeros_like(self.centres)
+        self.gaps = np.zeros((robots, len(_RADII)))  # m to the ground, if that is close
+        self.torque_squared = np.zeros((robots, 12))  # mean over the last period
+        self.friction, self.extra_mass, self.latency, self._rolling = np.zeros((4, robots))
+        self.stiffness, self._damping, self._dry_friction = np.ones((3, robots, 12))
+        self._recent = np.zeros((robots, int(ranges.latency[1] / period) + 3, 12))
+        self._previous = np.zeros_like(self.centres)
+
+    def ground(self, points: Array) -> Array:
+        """Height of the ground under (robots, k, 2 or 3) points."""
+        return ground_heights(*self._tiles, self.tile, points)
+
+    def reset(self, rows: Rows, pose: Array, yaw: Array) -> None:
+        """Stand these robots at random places on their tiles, with new bodies and motors."""
+        self._randomise(rows)
+        q = pose + self._rng.uniform(-0.1, 0.1, (len(rows), 12))
+        place = self._rng.uniform(0, CELLS * CELL, (len(rows), 1, 2))
+        feet = foot_positions(q)
+        turned = (feet[..., 0] + 1j * feet[..., 1]) * np.exp(1j * yaw[:, None])
+        under = place + np.stack([turned.real, turned.imag], -1)
+        ground = ground_heights(*self._tiles, self.tile[rows], under)
+        height = (ground - feet[..., 2]).max(1) + FOOT_RADIUS + 0.005
+        zero = np.zeros(len(rows))
+        self.qpos[rows] = np.column_stack(
+            [place[:, 0], height, np.cos(yaw / 2), zero, zero, np.sin(yaw / 2), q]
+        )
+        self.qvel[rows] = self.velocities[rows] = 0
+        self._recent[rows] = pose
+        self._batch.bind("mocap_pos")[rows] = 0, 0, -10
+        self._batch.bind("mocap_quat")[rows] = 1, 0, 0, 0
+        self._batch.forward(rows)
+        self.centres[rows] = self._previous[rows] = self._geoms[rows][:, self._sphere_ids]
+        self.gaps[rows] = 0.005
+
+    def _randomise(self, rows: Rows) -> None:
+        ranges, rng, count = self._ranges, self._rng, len(rows)
+        expand, model = self._batch.expand, self._model
+        self.friction[rows] = rng.uniform(*ranges.friction, count)
+        expand("pair_friction")[rows, :, :2] = self.friction[rows, None, None]
+        expand("pair_solref")[rows, :, 0] = rng.uniform(*ranges.foot_softness, (count, 1))
+
+        self._rolling[rows] = ranges.rolling * np.maximum(rng.uniform(-0.5, 1, count), 0)
+
+        mass = model.body_mass * rng.uniform(*ranges.mass, (count, model.nbody))
+        payload = rng.uniform(0, ranges.payload, count) * (rng.random(count) < 0.5)
+        mass[:, 1] += payload
+        centre = model.body_ipos[1] + rng.uniform(-1, 1, (count, 3)) * ranges.mass_centre
+        centre[:, 2] += _PAYLOAD_HEIGHT * payload / mass[:, 1]
+        expand("body_mass")[rows], expand("body_ipos")[rows, 1] = mass, centre
+        self.extra_mass[rows] = mass.sum(1) - model.body_mass.sum()
+        armature = rng.uniform(*ranges.armature, (count, 1))
+        expand("dof_armature")[rows] = model.dof_armature * armature
+        self._batch.set_const(rows)
+
+        def each_motor(span: tuple[float, float]) -> Array:  # alike on one robot, but not equal
+            return 0.75 * rng.uniform(*span, (count, 1)) + 0.25 * rng.uniform(*span, (count, 12))
+
+        self.stiffness[rows], self._damping[rows] = (
+            each_motor(ranges.gains),
+            each_motor(ranges.gains),
+        )
+        self._dry_friction[rows] = JOINT_FRICTION * each_motor(ranges.joint_friction)
+        low, high = ranges.latency
+        self.latency[rows] = rng.triangular(low, low, high + 1e-9, count)  # short is most likely
+
+    def _resist_rolling(self) -> None:
+        """A torque against the pitching of each planted calf, with the weight shared evenly.
+
+        MuJoCo's own rolling friction makes a step several times as slow.
+        """
+        planted, qvel = self.gaps[:, :4] < 0, self.qvel
+        share = self._rolling * (MASS + self.extra_mass) * GRAVITY / np.maximum(planted.sum(1), 2)
+        pitching = qvel[:, 4:5] + qvel[:, 7::3] + qvel[:, 8::3]
+        torque = -share[:, None] * planted * np.clip(pitching / _ROLLING_SPEED, -1, 1)
+        applied = self._batch.bind("qfrc_applied")
+        applied[:, 7::3] = applied[:, 8::3] = torque
+        applied[:, 4] = torque.sum(1)
+
+    def step(self, targets: Array, kp: Array, kd: Array) -> None:
+        """Advance one policy period."""
+        self._recent[:, 1:] = self._recent[:, :-1]
+        self._recent[:, 0] = targets
+        kp, kd = kp * self.stiffness, kd * self._damping
+        q, dq, bind = self.qpos[:, 7:], self.qvel[:, 6:], self._batch.bind
+        self.torque_squared[:] = 0
+        self._resist_rolling()
+        for substep in range(self._substeps):
+            # A change of target that falls within a physics step is blended across it.
+            late = np.maximum(self.latency / self._timestep - substep, 0)
+            periods, rest = np.divmod(late, self._substeps)
+            torque = motor_torque(
+                _delayed(self._recent, periods + np.minimum(rest, 1)), kp, kd, q, dq
+            )
+            self.torque_squared += torque**2 / self._substeps
+            bind("ctrl")[:] = torque - self._dry_friction * np.clip(dq / _SLIDING_SPEED, -1, 1)
+            started = time.perf_counter()
+            self._batch.step()
+            self.physics_seconds += time.perf_counter() - started
+            # MuJoCo's positions are those from before the step, so carry their motion on.
+            before = self._geoms[:, self._sphere_ids]
+            moved = before - self._previous
+            self._previous, self.centres = before, before + moved
+            planes = bind("mocap_pos"), bind("mocap_quat")
+            place_planes(
+                *self._tiles, self.tile, self.centres, _RADII, *planes, self.gaps, self.normals
+            )
+        self.velocities = moved / self._timestep
