@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+import warnings
 
 import mujoco
 import numpy as np
@@ -59,7 +60,9 @@ class Viewer:
         from mujoco import viewer
 
         # MuJoCo's viewer ends the whole process if it cannot reach the display.
-        if not glfw.init():
+        with warnings.catch_warnings(action="ignore"):
+            reachable = glfw.init()
+        if not reachable:
             raise InputError("--viewer cannot open the display. Check DISPLAY, or run without it.")
         self._scene = scene = _Scene(robot)
         self._window = viewer.launch_passive(

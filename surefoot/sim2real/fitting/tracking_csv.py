@@ -59,7 +59,8 @@ def _read_table(path: Path) -> Array:
                 raise InputError(f"{path}, line {start + 1}: one column must be named {name}.")
         columns = [header.index(fold(name)) for name in _COLUMNS]
         for row in rows:
-            if "".join(row).strip() and not row[0].startswith("#"):
+            comment = 0 < len(row) < len(header) and row[0].startswith("#")
+            if "".join(row).strip() and not comment:
                 if len(row) <= max(columns) or "".join(row[len(header) :]).strip():
                     raise ValueError(f"{len(row)} cells under {len(header)} column names")
                 table.append([_number(row[column]) for column in columns])

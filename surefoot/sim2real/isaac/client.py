@@ -40,7 +40,7 @@ class IsaacPhysics:
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
-                start_new_session=True,  # Ctrl-C must leave it running while the robot is stopped
+                process_group=0,  # Ctrl-C must leave it running while the robot is stopped
             )
         print("Starting Isaac Lab. The first start compiles for a few minutes.", file=sys.stderr)
         try:

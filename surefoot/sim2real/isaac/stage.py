@@ -98,8 +98,16 @@ def with_payload(usd: str, mass: float, folder: Path) -> str:
     return path
 
 
+def lift_of(terrain: Terrain) -> float:
+    """How much higher the stage is than the world, m.
+
+    Newton 1.6 puts a heightfield's lowest point at zero wherever it should be, so it must be there.
+    """
+    return 0.0 if terrain.grid is None else -float(terrain.grid.min())
+
+
 def add_terrain(stage: Any, terrain: Terrain, material: Any) -> None:
-    UsdGeom.Xform.Define(stage, GROUND)
+    UsdGeom.Xform.Define(stage, GROUND).AddTranslateOp().Set((0.0, 0.0, lift_of(terrain)))
     floor = Box((0.0, 0.0, terrain.floor - 0.5), (*terrain.period, 0.5))
     for index, (centre, half_size, pitch) in enumerate((floor, *terrain.boxes)):
         box = sim_utils.CuboidCfg(

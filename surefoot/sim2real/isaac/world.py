@@ -74,7 +74,7 @@ def _engine(config: SimConfig) -> Any:
             return PhysxCfg()
 
 
-def _scene(config: SimConfig, material: Any, folder: Path) -> Any:
+def _scene(config: SimConfig, material: Any, lift: float, folder: Path) -> Any:
     spec = robot_spec(config.model_copy(update={"payload": 0.0, "suspended": False}))
     joints = {name: spec.joint(name) for name in JOINT_NAMES}
     friction = {name: float(joint.frictionloss) for name, joint in joints.items()}
@@ -105,7 +105,7 @@ def _scene(config: SimConfig, material: Any, folder: Path) -> Any:
         actuators={"motors": motors},
         joint_ordering=JOINT_NAMES,
         init_state=ArticulationCfg.InitialStateCfg(
-            pos=(0.0, 0.0, physics.SUSPENDED_HEIGHT), joint_pos={".*_calf_joint": -1.5}
+            pos=(0.0, 0.0, physics.SUSPENDED_HEIGHT + lift), joint_pos={".*_calf_joint": -1.5}
         ),
     )
     scene.contacts = ContactSensorCfg(prim_path="{ENV_REGEX_NS}/Robot/.*(_foot|base|Head_.*er)")
@@ -120,14 +120,15 @@ class World:
         self._simulation, self._config = simulation, config
         material = simulation.cfg.physics_material
         stage.add_terrain(simulation.stage, terrain, material)
-        self._scene = InteractiveScene(_scene(config, material, folder))
+        lift = stage.lift_of(terrain)
+        self._scene = InteractiveScene(_scene(config, material, lift, folder))
         simulation.reset()
         self._robot, self._contacts = self._scene["robot"], self._scene["contacts"]
         self._trunk = [self._robot.body_names.index(stage.TRUNK)]
         touching = self._contacts.body_names
         self._feet = [touching.index(name) for name in stage.FEET]
         self._trunk_parts = [i for i, name in enumerate(touching) if name not in stage.FEET]
-        self._tile_centre = np.zeros(3)
+        self._origin = np.array([0.0, 0.0, -lift])  # of the stage, in the world
         self._imu_velocity = np.zeros(3)
         self._graph: Any = None
 
@@ -149,9 +150,9 @@ class World:
 
     def centre_terrain(self, x: float, y: float) -> None:
         """The terrain is static, so the robot moves the other way, and `_read` hides the move."""
-        shift = np.array([x, y, 0.0]) - self._tile_centre
+        shift = np.array([x - self._origin[0], y - self._origin[1], 0.0])
         if shift.any():
-            self._tile_centre += shift
+            self._origin += shift
             pose = self._robot.data.root_link_pose_w.torch.clone()
             pose[:, :3] -= self._tensor(shift.tolist())
             self._robot.write_root_link_pose_to_sim_index(root_pose=pose)
@@ -160,7 +161,7 @@ class World:
     def place(self, position: list[float], quaternion: list[float], q: list[float]) -> None:
         robot = self._robot
         if not self._config.suspended:
-            pose = [*(position - self._tile_centre), *quaternion[1:], quaternion[0]]
+            pose = [*(position - self._origin), *quaternion[1:], quaternion[0]]
             robot.write_root_link_pose_to_sim_index(root_pose=self._tensor(pose))
             robot.write_root_com_velocity_to_sim_index(root_velocity=self._tensor([0.0] * 6))
         robot.write_joint_position_to_sim_index(position=self._tensor(q))
@@ -198,7 +199,7 @@ class World:
         readings[ACCELEROMETER] = (acceleration + np.array([0.0, 0.0, GRAVITY])) @ to_world
         readings[JOINT_Q], readings[JOINT_DQ] = _first(data.joint_pos), _first(data.joint_vel)
         readings[physics.FOOT_FORCE] = forces[self._feet]
-        readings[physics.POSITION] = pose[:3] + self._tile_centre
+        readings[physics.POSITION] = pose[:3] + self._origin
         readings[physics.VELOCITY] = twist[:3] @ to_world
         readings[physics.TRUNK_CONTACT] = forces[self._trunk_parts].sum()
 
