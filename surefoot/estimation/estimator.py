@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from surefoot.arrays import Array
 from surefoot.estimation.config import EstimatorConfig
 from surefoot.estimation.contact import new_feet, step_contact
-from surefoot.estimation.grip import new_grips, step_grip, step_slide
+from surefoot.estimation.grip import new_grips, step_precision, step_slide
 from surefoot.estimation.health import adrift, carried, new_health, step_health
 from surefoot.estimation.kalman import (
     BIAS,
@@ -30,11 +30,11 @@ from surefoot.go2.vectors import cross, dot, scale, subtract, vector_at
 _GYRO, _ACCELEROMETER = GYRO.start, ACCELEROMETER.start
 
 LONGEST_STEP = 0.1  # s; one sample says nothing about a longer gap
-LEG_DEVIATION = 0.06  # m/s, of one sample from a gripping leg
 STILL_SPEED = 0.15  # m/s over the ground, under which a foot is not slipping or swinging
 LYING_DEPTH = 0.14  # m from the base down to the lowest foot; folded legs give 0.10
 LYING_UPRIGHT = 0.7  # cosine of the tilt
 LYING_LOAD = 0.5  # of the weight, on the feet
+LYING_DEVIATION = 0.05  # m/s, about zero
 LIFTED_TIME = 0.5  # s in which the velocity fades to zero when nothing can correct it
 ADRIFT_VELOCITY_WALK = 0.3  # m/s in a second
 ADRIFT_BIAS_WALK = 0.5  # m/s^2 in a second
@@ -105,8 +105,7 @@ def _step(
         depth, load, measured = read_leg(leg, motion, up)
         speed = step_slide(grips[leg], subtract(measured, predicted), dt)
         contact = out[3 + leg] = step_contact(feet[leg], load, counts[leg], speed < STILL_SPEED, dt)
-        weight = grounded * step_grip(grips[leg], contact, speed, variance, dt)
-        correct(x, measured, weight / LEG_DEVIATION**2)
+        correct(x, measured, grounded * step_precision(grips[leg], contact, speed, variance, dt))
         gripping = max(gripping, contact * ramp(speed, 1.5 * STILL_SPEED, STILL_SPEED / 2))
         total_load += load
         lowest = max(lowest, depth)
@@ -115,7 +114,7 @@ def _step(
 
     folded = lowest < LYING_DEPTH and up[2] > LYING_UPRIGHT
     if folded and total_load < LYING_LOAD * MASS * GRAVITY:  # the trunk lies on the ground
-        correct(x, (0.0, 0.0, 0.0), 1 / LEG_DEVIATION**2)
+        correct(x, (0.0, 0.0, 0.0), 1 / LYING_DEVIATION**2)
         total_load, gripping = MASS * GRAVITY, 1.0
     # When every foot disagrees for long, the filter may be the one that is wrong.
     lost = adrift(vitals)

@@ -15,9 +15,9 @@ from surefoot.go2.vectors import Vector, cross, dot, subtract, vector_at
 VELOCITY, BIAS, LAST_ACCELERATION = 0, 3, 6
 VELOCITY_VARIANCE, COVARIANCE, BIAS_VARIANCE = 9, 10, 11
 
-VELOCITY_WALK = 0.05  # m/s in a second, from the accelerometer's noise
+VELOCITY_WALK = 0.045  # m/s in a second, from the accelerometer's noise
 BIAS_WALK = 0.02  # m/s^2 in a second, mostly from the reported tilt wandering
-JOLT_SHARE = 0.2  # of a jump between two samples that may have been missed or misread
+JOLT_SHARE = 0.15  # of a jump between two samples that may have been missed or misread
 UNSEEN_ACCELERATION = 3.0  # m/s^2, how much a walking trunk's may vary while states are lost
 FIRST_VELOCITY = 0.3  # m/s, deviation at the start
 FIRST_BIAS = 0.3  # m/s^2

@@ -36,4 +36,8 @@ def read_leg(leg: int, motion: Array, up: Vector) -> tuple[float, float, Vector]
     # The ground is taken as parallel to the trunk, which also holds on a slope.
     bend = dq[1] + dq[2]
     spin = add(gyro, (dq[0], bend * math.cos(q[0]), bend * math.sin(q[0])))
-    return -dot(foot, up), load, subtract(scale(FOOT_RADIUS, cross(spin, (0.0, 0.0, 1.0))), relative)
+    return (
+        -dot(foot, up),
+        load,
+        subtract(scale(FOOT_RADIUS, cross(spin, (0.0, 0.0, 1.0))), relative),
+    )
