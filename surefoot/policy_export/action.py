@@ -36,7 +36,8 @@ class ActionMap:
 
     def targets(self, action: Array) -> Array:
         """Joint angles in motor order, rad. Feet out of reach are brought into the workspace."""
-        values: Array = action.dot(self._scale_and_reorder) + self._offset
+        values: Array = action.dot(self._scale_and_reorder)
+        values += self._offset
         if self._target_bounds is not None:
             values = _clip(values, *self._target_bounds)
         if self._inverse_kinematics is None:

@@ -64,7 +64,7 @@ class Policy:
         observation = self.observer.step(senses)
         self.network.observation[...] = observation
         self.network.run()
-        action = self._actions.clipped(self._output.astype(np.float64))
+        action = self._actions.clipped(self._output.astype(float))
         self.observer.remember(action)
         targets = self._actions.targets(action)
         return PolicyOutput(targets, self.kp.copy(), self.kd.copy(), observation, action)

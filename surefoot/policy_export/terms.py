@@ -99,9 +99,6 @@ def _run_once(path: str) -> None:
 
 
 register_term("base_ang_vel", "measured", XYZ)(lambda senses, _: senses.gyro)
-register_term("projected_gravity", "measured", XYZ)(
-    lambda senses, _: projected_gravity(senses.quaternion)
-)
 register_term("base_euler", "measured", ("roll", "pitch", "yaw"))(
     lambda senses, _: roll_pitch_yaw(senses.quaternion)
 )
@@ -118,6 +115,14 @@ register_term("base_height", "estimated", "z")(
 register_term("foot_contacts", "estimated", LEGS)(lambda senses, _: 1.0 * (senses.contacts > 0.5))
 register_term("command", "commanded", ("vx", "vy", "wz"))(lambda senses, _: senses.command)
 register_term("last_action", "internal")(lambda _, memory: memory.action)
+
+
+@register_term("projected_gravity", "measured", XYZ)
+def _projected_gravity(senses: Senses, _: Memory) -> ArrayLike:
+    if senses.quaternion.ndim > 1:
+        return projected_gravity(senses.quaternion)
+    w, x, y, z = senses.quaternion.tolist()  # building an array would add a tenth to the tick
+    return 2.0 * (w * y - x * z), -2.0 * (w * x + y * z), 2.0 * (x * x + y * y) - 1.0
 
 
 @register_term("base_quat", "measured", "wxyz")
