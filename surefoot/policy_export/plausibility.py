@@ -20,10 +20,10 @@ USUAL_FOOT_DEPTH = (0.18, 0.39)  # m under the hip, in the default pose
 USUAL_FOOT_REACH = 0.15  # m ahead of the hip or behind it
 USUAL_HIP_ANGLE = 0.4  # rad
 FAR_FROM_TRAINING = 6.0  # deviations
-# legged_gym scales some terms, Isaac Lab none; no trainer is known to leave these ranges.
+# Trainers leave a term alone or bring its spread towards 1; a scale the other way is a slip.
 USUAL_SCALES = {
-    "projected_gravity": (1.0, 1.0),
-    "joint_pos_rel": (1.0, 1.0),
+    "projected_gravity": (1.0, 5.0),
+    "joint_pos_rel": (1.0, 5.0),
     "joint_vel": (0.02, 1.0),
     "base_ang_vel": (0.1, 1.0),
     "last_action": (0.1, 1.0),
@@ -102,8 +102,7 @@ def _unusual_terms(description: PolicyDescription) -> Iterator[str]:
     for term in description.observations:
         low, high = USUAL_SCALES.get(term.term, (-np.inf, np.inf))
         if odd := [scale for scale in term.scale if not low <= scale <= high]:
-            usual = f"{low:g}" if low == high else f"{low:g} to {high:g}"
-            yield f"{term.term} is scaled by {odd[0]:g}; {usual} is usual."
+            yield f"{term.term} is scaled by {odd[0]:g}; {low:g} to {high:g} is usual."
         joints = tuple(map(joint_name, term.select or ()))
         if len(set(joints)) == 12 and joints != description.joints:
             yield f"{term.term} lists the joints in another order than the actions do."

@@ -61,7 +61,7 @@ def test_an_action_scale_applied_to_sensors_is_shown_and_flagged(tmp_path):
     fields = FIELDS | {"observations": terms}
     lines = shown(write(tmp_path, {"policy.onnx": linear_model(), "surefoot.yaml": fields}))
     assert "9-20 joint_pos_rel measured 0.25 0" in lines
-    assert "Warning: joint_pos_rel is scaled by 0.25; 1 is usual." in lines
+    assert "Warning: joint_pos_rel is scaled by 0.25; 1 to 5 is usual." in lines
 
 
 def test_history_layout_is_never_assumed(tmp_path):
