@@ -1,4 +1,4 @@
-title: GP-MPC command supervision, reproduced
+title: GP-MPC command supervision, beside the paper
 description: Sections 3 and 5 of the paper, with true velocity and with the estimator.
 report: paper
 policies: [paper]
@@ -10,22 +10,22 @@ supervisor: { paper_bounds: true }
 safety: { envelope: false }
 
 conditions:
-  # S2, and Tables 11 to 16. `--only rough` runs just these.
-  rough 0.3 m/s: { command: [0.3, 0, 0], sim: { terrain: rough } }
-  rough 0.5 m/s: { command: [0.5, 0, 0], sim: { terrain: rough } }
-  rough 0.7 m/s: { command: [0.7, 0, 0], sim: { terrain: rough } }
-  rough 0.5 m/s 2 kg: { command: [0.5, 0, 0], sim: { terrain: rough, payload: 2 } }
-  rough 0.5 m/s 5 kg: { command: [0.5, 0, 0], sim: { terrain: rough, payload: 5 } }
-  # S1, S3 and S4, for which the paper prints no results.
-  flat 0.3 m/s: { command: [0.3, 0, 0], sim: { terrain: flat } }
-  flat 0.5 m/s: { command: [0.5, 0, 0], sim: { terrain: flat } }
-  flat 0.7 m/s: { command: [0.7, 0, 0], sim: { terrain: flat } }
-  slope 0.3 m/s: { command: [0.3, 0, 0], sim: { terrain: slope } }
-  slope 0.5 m/s: { command: [0.5, 0, 0], sim: { terrain: slope } }
-  slope 0.7 m/s: { command: [0.7, 0, 0], sim: { terrain: slope } }
-  steps 0.3 m/s: { command: [0.3, 0, 0], sim: { terrain: steps } }
-  steps 0.5 m/s: { command: [0.5, 0, 0], sim: { terrain: steps } }
-  steps 0.7 m/s: { command: [0.7, 0, 0], sim: { terrain: steps } }
+  # Tables 11 to 16. `--only rough` runs just these.
+  S2 rough 0.3 m/s: { command: [0.3, 0, 0], sim: { terrain: rough } }
+  S2 rough 0.5 m/s: { command: [0.5, 0, 0], sim: { terrain: rough } }
+  S2 rough 0.7 m/s: { command: [0.7, 0, 0], sim: { terrain: rough } }
+  S2 rough 0.5 m/s 2 kg: { command: [0.5, 0, 0], sim: { terrain: rough, payload: 2 } }
+  S2 rough 0.5 m/s 5 kg: { command: [0.5, 0, 0], sim: { terrain: rough, payload: 5 } }
+  # The paper prints no results for these.
+  S1 flat 0.3 m/s: { command: [0.3, 0, 0], sim: { terrain: flat } }
+  S1 flat 0.5 m/s: { command: [0.5, 0, 0], sim: { terrain: flat } }
+  S1 flat 0.7 m/s: { command: [0.7, 0, 0], sim: { terrain: flat } }
+  S3 slope 0.3 m/s: { command: [0.3, 0, 0], sim: { terrain: slope } }
+  S3 slope 0.5 m/s: { command: [0.5, 0, 0], sim: { terrain: slope } }
+  S3 slope 0.7 m/s: { command: [0.7, 0, 0], sim: { terrain: slope } }
+  S4 steps 0.3 m/s: { command: [0.3, 0, 0], sim: { terrain: steps } }
+  S4 steps 0.5 m/s: { command: [0.5, 0, 0], sim: { terrain: steps } }
+  S4 steps 0.7 m/s: { command: [0.7, 0, 0], sim: { terrain: steps } }
 
 factors:
   feedback:

@@ -38,7 +38,7 @@ def from_height_map(
 class Footholds:
     """The descriptor from where the feet last stood, which is all that a blind robot knows.
 
-    Heights are relative to the start of the walk, and drift slowly.
+    Heights are relative to the start of the walk, and drift with the estimated velocity.
     """
 
     def __init__(self) -> None:
@@ -61,8 +61,6 @@ class Footholds:
             self._holds = np.repeat((self._base + feet)[:, None], FOOTHOLDS_KEPT, axis=1)
         holds, standing = self._holds, sample.contacts > 0.5
         self._base += PERIOD * velocity
-        if (planted := standing & self._standing).any():  # these drift less than a velocity
-            self._base[2] = (holds[planted, 0, 2] - feet[planted, 2]).mean()
         landed, self._standing = standing & ~self._standing, standing
         holds[landed, 1:] = holds[landed, :-1]
         holds[landed, 0] = self._base + feet[landed]

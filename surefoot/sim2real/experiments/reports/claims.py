@@ -12,18 +12,18 @@ from surefoot.trials.statistics import FEWEST_PAIRS, compare
 
 RULE = (
     "Yes: the difference has the paper's sign with p < 0.05, or is absent where the paper finds "
-    "none. Weakly: it has the paper's sign, but p is larger. The size may differ either way."
+    "none. Unproven: it has the paper's sign, but could be chance. Sizes are not judged."
 )
 
 
 class Verdict(StrEnum):
     YES = "yes"
-    WEAKLY = "weakly"
+    UNPROVEN = "unproven"
     NO = "no"
     NOT_RUN = "not run"
 
 
-_TONES: dict[str, Tone] = {Verdict.YES: "good", Verdict.WEAKLY: "warn", Verdict.NO: "bad"}
+_TONES: dict[str, Tone] = {Verdict.YES: "good", Verdict.UNPROVEN: "warn", Verdict.NO: "bad"}
 
 
 class Claim(NamedTuple):
@@ -40,7 +40,9 @@ def paired(
     sample: Array,
     expected: Literal["lower", "higher", "same", "not higher"],
     baseline: Array,
+    unit: str = "",
 ) -> Claim:
+    """The difference is shown in `unit`, or else as a share of the baseline."""
     result = compare(sample, baseline)
     if result.pairs < FEWEST_PAIRS:
         return Claim(claim, paper, Verdict.NOT_RUN, "", {})
@@ -48,11 +50,11 @@ def paired(
         refuted = result.significant and (expected == "same" or result.difference > 0)
         verdict = Verdict.NO if refuted else Verdict.YES
     elif result.difference < 0 if expected == "lower" else result.difference > 0:
-        verdict = Verdict.YES if result.significant else Verdict.WEAKLY
+        verdict = Verdict.YES if result.significant else Verdict.UNPROVEN
     else:
         verdict = Verdict.NO
-    measured = f"{percent(result.change)}, {p_value(result.p)}"
-    return Claim(claim, paper, verdict, measured, result._asdict())
+    size = f"{result.difference:+.4f} {unit}" if unit else percent(result.change)
+    return Claim(claim, paper, verdict, f"{size}, {p_value(result.p)}", result._asdict())
 
 
 def observed(claim: str, paper: str, value: float, holds: bool, form: str) -> Claim:

@@ -13,6 +13,7 @@ _READING = (
     "same seeds, and is coloured where p < 0.05, uncorrected for the number of tests. A walk that "
     "was cut short is scored to its planned end as if the robot stood still."
 )
+_SYMBOLS = {"t": ("t = ", "dz = "), "wilcoxon": ("Wilcoxon W = ", "r = "), "none": ("", "")}
 
 
 def general_report(results: Results) -> Report:
@@ -22,6 +23,8 @@ def general_report(results: Results) -> Report:
         blocks: list[Block] = [Text(_READING), _outcomes(results, policy)]
         for metric in results.experiment.metrics:
             blocks += _metric(results, policy, metric)
+        if results.experiment.pairs:
+            blocks.append(_tests(results, policy, results.experiment.metrics[0]))
         sections.append(Section(f"Walks: {policy}", blocks))
     return Report(sections, results.tables, overall)
 
@@ -83,6 +86,30 @@ def _metric(results: Results, policy: str, metric: str) -> list[Block]:
     series = {name: list(map(mean_and_deviation, values)) for name, values in samples.items()}
     columns = ["Condition", *variants, *(f"{a} against {b}" for a, b in pairs)]
     return [bars(metric, conditions, series, METRICS[metric], variants), Grid(columns, rows)]
+
+
+def _tests(results: Results, policy: str, metric: str) -> Grid:
+    rows, heading = [], ""
+    for each in results.tables["comparisons"]:
+        if (each["policy"], each["metric"]) != (policy, metric):
+            continue
+        if heading != (heading := each["condition"]):
+            rows.append([heading])
+        low, difference, high = (number(each[key], 4) for key in ("low", "difference", "high"))
+        statistic, effect = _SYMBOLS[each["test"]]
+        rows.append(
+            [
+                "{variant} against {baseline}".format(**each),
+                "{lower} of {pairs}".format(**each),
+                f"{difference} ({low} to {high})",
+                p_value(each["shapiro_p"]),
+                statistic + number(each["statistic"], 2),
+                p_value(each["p"]),
+                effect + number(each["effect_size"], 2),
+            ]
+        )
+    columns = ["", "Lower in", "Difference (95%)", "Shapiro-Wilk", "Test", "Result", "Effect size"]
+    return Grid(columns, rows, f"Paired tests of {metric}; comparisons.csv has every metric's")
 
 
 def _change(comparison: Record) -> Text:

@@ -117,9 +117,10 @@ def _payload(study: Study) -> list[Claim]:
         ),
         paired(
             "The GP lessens the degradation from 0 to 5 kg",
-            "-53.0%, p = 0.019",
+            "-0.0365 m/s, p = 0.019",
             study.degradation(GP),
             "lower",
             study.degradation(MPC),
+            "m/s",  # a share would mislead where the MPC hardly degrades
         ),
     ]
