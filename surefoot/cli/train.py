@@ -19,7 +19,7 @@ def train(
         Path, typer.Argument(help="A YAML recipe, or a shipped one: default, paper or smoke.")
     ] = Path("default"),
     output: Annotated[
-        Path | None, typer.Option(help="Folder for the results. [default: training/RECIPE]")
+        Path | None, typer.Option(help="Folder for the results. [default: runs/RECIPE]")
     ] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on from the checkpoint.")] = False,
     seed: Annotated[
@@ -35,7 +35,7 @@ def train(
     config = read_recipe(recipe)
     if seed is not None:
         config = config.model_copy(update={"seed": seed})
-    folder = output or Path("training", recipe.stem)
+    folder = output or Path("runs", recipe.stem)
     if not all(map(importlib.util.find_spec, ("torch", "mjbatch", "rsl_rl", "tensorboard"))):
         raise InputError("Training needs an extra: pip install 'surefoot[train]'")
     try:

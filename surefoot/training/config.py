@@ -124,6 +124,7 @@ class Stage(Settings):
 
 
 class PpoStage(Stage):
+    optimizer: Literal["adam", "muon"] = "adam"
     # The learning rate follows this KL divergence per update, or stays fixed if it is null.
     target_kl: float | None = Field(0.015, gt=0, le=1)
     gamma: float = Field(0.98, gt=0, lt=1)

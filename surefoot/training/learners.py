@@ -11,6 +11,7 @@ from rsl_rl.storage import RolloutStorage
 from torch import Tensor
 
 from surefoot.training.config import PpoStage, Stage
+from surefoot.training.networks import Muon
 from surefoot.training.task import Task
 
 _REMEMBERED = 12  # iterations of DAgger's data
@@ -45,9 +46,9 @@ class Reinforcer:
             use_clipped_value_loss=False,
             desired_kl=stage.target_kl,
         )
-        self.optimizer = self._ppo.optimizer = torch.optim.Adam(
-            [*actor.parameters(), *critic.parameters()], stage.learning_rate, fused=True
-        )
+        if stage.optimizer == "muon":
+            self._ppo.optimizer = Muon([actor, critic], stage.learning_rate)
+        self.optimizer: torch.optim.Optimizer = self._ppo.optimizer
 
     def iterate(self, iteration: int) -> dict[str, float]:
         ppo, task, stage = self._ppo, self._task, self._stage

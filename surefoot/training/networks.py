@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 # With the instructions for it, bfloat16 makes learning three times as fast; without, far slower.
 _BFLOAT16 = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+_PRIVILEGED_LAYERS = (256, 128)
 
 
 class Perceptron(nn.Module):
@@ -28,17 +29,46 @@ class Perceptron(nn.Module):
         return outputs
 
 
-def make_model(
-    seen: TensorDict, groups: list[str], layers: tuple[int, ...], actions: int | None
-) -> MLPModel:
-    """An actor that reads these groups of observations, or a critic if `actions` is None."""
-    return MLPModel(
-        seen,
-        {"model": groups},
-        "model",
-        actions or 1,
-        network_cfg={"class_name": Perceptron, "layers": layers},
-        distribution_cfg={"class_name": "GaussianDistribution", "std_type": "log"}
-        if actions
-        else None,
+class Muon(torch.optim.Muon):
+    """Muon for the hidden layers' weights, and Adam for the parameters that Muon does not suit.
+
+    Frames of history are nearly alike, so Adam spends PPO's step on a few directions of the input.
+    Muon moves evenly in all of them.
+    """
+
+    def __init__(self, models: list[MLPModel], rate: float) -> None:
+        weights = [p for each in models for p in each.mlp.hidden.parameters() if p.ndim == 2]
+        super().__init__(
+            weights, rate, weight_decay=0, momentum=0.9, adjust_lr_fn="match_rms_adamw"
+        )
+        rest = [p for each in models for p in each.parameters() if p not in set(weights)]
+        self._adam = torch.optim.Adam(rest, rate, fused=True)
+
+    def step(self, closure: None = None) -> None:
+        super().step()
+        self._adam.param_groups[0]["lr"] = self.param_groups[0]["lr"]
+        self._adam.step()
+        self._adam.zero_grad()
+
+
+def make_models(seen: TensorDict, student_layers: tuple[int, ...]) -> nn.ModuleDict:
+    """Each reads its own groups of a task's observations."""
+
+    def model(groups: list[str], layers: tuple[int, ...], acts: bool) -> MLPModel:
+        noise = {"class_name": "GaussianDistribution", "std_type": "log"}
+        return MLPModel(
+            seen,
+            {"model": groups},
+            "model",
+            12 if acts else 1,
+            network_cfg={"class_name": Perceptron, "layers": layers},
+            distribution_cfg=noise if acts else None,
+        )
+
+    return nn.ModuleDict(
+        {
+            "teacher": model(["frame", "privileged"], _PRIVILEGED_LAYERS, acts=True),
+            "critic": model(["frame", "privileged", "scan"], _PRIVILEGED_LAYERS, acts=False),
+            "student": model(["history"], student_layers, acts=True),
+        }
     )

@@ -17,12 +17,11 @@ from surefoot.training.curriculum import Curriculum
 from surefoot.training.export import Expert, load_expert, to_policy
 from surefoot.training.interface import describe
 from surefoot.training.learners import Imitator, Learner, Reinforcer
-from surefoot.training.networks import make_model
+from surefoot.training.networks import make_models
 from surefoot.training.task import Task
 
 _CHECKPOINT_VERSION = 1
 _CHECKPOINT_EVERY = 30.0  # s
-_PRIVILEGED_LAYERS = (256, 128)
 
 
 class Progress(NamedTuple):
@@ -42,15 +41,7 @@ class Trainer:
         torch.manual_seed(config.seed)
         self._rng = np.random.default_rng(config.seed)
         self._curriculum = Curriculum(config.robots, self._rng)
-        seen = self._task(config.distil).seen
-        privileged = ["frame", "privileged"]
-        self._models = torch.nn.ModuleDict(
-            {
-                "teacher": make_model(seen, privileged, _PRIVILEGED_LAYERS, 12),
-                "critic": make_model(seen, [*privileged, "scan"], _PRIVILEGED_LAYERS, None),
-                "student": make_model(seen, ["history"], config.policy.layers, 12),
-            }
-        )
+        self._models = make_models(self._task(config.distil).seen, config.policy.layers)
         self.done: dict[str, int] = {}  # iterations of each stage
         self.cpu_seconds = 0.0
         self._optimizers: dict[str, Any] = {}
