@@ -11,12 +11,13 @@ from surefoot.arrays import Array
 from surefoot.estimation.config import EstimatorConfig
 from surefoot.estimation.contact import new_feet, step_contact
 from surefoot.estimation.grip import new_grips, step_precision, step_slide
-from surefoot.estimation.health import adrift, carried, new_health, step_health
+from surefoot.estimation.health import adrift, lifted, new_health, step_health
 from surefoot.estimation.kalman import (
     BIAS,
     VELOCITY,
     VELOCITY_VARIANCE,
     correct,
+    fade,
     loosen,
     new_filter,
     predict,
@@ -38,6 +39,8 @@ LYING_DEVIATION = 0.05  # m/s, about zero
 LIFTED_TIME = 0.5  # s in which the velocity fades to zero when nothing can correct it
 ADRIFT_VELOCITY_WALK = 0.3  # m/s in a second
 ADRIFT_BIAS_WALK = 0.5  # m/s^2 in a second
+ABSURD_SPEED = 15.0  # m/s, three times what a Go2 can run
+ABSURD = 1e6  # far more than all of a sound memory adds up to
 
 
 class Estimate(NamedTuple):
@@ -97,7 +100,7 @@ def _step(
     """Fills `out` with velocity and contacts. Returns height, and health or NaN if broken."""
     up, gyro = upward(motion), vector_at(motion, _GYRO)
     predict(x, subtract(vector_at(motion, _ACCELEROMETER), scale(GRAVITY, up)), gyro, dt)
-    predicted, variance, grounded = vector_at(x, VELOCITY), x[VELOCITY_VARIANCE], carried(vitals)
+    predicted, variance, aloft = vector_at(x, VELOCITY), x[VELOCITY_VARIANCE], lifted(vitals)
 
     total_load = gripping = stance_depth = stance = 0.0
     lowest = -math.inf
@@ -105,7 +108,8 @@ def _step(
         depth, load, measured = read_leg(leg, motion, up)
         speed = step_slide(grips[leg], subtract(measured, predicted), dt)
         contact = out[3 + leg] = step_contact(feet[leg], load, counts[leg], speed < STILL_SPEED, dt)
-        correct(x, measured, grounded * step_precision(grips[leg], contact, speed, variance, dt))
+        precision = step_precision(grips[leg], contact, speed, variance, dt)
+        correct(x, measured, 0.0 if aloft else precision)
         gripping = max(gripping, contact * ramp(speed, 1.5 * STILL_SPEED, STILL_SPEED / 2))
         total_load += load
         lowest = max(lowest, depth)
@@ -116,16 +120,17 @@ def _step(
     if folded and total_load < LYING_LOAD * MASS * GRAVITY:  # the trunk lies on the ground
         correct(x, (0.0, 0.0, 0.0), 1 / LYING_DEVIATION**2)
         total_load, gripping = MASS * GRAVITY, 1.0
+    if aloft:
+        fade(x, 1 - dt / LIFTED_TIME)
     # When every foot disagrees for long, the filter may be the one that is wrong.
     lost = adrift(vitals)
-    loosen(x, lost * ADRIFT_VELOCITY_WALK, lost * grounded * ADRIFT_BIAS_WALK, dt)
+    loosen(x, lost * ADRIFT_VELOCITY_WALK, 0.0 if aloft else lost * ADRIFT_BIAS_WALK, dt)
 
-    lever = cross(gyro, vector_at(IMU_POSITION, 0))
-    for axis in range(3):
-        x[VELOCITY + axis] *= 1 - (1 - grounded) * dt / LIFTED_TIME
-        out[axis] = x[VELOCITY + axis] - lever[axis]
+    velocity = subtract(vector_at(x, VELOCITY), cross(gyro, vector_at(IMU_POSITION, 0)))
+    out[0], out[1], out[2] = velocity
     bias = vector_at(x, BIAS)
     health = step_health(vitals, total_load, gripping, math.sqrt(dot(bias, bias)), dt)
     height = FOOT_RADIUS + (stance_depth / stance if stance > 0 else lowest)
-    sound = math.isfinite(x.sum() + feet.sum() + grips.sum() + vitals.sum())
+    remembered = abs(x.sum()) + abs(feet.sum()) + abs(grips.sum()) + abs(vitals.sum())
+    sound = remembered < ABSURD and dot(velocity, velocity) < ABSURD_SPEED**2  # false for a NaN
     return height, health if sound else math.nan

@@ -14,7 +14,7 @@ SUPPORT_TIME = 0.25  # s, longer than the flight of a running gait
 TRACTION_TIME = 0.4  # s, about a stride
 # Each pair is where health is 0, and where it is 1.
 SUPPORT_RANGE = (0.15, 0.45)
-TRACTION_RANGE = (0.1, 0.5)
+TRACTION_RANGE = (0.2, 0.55)
 BIAS_RANGE = (2.5, 1.5)  # m/s^2; 2 is a tilt error of 12 degrees
 
 
@@ -27,13 +27,14 @@ def step_health(memory: Array, load: float, gripping: float, bias: float, dt: fl
     """Health, 0 to 1. `load` is on all feet, N; `gripping` is the best foot's, 0 to 1."""
     memory[SUPPORT] = follow(memory[SUPPORT], load / (MASS * GRAVITY), dt, SUPPORT_TIME)
     memory[TRACTION] = follow(memory[TRACTION], gripping, dt, TRACTION_TIME)
-    return min(carried(memory), ramp(memory[TRACTION], *TRACTION_RANGE), ramp(bias, *BIAS_RANGE))
+    carried = ramp(memory[SUPPORT], *SUPPORT_RANGE)
+    return min(carried, ramp(memory[TRACTION], *TRACTION_RANGE), ramp(bias, *BIAS_RANGE))
 
 
 @njit(cache=True)
-def carried(memory: Array) -> float:
-    """1 while the ground carries the robot, 0 once it has been lifted."""
-    return ramp(memory[SUPPORT], *SUPPORT_RANGE)
+def lifted(memory: Array) -> bool:
+    """Something other than the ground has carried the robot for a while."""
+    return ramp(memory[SUPPORT], *SUPPORT_RANGE) < 0.5
 
 
 @njit(cache=True)

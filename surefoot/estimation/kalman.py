@@ -51,6 +51,15 @@ def loosen(x: Array, velocity_walk: float, bias_walk: float, dt: float) -> None:
     x[BIAS_VARIANCE] += dt * bias_walk**2
 
 
+@njit(cache=True)
+def fade(x: Array, kept: float) -> None:
+    """Shrink the velocity to this share of itself."""
+    for axis in range(3):
+        x[VELOCITY + axis] *= kept
+    x[VELOCITY_VARIANCE] *= kept**2
+    x[COVARIANCE] *= kept
+
+
 @njit(cache=True, error_model="numpy")
 def correct(x: Array, measured: Vector, precision: float) -> None:
     """Take a measurement of the velocity. `precision` is 1 / its variance, and may be zero."""

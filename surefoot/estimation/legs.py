@@ -11,6 +11,7 @@ from surefoot.go2.state import GYRO, JOINT_DQ, JOINT_Q, JOINT_TAU
 from surefoot.go2.vectors import Vector, add, cross, dot, scale, subtract, vector_at
 
 _GYRO, _Q, _DQ, _TAU = GYRO.start, JOINT_Q.start, JOINT_DQ.start, JOINT_TAU.start
+MAX_LOAD = 500.0  # N; near a singular pose a small torque implies any load
 LEG_WEIGHT = 5.0  # N that the thigh and calf put on the foot with no help from the motors
 
 
@@ -28,6 +29,7 @@ def read_leg(leg: int, motion: Array, up: Vector) -> tuple[float, float, Vector]
     foot, (a, b, c) = leg_kinematics(leg, q)
     transposed = (a[0], b[0], c[0]), (a[1], b[1], c[1]), (a[2], b[2], c[2])
     load = LEG_WEIGHT - dot(up, solve(transposed, vector_at(motion, _TAU + 3 * leg)))
+    load = min(max(load, -MAX_LOAD), MAX_LOAD)
 
     gyro = vector_at(motion, _GYRO)
     swing = add(add(scale(dq[0], a), scale(dq[1], b)), scale(dq[2], c))
@@ -36,8 +38,5 @@ def read_leg(leg: int, motion: Array, up: Vector) -> tuple[float, float, Vector]
     # The ground is taken as parallel to the trunk, which also holds on a slope.
     bend = dq[1] + dq[2]
     spin = add(gyro, (dq[0], bend * math.cos(q[0]), bend * math.sin(q[0])))
-    return (
-        -dot(foot, up),
-        load,
-        subtract(scale(FOOT_RADIUS, cross(spin, (0.0, 0.0, 1.0))), relative),
-    )
+    rolling = scale(FOOT_RADIUS, cross(spin, (0.0, 0.0, 1.0)))
+    return -dot(foot, up), load, subtract(rolling, relative)

@@ -58,9 +58,9 @@ def leg_kinematics(leg: int, q: Vector) -> tuple[Vector, tuple[Vector, Vector, V
     )
 
 
-@njit(cache=True)
+@njit(cache=True, error_model="numpy")
 def solve(columns: tuple[Vector, Vector, Vector], b: Vector) -> Vector:
-    """The x for which the matrix with these columns, times x, is b. It must not be singular."""
+    """The x for which the matrix with these columns, times x, is b. Not finite if singular."""
     first, second, third = columns
     rows = cross(second, third), cross(third, first), cross(first, second)
     return scale(1.0 / dot(first, rows[0]), (dot(rows[0], b), dot(rows[1], b), dot(rows[2], b)))
