@@ -23,3 +23,16 @@ def shared():
             pytest.fail(reason)
         pytest.skip(reason)
     return SHARED
+
+
+@pytest.fixture(scope="session")
+def walker_path(shared):
+    """A policy that walks."""
+    return shared / "policies" / "rl_lab_isaac_order"
+
+
+@pytest.fixture(scope="session")
+def walker(walker_path):
+    from surefoot.policy_export.loading import load_policy
+
+    return load_policy(walker_path)

@@ -1,12 +1,23 @@
 """A run's summary, for a person."""
 
+import json
 import shlex
+import sys
+from contextlib import suppress
 
 from surefoot.safety.faults import Fault
+from surefoot.sim2real.running import Outcome
 from surefoot.trials.summary import SETTLING, Summary
 
 
-def describe(summary: Summary) -> str:
+def conclude(outcome: Outcome, as_json: bool) -> None:
+    with suppress(OSError):  # the run may have ended because its terminal was lost
+        print(json.dumps(outcome.summary) if as_json else _describe(outcome.summary))
+        for error in outcome.errors:
+            print(f"surefoot: {error}", file=sys.stderr)
+
+
+def _describe(summary: Summary) -> str:
     def figure(key: str, style: str = ".3f") -> str:
         return "-" if summary[key] is None else format(summary[key], style)
 
@@ -30,7 +41,7 @@ def describe(summary: Summary) -> str:
     if rates := [f"{name} {summary[key]:.1f} Hz" for name, key in loops.items() if summary[key]]:
         rows.append(("Rates", ", ".join(rates)))
     if summary["log_dropped"]:
-        rows.append(("Lost", f"{summary['log_dropped']} messages did not reach the log"))
+        rows.append(("Lost", f"{summary['log_dropped']} messages: these figures are partial"))
     rows.append(("Log", summary["log"]))
     rows.append(("Next", f"surefoot report {shlex.quote(summary['log'])}"))
     return "\n".join(f"{name:17}{text}" for name, text in rows)

@@ -1,6 +1,5 @@
 """`surefoot run`: walk a policy on a virtual or a real Go2."""
 
-import json
 import math
 import sys
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from surefoot.cli import options
-from surefoot.errors import InputError, SurefootError
+from surefoot.errors import InputError
 
 if TYPE_CHECKING:
     from surefoot.deploy.script import Script
@@ -60,8 +59,10 @@ def run(
     With --command or --script a virtual robot does so unattended. Otherwise, and always on a real
     robot, the remote or the keyboard is in charge. Fault times count from the start of the walk.
     """
+    from surefoot.cli.outcome import conclude
     from surefoot.deploy.link.network import Network
     from surefoot.policy_export.loading import load_policy
+    from surefoot.policy_export.plausibility import policy_warnings
     from surefoot.sim2real.backends import keeps_real_time
     from surefoot.sim2real.run_config import read_config
     from surefoot.sim2real.running import Run
@@ -80,6 +81,8 @@ def run(
     settings = read_config(config).overridden(changes, "command line")
     steps = _script(command, script, duration)
     loaded = load_policy(policy)
+    for warning in policy_warnings(loaded):
+        print(f"warning: {warning}", file=sys.stderr)
     if network is None and not lockstep and not keeps_real_time(settings.sim):
         print("This physics is slower than real time, so the run is in lockstep.", file=sys.stderr)
         lockstep = True
@@ -97,25 +100,10 @@ def run(
         viewer=viewer,
         notes=note,
     )
-    trial.execute()
-    passed = conclude(trial, as_json)
-    _offer_restore(trial, restore and passed)
-    raise typer.Exit(0 if passed else 1)
-
-
-def conclude(trial: "Run", as_json: bool) -> bool:
-    """Print what happened, and return whether all went well."""
-    from surefoot.cli.outcome import describe
-    from surefoot.trials.summary import summarise_log
-
-    for error in trial.errors:
-        print(f"surefoot: {error}", file=sys.stderr)
-    summary = {**summarise_log(trial.log), "log": str(trial.log)}
-    print(json.dumps(summary) if as_json else describe(summary))
-    stopped = summary["stop_reason"] or summary["fell"] or trial.errors
-    if not stopped and trial.mission.unattended and not summary["walk_seconds"]:
-        raise SurefootError("The robot never walked. It must be upright, with the sticks centred.")
-    return not stopped
+    outcome = trial.execute()
+    conclude(outcome, as_json)
+    _offer_restore(trial, restore and outcome.passed)
+    raise typer.Exit(0 if outcome.passed else 1)
 
 
 def _one_of(**given: Any) -> None:
@@ -141,11 +129,11 @@ def _script(command: str | None, path: Path | None, duration: float | None) -> "
 
 
 def _offer_restore(trial: "Run", agreed: bool) -> None:
+    if not trial.released_mode or trial.network is None:
+        return
     from surefoot.deploy.keyboard import has_keyboard
     from surefoot.deploy.link.handover import restore_stock_controller
 
-    if not trial.released_mode or trial.network is None:
-        return
     question = f"Restart the stock controller ({trial.released_mode})? The robot may stand up"
     if agreed or (has_keyboard() and typer.confirm(question, default=False, err=True)):
         restore_stock_controller(trial.network, trial.released_mode)

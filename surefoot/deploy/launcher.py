@@ -8,7 +8,8 @@ import os
 import signal
 import time
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
+from subprocess import TimeoutExpired
 from typing import NamedTuple
 
 from surefoot.deploy import exchange as shared_memory
@@ -20,7 +21,7 @@ from surefoot.deploy.latch import Latch, claim
 from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, Link, Writer
 from surefoot.deploy.link.network import Network
 from surefoot.deploy.mission import Mission
-from surefoot.deploy.recording import Recording
+from surefoot.deploy.recording import Ending, Recording
 from surefoot.deploy.scheduler import Scheduler
 from surefoot.deploy.takeover import damp
 from surefoot.deploy.watchdog import Watchdog
@@ -32,6 +33,7 @@ from surefoot.trials.recorder import Recorder
 GUARD, CONTROLLER = "surefoot.deploy.guard_process", "surefoot.deploy.controller_process"
 PERIOD = 0.02  # s between looks at the children
 LAST_RESORT_TIMEOUT = 0.25  # s of the guard's silence after which this process damps as well
+LIE_DOWN_TIMEOUT = 10.0  # s
 _INJECTED_SIGNALS = {
     "controller-kill": (CONTROLLER, signal.SIGKILL),
     "controller-freeze": (CONTROLLER, signal.SIGSTOP),
@@ -52,20 +54,21 @@ class Launch(NamedTuple):
     companions: Mapping[str, object] = {}  # further processes: module, and its argument
 
 
-def run_realtime(launch: Launch) -> list[SurefootError]:
-    """Run to the end. Failures before the start are raised, and later ones returned."""
+def run_realtime(launch: Launch) -> Ending:
+    """Run to the end. Raises only if the run cannot start."""
     arguments = {GUARD: None, CONTROLLER: launch.policy_file, **launch.companions}
-    children: dict[str, Child] = {}
-    errors: list[SurefootError] = []
     with ExitStack() as stack:
         latch = stack.enter_context(claim(launch.network))
         fds = shared_memory.allocate()
         for fd in fds.values():
             stack.callback(os.close, fd)
         orders = Orders(launch.mission, launch.network, fds, latch.fd, latch.path, os.getpid())
-        try:
+        with ExitStack() as undo:  # unless the start succeeds
+            undo.callback(latch.end)
+            children = {}
             for module in arguments:
                 children[module] = Child(module, [latch.fd, *fds.values()])
+                undo.callback(children[module].end, grace=0.0)
             exchange = Exchange(fds, launch.mission.policy)
             link = stack.enter_context(Link(launch.network))
             writer = link.writer(LOWCMD_TOPIC)
@@ -75,30 +78,32 @@ def run_realtime(launch: Launch) -> list[SurefootError]:
                 child.await_ready()
             exchange.epoch = time.monotonic()
             recorder = launch.open_log()
-            recording = stack.enter_context(ExitStack())
-            recording.enter_context(Recording(exchange, recorder))
+            undo.callback(recorder.path.unlink)
+            undo.callback(recorder.close)
             launch.take_control(link)
-        except BaseException:
-            latch.end()
-            for child in children.values():
-                child.end(grace=0.0)
-            raise
+            undo.pop_all()
 
-        with latch.catching_signals(), launch.console(launch.mission, exchange, latch):
+        stack.enter_context(latch.catching_signals())
+        # The log closes before the console, whose terminal may be stalled.
+        with launch.console(launch.mission, exchange, latch), Recording(exchange, recorder):
             for child in children.values():
                 child.send(exchange.epoch)
             try:
                 _oversee(launch.mission, children, exchange, latch, writer, recorder)
             finally:
-                if not latch.ended:  # this process has failed; the guard needs nothing from it
-                    latch.raise_alarm(Fault.HANG_UP)
-                    children[GUARD].end(grace=10.0)
-                    latch.end()
-                errors += filter(None, (child.end() for child in children.values()))
+                errors = _end_children(children, latch)
             if tick := closing_tick(exchange.bus.guard.latest()[1], latch.alarms):
                 exchange.publish(channels.GUARD, tick)
-            recording.close()  # before the console, whose terminal may be stalled
-    return errors
+    return Ending(exchange.bus.guard.latest()[1], recorder.dropped, errors)
+
+
+def _end_children(children: dict[str, Child], latch: Latch) -> list[SurefootError]:
+    if not latch.ended:  # this process has failed, and the guard needs nothing from it
+        latch.raise_alarm(Fault.HANG_UP)
+        with suppress(TimeoutExpired):
+            children[GUARD].process.wait(LIE_DOWN_TIMEOUT)
+        latch.end()
+    return [error for child in children.values() if (error := child.end())]
 
 
 def _oversee(

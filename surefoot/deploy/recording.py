@@ -1,12 +1,23 @@
 """Carrying messages from the rings to the log, on a thread that nothing waits for."""
 
 import threading
-from typing import Self
+from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 from surefoot.deploy.exchange import Exchange
+from surefoot.errors import SurefootError
 from surefoot.trials.recorder import Recorder
+from surefoot.trials.records import GuardTick
 
 INTERVAL = 0.5  # s between flushes, and so about the most that a crash can lose
+
+
+class Ending(NamedTuple):
+    """What is known of a run's end even if its log could not be written."""
+
+    last_tick: GuardTick | None
+    dropped: int  # messages that are not in the log
+    errors: Sequence[SurefootError] = ()  # that arose after the start
 
 
 class Recording:

@@ -11,13 +11,10 @@ from typing import NamedTuple
 from surefoot.deploy.exchange import Exchange
 from surefoot.deploy.keyboard import has_keyboard, keyboard
 from surefoot.deploy.latch import SIGNAL_ALARMS, Latch, handling
-from surefoot.deploy.launcher import Ending, Launch, run_realtime
-from surefoot.deploy.link.endpoints import Link
-from surefoot.deploy.link.handover import release_stock_controller, require_silent_bus
-from surefoot.deploy.link.listening import hears_commands
 from surefoot.deploy.link.network import Network, free_domain
 from surefoot.deploy.mission import Mission
 from surefoot.deploy.policy_loop import facts_of
+from surefoot.deploy.recording import Ending
 from surefoot.deploy.script import Script
 from surefoot.errors import InputError, SurefootError
 from surefoot.policy_export.policy import Policy
@@ -140,11 +137,14 @@ class Run:
         return Ending(run.bus.guard.latest()[1], recorder.dropped)
 
     def _in_real_time(self, network: Network) -> Ending:
-        def take_control(link: Link) -> None:
-            # A real robot is always asked: its stock controller may be running and silent.
-            if self.network is not None and (hears_commands(link) or self.hardware):
-                self.released_mode = release_stock_controller(network)
-                require_silent_bus(link)
+        # Late, so that lockstep works where DDS cannot be loaded.
+        from surefoot.deploy.launcher import Launch, run_realtime
+        from surefoot.deploy.link.endpoints import Link
+        from surefoot.deploy.taking_control import take_control
+
+        def clear_the_bus(link: Link) -> None:
+            if self.network is not None:
+                self.released_mode = take_control(link)
 
         companions = {} if self.network else {SIMULATOR: (self.config.virtual_robot(), self.viewer)}
         policy_file = self.policy.to_bytes()
@@ -154,7 +154,7 @@ class Run:
                 network,
                 policy_file,
                 self._open_log,
-                take_control,
+                clear_the_bus,
                 _console,
                 companions,
             )

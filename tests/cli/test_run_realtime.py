@@ -1,0 +1,231 @@
+"""Real processes over DDS on loopback. These check outcomes; timing is for the benchmarks."""
+
+import os
+import pty
+import resource
+import signal
+import termios
+import threading
+from contextlib import closing, suppress
+
+import numpy as np
+import pytest
+
+from surefoot.deploy.guard_loop import DAMPING_MESSAGE
+from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, Link
+from surefoot.deploy.link.network import Network, free_domain
+from surefoot.errors import SurefootError
+from surefoot.go2.command import KP, decode_command
+from surefoot.safety.modes import Mode
+from surefoot.trials.reader import read_log
+from tests.cli.command_line import alive, children, finish, invoke, start, wait_until
+
+pytestmark = pytest.mark.realtime
+
+
+class LiveRun:
+    def __init__(self, folder, *arguments, **options):
+        self.log = folder / "run.mcap"
+        self.process = start("run", "--log", self.log, "--json", *arguments, cwd=folder, **options)
+        self.pids = {}
+
+    def modes(self):
+        with suppress(SurefootError):
+            return read_log(self.log, ["/guard"]).guard["mode"].tolist()
+        return []
+
+    def reach(self, mode):
+        wait_until(lambda: mode in self.modes() or self.process.poll() is not None)
+        assert self.process.poll() is None, self.process.communicate()
+        self.pids = children(self.process.pid)
+        return self
+
+    def finish(self):
+        result = finish(self.process)
+        assert not any(map(alive, self.pids.values()))
+        return result
+
+    def close(self):
+        for pid in filter(alive, [self.process.pid, *self.pids.values()]):
+            os.kill(pid, signal.SIGKILL)
+        self.process.wait()
+
+
+@pytest.fixture
+def run(tmp_path, walker_path):
+    runs = []
+
+    def launch(*arguments, command=("--command", "0.4,0,0", "--duration", 60), **options):
+        runs.append(LiveRun(tmp_path, "--policy", walker_path, *command, *arguments, **options))
+        return runs[-1]
+
+    yield launch
+    for each in runs:
+        each.close()
+
+
+@pytest.fixture
+def robot(tmp_path):
+    """A `surefoot sim`: its domain, and a reader of the commands that it is sent."""
+    with free_domain() as domain, Link(Network.loopback(domain)) as link:
+        process = start("sim", "--domain", domain, "--duration", 90, cwd=tmp_path)
+        process.stderr.readline()
+        yield domain, link.reader(LOWCMD_TOPIC)
+        process.terminate()
+        assert process.wait(10) == 0
+
+
+def test_a_walk_ends_normally_and_replays_exactly(run):
+    walk = run("--duration", 4, "--terrain", "rough").reach(Mode.WALKING)
+    assert walk.pids.keys() == {"guard", "controller", "simulator"}
+    status, summary = walk.finish()
+    assert (status, summary["stop_reason"], summary["fell"]) == (0, None, False)
+    assert summary["vx_mean"] > 0.2 and summary["log_dropped"] == 0
+    status, text = invoke("replay", walk.log)
+    assert status == 0 and "No divergence" in text and "cut" not in text
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason"),
+    [
+        ("controller-kill", "controller_lost"),
+        ("controller-freeze", "controller_lost"),
+        ("controller-error", "software_error"),
+        ("guard-kill", "guard_lost"),
+        ("second-writer", "second_writer"),
+        ("cable-pulled", "state_stale"),
+    ],
+)
+def test_injected_faults_stop_the_robot_and_leave_no_process(run, fault, reason):
+    walk = run("--fault", f"{fault}@1").reach(Mode.STANDING_UP)
+    status, summary = walk.finish()
+    assert (status, summary["stop_reason"]) == (1, reason)
+    if fault != "cable-pulled":
+        assert not summary["fell"] and read_log(walk.log).truth["position"][-1, 2] < 0.2
+
+
+def test_a_guard_that_thaws_only_damps(run):
+    walk = run("--fault", "guard-freeze@0.5")
+    assert walk.finish()[1]["stop_reason"] == "guard_lost"
+    trial = read_log(walk.log)
+    thaw = np.diff(trial.lowcmd["time"]).argmax() + 1
+    assert set(list(trial.messages("/lowcmd"))[thaw:]) == {DAMPING_MESSAGE}
+
+
+@pytest.mark.parametrize(
+    ("number", "reason", "lies_down"),
+    [(signal.SIGINT, "operator_stop", False), (signal.SIGTERM, "hang_up", True)],
+)
+def test_signals(run, number, reason, lies_down):
+    walk = run().reach(Mode.WALKING)
+    walk.process.send_signal(number)
+    status, summary = walk.finish()
+    assert (status, summary["stop_reason"], summary["fell"]) == (1, reason, False)
+    assert (Mode.LYING_DOWN in walk.modes()) == lies_down
+
+
+def test_when_the_launcher_is_killed_the_robot_lies_down_and_all_leave(run, robot):
+    domain, commands = robot
+    walk = run("--attach", domain).reach(Mode.WALKING)
+    walk.process.kill()
+    wait_until(lambda: decode_command(commands.take(1))[KP].min() == 60)
+    wait_until(lambda: not any(map(alive, walk.pids.values())))
+    assert commands.take() in (DAMPING_MESSAGE, None)
+    assert read_log(walk.log).losses.cut
+
+
+@pytest.mark.parametrize("everything_dead", [False, True])
+def test_stop_from_another_shell(run, robot, tmp_path, everything_dead):
+    domain, commands = robot
+    walk = run("--attach", domain).reach(Mode.WALKING)
+    if everything_dead:
+        for number in (signal.SIGSTOP, signal.SIGKILL):
+            for pid in (walk.process.pid, *walk.pids.values()):
+                os.kill(pid, number)
+        assert commands.take(1) != DAMPING_MESSAGE
+    stop = start("stop", "--attach", domain, cwd=tmp_path)
+    wait_until(lambda: commands.take(1) == DAMPING_MESSAGE)
+    assert "Damped" in stop.communicate()[0] and stop.returncode == 0
+    if not everything_dead:
+        assert walk.finish()[1]["stop_reason"] == "operator_stop"
+
+
+def test_with_guard_and_controller_both_frozen_the_launcher_damps(run):
+    walk = run().reach(Mode.WALKING)
+    for role in ("controller", "guard"):
+        os.kill(walk.pids[role], signal.SIGSTOP)
+    assert walk.finish()[1]["stop_reason"] == "guard_lost"
+    assert read_log(walk.log).truth["position"][-1, 2] < 0.2
+
+
+def test_a_full_disk_is_reported_and_the_robot_walks_on(run):
+    walk = run("--duration", 2).reach(Mode.STANDING_UP)
+    resource.prlimit(walk.process.pid, resource.RLIMIT_FSIZE, (walk.log.stat().st_size,) * 2)
+    status, summary = walk.finish()
+    assert (status, summary["stop_reason"], summary["fell"]) == (0, None, None)
+    assert "log_failing" in summary["faults"] and summary["log_dropped"] > 0
+
+
+def test_a_stop_is_reported_even_if_the_log_missed_it(run):
+    walk = run("--fault", "remote-estop@0.5").reach(Mode.STANDING_UP)
+    resource.prlimit(walk.process.pid, resource.RLIMIT_FSIZE, (walk.log.stat().st_size,) * 2)
+    status, summary = walk.finish()
+    assert (status, summary["stop_reason"]) == (1, "remote_estop")
+
+
+def test_attaching_to_nothing_says_so_and_leaves_no_log(run):
+    with free_domain() as domain:
+        walk = run("--attach", domain)
+        assert "No peer" in walk.process.communicate(timeout=60)[1]
+    assert walk.process.returncode == 1 and not walk.log.exists()
+
+
+class Terminal:
+    def __init__(self):
+        self.keys, self.tty = pty.openpty()
+        self.screen = ""
+        self.options = {"stdin": self.tty, "stderr": self.tty, "preexec_fn": self._control}
+        self.options["env"] = {**os.environ, "TERM": "xterm", "COLUMNS": "100"}
+
+    def _control(self):
+        os.setsid()
+        os.close(os.open(os.ttyname(0), os.O_RDWR))
+
+    def watch(self):
+        def read():
+            with suppress(OSError):
+                while True:
+                    self.screen += os.read(self.keys, 65536).decode(errors="replace")
+
+        threading.Thread(target=read, daemon=True).start()
+
+    def close(self):
+        for fd in (self.tty, self.keys):
+            with suppress(OSError):
+                os.close(fd)
+
+
+def test_the_keyboard_drives_and_stops_and_the_panel_shows_it(run):
+    with closing(Terminal()) as terminal:
+        usual = termios.tcgetattr(terminal.tty)
+        terminal.watch()
+        walk = run(command=(), **terminal.options).reach(Mode.IDLE)
+        os.write(terminal.keys, b"u")
+        walk.reach(Mode.STANDING_UP)
+        wait_until(lambda: os.write(terminal.keys, b"g") and Mode.WALKING in walk.modes())
+        wait_until(lambda: os.write(terminal.keys, b"w") and "+0.50" in terminal.screen)
+        os.write(terminal.keys, b" ")
+        assert walk.finish()[1]["stop_reason"] == "operator_stop"
+        for shown in ("walking", "Hz", "battery", "the operator stopped the run"):
+            assert shown in terminal.screen
+        assert termios.tcgetattr(terminal.tty) == usual
+    assert invoke("replay", walk.log)[0] == 0
+
+
+def test_a_stalled_terminal_blocks_nothing_and_a_lost_one_lays_the_robot_down(run):
+    with closing(Terminal()) as terminal:
+        termios.tcflow(terminal.tty, termios.TCOOFF)
+        walk = run(**terminal.options).reach(Mode.WALKING)
+    status, summary = walk.finish()
+    assert (status, summary["stop_reason"]) == (1, "hang_up")
+    assert Mode.LYING_DOWN in walk.modes()
