@@ -32,6 +32,15 @@ class TerrainInput(StrEnum):
     HEIGHT_MAP = "height-map"  # the simulator's, so only in lockstep
 
 
+class Part(StrEnum):
+    """A part of the adaptive supervisor that an ablation can leave out."""
+
+    GAIT = "gait"  # the GP's forecast
+    STEADY = "steady"  # the learned offset and gain
+    GAIN = "gain"
+    DRIFT = "drift"  # the cost on distance gained or lost
+
+
 class TimeConstants(Settings):
     """How fast each velocity follows its command, s. The defaults are the paper's Eq. 17."""
 
@@ -47,4 +56,5 @@ class SupervisorConfig(Settings):
     time_constants: TimeConstants = Field(default_factory=TimeConstants)
     # The paper's Eq. 41, which forbids walking backwards, in place of the policy's trained ranges.
     paper_bounds: bool = False
+    without: tuple[Part, ...] = ()
     terrain_input: TerrainInput = TerrainInput.NONE

@@ -5,14 +5,18 @@ from collections.abc import Callable
 import numpy as np
 
 from surefoot.arrays import Array
+from surefoot.supervisor.adaptive.controller import AdaptiveMpc
 from surefoot.supervisor.config import Controller, SupervisorConfig
+from surefoot.supervisor.integral_mpc import IntegralMpc
 from surefoot.supervisor.interface import Supervisor, SupervisorInput
-from surefoot.supervisor.online_gp import FEWEST_SAMPLES
 from surefoot.supervisor.paper_mpc import PAPER_HIGH, PAPER_LOW, GpMpc, NominalMpc
 
+WARM_UP_TICKS = 25  # enough for a GP to fit and predict
 SUPERVISORS: dict[Controller, Callable[[SupervisorConfig, Array, Array], Supervisor]] = {
     Controller.MPC: NominalMpc,
     Controller.GP_MPC: GpMpc,
+    Controller.INTEGRAL: IntegralMpc,
+    Controller.ADAPTIVE: AdaptiveMpc,
 }
 
 
@@ -27,7 +31,7 @@ def make_supervisor(
     sample = SupervisorInput(
         still + 0.3, still, np.zeros(6), level, 0.3, np.ones(4), np.zeros(12), 1.0
     )
-    for tick in range(FEWEST_SAMPLES + 2):
+    for tick in range(WARM_UP_TICKS):
         supervisor.step(sample, tick * supervisor.period)
     supervisor.reset()
     return supervisor

@@ -1,4 +1,4 @@
-"""The paper's bounded online Gaussian process (Eq. 23 to 25, Table 3)."""
+"""The paper's bounded online Gaussian process (Eq. 23 to 25), by default as in its Table 3."""
 
 import math
 
@@ -8,9 +8,7 @@ from scipy.linalg.lapack import dpotrf
 
 from surefoot.arrays import Array
 
-LENGTH_SCALE = 0.8  # in standard deviations of each input
-NOISE_VARIANCE = 1e-3  # beside a signal variance of 1
-FEWEST_SAMPLES, MOST_SAMPLES = 12, 200
+FEWEST_SAMPLES = 12
 REFIT_INTERVAL = 5  # samples
 CONSTANT_INPUT = 1e-6  # an input that deviates less than this is left unscaled
 
@@ -18,13 +16,21 @@ CONSTANT_INPUT = 1e-6  # an input that deviates less than this is left unscaled
 class OnlineGp:
     """Independent outputs that share one RBF kernel, over the most recent samples.
 
-    Inputs and outputs are standardised by the samples held at the last fit.
+    Inputs and outputs are standardised by the samples held at the last fit, so `length_scale` is in
+    standard deviations and `noise` is a variance beside a signal variance of 1.
     """
 
-    def __init__(self, inputs: int, outputs: int) -> None:
-        self._inputs = inputs
-        self._samples = np.zeros((MOST_SAMPLES, inputs + outputs))
-        self._kernel = np.zeros(MOST_SAMPLES**2)  # reused: the allocator would map it anew each fit
+    def __init__(
+        self,
+        inputs: int,
+        outputs: int,
+        length_scale: float = 0.8,
+        noise: float = 1e-3,
+        window: int = 200,
+    ) -> None:
+        self._inputs, self._length_scale, self._noise = inputs, length_scale, noise
+        self._samples = np.zeros((window, inputs + outputs))
+        self._kernel = np.zeros(window**2)  # reused: the allocator would map it anew each fit
         self.reset()
 
     def reset(self) -> None:
@@ -35,7 +41,7 @@ class OnlineGp:
         return self._added >= FEWEST_SAMPLES
 
     def add(self, point: Array, output: Array) -> None:
-        row = self._samples[self._added % MOST_SAMPLES]
+        row = self._samples[self._added % len(self._samples)]
         row[: self._inputs], row[self._inputs :] = point, output
         self._added += 1
         if self.ready and (self._added - FEWEST_SAMPLES) % REFIT_INTERVAL == 0:
@@ -63,7 +69,7 @@ class OnlineGp:
         self._input_mean, self._output_mean = mean[:split], mean[split:]
         self._output_deviation = deviation[split:]
         varies = deviation[:split] > CONSTANT_INPUT
-        self._input_scale = 1.0 / (LENGTH_SCALE * np.where(varies, deviation[:split], 1.0))
+        self._input_scale = 1.0 / (self._length_scale * np.where(varies, deviation[:split], 1.0))
         self._points = centred[:, :split] * self._input_scale
         self._half_squares = 0.5 * np.einsum("ij,ij->i", self._points, self._points)
 
@@ -73,7 +79,7 @@ class OnlineGp:
         right = np.vstack([points, ones, -self._half_squares])
         kernel = self._kernel[: count * count].reshape(count, count)
         np.exp(np.matmul(left.T, right, out=kernel), out=kernel)
-        kernel.ravel()[:: count + 1] = 1.0 + NOISE_VARIANCE
+        kernel.ravel()[:: count + 1] = 1.0 + self._noise
         self._cholesky, _ = dpotrf(kernel.T, lower=True, clean=False, overwrite_a=True)
         self._whitened_outputs = dtrsm(
             1.0, self._cholesky, centred[:, split:].T, side=1, lower=True, trans_a=True

@@ -8,7 +8,7 @@ import numpy as np
 from surefoot.arrays import Array
 from surefoot.go2.rotations import roll_pitch_yaw
 from surefoot.supervisor.config import PERIOD, SupervisorConfig
-from surefoot.supervisor.interface import SupervisorInput, SupervisorOutput
+from surefoot.supervisor.interface import SupervisorInput, SupervisorOutput, limited
 from surefoot.supervisor.ocp.solver import SUCCESS, OcpSolver
 from surefoot.supervisor.online_gp import OnlineGp
 from surefoot.supervisor.response_model import DESIRED_TWIST, ResponseModel
@@ -32,6 +32,7 @@ class NominalMpc:
     """The paper's MPC-RL."""
 
     period = PERIOD
+    _largest_step = LARGEST_STEP
 
     def __init__(self, config: SupervisorConfig, low: Array, high: Array) -> None:
         self._model = ResponseModel(config.time_constants)
@@ -47,17 +48,21 @@ class NominalMpc:
 
     def step(self, sample: SupervisorInput, now: float) -> SupervisorOutput:
         residual = self._model.residual(sample.twist, sample.applied, now)
-        command, status = self._command(sample, sample.wanted)
+        command, status = self._command(sample)
         residual = np.zeros(6) if residual is None else residual
         return SupervisorOutput(command, residual, np.zeros(6), np.zeros(6), 0.0, status)
 
-    def _command(self, sample: SupervisorInput, reference: Array) -> tuple[Array, int]:
+    def _target(self, sample: SupervisorInput) -> Array:
+        return sample.wanted
+
+    def _command(self, sample: SupervisorInput) -> tuple[Array, int]:
+        reference = self._target(sample)
         if (values := reference.tolist()) != self._reference:
             self._reference = values
             self._solver.set_references(DESIRED_TWIST.dot(reference), reference)
         best, status = self._solver.solve(sample.twist)
         change = (best if status == SUCCESS else sample.wanted) - sample.applied
-        return sample.applied + np.minimum(np.maximum(change, -LARGEST_STEP), LARGEST_STEP), status
+        return sample.applied + limited(change, self._largest_step), status
 
 
 class GpMpc(NominalMpc):
@@ -81,7 +86,7 @@ class GpMpc(NominalMpc):
         if residual is None:
             residual = np.zeros(6)
         elif math.isfinite(residual.dot(residual) + point.dot(point)):
-            self._gp.add(point, np.minimum(np.maximum(residual, -RESIDUAL_LIMIT), RESIDUAL_LIMIT))
+            self._gp.add(point, limited(residual, RESIDUAL_LIMIT))
         point[HEIGHT], point[TWIST], point[TERRAIN] = sample.height, sample.twist, sample.terrain
         point[ROLL_PITCH] = roll_pitch_yaw(sample.quaternion)[:2]
 
@@ -93,5 +98,5 @@ class GpMpc(NominalMpc):
         correction = CORRECTION_GAIN * confidence * mean[0]
         correction = min(max(correction, -CORRECTION_LIMIT), CORRECTION_LIMIT)
         self._solver.set_parameters(DECAY * correction)
-        command, status = self._command(sample, sample.wanted)
+        command, status = self._command(sample)
         return SupervisorOutput(command, residual, mean, deviation, confidence, status)

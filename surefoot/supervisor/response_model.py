@@ -9,7 +9,11 @@ from surefoot.supervisor.config import PERIOD, TimeConstants
 from surefoot.supervisor.interface import COMMANDED
 
 DESIRED_TWIST = np.eye(6)[:, COMMANDED]  # times a command, Eq. 15
-PERIOD_TOLERANCE = 0.5 * PERIOD  # s; a longer or shorter interval is not one step of the model
+
+
+def is_one_step(interval: float) -> bool:
+    """Whether two samples this many seconds apart are successive steps of a model."""
+    return abs(interval - PERIOD) < PERIOD / 2
 
 
 class ResponseModel:
@@ -29,6 +33,6 @@ class ResponseModel:
     def residual(self, twist: Array, applied: Array, now: float) -> Array | None:
         """Eq. 20, `applied` being the command since the last call. None if that is no step ago."""
         predicted = self._unforced + self._from_command.dot(applied)
-        one_step = abs(now - self._time - PERIOD) < PERIOD_TOLERANCE
+        one_step = is_one_step(now - self._time)
         self._unforced, self._time = self._kept * twist, now
         return twist - predicted if one_step else None

@@ -1,0 +1,1 @@
+"""The adaptive supervisor: an offset-free MPC on three axes, under a GP of the gait."""

@@ -1,0 +1,39 @@
+"""The adaptive supervisor's problem, in deviations from the response that the operator asked for."""
+
+from typing import Any
+
+import casadi
+
+from surefoot.supervisor.ocp.formulation import tracking_problem
+
+
+def formulate(
+    horizon: int,
+    period: float,
+    kept: list[float],
+    effect: list[float],
+    drift_kept: float,
+    drift_weights: list[float],
+    correction_weights: list[float],
+) -> Any:
+    """State: velocity error and drift. Control: a correction. Parameters: one step's residual.
+
+    Each is vx, vy, wz. A step keeps the share `kept` of the error, and a unit of correction adds
+    `effect` to it. Drift is the error's leaky integral.
+    """
+    error, drift, correction, residual = (
+        casadi.SX.sym(name, 3) for name in ("error", "drift", "correction", "residual")
+    )
+    next_error = casadi.DM(kept) * error + casadi.DM(effect) * correction + residual
+    state_weights = [1.0, 1.0, 1.0, *drift_weights]
+    return tracking_problem(
+        state=casadi.vertcat(error, drift),
+        control=correction,
+        parameters=residual,
+        next_state=casadi.vertcat(next_error, drift_kept * drift + period * next_error),
+        state_weights=state_weights,
+        control_weights=correction_weights,
+        terminal_weights=state_weights,
+        horizon=horizon,
+        period=period,
+    )
