@@ -58,8 +58,8 @@ class Experiment(Case):
 
     model_config = Settings.model_config | {"coerce_numbers_to_str": True}
 
-    title: str = ""
-    description: str = ""
+    title: str | None = None
+    description: str | None = None
     policies: tuple[Path, ...] = Field((Path("default"),), min_length=1, max_length=100)
     seeds: int = Field(20, ge=1, le=MOST_SEEDS)
     first_seed: int = Field(0, ge=0, lt=2**31)

@@ -101,4 +101,4 @@ def test_the_papers_study_shares_the_bare_policys_trials():
 @pytest.mark.parametrize("name", shipped())
 def test_shipped_experiments_run_on_bundled_policies(name):
     assert {str(each) for each in read_experiment(shipped()[name]).policies} <= {"default", "paper"}
-    assert make_plan(shipped()[name], [Path("default")]).cells
+    assert make_plan(shipped()[name]).cells

@@ -18,8 +18,8 @@ def write_report(results: Results, report: Report, folder: Path) -> Path:
     plan, experiment = results.plan, results.experiment
     simulators = sorted({cell.config.sim.backend.value for cell in plan.cells})
     subtitle = (
-        f"{experiment.description} Seeds {plan.seeds[0]} to {plan.seeds[-1]}, paired, in lockstep "
-        f"on {' and '.join(simulators)}."
+        f"{experiment.description or ''} Seeds {plan.seeds[0]} to {plan.seeds[-1]}, paired, in "
+        f"lockstep on {' and '.join(simulators)}."
     )
     path = unused_path(str(folder), "report")
     with creating(path) as draft:
