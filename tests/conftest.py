@@ -26,9 +26,9 @@ def shared():
 
 
 @pytest.fixture(scope="session")
-def walker_path(shared):
-    """A policy that walks."""
-    return shared / "policies" / "rl_lab_isaac_order"
+def walker_path():
+    """The bundled policy."""
+    return Path("default")
 
 
 @pytest.fixture(scope="session")

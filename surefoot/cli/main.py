@@ -6,6 +6,8 @@ import sys
 import typer
 
 from surefoot.cli import (
+    bringup,
+    demo,
     doctor,
     evaluate,
     export,
@@ -28,6 +30,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.add_typer(policy.app, name="policy")
+app.add_typer(bringup.app, name="bringup")
+app.command()(demo.demo)
 app.command()(run.run)
 app.command()(sim.sim)
 app.command()(stop.stop)

@@ -1,11 +1,14 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from surefoot.errors import InputError
+
+if TYPE_CHECKING:
+    from surefoot.deploy.link.network import Network
 
 PolicyPath = Annotated[
     Path,
@@ -43,7 +46,29 @@ Faults = Annotated[
     ),
 ]
 
+Suspended = Annotated[
+    bool, typer.Option("--suspended", help="The robot hangs in the air. No supervisor runs.")
+]
+
 DEFAULT_POLICY = Path("default")
+
+
+def one_of(**given: object) -> None:
+    """Refuse options that exclude each other. None and False mean not given."""
+    names = [
+        f"--{name}" for name, value in given.items() if value is not None and value is not False
+    ]
+    if len(names) > 1:
+        raise InputError(f"{names[0]} cannot be combined with {names[1]}. Leave one out.")
+
+
+def network_of(robot: str | None, attach: int | None) -> "Network | None":
+    from surefoot.deploy.link.network import Network
+
+    one_of(attach=attach, robot=robot)
+    if robot is not None:
+        return Network.robot(robot)
+    return None if attach is None else Network.loopback(attach)
 
 
 def parse_faults(faults: list[str] | None) -> list[dict[str, Any]] | None:

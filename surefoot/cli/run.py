@@ -3,7 +3,7 @@
 import math
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -49,6 +49,7 @@ def run(
     seed: options.Seed = None,
     fault: options.Faults = None,
     model: options.Model = None,
+    suspended: options.Suspended = False,
     viewer: options.Viewer = False,
     restore: Annotated[
         bool, typer.Option("--restore", help="Restart the stock controller after a normal end.")
@@ -60,7 +61,6 @@ def run(
     robot, the remote or the keyboard is in charge. Fault times count from the start of the walk.
     """
     from surefoot.cli.outcome import conclude
-    from surefoot.deploy.link.network import Network
     from surefoot.policy_export.loading import load_policy
     from surefoot.policy_export.plausibility import policy_warnings
     from surefoot.sim2real.backends import keeps_real_time
@@ -68,23 +68,24 @@ def run(
     from surefoot.sim2real.running import Run
     from surefoot.trials.recorder import new_log_path
 
-    _one_of(sim=sim, attach=attach, robot=robot)
-    _one_of(command=command, script=script)
-    network = None
-    if attach is not None or robot is not None:
-        simulated_only = {"lockstep": lockstep or None, "terrain": terrain, "seed": seed}
-        simulated_only |= {"fault": fault or None, "model": model, "viewer": viewer or None}
-        _one_of(**{"attach" if robot is None else "robot": True}, **simulated_only)
-        network = Network.robot(robot) if robot is not None else Network.loopback(attach or 0)
+    options.one_of(command=command, script=script)
+    options.one_of(suspended=suspended, controller=controller)
+    simulated_only = {"sim": sim, "lockstep": lockstep, "terrain": terrain, "seed": seed}
+    for name, value in (
+        simulated_only | {"fault": fault, "model": model, "viewer": viewer}
+    ).items():
+        options.one_of(attach=attach, robot=robot, **{name: value})
+    network = options.network_of(robot, attach)
     world = {"backend": sim, "terrain": terrain, "payload": payload, "seed": seed, "model": model}
     changes = {"controller": controller, "sim": world, "faults": options.parse_faults(fault)}
     settings = read_config(config).overridden(changes, "command line")
+    settings = settings.suspended() if suspended else settings
     steps = _script(command, script, duration)
     loaded = load_policy(policy)
     for warning in policy_warnings(loaded):
         print(f"warning: {warning}", file=sys.stderr)
     if network is None and not lockstep and not keeps_real_time(settings.sim):
-        print("This physics is slower than real time, so the run is in lockstep.", file=sys.stderr)
+        print("This physics may not keep real time, so the run is in lockstep.", file=sys.stderr)
         lockstep = True
 
     trial = Run(
@@ -104,12 +105,6 @@ def run(
     conclude(outcome, as_json)
     _offer_restore(trial, restore and outcome.passed)
     raise typer.Exit(0 if outcome.passed else 1)
-
-
-def _one_of(**given: Any) -> None:
-    names = [f"--{name}" for name, value in given.items() if value is not None]
-    if len(names) > 1:
-        raise InputError(f"{names[0]} cannot be combined with {names[1]}. Leave one out.")
 
 
 def _script(command: str | None, path: Path | None, duration: float | None) -> "Script | None":

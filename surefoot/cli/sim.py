@@ -23,6 +23,7 @@ def sim(
     seed: options.Seed = None,
     fault: options.Faults = None,
     model: options.Model = None,
+    suspended: options.Suspended = False,
     viewer: options.Viewer = False,
     stock: Annotated[
         bool, typer.Option("--stock", help="Play the stock controller too, to rehearse hand-over.")
@@ -50,6 +51,7 @@ def sim(
     world = {"backend": simulator, "terrain": terrain, "payload": payload, "seed": seed}
     changes = {"sim": {**world, "model": model}, "faults": options.parse_faults(fault)}
     settings = read_config(config).overridden(changes, "command line")
+    settings = settings.suspended() if suspended else settings
     pending = sorted(settings.faults, key=lambda timed: timed.at)
     for timed in pending:
         if timed.name not in ROBOT_FAULTS:

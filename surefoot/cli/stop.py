@@ -16,13 +16,10 @@ def stop(attach: options.Attach = None, robot: options.Robot = None) -> None:
     With --attach or --robot, damp that one robot, whoever is driving it.
     """
     from surefoot.deploy.latch import open_latches
-    from surefoot.deploy.link.network import Network
     from surefoot.safety.faults import Fault
 
-    named = [] if attach is None else [Network.loopback(attach)]
-    named += [] if robot is None else [Network.robot(robot)]
-    latches = open_latches()
-    networks = named or list(latches)
+    named, latches = options.network_of(robot, attach), open_latches()
+    networks = [named] if named else list(latches)
     # First, before anything slow is imported: a live guard acts on this within 2 ms.
     for network in set(networks) & set(latches):
         latches[network].raise_alarm(Fault.OPERATOR_STOP)

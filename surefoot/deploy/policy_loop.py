@@ -1,5 +1,7 @@
 """The controller's policy cycle: command, observation, inference, targets."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from surefoot.arrays import Array
@@ -17,6 +19,9 @@ from surefoot.supervisor.config import PERIOD as SUPERVISOR_PERIOD
 from surefoot.supervisor.config import Controller
 from surefoot.trials.records import GuardTick, PolicyTick, SupervisorTick
 
+if TYPE_CHECKING:
+    from surefoot.estimation.estimator import Estimate
+
 # In shadow the robot does not follow the targets, so a healthy policy soon strains against it.
 # Only its first few outputs after a reset mean anything.
 SHADOW_TICKS = 5
@@ -33,6 +38,21 @@ def facts_of(policy: Policy) -> PolicyFacts:
         policy.needs_estimate,
         policy.observation_size,
         policy.action_size,
+    )
+
+
+def senses_of(state: RobotState, estimate: "Estimate | GuardTick", command: Array) -> Senses:
+    return Senses(
+        quaternion=state.quaternion,
+        gyro=state.gyro,
+        accelerometer=state.accelerometer,
+        q=state.q,
+        dq=state.dq,
+        tau=state.tau,
+        velocity=estimate.velocity,
+        contacts=estimate.contacts,
+        height=estimate.height,
+        command=command,
     )
 
 
@@ -94,19 +114,7 @@ class PolicyLoop:
         shadow = guard.mode == Mode.STANDING
         if self._ticks_in_mode == 0 or (shadow and self._ticks_in_mode % SHADOW_TICKS == 0):
             self._policy.reset()
-        senses = Senses(
-            quaternion=state.quaternion,
-            gyro=state.gyro,
-            accelerometer=state.accelerometer,
-            q=state.q,
-            dq=state.dq,
-            tau=state.tau,
-            velocity=guard.velocity,
-            contacts=guard.contacts,
-            height=guard.height,
-            command=command,
-        )
-        output = self._policy.step(senses)
+        output = self._policy.step(senses_of(state, guard, command))
         return self._sabotaged(output) if self._injected.begun else output
 
     def _sabotaged(self, output: PolicyOutput) -> PolicyOutput:

@@ -1,12 +1,13 @@
 """The watch that another process keeps on the guard."""
 
-from surefoot.safety.timing import HEARTBEAT_TIMEOUT, Heartbeat, RunningTime
+from surefoot.safety.timing import Heartbeat, RunningTime
 
 PERIOD = 0.004  # s between looks, and between damping commands once the guard is lost
+TIMEOUT = 0.042  # s of running time: 21 missed ticks, and damping arrives within 60 ms
 
 
 class Watchdog:
-    def __init__(self, timeout: float = HEARTBEAT_TIMEOUT, period: float = PERIOD) -> None:
+    def __init__(self, timeout: float = TIMEOUT, period: float = PERIOD) -> None:
         self._clock = RunningTime(period)
         self._heartbeat = Heartbeat(timeout)
         self._lost = False

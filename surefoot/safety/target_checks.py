@@ -11,8 +11,9 @@ from surefoot.go2.state import ticks_between
 from surefoot.safety.faults import Fault
 from surefoot.safety.limits import MAX_KD, MAX_KP
 from surefoot.safety.modes import Mode
-from surefoot.safety.timing import HEARTBEAT_TIMEOUT, Heartbeat, Persistence
+from surefoot.safety.timing import Heartbeat, Persistence
 
+HEARTBEAT_TIMEOUT = 0.05  # s of running time: two missed ticks, and damping within 60 ms
 USUAL_PERIOD = 0.02  # s. A slower policy gets the difference added to its heartbeat timeout.
 MAX_STATE_AGE = 0.06  # s, beyond one policy period
 TARGET_MARGIN = 2.0  # rad past a joint's range. Healthy policies reach 0.4.

@@ -1,9 +1,5 @@
 """Timeouts that survive a pause of the whole computer."""
 
-# s without a sign of life from the other process. With a loop's own period on top, the robot
-# is damped within 60 ms; on a loaded host, ages counted in running time stay under 30 ms.
-HEARTBEAT_TIMEOUT = 0.05
-
 
 class RunningTime:
     """The time for which a loop has actually been running.

@@ -80,7 +80,7 @@ class Lockstep:
         self._supervisor_timer = _Timer(SUPERVISOR_PERIOD, supervisor_loop.PHASE)
         self._watchdog_timer = _Timer(watchdog.PERIOD)
         self._truth_timer = _Timer(TRUTH_PERIOD)
-        self._injected = FaultSchedule(mission.faults)
+        self.injected = FaultSchedule(mission.faults)
         self._guard_resumes = 0.0
         self._controller_runs = self._policy_runs = True
         self._guard_lost_at = math.inf
@@ -96,7 +96,7 @@ class Lockstep:
 
     def _step(self) -> None:
         robot = self.robot
-        for name in self._injected.due(self._slots[channels.GUARD].value, robot.time):
+        for name in self.injected.due(self._slots[channels.GUARD].value, robot.time):
             self._inject(name)
         state = robot.step()
         now = robot.time
@@ -124,7 +124,7 @@ class Lockstep:
             try:
                 self._publish(channels.POLICY, self._policy.step(now))
             except Exception:
-                if "controller-error" not in self._injected.begun:
+                if "controller-error" not in self.injected.begun:
                     raise
                 self.alarms |= 1 << Fault.SOFTWARE_ERROR
                 self._policy_runs = False

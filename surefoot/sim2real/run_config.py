@@ -45,6 +45,10 @@ class RunConfig(ControlConfig):
         wraps = [fault.at for fault in self.faults if fault.name == "tick-wrap"]
         return with_tick_wrap(self.sim, WALK_BEGINS + wraps[0]) if wraps else self.sim
 
+    def suspended(self) -> "RunConfig":
+        """For a hanging robot, whose speed no supervisor could correct."""
+        return self.overridden({"controller": "policy", "sim": {"suspended": True}}, "--suspended")
+
     def overridden(self, changes: dict[str, Any], source: str) -> "RunConfig":
         """A checked copy with nested `changes` applied. None leaves a value as it is."""
         return validate(RunConfig, _merged(self.model_dump(exclude_unset=True), changes), source)
@@ -54,9 +58,11 @@ def read_config(path: Path | None) -> RunConfig:
     if path is None:
         return RunConfig()
     config = validate(RunConfig, read_yaml(path), path)
-    if config.sim.model is None:
-        return config
-    return config.overridden({"sim": {"model": path.parent / config.sim.model}}, str(path))
+    # Paths in a file are relative to that file.
+    model, usd = (
+        given and path.parent / given for given in (config.sim.model, config.sim.isaac.usd)
+    )
+    return config.overridden({"sim": {"model": model, "isaac": {"usd": usd}}}, str(path))
 
 
 def describe_run(
@@ -69,7 +75,9 @@ def describe_run(
 ) -> Header:
     """The log's header. It holds all that replay needs besides the policy and the signals."""
     simulated = source not in ("robot", "attach")
-    resolved = config.model_dump(mode="json", exclude=None if simulated else {"sim"})
+    resolved = config.model_dump(mode="json")
+    if not simulated:  # of another robot we know only what the user declared
+        resolved["sim"] = {key: resolved["sim"][key] for key in ("payload", "suspended")}
     resolved["script"] = mission.script and mission.script.model_dump(mode="json")
     resolved["duration"] = mission.duration
     usual = dict(SafetyConfig())

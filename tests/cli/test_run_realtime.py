@@ -180,6 +180,21 @@ def test_attaching_to_nothing_says_so_and_leaves_no_log(run):
     assert walk.process.returncode == 1 and not walk.log.exists()
 
 
+def test_the_demo_needs_nothing_and_ends_with_a_picture(tmp_path):
+    demo = start("demo", cwd=tmp_path)
+    output, errors = demo.communicate(timeout=180)
+    assert demo.returncode == 0, errors
+    assert output.count("ended normally") == 2
+    assert (tmp_path / "results/demo/gain.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_bringup_listens_without_writing(robot, tmp_path):
+    domain, commands = robot
+    shadow = start("bringup", "shadow", "--attach", domain, "--duration", 0.5, cwd=tmp_path)
+    assert "not standing" in shadow.communicate(timeout=60)[0] and shadow.returncode == 1
+    assert commands.take() is None
+
+
 class Terminal:
     def __init__(self):
         self.keys, self.tty = pty.openpty()

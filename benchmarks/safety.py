@@ -1,0 +1,97 @@
+"""Whether stops hurt the robot, and whether healthy walks are ever stopped. All in lockstep.
+
+python -m benchmarks.safety rollovers     200 stops of each kind, rough ground, up to 1 m/s
+python -m benchmarks.safety false-stops   60 minutes of changing commands
+python -m benchmarks.safety tracking      what the paper's supervisor gains, and lockstep's speed
+"""
+
+import argparse
+import itertools
+import time
+from pathlib import Path
+
+import numpy as np
+
+from surefoot.deploy.script import Script, Step
+from surefoot.go2.rotations import projected_gravity
+from surefoot.policy_export.loading import load_policy
+from surefoot.policy_export.policy import Policy
+from surefoot.sim2real.lockstep import run_lockstep
+from surefoot.sim2real.run_config import RunConfig
+from surefoot.trials.summary import FALLEN_TILT, summarise
+
+WALKERS = ("rl_lab_isaac_order", "history_two_outputs", "rl_sar_himloco/himloco")
+RESPONSES = {"damp": "remote-estop", "slow, stand, lie down": "hang-up"}
+
+
+def rollovers(policies: dict[str, Policy], first_seed: int) -> None:
+    print("| Response | Stops | Rollovers | Fastest descent, median and worst, m/s | Worst tilt |")
+    for response, fault in RESPONSES.items():
+        tilts, descents = [], []
+        for seed, policy in zip(
+            range(first_seed, first_seed + 200), itertools.cycle(policies.values()), strict=False
+        ):
+            random = np.random.default_rng(seed)
+            # Half of the stops are at the top speed.
+            speed, at = min(random.uniform(0.3, 1.7), 1.0), random.uniform(1.5, 2.5)
+            sim, faults = {"terrain": "rough", "seed": seed}, [{"name": fault, "at": at}]
+            config = RunConfig(sim=sim, faults=faults)
+            trial = run_lockstep(policy, config, Script.constant((speed, 0, 0), 5))
+            summary = summarise(trial)
+            after = trial.truth[trial.truth["time"] >= summary["stop_time"]]
+            tilts.append(summary["tilt_max"])
+            descents.append(
+                np.vecdot(projected_gravity(after["quaternion"]), after["velocity"]).max()
+            )
+        print(
+            f"| {response} | {len(tilts)} | {sum(tilt > FALLEN_TILT for tilt in tilts)} | "
+            f"{np.median(descents):.2f}, {max(descents):.2f} | {max(tilts):.2f} rad |",
+            flush=True,
+        )
+
+
+def wandering(seed: int, seconds: int) -> Script:
+    """A new command every 5 s: forwards up to 0.8 m/s, backwards, sideways and turning."""
+    random = np.random.default_rng(seed)
+    commands = random.uniform([-0.4, -0.3, -0.7], [0.8, 0.3, 0.7], (seconds // 5, 3))
+    return Script(steps=[Step(duration=5, vx=vx, vy=vy, wz=wz) for vx, vy, wz in commands.tolist()])
+
+
+def false_stops(policies: dict[str, Policy], first_seed: int) -> None:
+    print("| Policy | Terrain | Payload | Walked, s | Stop | Faults | Worst tilt |")
+    conditions = itertools.product(policies, ("flat", "rough"), (0, 5))
+    for seed, (name, terrain, payload) in enumerate(conditions, first_seed):
+        config = RunConfig(sim={"terrain": terrain, "payload": payload, "seed": seed})
+        summary = summarise(run_lockstep(policies[name], config, wandering(seed, 300)))
+        cells = [name, terrain, payload, round(summary["walk_seconds"]), summary["stop_reason"]]
+        cells += [summary["faults"], round(summary["tilt_max"], 2)]
+        print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def tracking(policies: dict[str, Policy], first_seed: int) -> None:
+    print("| Policy | vx_rmse alone | under gp-mpc | Lower by | Times real time |")
+    script = Script.constant((0.5, 0, 0), 10)
+    for name, policy in policies.items():
+        errors = []
+        for controller in ("policy", "gp-mpc"):
+            seeds, began = range(first_seed, first_seed + 5), time.process_time()
+            configs = [
+                RunConfig(controller=controller, sim={"terrain": "rough", "seed": seed})
+                for seed in seeds
+            ]
+            trials = [run_lockstep(policy, config, script) for config in configs]
+            speed = sum(trial.guard["time"][-1] for trial in trials) / (time.process_time() - began)
+            errors.append(np.mean([summarise(trial)["vx_rmse"] for trial in trials]))
+        gain = 1 - errors[1] / errors[0]
+        print(f"| {name} | {errors[0]:.3f} | {errors[1]:.3f} | {gain:.0%} | {speed:.0f} |")
+
+
+if __name__ == "__main__":
+    studies = {"rollovers": rollovers, "false-stops": false_stops, "tracking": tracking}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("study", choices=studies)
+    parser.add_argument("--policies", type=Path, default=Path("../shared/policies"))
+    parser.add_argument("--first-seed", type=int, default=0)
+    options = parser.parse_args()
+    walkers = {Path(name).name: load_policy(options.policies / name) for name in WALKERS}
+    studies[options.study](walkers, options.first_seed)

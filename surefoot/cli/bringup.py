@@ -1,0 +1,137 @@
+"""`surefoot bringup`: first steps on a new robot, in the order in which to take them."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+import typer
+
+from surefoot.cli import options
+from surefoot.errors import InputError
+
+if TYPE_CHECKING:
+    from surefoot.deploy.bringup.finding import Finding
+    from surefoot.deploy.link.network import Network
+
+app = typer.Typer(help="First steps on a new robot. Take them in order.", no_args_is_help=True)
+
+Log = Annotated[Path, typer.Argument(metavar="LOG")]
+Listen = Annotated[float, typer.Option(metavar="S", min=0.1, max=600, help="Time to listen.")]
+PATIENCE = 120.0  # s to wait for the operator's buttons
+
+
+@app.command()
+def shadow(
+    policy: options.PolicyPath = options.DEFAULT_POLICY,
+    robot: options.Robot = None,
+    attach: options.Attach = None,
+    duration: Listen = 3.0,
+) -> None:
+    """1. Run the policy on a standing robot's state, sending nothing."""
+    from surefoot.deploy.bringup import listening
+    from surefoot.deploy.link.endpoints import Link
+    from surefoot.policy_export.loading import load_policy
+
+    network, loaded = _network(robot, attach), load_policy(policy)
+    with Link(network) as link:
+        _conclude(listening.shadow(listening.states_from(link, duration), loaded))
+
+
+@app.command()
+def remote(
+    robot: options.Robot = None, attach: options.Attach = None, duration: Listen = 20.0
+) -> None:
+    """2. See whether the robot notices a lost remote, sending nothing."""
+    from surefoot.deploy.bringup import listening
+    from surefoot.deploy.link.endpoints import Link
+
+    with Link(_network(robot, attach)) as link:
+        print("With the robot lying damped, hold the left stick forward and switch the remote off.")
+        _conclude(listening.remote_switched_off(listening.states_from(link, duration)))
+
+
+@app.command()
+def wiggle(robot: options.Robot = None, attach: options.Attach = None) -> None:
+    """3. Move each joint in turn, with the robot hanging."""
+    from surefoot.cli.outcome import conclude
+    from surefoot.deploy.bringup.wiggle import DURATION, SCHEDULE, judge_wiggle, wiggle_policy
+    from surefoot.deploy.script import Script
+    from surefoot.sim2real.run_config import RunConfig
+    from surefoot.sim2real.running import Run
+    from surefoot.trials.reader import read_log
+    from surefoot.trials.recorder import new_log_path
+
+    network, config = _network(robot, attach), RunConfig().suspended()
+    run = Run(wiggle_policy(), "wiggle", config, new_log_path(), duration=DURATION, network=network)
+    if run.hardware:
+        print("Hang the robot with its feet clear. L2+B proves the e-stop; then L2+A, then Start.")
+    else:
+        run.script = Script.constant((0, 0, 0), DURATION)
+    print(SCHEDULE, flush=True)
+    outcome = run.execute()
+    if not outcome.passed or outcome.summary["log_dropped"]:
+        conclude(outcome, as_json=False)
+        raise typer.Exit(1)
+    _conclude(judge_wiggle(read_log(run.log)))
+
+
+@app.command()
+def silence(robot: options.Robot = None, attach: options.Attach = None) -> None:
+    """4. See what the motors do when commands stop, with the robot hanging."""
+    from surefoot.deploy.bringup.listening import states_from
+    from surefoot.deploy.bringup.silence import probe_silence
+    from surefoot.deploy.latch import claim
+    from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, Link
+    from surefoot.deploy.takeover import damp
+    from surefoot.deploy.taking_control import take_control
+
+    network = _network(robot, attach)
+    with claim(network) as latch, Link(network) as link:
+        writer = link.writer(LOWCMD_TOPIC)
+        take_control(link)
+        print("Hang the robot. After L2+B and then L2+A, its legs rise softly behind it.")
+        with latch.catching_signals():
+            try:
+                found = probe_silence(
+                    states_from(link, PATIENCE), writer.write, lambda: latch.alarms
+                )
+            finally:
+                damp(writer, 0.5)
+                latch.end()
+    _conclude(found)
+
+
+@app.command()
+def feet(log: Log) -> None:
+    """5. Print the foot sensors' calibration, from a run that stood up on level ground."""
+    from surefoot.deploy.bringup.from_logs import foot_calibration
+    from surefoot.trials.reader import read_log
+
+    _conclude(foot_calibration(read_log(log)))
+
+
+@app.command()
+def tape(
+    log: Log,
+    distance: Annotated[
+        float, typer.Option(metavar="M", min=0.5, max=1000, help="From start to end, by tape.")
+    ],
+) -> None:
+    """6. Compare the distance that the estimator saw with a tape measure."""
+    from surefoot.deploy.bringup.from_logs import against_tape
+    from surefoot.trials.reader import read_log
+
+    _conclude(against_tape(read_log(log), distance))
+
+
+def _network(robot: str | None, attach: int | None) -> "Network":
+    network = options.network_of(robot, attach)
+    if network is None:
+        raise InputError(
+            "Give --robot INTERFACE, or --attach DOMAIN to rehearse on `surefoot sim`."
+        )
+    return network
+
+
+def _conclude(finding: "Finding") -> NoReturn:
+    print(finding.text)
+    raise typer.Exit(0 if finding.passed else 1)

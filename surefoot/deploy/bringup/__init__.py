@@ -1,0 +1,1 @@
+"""First steps on a new robot, each answering one question that simulation cannot."""

@@ -1,0 +1,49 @@
+"""Steps that read an ordinary run's log: the feet's calibration, and the tape measure."""
+
+import numpy as np
+import yaml
+
+from surefoot.deploy.bringup.finding import Finding
+from surefoot.estimation.calibration import calibrate_feet
+from surefoot.go2.rotations import roll_pitch_yaw
+from surefoot.go2.state import RobotState
+from surefoot.safety.modes import Mode
+from surefoot.safety.motions import BLEND_TIME
+from surefoot.trials import channels
+from surefoot.trials.trial import Trial
+
+TAPE_TOLERANCE = 0.05  # of the distance
+
+
+def foot_calibration(trial: Trial) -> Finding:
+    """From the lying and the standing before the first walk. The text is a config section."""
+    guard = trial.guard
+    before = guard[np.maximum.accumulate(guard["mode"]) <= Mode.STANDING]
+    lying, standing = (before[before["mode"] == mode] for mode in (Mode.IDLE, Mode.STANDING))
+    standing = standing[standing["time"] > standing["time"].min(initial=np.inf) + BLEND_TIME / 2]
+    states = dict(zip(trial.lowstate["sequence"], trial.messages(channels.LOWSTATE), strict=True))
+    calibration = calibrate_feet(
+        *(
+            [RobotState(states[each]) for each in ticks["state_seq"] if each in states]
+            for ticks in (lying, standing)
+        )
+    )
+    section = {"estimator": {"foot_calibration": calibration.model_dump(mode="json")}}
+    return Finding(True, yaml.safe_dump(section, default_flow_style=None).rstrip())
+
+
+def against_tape(trial: Trial, measured: float) -> Finding:
+    """The estimated straight line from where the walk began to where it ended, on level ground."""
+    guard = trial.guard[trial.guard["mode"] == Mode.WALKING]
+    states = trial.lowstate
+    rows = np.searchsorted(states["sequence"], guard["state_seq"]).clip(max=len(states) - 1)
+    yaw = roll_pitch_yaw(states["imu_state"]["quaternion"][rows])[:, 2]
+    velocity = (guard["velocity"][:, 0] + 1j * guard["velocity"][:, 1]) * np.exp(1j * yaw)
+    # Gaps are pauses between walks, in which the robot stood.
+    estimated = abs((velocity[1:] * np.diff(guard["time"]).clip(max=0.05)).sum())
+    error = estimated / measured - 1
+    text = f"Estimated {estimated:.2f} m against {measured:.2f} m by tape: {error:+.1%}."
+    if abs(error) <= TAPE_TOLERANCE:
+        return Finding(True, text)
+    advice = "A supervisor would turn this into speed error. Use --controller policy, or more grip."
+    return Finding(False, f"{text}\n{advice}")

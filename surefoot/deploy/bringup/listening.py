@@ -1,0 +1,77 @@
+"""Steps that only listen: the policy in shadow, and the remote being switched off."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from surefoot.deploy.bringup.finding import Finding
+from surefoot.deploy.link.endpoints import LOWSTATE_TOPIC, Link
+from surefoot.deploy.link.listening import wait_for_state
+from surefoot.deploy.pilot import DEAD_ZONE, STILL
+from surefoot.deploy.policy_loop import SHADOW_TICKS, senses_of
+from surefoot.estimation.config import EstimatorConfig
+from surefoot.estimation.estimator import Estimator
+from surefoot.go2.joints import JOINT_NAMES
+from surefoot.go2.state import RobotState, ticks_between
+from surefoot.policy_export.policy import Policy
+from surefoot.safety.target_checks import WILD_STEP
+
+Timed = tuple[float, RobotState]  # s since the first state, by the robot's clock
+STANDING_TOLERANCE = 0.6  # rad from the policy's default pose
+STATE_TIMEOUT = 1.0  # s
+
+
+def states_from(link: Link, seconds: float) -> Iterator[Timed]:
+    reader = link.reader(LOWSTATE_TOPIC)
+    state = first = wait_for_state(link, reader)
+    # The count ends it too, should the robot's clock be stuck.
+    for _ in range(int(2000 * seconds)):
+        if (time := ticks_between(first.tick, state.tick) / 1000) > seconds:
+            return
+        yield time, state
+        state = wait_for_state(link, reader, STATE_TIMEOUT)
+
+
+def shadow(states: Iterable[Timed], policy: Policy) -> Finding:
+    """What the policy would ask of a standing robot at zero command."""
+    estimator, outputs = Estimator(EstimatorConfig()), []
+    for time, state in states:
+        estimate = estimator.step(state, time)
+        if time >= len(outputs) * policy.description.period:
+            if len(outputs) % SHADOW_TICKS == 0:
+                policy.reset()
+            outputs.append(policy.step(senses_of(state, estimate, STILL)).targets)
+    columns = state.q, policy.default_pose, np.min(outputs, axis=0), np.max(outputs, axis=0)
+    lines = [f"{'rad':16}{'measured':>9}{'default':>9}{'targets from':>14}{'to':>7}"]
+    lines += [
+        f"{name:16}{q:9.2f}{default:9.2f}{low:14.2f}{high:7.2f}"
+        for name, q, default, low, high in zip(JOINT_NAMES, *columns, strict=True)
+    ]
+    step = np.abs(outputs - policy.default_pose).max()
+    standing = np.abs(state.q - policy.default_pose).max() <= STANDING_TOLERANCE
+    if not standing:
+        lines.append("The robot is not standing, so this says little. Stand it with its remote.")
+    elif step <= WILD_STEP:
+        lines.append(f"Calm: at most {step:.2f} rad from the default pose.")
+    else:
+        lines.append(f"Wild: {step:.2f} rad from the default pose. See `surefoot policy show`.")
+    return Finding(bool(standing and step <= WILD_STEP), "\n".join(lines))
+
+
+def remote_switched_off(states: Iterable[Timed]) -> Finding:
+    """What the robot reports when its remote goes off while a stick is held forward."""
+    held = False
+    for _, state in states:
+        remote = state.remote
+        if remote is None and held:
+            return Finding(True, "The robot reports a lost remote, so the guard will stop for one.")
+        held = held or (remote is not None and remote.left_y > DEAD_ZONE)
+    if not held:
+        return Finding(False, "The left stick was never seen forward. Pair the remote, and repeat.")
+    frozen = remote is not None and remote.left_y > DEAD_ZONE
+    symptom = "keeps repeating the last stick position" if frozen else "reports centred sticks"
+    return Finding(
+        False,
+        f"The robot {symptom}, so the guard cannot tell that the remote, and its e-stop, are "
+        "gone. Walk only on a tether, with a hand on the keyboard's stop key.",
+    )
