@@ -7,7 +7,7 @@ import numpy as np
 from surefoot.deploy.bus import Bus
 from surefoot.deploy.mission import Mission
 from surefoot.deploy.pilot import STILL, Pilot
-from surefoot.estimation.estimator import Estimate
+from surefoot.estimation.estimate import Estimate
 from surefoot.go2.command import encode_command
 from surefoot.go2.state import PERIOD, RobotState
 from surefoot.safety.faults import Fault, Response, faults_in

@@ -1,7 +1,5 @@
 """The controller's policy cycle: command, observation, inference, targets."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from surefoot.arrays import Array
@@ -9,6 +7,7 @@ from surefoot.deploy.bus import Bus
 from surefoot.deploy.injection import FaultSchedule
 from surefoot.deploy.mission import Mission, PolicyFacts
 from surefoot.deploy.pilot import STILL
+from surefoot.estimation.estimate import Estimate
 from surefoot.go2.state import RobotState
 from surefoot.policy_export.policy import Policy, PolicyOutput
 from surefoot.policy_export.senses import Senses
@@ -18,9 +17,6 @@ from surefoot.safety.timing import Heartbeat, RunningTime
 from surefoot.supervisor.config import PERIOD as SUPERVISOR_PERIOD
 from surefoot.supervisor.config import Controller
 from surefoot.trials.records import GuardTick, PolicyTick, SupervisorTick
-
-if TYPE_CHECKING:
-    from surefoot.estimation.estimator import Estimate
 
 # In shadow the robot does not follow the targets, so a healthy policy soon strains against it.
 # Only its first few outputs after a reset mean anything.
@@ -41,7 +37,7 @@ def facts_of(policy: Policy) -> PolicyFacts:
     )
 
 
-def senses_of(state: RobotState, estimate: "Estimate | GuardTick", command: Array) -> Senses:
+def senses_of(state: RobotState, estimate: Estimate | GuardTick, command: Array) -> Senses:
     return Senses(
         quaternion=state.quaternion,
         gyro=state.gyro,

@@ -17,7 +17,8 @@ from surefoot.deploy.guard_loop import GuardLoop
 from surefoot.deploy.mission import Mission
 from surefoot.deploy.policy_loop import PolicyLoop
 from surefoot.deploy.supervisor_loop import SupervisorLoop
-from surefoot.estimation.estimator import Estimate, Estimator
+from surefoot.estimation.estimate import Estimate
+from surefoot.estimation.estimator import Estimator
 from surefoot.go2.command import decode_command
 from surefoot.go2.state import RobotState
 from surefoot.policy_export.policy import Policy

@@ -1,7 +1,6 @@
 """Body velocity, contacts and height from the IMU and the legs."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 from surefoot.arrays import Array
 from surefoot.estimation.config import EstimatorConfig
 from surefoot.estimation.contact import new_feet, step_contact
+from surefoot.estimation.estimate import Estimate
 from surefoot.estimation.grip import new_grips, step_precision, step_slide
 from surefoot.estimation.health import adrift, lifted, new_health, step_health
 from surefoot.estimation.kalman import (
@@ -41,13 +41,6 @@ ADRIFT_VELOCITY_WALK = 0.3  # m/s in a second
 ADRIFT_BIAS_WALK = 0.5  # m/s^2 in a second
 ABSURD_SPEED = 15.0  # m/s, three times what a Go2 can run
 ABSURD = 1e6  # far more than all of a sound memory adds up to
-
-
-class Estimate(NamedTuple):
-    velocity: Array  # (3,) of the base origin in the base frame, m/s
-    contacts: Array  # (4,) 0 to 1
-    height: float  # of the base above the ground under the stance feet, m
-    health: float  # 0 to 1; under 0.5 the velocity should not be acted on
 
 
 class Estimator:

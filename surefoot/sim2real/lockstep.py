@@ -13,7 +13,8 @@ from surefoot.deploy.injection import INJECTED_ALARMS, THAW_AFTER, FaultSchedule
 from surefoot.deploy.mission import Mission
 from surefoot.deploy.policy_loop import PolicyLoop, facts_of
 from surefoot.deploy.script import Script
-from surefoot.estimation.estimator import Estimate, Estimator
+from surefoot.estimation.estimate import Estimate
+from surefoot.estimation.estimator import Estimator
 from surefoot.go2.state import RobotState
 from surefoot.policy_export.policy import Policy
 from surefoot.safety.faults import Fault

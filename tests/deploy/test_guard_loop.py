@@ -13,7 +13,7 @@ from surefoot.deploy.guard_loop import DAMPING_MESSAGE, GuardLoop
 from surefoot.deploy.mission import Mission, PolicyFacts
 from surefoot.deploy.script import Script
 from surefoot.errors import InputError
-from surefoot.estimation.estimator import Estimate
+from surefoot.estimation.estimate import Estimate
 from surefoot.go2.command import DQ, KD, KP, TAU, Q, decode_command
 from surefoot.go2.joints import LOWER, MAX_TORQUE, STANDING_POSE, UPPER
 from surefoot.go2.layout import LOW_STATE

@@ -1,0 +1,12 @@
+"""The estimator's result, apart from it so that its readers need not load numba."""
+
+from typing import NamedTuple
+
+from surefoot.arrays import Array
+
+
+class Estimate(NamedTuple):
+    velocity: Array  # (3,) of the base origin in the base frame, m/s
+    contacts: Array  # (4,) 0 to 1
+    height: float  # of the base above the ground under the stance feet, m
+    health: float  # 0 to 1; under 0.5 the velocity should not be acted on
