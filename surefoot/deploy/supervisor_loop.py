@@ -13,7 +13,6 @@ from surefoot.safety.modes import Mode
 from surefoot.supervisor.config import TerrainInput
 from surefoot.supervisor.factory import make_supervisor
 from surefoot.supervisor.interface import SupervisorInput
-from surefoot.supervisor.terrain.descriptor import Footholds
 from surefoot.trials.records import SupervisorTick
 
 PHASE = 0.014  # s after a policy tick: clear of it, and fresh for the next one
@@ -35,7 +34,11 @@ class SupervisorLoop:
         )
         self.period = self._supervisor.period
         source = config.supervisor.terrain_input
-        self._footholds = Footholds() if source == TerrainInput.FOOTHOLDS else None
+        self._footholds = None
+        if source == TerrainInput.FOOTHOLDS:
+            from surefoot.supervisor.terrain.descriptor import Footholds  # late: it loads numba
+
+            self._footholds = Footholds()
         self._height_map = height_map if source == TerrainInput.HEIGHT_MAP else None
         self._bus = bus
         self._injected = FaultSchedule(mission.faults)
