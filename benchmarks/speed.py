@@ -1,0 +1,86 @@
+"""Every speed target, with ours beside its baseline from the same run. Takes about 4 minutes.
+
+    make bench
+
+Prints a table, and writes the figures behind it to results/bench.json.
+"""
+
+import os
+
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # as the command line does, before numpy loads
+
+import json
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks import onboard, round_trip, supervisor_update, wire
+from benchmarks.onboard import SUREFOOT
+from surefoot.deploy.script import Script
+from surefoot.policy_export.loading import load_policy
+from surefoot.sim2real.lockstep import run_lockstep
+from surefoot.sim2real.replaying import replay_log
+from surefoot.sim2real.run_config import RunConfig
+from surefoot.trials.reader import read_log
+
+
+def command_seconds(*arguments: object) -> float:
+    began = time.perf_counter()
+    subprocess.run([*SUREFOOT, *map(str, arguments)], capture_output=True, check=True)
+    return time.perf_counter() - began
+
+
+def simulation() -> dict[str, float]:
+    policy, config = load_policy(Path("default")), RunConfig(sim={"terrain": "rough"})
+    run_lockstep(policy, config, Script.constant((0.5, 0, 0), 1))
+    began = time.perf_counter()
+    trial = run_lockstep(policy, config, Script.constant((0.5, 0, 0), 60))
+    figures = {"lockstep": trial.guard["time"][-1] / (time.perf_counter() - began)}
+    with tempfile.TemporaryDirectory() as folder:
+        log, first_commands = Path(folder, "long.mcap"), []
+        command_seconds("run", "--command", "0.5,0,0", "--duration", 60, "--lockstep", "--log", log)
+        began = time.perf_counter()
+        figures["replay"] = replay_log(log).seconds / (time.perf_counter() - began)
+        for attempt in range(3):
+            log, began = Path(folder, f"{attempt}.mcap"), time.time()
+            command_seconds("run", "--command", "0.5,0,0", "--duration", 0.1, "--log", log)
+            trial = read_log(log)
+            first_commands.append(trial.header.started + trial.lowcmd["time"][0] - began)
+    figures["first_command_s"] = statistics.median(first_commands)
+    figures["help_s"] = statistics.median(command_seconds("--help") for _ in range(5))
+    return figures
+
+
+def main() -> None:
+    messages, trip, update = wire.measure(), round_trip.measure(), supervisor_update.measure()
+    loops, simulated = onboard.measure(), simulation()
+    ours, bare = loops["ours"], loops["sdk_loop"]
+    period = "period_error_p99_us"
+    # Work, ours, baseline, and how many times lower ours should be.
+    rows = [
+        *((f"{name}, µs", row["ours_us"], row["sdk_us"], 30) for name, row in messages.items()),
+        *((f"round trip {k}, µs", r["ours_us"], r["sdk_loop_us"], 4) for k, r in trip.items()),
+        ("whole stack, % of a core", 100 * ours["cpu"], 100 * bare["cpu"], 2),
+        *((f"GP-MPC {k}, µs", r["ours_us"], r["plain_us"], 4) for k, r in update.items()),
+        ("policy period error p99, µs", ours[period], bare[period], 2),
+        ("lockstep, ms a second", 1000 / simulated["lockstep"], 1000, 10),
+        ("replay, ms a second", 1000 / simulated["replay"], 1000, 10),
+        ("--help, ms", 1000 * simulated["help_s"], 300, 1),
+        ("run to first motor command, ms", 1000 * simulated["first_command_s"], 2000, 1),
+    ]
+    print(f"{'work':36}{'ours':>9}{'baseline':>10}{'ratio':>8}{'target':>8}")
+    for work, mine, baseline, target in rows:
+        verdict = "" if baseline / mine >= target else "  MISSED"
+        work = work.replace("_", " ")
+        print(f"{work:36}{mine:9.1f}{baseline:10.1f}{baseline / mine:8.1f}{target:8}{verdict}")
+    drifts = ours["drift_ms_per_s"], bare["drift_ms_per_s"]
+    print("Policy drift: {:.3f} ms a second, against {:.1f}.".format(*drifts))
+    everything = {"wire": messages, "round_trip": trip, "gp_mpc": update, **loops, **simulated}
+    Path("results").mkdir(exist_ok=True)
+    Path("results/bench.json").write_text(json.dumps(everything, indent=2))
+
+
+if __name__ == "__main__":
+    main()
