@@ -56,7 +56,7 @@ class OnlineGp:
         # With K = L L', both the mean and the variance need only L^-1 k.
         whitened = dtrsv(self._cholesky, np.exp(exponent), lower=True)
         variance = max(1.0 - whitened.dot(whitened), 0.0)
-        mean = self._output_mean + self._whitened_outputs.dot(whitened)
+        mean = self.output_mean + self._whitened_outputs.dot(whitened)
         return mean, self._output_deviation * math.sqrt(variance)
 
     def _fit(self) -> None:
@@ -66,7 +66,7 @@ class OnlineGp:
         mean = weights.dot(samples)
         centred = samples - mean
         deviation = np.sqrt(weights.dot(centred * centred))
-        self._input_mean, self._output_mean = mean[:split], mean[split:]
+        self._input_mean, self.output_mean = mean[:split], mean[split:]
         self._output_deviation = deviation[split:]
         varies = deviation[:split] > CONSTANT_INPUT
         self._input_scale = 1.0 / (self._length_scale * np.where(varies, deviation[:split], 1.0))

@@ -1,14 +1,19 @@
-"""How much of its correction the supervisor may use, given how far it can trust the estimate."""
+"""How much of its correction the supervisor may use."""
 
 from surefoot.arrays import Array
+from surefoot.go2.rotations import projected_gravity
 from surefoot.supervisor.config import PERIOD
 
 UNHEALTHY, FULLY_HEALTHY = 0.5, 0.7  # the estimate's health
 LONGEST_FLIGHT = 0.2  # s with no foot down; after longer the robot is being carried
 FADE_OUT, FADE_IN = 0.2, 1.0  # s, between all and none
+SWAY, STUMBLE = 0.08, 0.16  # rad from the usual lean
+USUAL_LEAN_TIME = 1.0  # s over which that is averaged, so that a slope soon becomes usual
 
 
 class Authority:
+    """Follows how far the velocity estimate can be trusted."""
+
     def __init__(self) -> None:
         self.reset()
 
@@ -24,3 +29,20 @@ class Authority:
         lowest, highest = self._share - PERIOD / FADE_OUT, self._share + PERIOD / FADE_IN
         self._share = min(max(earned, lowest), highest, 1.0)
         return self._share
+
+
+class Poise:
+    """Tells a stumble, in which a correction would only fight the policy's own recovery."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._usual: complex | None = None
+
+    def step(self, quaternion: Array) -> float:
+        """1 while the trunk keeps its usual lean, falling to 0 as it lurches away from that."""
+        lean = complex(*projected_gravity(quaternion)[:2])
+        usual = lean if self._usual is None else self._usual
+        self._usual = usual + PERIOD / USUAL_LEAN_TIME * (lean - usual)
+        return min(max((STUMBLE - abs(lean - usual)) / (STUMBLE - SWAY), 0.0), 1.0)

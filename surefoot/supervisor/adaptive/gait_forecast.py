@@ -49,4 +49,5 @@ class GaitForecast:
         if not self._gp.ready:
             return np.zeros((STEPS, 3)), np.zeros((STEPS, 3))
         mean, deviation = self._gp.predict(point)
+        mean -= self._gp.output_mean  # that is the steady error, and learning it twice would hunt
         return mean.reshape(STEPS, 3), deviation.reshape(STEPS, 3)

@@ -12,25 +12,27 @@ def formulate(
     period: float,
     kept: list[float],
     effect: list[float],
+    late: list[float],
     drift_kept: float,
     drift_weights: list[float],
     correction_weights: list[float],
 ) -> Any:
-    """State: velocity error and drift. Control: a correction. Parameters: one step's residual.
+    """State: velocity error, drift, last correction. Control: a correction. Parameters: a residual.
 
     Each is vx, vy, wz. A step keeps the share `kept` of the error, and a unit of correction adds
-    `effect` to it. Drift is the error's leaky integral.
+    `effect` to it, the share `late` of that a step late. Drift is the error's leaky integral.
     """
-    error, drift, correction, residual = (
-        casadi.SX.sym(name, 3) for name in ("error", "drift", "correction", "residual")
+    error, drift, last, correction, residual = (
+        casadi.SX.sym(name, 3) for name in ("error", "drift", "last", "correction", "residual")
     )
-    next_error = casadi.DM(kept) * error + casadi.DM(effect) * correction + residual
-    state_weights = [1.0, 1.0, 1.0, *drift_weights]
+    acting = correction + casadi.DM(late) * (last - correction)
+    next_error = casadi.DM(kept) * error + casadi.DM(effect) * acting + residual
+    state_weights = [1.0, 1.0, 1.0, *drift_weights, 0.0, 0.0, 0.0]
     return tracking_problem(
-        state=casadi.vertcat(error, drift),
+        state=casadi.vertcat(error, drift, last),
         control=correction,
         parameters=residual,
-        next_state=casadi.vertcat(next_error, drift_kept * drift + period * next_error),
+        next_state=casadi.vertcat(next_error, drift_kept * drift + period * next_error, correction),
         state_weights=state_weights,
         control_weights=correction_weights,
         terminal_weights=state_weights,
