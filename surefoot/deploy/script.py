@@ -19,6 +19,8 @@ from surefoot.settings import Settings
 
 MAX_STEPS = 20_000
 MAX_DURATION = 24 * 3600.0  # s
+# Other unknown columns are refused: one of them may be a misspelt velocity.
+_REMARKS = ("note", "remark", "comment", "label", "description")
 
 
 class Step(Settings):
@@ -74,7 +76,8 @@ def _read_table(path: Path) -> list[Step]:
         if repeated := next((name for name in header if name and header.count(name) > 1), None):
             raise InputError(f"{path}, line {start + 1}: two columns are named '{repeated}'.")
         for row in rows:
-            if "".join(row).strip() and not row[0].startswith("#"):
+            # "#N/A" is a spreadsheet's error and not a comment.
+            if "".join(row).strip() and not row[0].startswith("# "):
                 source = f"{path}, line {start + rows.line_num}"
                 steps.append(validate(Step, _cells(header, row, source), source))
     except csv.Error as error:
@@ -94,6 +97,8 @@ def _cells(header: list[str], row: list[str], source: str) -> dict[str, Any]:
     cells = {}
     for name, cell in itertools.zip_longest(header, row, fillvalue=""):
         text = cell.strip().replace("\N{MINUS SIGN}", "-")
+        if name.rstrip("s") in _REMARKS:
+            continue
         if name:
             # Nothing in a script reaches a thousand, so a comma can only be a decimal mark.
             cells[name] = text.replace(",", ".")
