@@ -3,7 +3,7 @@ description: Every controller is fed by the estimator and followed by the comman
 policies: [default]
 seeds: 20
 first_seed: 1000 # the supervisors were tuned on seeds 100 to 105
-duration: 10 # s, of which the first 2 are not scored
+duration: 8 # s, of which the first 2 are not scored
 
 conditions:
   rough 0.5 m/s: { command: [0.5, 0, 0], sim: { terrain: rough } }

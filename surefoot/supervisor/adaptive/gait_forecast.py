@@ -26,10 +26,11 @@ class GaitForecast:
         self._gp = OnlineGp(INPUTS, 3 * STEPS, LENGTH_SCALE, NOISE, WINDOW)
         self._points: deque[Array] = deque(maxlen=STEPS + 1)
         self._residuals: deque[Array] = deque(maxlen=STEPS)
-        self._legs = np.zeros(2)
+        self.reset()
 
     def reset(self) -> None:
         self._gp.reset()
+        self._legs = np.zeros(2)
         self.interrupt()
 
     def interrupt(self) -> None:
