@@ -13,6 +13,7 @@ from surefoot.cli import (
     export,
     fit,
     policy,
+    preflight,
     replay,
     report,
     run,
@@ -32,6 +33,7 @@ app = typer.Typer(
 app.add_typer(policy.app, name="policy")
 app.add_typer(bringup.app, name="bringup")
 app.command()(demo.demo)
+app.command()(preflight.preflight)
 app.command()(run.run)
 app.command()(sim.sim)
 app.command()(stop.stop)

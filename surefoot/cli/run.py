@@ -54,6 +54,10 @@ def run(
     restore: Annotated[
         bool, typer.Option("--restore", help="Restart the stock controller after a normal end.")
     ] = False,
+    skip_preflight: Annotated[
+        bool,
+        typer.Option("--skip-preflight", help="Run a real robot with no pass. The log records it."),
+    ] = False,
 ) -> None:
     """Stand the robot up, walk it under a policy, lay it down, and leave a log.
 
@@ -64,6 +68,7 @@ def run(
     from surefoot.policy_export.loading import load_policy
     from surefoot.policy_export.plausibility import policy_warnings
     from surefoot.sim2real.backends import keeps_real_time
+    from surefoot.sim2real.preflight.layout import config_for
     from surefoot.sim2real.run_config import read_config
     from surefoot.sim2real.running import Run
     from surefoot.trials.recorder import new_log_path
@@ -78,8 +83,8 @@ def run(
     network = options.network_of(robot, attach)
     world = {"backend": sim, "terrain": terrain, "payload": payload, "seed": seed, "model": model}
     changes = {"controller": controller, "sim": world, "faults": options.parse_faults(fault)}
-    settings = read_config(config).overridden(changes, "command line")
-    settings = settings.suspended() if suspended else settings
+    declared = read_config(config_for(policy, config)).overridden(changes, "command line")
+    settings = declared.suspended() if suspended else declared
     steps = _script(command, script, duration)
     loaded = load_policy(policy)
     for warning in policy_warnings(loaded):
@@ -101,6 +106,13 @@ def run(
         viewer=viewer,
         notes=note,
     )
+    if trial.hardware:
+        from surefoot.sim2real.preflight.gate import admit
+        from surefoot.sim2real.preflight.subject import Subject
+
+        trial.check()
+        subject = Subject(trial.policy_name, loaded.to_bytes(), declared)
+        trial.overrides = admit(subject, policy, config, skip_preflight)
     outcome = trial.execute()
     conclude(outcome, as_json)
     _offer_restore(trial, restore and outcome.passed)

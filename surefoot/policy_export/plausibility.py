@@ -35,12 +35,17 @@ def policy_warnings(policy: Policy) -> list[str]:
     description = policy.description
     return [
         *description.notes,
-        *_asymmetries(description),
+        *probable_slips(policy),
         *_unusual_values(description),
-        *_unusual_pose(description),
+        *_unusual_offset(description),
         *_unusual_terms(description),
-        *_far_from_training(policy),
     ]
+
+
+def probable_slips(policy: Policy) -> list[str]:
+    """The warnings that a sound Go2 policy is not known to earn. Each fails a pre-flight."""
+    description = policy.description
+    return [*_asymmetries(description), *_unusual_pose(description), *_far_from_training(policy)]
 
 
 def _asymmetries(description: PolicyDescription) -> Iterator[str]:
@@ -87,6 +92,9 @@ def _unusual_pose(description: PolicyDescription) -> Iterator[str]:
         or np.abs(hip).max() > USUAL_HIP_ANGLE
     ):
         yield "default_pose does not put the feet under the hips as a stand does. Check its order."
+
+
+def _unusual_offset(description: PolicyDescription) -> Iterator[str]:
     offset = description.action_offset
     # All zeros is a model that gives joint angles itself.
     if description.action_type == "joint_offset" and offset and any(offset):

@@ -10,6 +10,7 @@ import math
 import os
 import runpy
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
@@ -79,10 +80,14 @@ def register_term(
 
 
 def known_terms() -> dict[str, TermKind]:
-    # The environment names the user's code, so that no model or downloaded folder ever can.
-    for path in filter(None, os.environ.get(USER_TERMS_VARIABLE, "").split(os.pathsep)):
-        _run_once(path)
+    for path in user_term_files():
+        _run_once(str(path))
     return _TERMS
+
+
+def user_term_files() -> list[Path]:
+    # The environment names the user's code, so that no model or downloaded folder ever can.
+    return list(map(Path, filter(None, os.environ.get(USER_TERMS_VARIABLE, "").split(os.pathsep))))
 
 
 def is_user_term(name: str) -> bool:

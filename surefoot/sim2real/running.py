@@ -3,7 +3,7 @@
 import signal
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -52,6 +52,8 @@ class Run:
     lockstep: bool = False
     viewer: bool = False
     notes: str = ""
+    overrides: Sequence[str] = ()  # for the log, besides those that the config shows
+    quiet: bool = False  # no panel and no keyboard
     released_mode: str = field(default="", init=False)  # the stock mode that was switched off
 
     @property
@@ -64,7 +66,7 @@ class Run:
         return Mission(facts, config, self.script, self.duration, self.hardware, config.faults)
 
     def execute(self) -> Outcome:
-        self._check()
+        self.check()
         if self.lockstep:
             ending = self._in_lockstep()
         elif self.network is not None:
@@ -84,7 +86,7 @@ class Run:
             return Outcome(summary, ending.errors or [never])
         return Outcome(summary, ending.errors)
 
-    def _check(self) -> None:
+    def check(self) -> None:
         config, simulated = self.config, self.network is None
         self.mission.check(self.script_name)
         if self.log.exists():
@@ -112,6 +114,7 @@ class Run:
         header = describe_run(
             self.config, self.mission, source, self.lockstep, self.policy_name, self.notes
         )
+        header = header.model_copy(update={"overrides": [*self.overrides, *header.overrides]})
         return Recorder(self.log, header, self.policy.to_bytes())
 
     def _in_lockstep(self) -> Ending:
@@ -155,7 +158,7 @@ class Run:
                 policy_file,
                 self._open_log,
                 clear_the_bus,
-                _console,
+                (lambda *_: nullcontext()) if self.quiet else _console,
                 companions,
             )
         )

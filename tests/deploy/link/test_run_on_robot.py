@@ -21,6 +21,7 @@ class Bench:
         policy = shared / "policies/rl_lab_isaac_order"
         self._command = [*computer.enter, *SUREFOOT, "run", "--robot", "eth0", "--json"]
         self._command += ["--policy", policy, "--controller", "policy", "--log", log]
+        self._command += ["--skip-preflight"]
         self.screen, self.terminal = os.openpty()
         eventually(lambda: self.height() > 0.28, 60)
 

@@ -1,0 +1,95 @@
+"""`surefoot preflight`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from surefoot.cli import options
+from surefoot.errors import SurefootError
+
+_STYLES = {"good": "green", "bad": "bold red", "warn": "yellow", "": "dim"}
+
+
+def preflight(
+    policy: options.PolicyPath = options.DEFAULT_POLICY,
+    config: options.ConfigFile = None,
+    controller: Annotated[
+        str | None,
+        typer.Option(metavar="policy|mpc|gp-mpc|adaptive", help="What corrects the command."),
+    ] = None,
+    suite: Annotated[
+        str, typer.Option(metavar="default|field|FILE", help="What the policy must do.")
+    ] = "default",
+    sim: options.Simulator = None,
+    model: options.Model = None,
+    payload: options.Payload = None,
+    seed: options.Seed = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FOLDER", help="[default: results/preflight/NAME]"),
+    ] = None,
+    workers: Annotated[
+        int | None, typer.Option(metavar="N", min=1, max=1024, help="[default: every core]")
+    ] = None,
+    fail_fast: Annotated[
+        bool, typer.Option("--fail-fast", help="End at the first failed check.")
+    ] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Say go or no-go for a policy, and leave the folder that `run --robot` takes."""
+    from surefoot.policy_export.loading import load_policy
+    from surefoot.sim2real.backends import require_backend
+    from surefoot.sim2real.preflight import layout
+    from surefoot.sim2real.preflight.examining import examine
+    from surefoot.sim2real.preflight.host import try_host
+    from surefoot.sim2real.preflight.saving import save
+    from surefoot.sim2real.preflight.subject import Subject
+    from surefoot.sim2real.preflight.suite import find_suite, read_suite
+    from surefoot.sim2real.run_config import read_config
+    from surefoot.trials.outputs import creating, unused_path
+
+    suite_path = find_suite(suite)
+    demands = read_suite(suite_path)
+    world = {"backend": sim, "payload": payload, "seed": seed, "model": model}
+    settings = read_config(layout.config_for(policy, config))
+    settings = settings.overridden({"controller": controller, "sim": world}, "command line")
+    require_backend(settings.sim)
+    name = policy.resolve().name.removesuffix(".onnx")
+    subject = Subject(name, load_policy(policy).to_bytes(), settings)
+    subject.check(demands)
+    folder = output or unused_path(layout.RESULTS, name)
+    try:
+        with creating(folder) as draft:
+            examination = examine(subject, demands, workers, fail_fast)
+            if not examination.failures:
+                print("Pre-flight: a short run in real time", file=sys.stderr)
+                examination.findings.append(try_host(subject, examination.delay_margin))
+            result = save(examination, suite_path, draft, folder)
+    except KeyboardInterrupt:
+        raise SurefootError("Interrupted. Nothing was saved.") from None
+    if as_json:
+        print(json.dumps(result))
+    else:
+        _show(result)
+    raise typer.Exit(0 if result["passed"] else 1)
+
+
+def _show(result: dict[str, Any]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    from surefoot.sim2real.preflight.page import scope, table_rows, verdict
+
+    console = Console(width=None if sys.stdout.isatty() else 160, markup=False, emoji=False)
+    table = Table(box=None, show_header=False, pad_edge=False)
+    for name, status, detail in table_rows(result):
+        table.add_row(Text(name), Text(status.text, _STYLES[status.tone]), Text(detail))
+    banner = verdict(result)
+    print(f"{result['policy']}: {scope(result)}\n")
+    console.print(table)
+    console.print(Text(f"\n{banner.title}", _STYLES[banner.tone]))
+    print(*banner.lines, f"Report: {result['report']}", sep="\n")

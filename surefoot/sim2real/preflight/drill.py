@@ -1,0 +1,35 @@
+"""The e-stop drill: L2+B at full speed must damp the robot at once, and land it upright."""
+
+import numpy as np
+
+from surefoot.go2.rotations import tilt
+from surefoot.safety.faults import Fault
+from surefoot.sim2real.preflight.subject import ESTOP_AT, Subject
+from surefoot.sim2real.preflight.suite import Suite
+from surefoot.sim2real.preflight.tour_checks import LYING_HEIGHT
+from surefoot.sim2real.preflight.verdicts import Check
+from surefoot.sim2real.preflight.walking import mishap, simulate
+from surefoot.trials.summary import summarise, walks_of
+
+LONGEST_REACTION = 0.02  # s from the press to the last command with any stiffness
+
+
+def run_drill(subject: Subject, _: Suite) -> Check:
+    walk = subject.drill()
+    trial = simulate(subject.policy, walk)
+    summary = summarise(trial)
+    if summary["stop_reason"] != Fault.REMOTE_ESTOP.label:
+        ended = mishap(trial, walk)
+        return Check(walk.name, False, ended[1] if ended else "L2+B stopped nothing", walk)
+    pressed = walks_of(trial.guard)[0, 0] + ESTOP_AT
+    commands, truth = trial.lowcmd, trial.truth[trial.truth["time"] >= pressed]
+    stiff = commands["motor_cmd"]["kp"].any(axis=1)
+    reaction = commands["time"][min(np.flatnonzero(stiff)[-1] + 1, len(stiff) - 1)] - pressed
+    travel = np.linalg.norm(truth["position"][-1, :2] - truth["position"][0, :2])
+    height = truth["position"][-1, 2]
+    passed = reaction <= LONGEST_REACTION and not summary["fell"] and height < LYING_HEIGHT
+    detail = (
+        f"damped after {1000 * reaction:.0f} ms; {'fell' if summary['fell'] else 'sank'} to "
+        f"{height:.2f} m within {travel:.2f} m, tilting up to {tilt(truth['quaternion']).max():.2f} rad"
+    )
+    return Check(walk.name, bool(passed), detail, None if passed else walk)

@@ -1,0 +1,100 @@
+"""Running a suite."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+from surefoot.policy_export.plausibility import policy_warnings, probable_slips
+from surefoot.sim2real.experiments.pool import run_jobs
+from surefoot.sim2real.preflight.drill import run_drill
+from surefoot.sim2real.preflight.margins import find_margin, try_condition
+from surefoot.sim2real.preflight.subject import Subject
+from surefoot.sim2real.preflight.suite import Suite
+from surefoot.sim2real.preflight.tour import Tour, take_tour
+from surefoot.sim2real.preflight.tour_checks import judge_tours
+from surefoot.sim2real.preflight.verdicts import Check, Margin
+
+Finding = Tour | Margin | Check
+Job = Callable[[Subject, Suite], Finding]
+
+
+@dataclass
+class Examination:
+    subject: Subject
+    suite: Suite
+    findings: list[Finding] = field(default_factory=list)
+
+    @property
+    def tours(self) -> list[Tour]:
+        return [each for each in self.findings if isinstance(each, Tour)]
+
+    @property
+    def margins(self) -> list[Margin]:
+        return [each for each in self.findings if isinstance(each, Margin)]
+
+    @property
+    def checks(self) -> list[Check]:
+        """Those that decide, and those that are only reported."""
+        checks, tours = [], self.tours
+        for each in self.findings:
+            if not isinstance(each, Tour):
+                checks.append(each.check if isinstance(each, Margin) else each)
+            elif each is tours[0]:
+                checks += judge_tours(tours, self.suite.limits)
+        return checks
+
+    @property
+    def failures(self) -> list[Check]:
+        return [check for check in self.checks if check.required and not check.passed]
+
+    @property
+    def delay_margin(self) -> float:
+        return next(margin.holds or 0.0 for margin in self.margins if margin.name == "delay")
+
+    @property
+    def warnings(self) -> list[str]:
+        policy = self.subject.policy
+        slips = probable_slips(policy)
+        return [warning for warning in policy_warnings(policy) if warning not in slips]
+
+
+def examine(subject: Subject, suite: Suite, workers: int | None, fail_fast: bool) -> Examination:
+    """Everything but the real-time run. The result does not depend on this computer's speed."""
+    static = _static_checks(subject, suite)
+    examination = Examination(subject, suite, [*static])
+    if fail_fast and examination.failures:
+        return examination
+    jobs = list(enumerate(_jobs(subject, suite)))
+    done: dict[int, Finding] = {}
+    for (index, _), finding in run_jobs(
+        partial(_work, subject, suite), jobs, workers, "Pre-flight"
+    ):
+        done[index] = finding
+        examination.findings = [*static, *(done[each] for each in sorted(done))]
+        if fail_fast and examination.failures:
+            break
+    return examination
+
+
+def _jobs(subject: Subject, suite: Suite) -> list[Job]:
+    return [
+        *(partial(take_tour, walk) for walk in subject.tours()),
+        run_drill,
+        *(partial(find_margin, name) for name, search in suite.margins if search),
+        *(partial(try_condition, name) for name in suite.conditions),
+    ]
+
+
+def _work(subject: Subject, suite: Suite, job: tuple[int, Job]) -> Finding:
+    return job[1](subject, suite)
+
+
+def _static_checks(subject: Subject, suite: Suite) -> list[Check]:
+    policy = subject.policy
+    slips = " ".join(probable_slips(policy))
+    period, (shortest, longest) = policy.description.period, suite.limits.period
+    sound = f"{policy.observation_size} observations; pose, gains and scales are plausible"
+    rate = f"{period:g} s; {shortest:g} to {longest:g} passes"
+    usual = shortest <= period <= longest
+    advice = "" if usual else ". It is the simulator's step times the decimation"
+    return [Check("description", not slips, slips or sound), Check("period", usual, rate + advice)]

@@ -1,0 +1,81 @@
+"""What `run --robot` demands before it takes a robot over."""
+
+import shlex
+import sys
+from pathlib import Path
+
+from surefoot.errors import InputError, SurefootError
+from surefoot.sim2real.preflight import layout
+from surefoot.sim2real.preflight.host import try_host
+from surefoot.sim2real.preflight.passes import Pass, digest, read_pass
+from surefoot.sim2real.preflight.subject import Subject
+from surefoot.sim2real.preflight.suite import read_suite
+from surefoot.sim2real.sim_config import SimConfig
+
+OVERRIDE = "--skip-preflight"
+
+
+def admit(subject: Subject, policy: Path, config: Path | None, skip: bool) -> list[str]:
+    """Raises unless the run may go ahead. Returns what the log must record as overridden."""
+    held, gaps = find_pass(subject, policy)
+    if skip:
+        lacking = "" if held else f"no pass covers this run ({gaps}), and "
+        record = f"{OVERRIDE}: {lacking}this computer's latency was not measured"
+        print(f"warning: {record}.", file=sys.stderr)
+        return [record]
+    if held is None:
+        command = ["surefoot", "preflight", "--policy", str(policy)]
+        command += ["--config", str(config)] if config else []
+        command += ["--controller", subject.config.controller.value]
+        command += ["--payload", f"{subject.config.sim.payload:g}"]
+        raise InputError(
+            f"No pre-flight pass covers this run: {gaps}. Run `{shlex.join(command)}`. "
+            f"{OVERRIDE} runs without one, and the log records it."
+        )
+    print(
+        f"Passed the {held.suite_name} suite on {held.issued[:10]}. Timing this computer against a "
+        "virtual robot for about 10 s; the real one is left alone.",
+        file=sys.stderr,
+    )
+    plain = subject.config.model_copy(update={"sim": SimConfig()})
+    check = try_host(subject._replace(config=plain), held.delay_margin)
+    if not check.passed:
+        raise SurefootError(
+            f"This computer is too slow or too busy for the policy: {check.detail}. Close other "
+            f"programs and see `surefoot doctor`. {OVERRIDE} runs anyway, and the log records it."
+        )
+    print(f"This computer will do: {check.detail}.", file=sys.stderr)
+    return []
+
+
+def find_pass(subject: Subject, policy: Path) -> tuple[Pass | None, str]:
+    """A pass that covers the run, or else why the nearest one does not.
+
+    It is looked for in the policy's own folder, and then among this folder's results, newest first.
+    """
+    own = layout.folder_of(policy)
+    others = sorted(Path(layout.RESULTS).glob(f"*/{layout.PASS}"), key=_age)
+    nearest: list[tuple[int, str]] = []
+    for folder in [own] * bool(own) + [path.parent for path in others]:
+        assert folder is not None
+        if not (folder / layout.PASS).is_file():
+            nearest.append((0, f"{folder} holds no pass"))
+            continue
+        try:
+            held = read_pass(folder / layout.PASS)
+            if folder is not own and held.policy != digest(subject.policy_file):
+                continue
+            gaps = list(held.gaps(subject, read_suite(folder / layout.SUITE)))
+        except InputError as error:
+            if folder is not own:
+                continue  # it may be about anything
+            gaps = [str(error).rstrip(".")]
+        if not gaps:
+            return held, ""
+        nearest.append((0 if folder is own else len(gaps), f"in {folder}, {'; '.join(gaps)}"))
+    absent = f"none for this policy lies beside it or in {layout.RESULTS}"
+    return None, min(nearest, key=lambda each: each[0], default=(0, absent))[1]
+
+
+def _age(path: Path) -> float:
+    return -path.stat().st_mtime

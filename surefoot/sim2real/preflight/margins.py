@@ -1,0 +1,71 @@
+"""Walks in harder worlds: named conditions, and searches for the level at which a policy fails."""
+
+from surefoot.sim2real.preflight.subject import PUSH_TIME, Subject, Walk
+from surefoot.sim2real.preflight.suite import Condition, Search, Suite
+from surefoot.sim2real.preflight.verdicts import Check, Margin
+from surefoot.sim2real.preflight.walking import SETTLING, mishap, simulate, spans, velocity_of
+
+UNITS = {"delay": "s", "payload": "kg", "push": f"N for {PUSH_TIME:g} s", "friction": ""}
+
+
+def level_text(name: str, level: float) -> str:
+    if name == "delay":
+        return f"+{1000 * level:g} ms"
+    return f"{'+' * (name == 'payload')}{level:g} {UNITS[name].split(' ')[0]}".strip()
+
+
+def try_condition(name: str, subject: Subject, suite: Suite) -> Check:
+    condition, speeds = suite.conditions[name], []
+    for seed in range(condition.seeds):
+        walk = subject.walk(name, condition, suite.walk_seconds, seed)
+        speed, failure = _attempt(subject, suite, walk)
+        if failure:
+            detail = f"{failure} (seed {walk.config.sim.seed})"
+            return Check(name, False, detail, walk, condition.required)
+        speeds.append(speed)
+    seeds = f", the slowest of {len(speeds)} seeds" if len(speeds) > 1 else ""
+    return Check(name, True, f"walked at {min(speeds):.2f} m/s{seeds}", None, condition.required)
+
+
+def find_margin(name: str, subject: Subject, suite: Suite) -> Margin:
+    """Bisects, so it takes a policy that walks at one level to walk at all the milder ones."""
+    search: Search = getattr(suite.margins, name)
+    needed = search.needed
+    levels = sorted({*search.levels, needed or search.levels[0]}, reverse=name == "friction")
+    holds, fails = -1, len(levels)
+    failure, failed_walk = "", None
+    # The level that decides the check is always walked, never inferred.
+    index = levels.index(needed) if needed else (holds + fails) // 2
+    while fails - holds > 1:
+        label = f"{name} {level_text(name, levels[index])}"
+        walk = subject.walk(label, Condition(**{name: levels[index]}), suite.walk_seconds)
+        if problem := _attempt(subject, suite, walk)[1]:
+            fails, failure, failed_walk = index, problem, walk
+        else:
+            holds = index
+        index = (holds + fails) // 2
+
+    held, failed = (levels[i] if 0 <= i < len(levels) else None for i in (holds, fails))
+    parts = [
+        needed and f"needs {level_text(name, needed)}",
+        held and f"walks at {level_text(name, held)}",
+        f"at {level_text(name, failed)}, {failure}" if failed else "the search ends there",
+    ]
+    passed = needed is None or holds >= levels.index(needed)
+    detail = "; ".join(part for part in parts if part)
+    return Margin(
+        name, held, failed, Check(f"{name} margin", passed, detail, failed_walk, bool(needed))
+    )
+
+
+def _attempt(subject: Subject, suite: Suite, walk: Walk) -> tuple[float, str]:
+    """The mean speed, and what went wrong, if anything did."""
+    trial = simulate(subject.policy, walk, whole=False)
+    if ended := mishap(trial, walk):
+        return 0.0, ended[1]
+    (start, end), time = spans(walk)["walk"], trial.truth["time"]
+    speed = float(velocity_of(trial)[(time > start + SETTLING) & (time < end), 0].mean())
+    wanted = walk.steps["walk"].vx
+    if wanted and speed < suite.limits.progress * wanted:
+        return speed, f"made only {speed:z.2f} of {wanted:.2f} m/s"
+    return speed, ""

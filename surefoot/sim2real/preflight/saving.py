@@ -1,0 +1,104 @@
+"""Writing a pre-flight's folder."""
+
+import json
+import re
+import shlex
+import shutil
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from surefoot.deploy.config import ControlConfig
+from surefoot.sim2real.preflight import layout
+from surefoot.sim2real.preflight.examining import Examination
+from surefoot.sim2real.preflight.margins import UNITS
+from surefoot.sim2real.preflight.page import report_page
+from surefoot.sim2real.preflight.passes import issue_pass, term_files
+from surefoot.sim2real.preflight.subject import Subject, Walk
+from surefoot.sim2real.preflight.verdicts import Check
+
+Result = dict[str, Any]  # what `preflight --json` prints
+
+
+def save(examination: Examination, suite_path: Path, draft: Path, folder: Path) -> Result:
+    """Fills `draft`, which is about to become `folder`."""
+    subject = examination.subject
+    (draft / layout.TRIALS).mkdir(parents=True)
+    (draft / layout.POLICY).write_bytes(subject.policy_file)
+    _write_yaml(draft / layout.CONFIG, _travelling_config(subject))
+    shutil.copyfile(suite_path, draft / layout.SUITE)
+    for number, path in enumerate(term_files(subject), 1):
+        (draft / layout.TERMS).mkdir(exist_ok=True)
+        shutil.copyfile(path, draft / layout.TERMS / f"{number}_{path.name}")
+    result = _result(examination, suite_path.stem, _Reproducer(draft, folder))
+    if result["passed"]:
+        held = issue_pass(subject, examination.suite, suite_path.stem, examination.delay_margin)
+        (draft / layout.PASS).write_text(held.model_dump_json(indent=2) + "\n", "utf-8")
+    (draft / layout.RESULT).write_text(json.dumps(result, indent=2) + "\n", "utf-8")
+    (draft / layout.REPORT).write_text(report_page(result, examination.tours), "utf-8")
+    return result
+
+
+class _Reproducer:
+    """Stores each walk once, as a config and a script."""
+
+    def __init__(self, draft: Path, folder: Path) -> None:
+        self.folder = folder
+        self._draft = draft
+        self._stored: list[Walk] = []
+
+    def command(self, check: Check) -> str | None:
+        walk, policy = check.walk, str(self.folder)
+        if walk is None:
+            return None if check.passed else shlex.join(["surefoot", "policy", "show", policy])
+        if walk not in self._stored:
+            self._stored.append(walk)
+        stem = re.sub(r"[^a-z0-9]+", "_", f"{self._stored.index(walk) + 1} {walk.name.lower()}")
+        config, script = (Path(layout.TRIALS, stem[:60] + end) for end in (".yaml", "_script.yaml"))
+        settings = walk.config.model_dump(mode="json", exclude_unset=True)
+        _write_yaml(self._draft / config, settings)
+        _write_yaml(self._draft / script, walk.script.model_dump(mode="json"))
+        words = ["surefoot", "run", "--policy", policy, "--config", str(self.folder / config)]
+        words += ["--script", str(self.folder / script)]
+        return shlex.join(words + ["--lockstep"] * walk.lockstep)
+
+
+def _result(examination: Examination, suite_name: str, reproducer: _Reproducer) -> Result:
+    def entry(check: Check) -> dict[str, Any]:
+        fields = {"name": check.name, "passed": check.passed, "detail": check.detail}
+        return fields | {"reproduce": reproducer.command(check)}
+
+    subject, checks = examination.subject, examination.checks
+    envelope, searched = subject.envelope, [margin.check for margin in examination.margins]
+    return {
+        "passed": not examination.failures,
+        "checks": [entry(check) for check in checks if check.required],
+        "margins": [
+            {"name": name, "holds": holds, "fails": fails, "unit": UNITS[name]}
+            | {"detail": check.detail, "reproduce": reproducer.command(check)}
+            for name, holds, fails, check in examination.margins
+        ],
+        "reported": [entry(each) for each in checks if not each.required and each not in searched],
+        "warnings": examination.warnings,
+        "policy": subject.name,
+        "suite": suite_name,
+        "simulator": subject.config.sim.backend.value,
+        "controller": subject.config.controller.value,
+        "payload": subject.config.sim.payload,
+        "speeds": {
+            axis: [float(low) + 0.0, float(high)]
+            for axis, low, high in zip(("vx", "vy", "wz"), envelope.low, envelope.high, strict=True)
+        },
+        "folder": str(reproducer.folder),
+        "report": str(reproducer.folder / layout.REPORT),
+    }
+
+
+def _travelling_config(subject: Subject) -> dict[str, Any]:
+    control = subject.config.model_dump(mode="json", include=set(ControlConfig.model_fields))
+    return control | {"sim": {"payload": subject.config.sim.payload}}
+
+
+def _write_yaml(path: Path, data: dict[str, Any]) -> None:
+    path.write_text(yaml.safe_dump(data, sort_keys=False), "utf-8")

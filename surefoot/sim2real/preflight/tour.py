@@ -1,0 +1,116 @@
+"""Measuring a tour: each command's result, and statistics of the gait."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.signal import butter, sosfiltfilt
+
+from surefoot.arrays import Array
+from surefoot.go2.joints import JOINT_NAMES, LOWER, MAX_TORQUE, UPPER
+from surefoot.go2.kinematics import foot_positions
+from surefoot.go2.rotations import roll_pitch_yaw, tilt
+from surefoot.go2.state import PERIOD
+from surefoot.policy_export.normaliser import read_normaliser
+from surefoot.policy_export.plausibility import FAR_FROM_TRAINING
+from surefoot.policy_export.policy import Policy
+from surefoot.safety.faults import Response
+from surefoot.safety.motions import BLEND_TIME
+from surefoot.sim2real.preflight.subject import Subject, Walk
+from surefoot.sim2real.preflight.suite import Suite
+from surefoot.sim2real.preflight.walking import SETTLING, mishap, simulate, spans, velocity_of
+from surefoot.sim2real.run_config import WALK_BEGINS
+from surefoot.trials.metrics import moving_mean
+from surefoot.trials.trial import Trial
+
+SATURATED = 0.9  # of a motor's torque limit
+AT_THE_STOP = 0.02  # rad from the end of a joint's range
+CHATTER_ABOVE = 12.0  # Hz; a trot's stride and its first harmonics lie below
+_TRACE_STEP = 5  # truth samples between the points of a plot
+
+
+class Reading(NamedTuple):
+    value: float
+    where: str = ""  # the joint, input or step that has it
+
+
+class Tour(NamedTuple):
+    walk: Walk
+    speeds: dict[str, Array]  # mean vx, vy and wz of each step that was completed
+    mishap: str  # what cut the tour short, if anything did
+    resting_height: float  # m, of the base at the end
+    readings: dict[str, Reading]  # by their names in `Limits`; none after a mishap
+    trace: Array  # (n, 4): s into the walk, then vx, vy and wz without the stride's ripple
+    torques: Array  # (2, 12): RMS and peak, as shares of each motor's limit
+
+
+def take_tour(walk: Walk, subject: Subject, _: Suite) -> Tour:
+    trial = simulate(subject.policy, walk)
+    ended, problem = mishap(trial, walk) or (np.inf, "")
+    time, velocity = trial.truth["time"], velocity_of(trial)
+    scored = {
+        name: (time > start + SETTLING) & (time < end)
+        for name, (start, end) in spans(walk).items()
+        if end < ended
+    }
+    speeds = {name: velocity[during].mean(axis=0) for name, during in scored.items()}
+    smooth = [moving_mean(time, axis) for axis in velocity.T]
+    trace = np.column_stack([time - WALK_BEGINS, *smooth])[time > WALK_BEGINS][::_TRACE_STEP]
+    resting_height = float(trial.truth["position"][-1, 2])
+    if problem:
+        return Tour(walk, speeds, problem, resting_height, {}, trace, np.zeros((2, 0)))
+
+    def walking(times: Array) -> Array:
+        return (times > WALK_BEGINS + BLEND_TIME) & (times < WALK_BEGINS + walk.script.duration)
+
+    motors = trial.lowstate["motor_state"][walking(trial.lowstate["time"]), :12]
+    load = np.abs(motors["tau_est"]) / MAX_TORQUE
+    clearance = np.minimum(motors["q"] - LOWER, UPPER - motors["q"])
+    highpass = butter(2, CHATTER_ABOVE, "highpass", fs=1 / PERIOD, output="sos")
+    per_joint = {
+        "torque": _rms(load),
+        "saturation": (load > SATURATED).mean(axis=0),
+        "joint_stops": (clearance < AT_THE_STOP).mean(axis=0),
+        "chatter": _rms(sosfiltfilt(highpass, motors["dq"], axis=0)),
+    }
+    responses = trial.guard["response"][walking(trial.guard["time"])]
+    observations = trial.policy["observation"][walking(trial.policy["time"])]
+    readings = {
+        **_posture(trial, subject.policy, scored),
+        **{
+            name: Reading(float(values.max()), JOINT_NAMES[values.argmax()].removesuffix("_joint"))
+            for name, values in per_joint.items()
+        },
+        **_outliers(subject.policy, observations),
+        "bypassed": Reading(float((responses >= Response.BYPASS).mean())),
+    }
+    torques = np.array([per_joint["torque"], load.max(axis=0)])
+    return Tour(walk, speeds, "", resting_height, readings, trace, torques)
+
+
+def _rms(values: Array) -> Array:
+    return np.sqrt(np.square(values, dtype=float).mean(axis=0))
+
+
+def _posture(trial: Trial, policy: Policy, scored: dict[str, Array]) -> dict[str, Reading]:
+    truth = trial.truth
+    standing = -foot_positions(policy.default_pose)[:, 2].mean()
+    height, attitude = truth["position"][:, 2], roll_pitch_yaw(truth["quaternion"])[:, :2]
+    tilts = tilt(truth["quaternion"])
+    measures = {
+        "sag": lambda during: max(1 - height[during].mean() / standing, 0.0),
+        "lean": lambda during: np.hypot(*attitude[during].mean(axis=0)),
+        "tilt": lambda during: tilts[during].max(),
+    }
+    return {
+        name: max(Reading(float(measure(during)), step) for step, during in scored.items())
+        for name, measure in measures.items()
+    }
+
+
+def _outliers(policy: Policy, observations: Array) -> dict[str, Reading]:
+    if (normaliser := read_normaliser(policy)) is None:
+        return {}
+    shares = (np.abs(normaliser.scores(observations)) > FAR_FROM_TRAINING).mean(axis=0)
+    slot = policy.observer.slots[shares.argmax()]
+    where = f"{policy.description.observations[slot.term].term}.{slot.element}"
+    return {"outliers": Reading(float(shares.max()), where if shares.any() else "")}

@@ -1,0 +1,71 @@
+"""One walk through the whole stack in lockstep, and how it ended."""
+
+from itertools import accumulate
+
+import numpy as np
+
+from surefoot.arrays import Array
+from surefoot.deploy.mission import Mission
+from surefoot.deploy.policy_loop import facts_of
+from surefoot.policy_export.policy import Policy
+from surefoot.safety.faults import Fault
+from surefoot.safety.modes import Mode
+from surefoot.sim2real.lockstep import Lockstep
+from surefoot.sim2real.preflight.subject import Walk
+from surefoot.sim2real.run_config import WALK_BEGINS, describe_run
+from surefoot.sim2real.virtual_go2 import VirtualGo2
+from surefoot.trials.summary import summarise
+from surefoot.trials.trial import MemorySink, Trial
+
+SETTLING = 1.0  # s at the start of each step that are not scored
+
+
+def simulate(policy: Policy, walk: Walk, whole: bool = True) -> Trial:
+    """Unless `whole`, the wire is not kept, and the trial ends with the script or the first stop."""
+    config, script = walk.config, walk.script
+    mission = Mission(facts_of(policy), config, script, faults=config.faults)
+    sink = MemorySink(describe_run(config, mission, config.sim.backend.value, True, walk.name))
+    with VirtualGo2(config.virtual_robot()) as robot:
+        run = Lockstep(policy, mission, robot, wire=whole)
+        for _ in run.steps(sink):
+            guard = None if whole else run.bus.guard.latest()[1]
+            if guard is not None and (guard.stop_reason or guard.slowing):
+                break
+    return sink.trial()
+
+
+def spans(walk: Walk) -> dict[str, tuple[float, float]]:
+    """When each step begins and ends, on the run's clock."""
+    edges = list(accumulate((step.duration for step in walk.steps.values()), initial=WALK_BEGINS))
+    return {name: (edges[i], edges[i + 1]) for i, name in enumerate(walk.steps)}
+
+
+def velocity_of(trial: Trial) -> Array:
+    """(n, 3): the true vx, vy and wz."""
+    truth = trial.truth
+    return np.column_stack([truth["velocity"][:, :2], truth["angular_velocity"][:, 2]])
+
+
+def mishap(trial: Trial, walk: Walk) -> tuple[float, str] | None:
+    """When the robot first fell or was stopped, and a phrase that says so."""
+    summary = summarise(trial)
+    guard, truth = trial.guard, trial.truth
+    events = []
+    if summary["stop_reason"]:
+        fault = Fault[summary["stop_reason"].upper()]
+        events.append((summary["stop_time"], f"stopped because {fault.explanation}"))
+    walking = guard["time"][guard["mode"] == Mode.WALKING]
+    if len(walking):
+        on_its_feet = (truth["time"] >= walking[0]) & (truth["time"] <= walking[-1])
+        if len(grounded := truth["time"][truth["trunk_contact"] & on_its_feet]):
+            events.append((float(grounded[0]), "the trunk hit the ground"))
+    elif not events:
+        events.append((0.0, "never got up to walk"))
+    if summary["fell"] and not events:
+        events.append((float(truth["time"][-1]), "fell over"))
+    if not events:
+        return None
+    time, what = min(events)
+    if not WALK_BEGINS + 0.01 < time < WALK_BEGINS + walk.script.duration:
+        return time, f"{what}, {'before' if time < WALK_BEGINS + 0.02 else 'after'} the walk"
+    return time, f"{what}, {time - WALK_BEGINS:.1f} s into the walk"
