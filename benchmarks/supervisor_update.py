@@ -34,7 +34,8 @@ from surefoot.supervisor.interface import COMMANDED, SupervisorInput
 LOW, HIGH = np.array([-1.0, -0.5, -1.0]), np.array([1.0, 0.5, 1.0])
 TAU = np.array([0.24, 0.30, 0.18, 0.20, 0.20, 0.22])
 PAPER_MICROSECONDS = 112
-FILL, BACK_TO_BACK, PACED, BLOCK = 250, 2000, 150, 25  # updates
+FILL, BACK_TO_BACK, PACED = 250, 3000, 150  # updates
+BLOCKS = 10  # of each, taken in turn
 
 
 class PlainGpMpc:
@@ -137,10 +138,11 @@ def measure() -> dict[str, dict[str, float]]:
 
     def run(first: int, count: int, pause: float) -> dict[str, float]:
         means = dict.fromkeys(steps, 0.0)
-        for block in range(first, first + count, BLOCK):
+        size = count // BLOCKS
+        for block in range(first, first + count, size):
             commands: dict[str, list[Array]] = {name: [] for name in steps}
             for name, step in steps.items():
-                for tick in range(block, block + BLOCK):
+                for tick in range(block, block + size):
                     if pause:
                         time.sleep(pause)
                     start = time.thread_time()

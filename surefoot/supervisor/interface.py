@@ -9,7 +9,7 @@ import numpy as np
 
 from surefoot.arrays import Array
 
-COMMANDED = [0, 1, 5]  # the entries of a twist that a command names
+COMMANDED = np.array([0, 1, 5])  # the entries of a twist that a command names
 NO_TERRAIN = np.zeros(4)
 NO_TERRAIN.flags.writeable = False
 

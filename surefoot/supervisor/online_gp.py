@@ -10,6 +10,7 @@ from surefoot.arrays import Array
 
 FEWEST_SAMPLES = 12
 REFIT_INTERVAL = 5  # samples
+STRIP = 50  # rows of the kernel computed at a time
 CONSTANT_INPUT = 1e-6  # an input that deviates less than this is left unscaled
 
 
@@ -74,11 +75,17 @@ class OnlineGp:
         self._half_squares = 0.5 * np.einsum("ij,ij->i", self._points, self._points)
 
         # One product gives every -|a - b|^2 / 2, as a.b - |a|^2 / 2 - |b|^2 / 2.
-        points, ones = self._points.T[varies], np.ones(count)
-        left = np.vstack([points, -self._half_squares, ones])
-        right = np.vstack([points, ones, -self._half_squares])
+        points, ones, halves = (
+            self._points.T[varies],
+            np.ones((1, count)),
+            -self._half_squares[None],
+        )
+        left = np.concatenate([points, halves, ones]).T
+        right = np.concatenate([points, ones, halves])
         kernel = self._kernel[: count * count].reshape(count, count)
-        np.exp(np.matmul(left.T, right, out=kernel), out=kernel)
+        for first in range(0, count, STRIP):  # the factorisation reads one triangle only
+            rows = slice(first, first + STRIP)
+            kernel[rows, first:] = np.exp(left[rows].dot(right[:, first:]))
         kernel.ravel()[:: count + 1] = 1.0 + self._noise
         self._cholesky, _ = dpotrf(kernel.T, lower=True, clean=False, overwrite_a=True)
         self._whitened_outputs = dtrsm(

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from surefoot.arrays import Array
-from surefoot.go2.rotations import roll_pitch_yaw
+from surefoot.go2.rotations import projected_gravity
 from surefoot.supervisor.config import PERIOD, SupervisorConfig
-from surefoot.supervisor.interface import SupervisorInput, SupervisorOutput, limited
+from surefoot.supervisor.interface import COMMANDED, SupervisorInput, SupervisorOutput, limited
 from surefoot.supervisor.ocp.solver import SUCCESS, OcpSolver
 from surefoot.supervisor.online_gp import OnlineGp
-from surefoot.supervisor.response_model import DESIRED_TWIST, ResponseModel
+from surefoot.supervisor.response_model import ResponseModel
 
 PROBLEM = Path(__file__).parent / "ocp" / "paper_problem.py"
 HORIZON = 10  # stages
@@ -23,7 +23,7 @@ DECAY = 0.8 ** np.arange(HORIZON)[:, None]  # of the correction along the horizo
 
 # The GP's 19 inputs, Eq. 19. The state is position, roll-pitch-yaw and twist. Of these x, y and yaw
 # stay zero: they drift on a robot and say nothing about its response.
-HEIGHT, ROLL_PITCH, TWIST = 2, slice(3, 5), slice(6, 12)
+HEIGHT, ROLL, PITCH, TWIST = 2, 3, 4, slice(6, 12)
 COMMAND, TERRAIN = slice(12, 15), slice(15, 19)
 GP_INPUTS = 19
 
@@ -36,8 +36,9 @@ class NominalMpc:
 
     def __init__(self, config: SupervisorConfig, low: Array, high: Array) -> None:
         self._model = ResponseModel(config.time_constants)
+        lags = config.time_constants
         self._solver = OcpSolver(
-            PROBLEM, horizon=HORIZON, period=PERIOD, time_constants=self._model.time_constants
+            PROBLEM, horizon=HORIZON, period=PERIOD, time_constants=[lags.vx, lags.vy, lags.wz]
         )
         self._solver.set_bounds(low, high)
         self._reference = [0.0, 0.0, 0.0]
@@ -59,8 +60,8 @@ class NominalMpc:
         reference = self._target(sample)
         if (values := reference.tolist()) != self._reference:
             self._reference = values
-            self._solver.set_references(DESIRED_TWIST.dot(reference), reference)
-        best, status = self._solver.solve(sample.twist)
+            self._solver.set_references(reference, reference)
+        best, status = self._solver.solve(sample.twist[COMMANDED])
         change = (best if status == SUCCESS else sample.wanted) - sample.applied
         return sample.applied + limited(change, self._largest_step), status
 
@@ -88,14 +89,15 @@ class GpMpc(NominalMpc):
         elif math.isfinite(residual.dot(residual) + point.dot(point)):
             self._gp.add(point, limited(residual, RESIDUAL_LIMIT))
         point[HEIGHT], point[TWIST], point[TERRAIN] = sample.height, sample.twist, sample.terrain
-        point[ROLL_PITCH] = roll_pitch_yaw(sample.quaternion)[:2]
+        x, y, z = projected_gravity(sample.quaternion).tolist()
+        point[ROLL], point[PITCH] = math.atan2(-y, -z), math.atan2(x, math.hypot(y, z))
 
         if self._gp.ready:
             mean, deviation = self._gp.predict(point)
             confidence = math.exp(-2.0 * sum(deviation.tolist()) / 6)  # Eq. 26
         else:
             mean, deviation, confidence = np.zeros(6), np.zeros(6), 0.0
-        correction = CORRECTION_GAIN * confidence * mean[0]
+        correction = CORRECTION_GAIN * confidence * mean.item(0)
         correction = min(max(correction, -CORRECTION_LIMIT), CORRECTION_LIMIT)
         self._solver.set_parameters(DECAY * correction)
         command, status = self._command(sample)

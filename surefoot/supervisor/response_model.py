@@ -20,8 +20,7 @@ class ResponseModel:
     """Compares each measured twist with what the one before it predicted."""
 
     def __init__(self, time_constants: TimeConstants) -> None:
-        self.time_constants: list[float] = list(time_constants.model_dump().values())
-        share = PERIOD / np.array(self.time_constants)
+        share = PERIOD / np.array([seconds for _, seconds in time_constants])
         self._kept = 1.0 - share
         self._from_command = share[:, None] * DESIRED_TWIST
         self.reset()

@@ -9,6 +9,7 @@ from surefoot.supervisor.interface import COMMANDED, SupervisorInput
 
 LOW, HIGH = np.array([-1.0, -0.6, -1.0]), np.array([1.0, 0.6, 1.0])
 PERIOD = 0.04
+STRIDE_RATE = 2 * np.pi * 1.8  # rad/s
 
 
 def sample(**changes):
@@ -20,8 +21,9 @@ def sample(**changes):
 
 
 class Plant:
-    def __init__(self, gain=1.0, time_constant=0.15, delay=1, offset=0.0, noise=0.0):
-        self.gain, self.offset, self.noise = gain, offset, noise
+    def __init__(self, gain=1.0, time_constant=0.15, delay=1, offset=0.0, noise=0.0, ripple=0.0):
+        self.gain, self.offset, self.noise, self.ripple = gain, offset, noise, ripple
+        self.pitch = self.yaw = 0.0
         self.kept = np.exp(-PERIOD / time_constant)
         self.commands = deque([np.zeros(3)] * delay)
         self.random = np.random.default_rng(0)
@@ -31,7 +33,18 @@ class Plant:
     def sample(self, wanted):
         twist = self.random.normal(0, self.noise, 6)
         twist[COMMANDED] += self.velocity
+        pitch, yaw = np.exp(0.5j * self.pitch), np.exp(0.5j * self.yaw)
+        swing = 0.2 * np.sin(STRIDE_RATE * self.time)
         return sample(
+            quaternion=np.array(
+                [
+                    yaw.real * pitch.real,
+                    -yaw.imag * pitch.imag,
+                    yaw.real * pitch.imag,
+                    yaw.imag * pitch.real,
+                ]
+            ),
+            q=np.kron([1, -1, -1, 1], [0, swing, 0]),
             wanted=np.array(wanted, float),
             applied=self.applied,
             twist=twist,
@@ -43,7 +56,9 @@ class Plant:
         self.applied = command
         self.commands.append(command)
         steady = self.gain * self.commands.popleft() + self.offset
-        self.velocity = steady + self.kept * (self.velocity - steady)
+        before, self.velocity = self.velocity, steady + self.kept * (self.velocity - steady)
+        self.velocity[0] += self.ripple * np.sin(2 * STRIDE_RATE * self.time)
+        self.yaw += PERIOD * (before[2] + self.velocity[2]) / 2
         self.time += PERIOD
 
 

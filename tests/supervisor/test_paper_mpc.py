@@ -13,7 +13,7 @@ SELECT = np.eye(6)[:, [0, 1, 5]]
 
 
 def best_command(twist, wanted, correction, low=LOW, high=HIGH):
-    """Eq. 30 to 40 as one dense bounded least-squares problem, with the exact discretisation."""
+    """Eq. 30 to 40, all six states, as one bounded least-squares problem, discretised exactly."""
     kept = np.exp(-0.04 / TAU)
     root_q, root_r = np.sqrt([25, 10, 5, 8, 8, 12]), np.tile(np.sqrt([5, 5, 3]), 10)
     free, forced = twist, np.zeros((6, 30))
@@ -30,16 +30,16 @@ def best_command(twist, wanted, correction, low=LOW, high=HIGH):
 
 
 def test_solver_equals_an_independent_quadratic_program():
-    solver = OcpSolver(PROBLEM, horizon=10, period=0.04, time_constants=TAU.tolist())
+    solver = OcpSolver(PROBLEM, horizon=10, period=0.04, time_constants=TAU[[0, 1, 5]].tolist())
     solver.set_bounds(LOW, HIGH)
     random, on_a_bound = np.random.default_rng(0), 0
     for _ in range(60):
         wanted = random.uniform(LOW, HIGH)
         twist = SELECT @ wanted + random.normal(0, 0.2, 6)
         correction = random.uniform(-0.15, 0.15)
-        solver.set_references(SELECT @ wanted, wanted)
+        solver.set_references(wanted, wanted)
         solver.set_parameters(correction * 0.8 ** np.arange(10)[:, None])
-        command, status = solver.solve(twist)
+        command, status = solver.solve(twist @ SELECT)
         expected = best_command(twist, wanted, correction)
         assert status == 0
         np.testing.assert_allclose(command, expected, atol=2e-4)

@@ -16,7 +16,7 @@ from surefoot.supervisor.factory import make_supervisor
 make_supervisor(Controller.MPC, SupervisorConfig(), -np.ones(3), np.ones(3))
 assert not {"casadi", "acados.acados_template", "numba", "filelock"} & set(sys.modules), "cold"
 """
-ARGUMENTS = {"horizon": 10, "period": 0.04, "time_constants": [0.24, 0.3, 0.18, 0.2, 0.2, 0.22]}
+ARGUMENTS = {"horizon": 10, "period": 0.04, "time_constants": [0.24, 0.3, 0.22]}
 
 
 @pytest.fixture
@@ -48,7 +48,7 @@ def test_two_cold_starts_build_once_in_silence_and_a_warm_start_stays_light(
     assert solver_folder(PROBLEM, ARGUMENTS).parent == cache
     # Other arguments or another text need another build, which there is no compiler for.
     edited = tmp_path / PROBLEM.name
-    edited.write_text(PROBLEM.read_text().replace("25", "26"))
+    edited.write_text(PROBLEM.read_text().replace("(25,", "(26,"))
     for problem, arguments in [(PROBLEM, {**ARGUMENTS, "horizon": 9}), (edited, ARGUMENTS)]:
         with pytest.raises(SurefootError, match=r"no C compiler.*apt install"):
             solver_folder(problem, arguments)

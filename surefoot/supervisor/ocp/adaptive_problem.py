@@ -1,4 +1,4 @@
-"""The adaptive supervisor's problem, in deviations from the response that the operator asked for."""
+"""The adaptive supervisor's problem, in deviations from the operator's command."""
 
 from typing import Any
 

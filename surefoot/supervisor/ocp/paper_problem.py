@@ -1,4 +1,8 @@
-"""The paper's command-level problem, Eq. 29 to 40."""
+"""The paper's command-level problem, Eq. 29 to 40.
+
+The paper's state is the whole twist. No command reaches vz, wx or wy and they reach no other
+state, so their terms in Eq. 32 are a constant. Leaving them out gives the same commands sooner.
+"""
 
 from typing import Any
 
@@ -6,24 +10,23 @@ import casadi
 
 from surefoot.supervisor.ocp.formulation import runge_kutta, tracking_problem
 
-STATE_WEIGHTS = (25, 10, 5, 8, 8, 12)  # Q, Eq. 38
+STATE_WEIGHTS = (25, 10, 12)  # Q, Eq. 38
 COMMAND_WEIGHTS = (5, 5, 3)  # R, Eq. 39
 TERMINAL_FACTOR = 4  # Eq. 40
 
 
 def formulate(horizon: int, period: float, time_constants: list[float]) -> Any:
-    """State: the twist. Control: the command. Parameter: the forward residual of one step."""
-    twist = casadi.SX.sym("twist", 6)
+    """State and control: vx, vy, wz and their commands. Parameter: one step's forward residual."""
+    velocity = casadi.SX.sym("velocity", 3)
     command = casadi.SX.sym("command", 3)
     residual = casadi.SX.sym("residual", 1)
-    desired = casadi.vertcat(command[0], command[1], 0, 0, 0, command[2])
-    rate = (desired - twist) / casadi.DM(time_constants)
+    rate = (command - velocity) / casadi.DM(time_constants)
     rate[0] += residual / period
     return tracking_problem(
-        state=twist,
+        state=velocity,
         control=command,
         parameters=residual,
-        next_state=runge_kutta(twist, rate, period),
+        next_state=runge_kutta(velocity, rate, period),
         state_weights=STATE_WEIGHTS,
         control_weights=COMMAND_WEIGHTS,
         terminal_weights=[TERMINAL_FACTOR * weight for weight in STATE_WEIGHTS],

@@ -1,0 +1,66 @@
+"""How far the robot is from a good policy's response to the operator. Vectors are vx, vy and wz.
+
+In one step,
+
+    error' = KEPT * error + EFFECT * correction + residual
+
+where the correction is the policy's command less the operator's, and the share LATE of it acts a
+step late.
+"""
+
+import math
+
+import numpy as np
+
+from surefoot.arrays import Array
+from surefoot.supervisor.config import PERIOD
+from surefoot.supervisor.interface import COMMANDED, SupervisorInput, limited
+from surefoot.supervisor.response_model import is_one_step
+
+# Among the faster responses measured on trained policies. A slower policy is then under-corrected,
+# which is safe; a model slower than the policy would ring.
+TIME_CONSTANTS = np.array([0.1, 0.1, 0.03])  # s
+GAINS = np.array([1.0, 0.7, 0.85])  # steady velocity per unit of correction
+LATE = np.array([0.55, 0.55, 0.7])
+KEPT: Array = np.exp(-PERIOD / TIME_CONSTANTS)
+EFFECT: Array = (1.0 - KEPT) * GAINS
+
+DRIFT_KEPT = math.exp(-PERIOD / 0.3)  # lost distance is made up only within the same stride
+LARGEST_DRIFT = 0.05  # m or rad; it takes something that holds the robot to reach this
+LARGEST_RESIDUAL = 0.5  # m/s or rad/s
+
+
+class Deviation:
+    """`velocity` is as measured, and `drift` is the leaky integral of its error."""
+
+    def __init__(self) -> None:
+        self.velocity, self.drift, self._reference, self._correction = np.zeros((4, 3))
+        self.reset()
+
+    def reset(self) -> None:
+        self._last: tuple[SupervisorInput, float] | None = None
+
+    def step(self, sample: SupervisorInput, now: float) -> tuple[Array, Array] | None:
+        """The operator's command during the last step, and its residual. None after a gap."""
+        last, self._last = self._last, (sample, now)
+        error, self.velocity = self.velocity - self._reference, sample.twist[COMMANDED]
+        before, then = last or (sample, -math.inf)
+        if not is_one_step(now - then):
+            self._reference, self.drift, self._correction = self.velocity, np.zeros(3), np.zeros(3)
+            return None
+        # `applied` is what the policy really got, so no limit downstream can wind anything up.
+        earlier, self._correction = self._correction, sample.applied - before.wanted
+        # One gyro sample a step would pass its noise and the footfalls' jolts off as slow turning.
+        self.velocity[2] = _turn(before.quaternion, sample.quaternion) / (now - then)
+        predicted = KEPT * error + EFFECT * (self._correction + LATE * (earlier - self._correction))
+        self._reference = before.wanted + KEPT * (self._reference - before.wanted)
+        error = self.velocity - self._reference
+        self.drift = limited(DRIFT_KEPT * self.drift + PERIOD * error, LARGEST_DRIFT)
+        return before.wanted, limited(error - predicted, LARGEST_RESIDUAL)
+
+
+def _turn(before: Array, after: Array) -> float:
+    """The small rotation about the base's z axis between two wxyz quaternions, rad."""
+    (w0, x0, y0, z0), (w1, x1, y1, z1) = before.tolist(), after.tolist()
+    sign = math.copysign(2.0, before.dot(after))  # q and -q are the same orientation
+    return float(sign * (w0 * z1 - z0 * w1 - x0 * y1 + y0 * x1))
