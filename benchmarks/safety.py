@@ -40,6 +40,8 @@ def rollovers(policies: dict[str, Policy], first_seed: int) -> None:
             summary = summarise(trial)
             after = trial.truth[trial.truth["time"] >= summary["stop_time"]]
             tilts.append(summary["tilt_max"])
+            if tilts[-1] > FALLEN_TILT:
+                print(f"Seed {seed} rolled over at {speed:.2f} m/s: {summary['faults']}")
             descents.append(
                 np.vecdot(projected_gravity(after["quaternion"]), after["velocity"]).max()
             )
@@ -91,7 +93,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=studies)
     parser.add_argument("--policies", type=Path, default=Path("../shared/policies"))
-    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--first-seed", type=int, default=1000)
     options = parser.parse_args()
     walkers = {Path(name).name: load_policy(options.policies / name) for name in WALKERS}
     studies[options.study](walkers, options.first_seed)

@@ -24,6 +24,7 @@ from surefoot.trials.records import GuardTick
 DAMPING_MESSAGE = encode_command(DAMPING)
 DAMPED_TIME = 1.5  # s for which a stopped robot is damped, and logged, before a run ends
 IDLE_TIME = 0.2  # s, the same after an orderly lie-down
+BRAKING_TIME = 0.5  # s to ramp the command down: a step to zero can trip a policy on rough ground
 HEALTHY_ESTIMATE = 0.5
 ESTIMATE_GRACE = 0.5  # s that a policy which observes the estimate may walk on a poor one
 
@@ -62,7 +63,7 @@ class GuardLoop:
         self.has_driven = False
         self._estimate, self._estimated_seq = _NO_ESTIMATE, -1
         self._now, self._consumed, self._alarms = 0.0, (-1, -1, -1), 0
-        self._faults, self._wanted = 0, STILL
+        self._faults, self._wanted, self._cruising = 0, STILL, STILL
 
     @property
     def finished(self) -> bool:
@@ -92,7 +93,10 @@ class GuardLoop:
         intent = self._pilot.step(now, machine, checks.remote, keyboard)
         machine.step(faults, intent.request, checks.upright and intent.centred, dt)
         self._faults = faults
-        self._wanted = intent.wanted if machine.response < Response.STAND else STILL
+        if machine.slowing:
+            self._wanted = self._cruising * max(1 - machine.slowed_for / BRAKING_TIME, 0.0)
+        else:
+            self._wanted = self._cruising = intent.wanted if machine.mode == Mode.WALKING else STILL
 
         q = state.q
         command = self._motions.command(

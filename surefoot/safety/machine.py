@@ -6,7 +6,7 @@ from surefoot.safety.responses import response_to
 
 STAND_UP_TIME = 2.0  # s
 SETTLE_TIME = 0.6  # s of standing before the next move. The policy runs in shadow meanwhile.
-SLOW_DOWN_TIME = 1.0  # s of walking at zero command before the legs are held
+SLOW_DOWN_TIME = 1.0  # s from the end of a walk until the legs are held
 LIE_DOWN_TIME = 2.0  # s
 
 
@@ -22,7 +22,7 @@ class ModeMachine:
         self.time_in_mode = 0.0
         self._stop = Response.NONE
         self._goal = Mode.IDLE  # where the robot is heading: IDLE, STANDING or WALKING
-        self._slowed_for = 0.0
+        self.slowed_for = 0.0
         self._lasted: dict[Fault, float] = {}
 
     @property
@@ -32,7 +32,7 @@ class ModeMachine:
     def step(self, faults: int, request: Request, ready: bool, dt: float) -> None:
         """`ready` means that the robot is upright and the sticks are centred."""
         self.time_in_mode += dt
-        self._slowed_for = self._slowed_for + dt if self.slowing else 0.0
+        self.slowed_for = self.slowed_for + dt if self.slowing else 0.0
         self._lasted = {f: self._lasted.get(f, -dt) + dt for f in faults_in(faults)}
         self.estop_proven |= Fault.REMOTE_ESTOP in self._lasted
         response, fault = self._worst(self.mode)
@@ -102,7 +102,7 @@ class ModeMachine:
             leaving = self._goal == Mode.IDLE and self._settled()
             return Mode.LYING_DOWN if leaving else max(self._goal, Mode.STANDING)
         if self.mode == Mode.WALKING:
-            return Mode.STANDING if self._slowed_for >= SLOW_DOWN_TIME else self.mode
+            return Mode.STANDING if self.slowed_for >= SLOW_DOWN_TIME else self.mode
         if self.time_in_mode < LIE_DOWN_TIME:
             return self.mode
         return Mode.DAMPED if self._stop else Mode.IDLE

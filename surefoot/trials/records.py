@@ -47,7 +47,7 @@ class GuardTick(NamedTuple):
     faults: int  # active faults, as bits
     response: int  # the `Response` in force
     stop_reason: int  # the `Fault` behind the latched stop, or 0
-    wanted: Velocity  # the operator's command, zero unless the robot may walk
+    wanted: Velocity  # the operator's command; it ramps down while slowing, then is zero
     velocity: Vector3  # estimated at the base origin, m/s
     contacts: PerFoot  # estimated, 0 to 1
     height: float  # estimated, of the base above the stance feet, m

@@ -134,6 +134,13 @@ def test_quitting_lays_the_robot_down_first():
     assert bench.sent == DAMPING_MESSAGE
 
 
+def test_a_gentle_stop_ramps_the_command_down_whatever_the_sticks_say():
+    bench, forward = Bench().walk(), Remote(left_y=1)
+    bench.hold(0.1, forward)
+    assert bench.hold(0.26, forward, charge=5).wanted[0] == pytest.approx(0.5, abs=0.03)
+    assert not bench.hold(0.3, forward).wanted.any()
+
+
 def test_an_unattended_run_gives_up_on_a_robot_that_is_not_ready():
     bench = Bench(script=Script.constant((0.3, 0, 0), 1))
     bench.hold(5.1, Remote(left_y=1))

@@ -48,8 +48,8 @@ def test_a_touch_of_the_stick_allows_only_a_small_correction():
 def test_easing_off_acts_at_once_and_speeding_up_waits_for_the_supervisor():
     slower = apply(envelope(), (0.6, 0, -0.5), (0.9, 0.1, -0.9), (0.8, 0, -0.8))
     assert slower == approx([0.7, 0.1, -0.6])
-    faster = apply(envelope(), (0.8, 0.2, 0), (0.7, 0.1, 0), (0.6, 0, 0))
-    assert faster == approx([0.7, 0.1, 0])
+    faster = apply(envelope(), (0.8, 0.2, -0.3), (0.7, 0.1, -0.1), (0.6, 0, 0))
+    assert faster == approx([0.7, 0.1, -0.1])
 
 
 def test_a_real_robot_is_capped_until_the_user_raises_the_cap():

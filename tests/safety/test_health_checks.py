@@ -68,6 +68,7 @@ def test_lost_packets_are_judged_by_their_rate(start):
         return lambda n: {"lost": (start + per_tick * n * LAST_MOTOR) % 2**32}
 
     assert seconds_until_fault(losing(1)) is None
+    assert seconds_until_fault(lambda n: {"lost": n - n % 2}) is None
     time, faults = seconds_until_fault(losing(2))
     assert faults == [Fault.PACKETS_LOST]
     assert time == pytest.approx(-math.log(1 - 50 / 80), abs=0.05)

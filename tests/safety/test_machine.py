@@ -192,6 +192,9 @@ def test_the_worst_fault_and_then_the_first_listed_is_the_reason():
     robot = Driver.at(Mode.WALKING)
     robot.ask(Request.NONE, Fault.TILT, Fault.JOINT_SPEED, Fault.BATTERY_EMPTY)
     assert robot.machine.stop_reason == Fault.TILT
+    robot = Driver.at(Mode.STANDING)
+    assert robot.ask(Request.NONE, Fault.CONTROLLER_LOST, Fault.SECOND_WRITER) == Mode.DAMPED
+    assert robot.machine.stop_reason == Fault.SECOND_WRITER
 
 
 def test_a_warning_never_escalates():

@@ -100,6 +100,13 @@ def test_a_wild_shadow_output_is_remembered():
     assert later[-1] == []
 
 
+def test_each_output_is_inspected_once_whatever_its_number():
+    checks = TargetChecks(0.02, STANDING_POSE)
+    wild = Output(targets=STANDING_POSE + 1.1)
+    verdicts = [judge(wild, Mode.STANDING, checks, 1) for _ in range(300)]
+    assert Fault.POLICY_WILD in verdicts[0] and Fault.POLICY_WILD not in verdicts[-1]
+
+
 def test_long_strides_are_not_wild():
     checks = TargetChecks(0.02, STANDING_POSE)
     assert judge(Output(targets=STANDING_POSE + 1.5), Mode.WALKING, checks) == []
