@@ -83,6 +83,8 @@ def feet_of(spec: Spec) -> list[Spec]:
 def _read(path: Path) -> Spec:
     if not path.is_file():
         raise InputError(f"{path}: no such model file. Give the path of a Go2 MJCF (.xml).")
+    if path.suffix != ".xml":
+        raise InputError(f"{path}: MuJoCo reads an MJCF only if its name ends in .xml. Rename it.")
     if path.stat().st_size > _MAX_BYTES:
         raise InputError(f"{path}: an MJCF may be at most 5 MB. Keep meshes in their own files.")
     try:

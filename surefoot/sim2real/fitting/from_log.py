@@ -81,7 +81,7 @@ def _on_robot_clock(recording: JointRecording, ticks: Array) -> JointRecording:
     clock = np.unwrap(ticks, period=TICK_MODULUS) / 1000
     sound = np.isfinite(np.hstack([recording.q, recording.imu])).all(axis=1)
     sound &= np.diff(np.maximum.accumulate(clock), prepend=-np.inf) > 0
-    times, q, imu, free = (values[sound] for values in recording[:4])
     clock = clock[sound] - clock[0]
-    sent = np.interp(recording.command_times, times, clock)
+    sent = np.interp(recording.command_times, recording.times[sound], clock)
+    q, imu, free = recording.q[sound], recording.imu[sound], recording.free[sound]
     return JointRecording(clock, q, imu, free, sent, recording.commands)

@@ -69,9 +69,18 @@ def _engine(config: SimConfig) -> Any:
             shapes.mu = config.friction
             return engine
         case IsaacEngine.PHYSX:
+            _keep_physx_on_one_thread()
             return OvPhysxCfg()
         case IsaacEngine.ISAACSIM:
             return PhysxCfg()
+
+
+def _keep_physx_on_one_thread() -> None:
+    """Isaac Lab always asks for eight workers. With one robot they only wait for each other."""
+    import ovphysx
+
+    make_config = ovphysx.PhysXConfig
+    ovphysx.PhysXConfig = lambda **settings: make_config(**settings | {"num_threads": 0})
 
 
 def _scene(config: SimConfig, material: Any, lift: float, folder: Path) -> Any:

@@ -1,7 +1,10 @@
 import json
+import os
 import subprocess
 import sys
+from ctypes.util import find_library
 
+import numpy as np
 import pytest
 import yaml
 
@@ -62,3 +65,18 @@ def test_the_viewer_needs_a_display(monkeypatch):
     monkeypatch.delenv("WAYLAND_DISPLAY", raising=False)
     with pytest.raises(InputError, match="needs a display"):
         Viewer(VirtualGo2(SimConfig()))
+
+
+@pytest.mark.skipif(not find_library("OSMesa"), reason="offscreen rendering needs libosmesa6")
+def test_the_camera_sees_the_robot_and_its_payload(tmp_path):
+    program = (
+        "import numpy; from surefoot.sim2real.viewing import Camera, VirtualGo2;"
+        "from surefoot.sim2real.sim_config import SimConfig;"
+        "numpy.save('frame', Camera(VirtualGo2(SimConfig(payload=3)), 160, 90).frame())"
+    )
+    environment = {**os.environ, "MUJOCO_GL": "osmesa"}
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, env=environment, check=True)
+    frame = np.load(tmp_path / "frame.npy").astype(int)
+    assert frame.shape == (90, 160, 3)
+    red, _, blue = frame[25:55, 65:95].T
+    assert (blue > 2 * red + 10).sum() > 20
