@@ -45,11 +45,10 @@ def preflight(
     from surefoot.sim2real.preflight import layout
     from surefoot.sim2real.preflight.examining import examine
     from surefoot.sim2real.preflight.host import try_host
-    from surefoot.sim2real.preflight.saving import save
+    from surefoot.sim2real.preflight.saving import check_destination, save
     from surefoot.sim2real.preflight.subject import Subject
     from surefoot.sim2real.preflight.suite import find_suite, read_suite
     from surefoot.sim2real.run_config import read_config
-    from surefoot.trials.outputs import creating, unused_path
 
     suite_path = find_suite(suite)
     demands = read_suite(suite_path)
@@ -60,16 +59,15 @@ def preflight(
     name = policy.resolve().name.removesuffix(".onnx")
     subject = Subject(name, load_policy(policy).to_bytes(), settings)
     subject.check(demands)
-    folder = output or unused_path(layout.RESULTS, name)
+    check_destination(output)
     try:
-        with creating(folder) as draft:
-            examination = examine(subject, demands, workers, fail_fast)
-            if not examination.failures:
-                print("Pre-flight: a short run in real time", file=sys.stderr)
-                examination.findings.append(try_host(subject, examination.delay_margin))
-            result = save(examination, suite_path, draft, folder)
+        examination = examine(subject, demands, workers, fail_fast)
+        if not examination.failures:
+            print("Pre-flight: a short run in real time", file=sys.stderr)
+            examination.findings.append(try_host(subject, examination.delay_margin))
     except KeyboardInterrupt:
         raise SurefootError("Interrupted. Nothing was saved.") from None
+    result = save(examination, suite_path, output)
     if as_json:
         print(json.dumps(result))
     else:
@@ -90,6 +88,8 @@ def _show(result: dict[str, Any]) -> None:
         table.add_row(Text(name), Text(status.text, _STYLES[status.tone]), Text(detail))
     banner = verdict(result)
     print(f"{result['policy']}: {scope(result)}\n")
-    console.print(table)
+    with console.capture() as captured:
+        console.print(table)
+    print(*map(str.rstrip, captured.get().splitlines()), sep="\n")
     console.print(Text(f"\n{banner.title}", _STYLES[banner.tone]))
     print(*banner.lines, f"Report: {result['report']}", sep="\n")

@@ -99,7 +99,7 @@ def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     merged = dict(base)
     for key, value in changes.items():
         if isinstance(value, dict):
-            merged[key] = _merged(base.get(key, {}), value)
+            merged[key] = _merged(base.get(key) or {}, value)
         elif value is not None:
             merged[key] = value
     return merged

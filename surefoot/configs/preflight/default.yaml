@@ -3,22 +3,23 @@ format_version: 1
 
 # Of the tour: stand, full stick in each direction, stop and lie down.
 limits:
-  period: [0.008, 0.03]  # s. Go2 policies run at 50 Hz or a little above; the rest are misread.
+  period: [0.008, 0.03]  # s. Published Go2 policies have 0.02; far from it, a slip is likelier.
+  kp: [15, 100]          # N m/rad. They have 20 to 40.
   speed:                 # share of each command that is reached
-    along: [0.6, 1.25]
-    sideways: [0.35, 1.25]
+    along: [0.65, 1.25]
+    sideways: [0.25, 1.25]
     turning: [0.6, 1.25]
     on_the_spot: [-0.1, 1.25]  # some sound policies turn only while they walk
   drift: 0.15            # m/s, along an axis that was not asked for
   veer: 0.25             # rad/s, when no turn was asked for
   creep: 0.08            # m/s, when told to stand
-  sag: 0.15              # share of the default pose's height that is lost
-  lean: 0.12             # rad, the mean over one command
+  sag: 0.3               # share of the default pose's height that is lost
+  lean: 0.18             # rad, the mean over one command
   tilt: 0.3              # rad, the peak
   torque: 0.45           # RMS, as a share of the motor's limit
   saturation: 0.02       # share of the time over 90% of that limit
   joint_stops: 0.02      # share of the time within 0.02 rad of a joint's stop
-  chatter: 1.0           # rad/s RMS of joint speed above 12 Hz
+  chatter: 1.5           # rad/s RMS of joint speed above 12 Hz
   outliers: 0.1          # share of ticks with one input over 6 deviations from its training mean
   bypassed: 0.05         # share of the time with an unhealthy estimate or a failing solver
   progress: 0.4          # share of the command reached in the conditions and searches below

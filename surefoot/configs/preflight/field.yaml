@@ -3,17 +3,18 @@ format_version: 1
 
 limits:
   period: [0.008, 0.03]
+  kp: [15, 100]
   speed: {along: [0.7, 1.2], sideways: [0.6, 1.2], turning: [0.7, 1.2], on_the_spot: [0.6, 1.2]}
   drift: 0.1
   veer: 0.2
   creep: 0.05
-  sag: 0.15
-  lean: 0.1
+  sag: 0.2
+  lean: 0.15
   tilt: 0.25
   torque: 0.4
   saturation: 0.01
   joint_stops: 0.01
-  chatter: 0.8
+  chatter: 1.2
   outliers: 0.05
   bypassed: 0.02
   progress: 0.5

@@ -26,10 +26,10 @@ def run_drill(subject: Subject, _: Suite) -> Check:
     stiff = commands["motor_cmd"]["kp"].any(axis=1)
     reaction = commands["time"][min(np.flatnonzero(stiff)[-1] + 1, len(stiff) - 1)] - pressed
     travel = np.linalg.norm(truth["position"][-1, :2] - truth["position"][0, :2])
-    height = truth["position"][-1, 2]
+    height, steepest = truth["position"][-1, 2], tilt(truth["quaternion"]).max()
     passed = reaction <= LONGEST_REACTION and not summary["fell"] and height < LYING_HEIGHT
     detail = (
         f"damped after {1000 * reaction:.0f} ms; {'fell' if summary['fell'] else 'sank'} to "
-        f"{height:.2f} m within {travel:.2f} m, tilting up to {tilt(truth['quaternion']).max():.2f} rad"
+        f"{height:.2f} m within {travel:.2f} m, tilting up to {steepest:.2f} rad"
     )
     return Check(walk.name, bool(passed), detail, None if passed else walk)

@@ -1,6 +1,6 @@
 """Running a suite."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -90,11 +90,19 @@ def _work(subject: Subject, suite: Suite, job: tuple[int, Job]) -> Finding:
 
 
 def _static_checks(subject: Subject, suite: Suite) -> list[Check]:
-    policy = subject.policy
+    policy, limits = subject.policy, suite.limits
     slips = " ".join(probable_slips(policy))
-    period, (shortest, longest) = policy.description.period, suite.limits.period
-    sound = f"{policy.observation_size} observations; pose, gains and scales are plausible"
-    rate = f"{period:g} s; {shortest:g} to {longest:g} passes"
-    usual = shortest <= period <= longest
-    advice = "" if usual else ". It is the simulator's step times the decimation"
-    return [Check("description", not slips, slips or sound), Check("period", usual, rate + advice)]
+    sound = f"{policy.observation_size} observations; symmetric, with a standing pose"
+    return [
+        Check("description", not slips, slips or sound),
+        _within("period", [policy.description.period], limits.period, "s"),
+        _within("kp", policy.description.kp, limits.kp, "N m/rad"),
+    ]
+
+
+def _within(name: str, values: Sequence[float], limits: tuple[float, float], unit: str) -> Check:
+    (low, high), least, most = limits, min(values), max(values)
+    found = f"{least:g}" if least == most else f"{least:g} to {most:g}"
+    passed = low <= least and most <= high
+    advice = "" if passed else ". If it really was trained so, widen this limit in your own suite"
+    return Check(name, passed, f"{found} {unit}; {low:g} to {high:g} passes{advice}")

@@ -1,5 +1,6 @@
 """What `run --robot` demands before it takes a robot over."""
 
+import os
 import shlex
 import sys
 from pathlib import Path
@@ -54,10 +55,10 @@ def find_pass(subject: Subject, policy: Path) -> tuple[Pass | None, str]:
     It is looked for in the policy's own folder, and then among this folder's results, newest first.
     """
     own = layout.folder_of(policy)
-    others = sorted(Path(layout.RESULTS).glob(f"*/{layout.PASS}"), key=_age)
+    others = sorted(Path(layout.RESULTS).glob(f"*/{layout.PASS}"), key=os.path.getmtime)[::-1]
+    folders = [path.parent for path in others]
     nearest: list[tuple[int, str]] = []
-    for folder in [own] * bool(own) + [path.parent for path in others]:
-        assert folder is not None
+    for folder in [own, *folders] if own else folders:
         if not (folder / layout.PASS).is_file():
             nearest.append((0, f"{folder} holds no pass"))
             continue
@@ -75,7 +76,3 @@ def find_pass(subject: Subject, policy: Path) -> tuple[Pass | None, str]:
         nearest.append((0 if folder is own else len(gaps), f"in {folder}, {'; '.join(gaps)}"))
     absent = f"none for this policy lies beside it or in {layout.RESULTS}"
     return None, min(nearest, key=lambda each: each[0], default=(0, absent))[1]
-
-
-def _age(path: Path) -> float:
-    return -path.stat().st_mtime

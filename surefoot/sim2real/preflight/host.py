@@ -29,7 +29,11 @@ def try_host(subject: Subject, delay_margin: float) -> Check:
     walk = drill._replace(name=NAME, config=config, lockstep=False)
     with tempfile.TemporaryDirectory() as scratch:
         log = Path(scratch, "host.mcap")
-        outcome = Run(subject.policy, subject.name, config, log, walk.script, quiet=True).execute()
+        run = Run(subject.policy, subject.name, config, log, walk.script, quiet=True)
+        try:
+            outcome = run.execute()
+        except Exception as error:  # DDS fails to load in many ways, and the report is still due
+            return Check(NAME, False, f"the run did not start ({error}); try surefoot doctor", walk)
         delays = latencies(read_log(log), subject.policy.description.period)
     reason = outcome.summary["stop_reason"]
     if reason in (Fault.OPERATOR_STOP.label, Fault.HANG_UP.label):
@@ -53,8 +57,10 @@ def judge_latency(delays: Array, delay_margin: float) -> tuple[bool, str]:
 
 
 def latencies(trial: Trial, period: float) -> Array:
-    """For each of the policy's targets, how old its state was when it left the motors, less
-    one period. A late or skipped tick counts, since it leaves old targets in force."""
+    """The age of the state behind each target at the moment that it was replaced, less one period.
+
+    So a late or skipped tick counts too: it leaves old targets in force.
+    """
     guard, policy, state = trial.guard, trial.policy, trial.lowstate
     walking = guard[guard["mode"] == Mode.WALKING]
     changes = np.flatnonzero(np.diff(walking["policy_seq"]))

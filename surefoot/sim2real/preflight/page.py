@@ -76,7 +76,7 @@ def report_page(result: dict[str, Any], tours: Sequence[Tour]) -> str:
         for each in result["margins"]
     ]
     checks = Grid(("Check", "Result", "Detail"), table_rows(result), numeric=False)
-    sections = [Section("", [verdict(result), Tiles(tiles)]), Section("Checks", [checks])]
+    sections = [Section("Verdict", [verdict(result), Tiles(tiles)]), Section("Checks", [checks])]
     if tours:
         sections.append(Section("The tour", [*_speed_plots(tours), *_torque_plots(tours)]))
     limits = [each for each in result["margins"] + result["reported"] if each["reproduce"]]

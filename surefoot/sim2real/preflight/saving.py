@@ -1,6 +1,7 @@
 """Writing a pre-flight's folder."""
 
 import json
+import os
 import re
 import shlex
 import shutil
@@ -10,6 +11,7 @@ from typing import Any
 import yaml
 
 from surefoot.deploy.config import ControlConfig
+from surefoot.errors import InputError
 from surefoot.sim2real.preflight import layout
 from surefoot.sim2real.preflight.examining import Examination
 from surefoot.sim2real.preflight.margins import UNITS
@@ -17,12 +19,28 @@ from surefoot.sim2real.preflight.page import report_page
 from surefoot.sim2real.preflight.passes import issue_pass, term_files
 from surefoot.sim2real.preflight.subject import Subject, Walk
 from surefoot.sim2real.preflight.verdicts import Check
+from surefoot.trials.outputs import creating, unused_path
 
 Result = dict[str, Any]  # what `preflight --json` prints
 
 
-def save(examination: Examination, suite_path: Path, draft: Path, folder: Path) -> Result:
-    """Fills `draft`, which is about to become `folder`."""
+def check_destination(output: Path | None) -> None:
+    """Refuse now what `save` would refuse after all the work."""
+    if output and output.exists():
+        raise InputError(f"--output: {output} exists, and is left alone. Name a new folder.")
+    folder = (output or Path(layout.RESULTS, "any")).absolute()
+    above = next(parent for parent in folder.parents if parent.exists())
+    if not (above.is_dir() and os.access(above, os.W_OK)):
+        raise InputError(f"--output: no folder can be made in {above}. Name another place.")
+
+
+def save(examination: Examination, suite_path: Path, output: Path | None) -> Result:
+    folder = output or unused_path(layout.RESULTS, examination.subject.name)
+    with creating(folder) as draft:
+        return _fill(examination, suite_path, draft, folder)
+
+
+def _fill(examination: Examination, suite_path: Path, draft: Path, folder: Path) -> Result:
     subject = examination.subject
     (draft / layout.TRIALS).mkdir(parents=True)
     (draft / layout.POLICY).write_bytes(subject.policy_file)
@@ -56,7 +74,10 @@ class _Reproducer:
             self._stored.append(walk)
         stem = re.sub(r"[^a-z0-9]+", "_", f"{self._stored.index(walk) + 1} {walk.name.lower()}")
         config, script = (Path(layout.TRIALS, stem[:60] + end) for end in (".yaml", "_script.yaml"))
-        settings = walk.config.model_dump(mode="json", exclude_unset=True)
+        sim = walk.config.sim  # a config's paths are read relative to it
+        model, usd = (path and path.resolve() for path in (sim.model, sim.isaac.usd))
+        moved = walk.config.overridden({"sim": {"model": model, "isaac": {"usd": usd}}}, stem)
+        settings = moved.model_dump(mode="json", exclude_unset=True)
         _write_yaml(self._draft / config, settings)
         _write_yaml(self._draft / script, walk.script.model_dump(mode="json"))
         words = ["surefoot", "run", "--policy", policy, "--config", str(self.folder / config)]
@@ -84,6 +105,7 @@ def _result(examination: Examination, suite_name: str, reproducer: _Reproducer) 
         "policy": subject.name,
         "suite": suite_name,
         "simulator": subject.config.sim.backend.value,
+        "seed": subject.config.sim.seed,
         "controller": subject.config.controller.value,
         "payload": subject.config.sim.payload,
         "speeds": {

@@ -31,6 +31,7 @@ class Limits(Settings):
     """configs/preflight/default.yaml explains each."""
 
     period: Range
+    kp: Range
     speed: SpeedLimits
     drift: Positive
     veer: Positive

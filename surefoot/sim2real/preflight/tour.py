@@ -6,6 +6,7 @@ import numpy as np
 from scipy.signal import butter, sosfiltfilt
 
 from surefoot.arrays import Array
+from surefoot.go2.body import FOOT_RADIUS
 from surefoot.go2.joints import JOINT_NAMES, LOWER, MAX_TORQUE, UPPER
 from surefoot.go2.kinematics import foot_positions
 from surefoot.go2.rotations import roll_pitch_yaw, tilt
@@ -93,7 +94,7 @@ def _rms(values: Array) -> Array:
 
 def _posture(trial: Trial, policy: Policy, scored: dict[str, Array]) -> dict[str, Reading]:
     truth = trial.truth
-    standing = -foot_positions(policy.default_pose)[:, 2].mean()
+    standing = FOOT_RADIUS - foot_positions(policy.default_pose)[:, 2].mean()
     height, attitude = truth["position"][:, 2], roll_pitch_yaw(truth["quaternion"])[:, :2]
     tilts = tilt(truth["quaternion"])
     measures = {

@@ -21,7 +21,7 @@ SETTLING = 1.0  # s at the start of each step that are not scored
 
 
 def simulate(policy: Policy, walk: Walk, whole: bool = True) -> Trial:
-    """Unless `whole`, the wire is not kept, and the trial ends with the script or the first stop."""
+    """Unless `whole`, the wire is not kept, and the trial ends with the script or a stop."""
     config, script = walk.config, walk.script
     mission = Mission(facts_of(policy), config, script, faults=config.faults)
     sink = MemorySink(describe_run(config, mission, config.sim.backend.value, True, walk.name))

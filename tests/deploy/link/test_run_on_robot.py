@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from surefoot.trials.reader import read_log
 from tests.networks import SUREFOOT, ask, eventually, program
 
 pytestmark = pytest.mark.realtime
@@ -17,7 +18,7 @@ class Bench:
 
     def __init__(self, start, computer, robot, shared, log):
         self.go2 = start([*robot.enter, *program("go2", "eth0", "--stock")])
-        self._start = start
+        self._start, self.log = start, log
         policy = shared / "policies/rl_lab_isaac_order"
         self._command = [*computer.enter, *SUREFOOT, "run", "--robot", "eth0", "--json"]
         self._command += ["--policy", policy, "--controller", "policy", "--log", log]
@@ -75,6 +76,7 @@ def test_the_robot_is_taken_over_walked_and_given_back(bench):
     ask(bench.go2, "hold('R1')")
     assert bench.summary()["stop_reason"] is None
     assert bench.process.returncode == 0
+    assert read_log(bench.log).header.overrides[0].startswith("--skip-preflight: no pass covers")
     assert float(ask(bench.go2, "robot.truth().position[0]")) > 0.3
     eventually(lambda: bench.height() > 0.28)
 

@@ -1,0 +1,165 @@
+"""Misdescribe sound policies in the usual ways, and report whether the default suite notices.
+
+    python -m benchmarks.corruptions [POLICY...] [--seed N]
+
+Each case stops at its first failed check. Trials that are only reported, and the real-time run,
+are left out: they could fail no more cases. Apart from the suite, each case is walked for 10 s at
+0.5 m/s, to see whether the robot falls.
+"""
+
+import argparse
+import contextlib
+import io
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from pydantic import ValidationError
+
+from surefoot.deploy.script import Script
+from surefoot.go2.joints import JOINT_NAMES
+from surefoot.policy_export.description import PolicyDescription
+from surefoot.policy_export.joint_names import motor_indices
+from surefoot.policy_export.loading import load_policy
+from surefoot.policy_export.policy import Policy
+from surefoot.sim2real.lockstep import run_lockstep
+from surefoot.sim2real.preflight.examining import examine
+from surefoot.sim2real.preflight.subject import Subject
+from surefoot.sim2real.preflight.suite import Search, Searches, Suite, find_suite, read_suite
+from surefoot.sim2real.run_config import RunConfig
+from surefoot.trials.summary import summarise
+
+TARGET = 0.9
+WALKERS = ("rl_lab_isaac_order", "history_two_outputs", "rl_sar_himloco")
+
+
+def inverted_map(right: PolicyDescription) -> PolicyDescription:
+    return right.changed(joints=[JOINT_NAMES[i] for i in np.argsort(motor_indices(right.joints))])
+
+
+def swapped_legs(pairs: dict[str, str], right: PolicyDescription) -> PolicyDescription:
+    pairs = pairs | {other: one for one, other in pairs.items()}
+    return right.changed(joints=[pairs.get(name[:2], name[:2]) + name[2:] for name in right.joints])
+
+
+def rescaled(name: str, factor: float, right: PolicyDescription) -> PolicyDescription:
+    return right.changed(
+        observations=[
+            term.model_copy(update={"scale": tuple(factor * scale for scale in term.scale)})
+            if term.term == name
+            else term
+            for term in right.observations
+        ]
+    )
+
+
+def swapped_terms(one: str, other: str, right: PolicyDescription) -> PolicyDescription:
+    terms = {term.term: term for term in right.observations}
+    terms[one], terms[other] = terms[other], terms[one]
+    return right.changed(observations=list(terms.values()))
+
+
+def reversed_history(right: PolicyDescription) -> PolicyDescription:
+    return right.changed(
+        observations=[
+            term.model_copy(update={"ages": right.ages(term)[::-1], "history": 1})
+            if len(right.ages(term)) > 1
+            else term
+            for term in right.observations
+        ]
+    )
+
+
+def multiplied(factor: float, fields: list[str], right: PolicyDescription) -> PolicyDescription:
+    return right.changed(**{f: np.multiply(factor, getattr(right, f)).tolist() for f in fields})
+
+
+def posed(leg: tuple[float, float, float], right: PolicyDescription) -> PolicyDescription:
+    return right.changed(default_pose=[leg[i % 3] for i in motor_indices(right.joints)])
+
+
+CORRUPTIONS: dict[str, Callable[[PolicyDescription], PolicyDescription]] = {
+    "inverted joint map": inverted_map,
+    "legs: left and right": partial(swapped_legs, {"FL": "FR", "RL": "RR"}),
+    "legs: the front pair": partial(swapped_legs, {"FL": "FR"}),
+    "scale: gyro x 4": partial(rescaled, "base_ang_vel", 4),
+    "scale: joint speed x 20": partial(rescaled, "joint_vel", 20),
+    "scale: joint speed x 2": partial(rescaled, "joint_vel", 2),
+    "terms: gyro and gravity": partial(swapped_terms, "base_ang_vel", "projected_gravity"),
+    "terms: angles and speeds": partial(swapped_terms, "joint_pos_rel", "joint_vel"),
+    "reversed history": reversed_history,
+    "doubled action scale": partial(multiplied, 2, ["action_scale"]),
+    "halved gains": partial(multiplied, 0.5, ["kp", "kd"]),
+    "pose: 0, 0.9, -1.8": partial(posed, (0.0, 0.9, -1.8)),
+    "pose: 0, 0.8, -1.5": partial(posed, (0.0, 0.8, -1.5)),
+    "period: doubled": partial(multiplied, 2, ["period"]),
+    "period: halved": partial(multiplied, 0.5, ["period"]),
+}
+
+
+class Case(NamedTuple):
+    caught: bool
+    walk: str  # how the separate walk ended
+    detail: str
+
+
+def deciding_part(suite: Suite) -> Suite:
+    searches = {
+        name: Search(levels=(search.needed,), needed=search.needed)
+        for name, search in suite.margins
+        if search and search.needed
+    }
+    conditions = {name: each for name, each in suite.conditions.items() if each.required}
+    return suite.model_copy(update={"conditions": conditions, "margins": Searches(**searches)})
+
+
+def try_case(policy: Policy, suite: Suite, config: RunConfig) -> Case:
+    with contextlib.redirect_stderr(io.StringIO()):  # the progress
+        failures = examine(Subject("", policy.to_bytes(), config), suite, 1, True).failures
+    summary = summarise(run_lockstep(policy, config, Script.constant((0.5, 0, 0), 10)))
+    walk = "falls" if summary["fell"] else "is stopped" if summary["stop_reason"] else "walks"
+    detail = f"{failures[0].name}: {failures[0].detail}" if failures else ""
+    return Case(bool(failures), walk, detail)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    walkers = [Path("../shared/policies", name) for name in WALKERS]
+    parser.add_argument("policies", nargs="*", type=Path, default=walkers)
+    parser.add_argument("--seed", type=int, default=2, help="the limits were set on 0 and 1")
+    arguments = parser.parse_args()
+    suite = deciding_part(read_suite(find_suite("default")))
+    config = RunConfig().overridden({"sim": {"seed": arguments.seed}}, "--seed")
+    cases, sound = [], True
+    for path in arguments.policies:
+        right = load_policy(path)
+        control = try_case(right, suite, config)
+        sound &= not control.caught
+        print(f"{path.name}, as it is: {control.detail or 'passes'}", flush=True)
+        for name, corrupt in CORRUPTIONS.items():
+            try:
+                wrong = corrupt(right.description)
+            except ValidationError as error:
+                case = Case(True, "is refused", error.errors()[0]["msg"])
+            else:
+                if wrong == right.description:
+                    print(f"  {name:26}changes nothing")
+                    continue
+                case = try_case(right.described_as(wrong), suite, config)
+            cases.append(case)
+            outcome = "caught" if case.caught else "MISSED"
+            print(f"  {name:26}{outcome:8}{case.walk:12}{case.detail}", flush=True)
+    caught = sum(case.caught for case in cases)
+    harmful = [case.caught for case in cases if case.walk in ("falls", "is stopped")]
+    print(f"Caught {caught} of {len(cases)}; the target is {TARGET:.0%}.")
+    print(
+        f"Caught {sum(harmful)} of the {len(harmful)} that fall or are stopped; the target is all."
+    )
+    return int(not (sound and caught >= TARGET * len(cases) and all(harmful)))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,179 @@
+import json
+import shlex
+
+import numpy as np
+import pytest
+
+from surefoot.errors import InputError
+from surefoot.policy_export.policy import Policy
+from surefoot.sim2real.preflight.examining import examine
+from surefoot.sim2real.preflight.host import judge_latency, latencies
+from surefoot.sim2real.preflight.margins import find_margin
+from surefoot.sim2real.preflight.subject import Subject
+from surefoot.sim2real.preflight.suite import Search, Searches, find_suite, read_suite
+from surefoot.sim2real.preflight.tour import Reading, take_tour
+from surefoot.sim2real.preflight.tour_checks import judge_tours
+from surefoot.sim2real.preflight.walking import simulate
+from surefoot.sim2real.run_config import RunConfig
+from tests.cli.command_line import invoke
+from tests.policy_export.samples import describe, linear_model
+
+
+def failed(checks):
+    return [check.name for check in checks if not check.passed]
+
+
+def misdescribed(walker, **fields):
+    return walker.described_as(walker.description.changed(**fields)).to_bytes()
+
+
+def test_the_bundled_policy_passes_loaded_and_unloaded(examination):
+    assert examination.failures == []
+    assert [tour.walk.config.sim.payload for tour in examination.tours] == [1, 0]
+    names = {check.name for check in examination.checks}
+    assert {"stand", "walk left", "turn right", "lie down", "torque", "e-stop"} <= names
+
+
+def test_a_condition_that_is_only_reported_decides_nothing(passed_folder):
+    result = json.loads((passed_folder / "result.json").read_text())
+    assert result["passed"]
+    assert all(check["passed"] for check in result["checks"])
+    assert not next(each for each in result["reported"] if "ice" in each["name"])["passed"]
+    page = (passed_folder / "report.html").read_text()
+    assert "&lt;b&gt;ice" in page
+    assert "<b>ice" not in page
+
+
+def test_the_tour_keeps_to_a_real_robots_speeds_and_to_flat_ground(subject):
+    config = RunConfig.model_validate({"controller": "mpc", "sim": {"terrain": "steps"}})
+    bare, supervised = subject._replace(config=config).tours()
+    assert (bare.config.controller, supervised.config.controller) == ("policy", "mpc")
+    assert bare.steps["walk forward"].vx == supervised.config.safety.max_speed == 0.5
+    assert bare.config.sim.terrain == "flat"
+
+
+def test_directions_that_were_never_trained_are_left_out(subject, walker):
+    commands = {"vx": [0, 0.3], "vy": [0, 0], "wz": [0, 0]}
+    narrow = subject._replace(policy_file=misdescribed(walker, commands=commands))
+    assert list(narrow.tours()[0].steps) == ["stand", "walk forward", "stop"]
+
+
+@pytest.mark.parametrize(
+    ("step", "speeds"),
+    [
+        ("walk forward", (0.2, 0, 0)),
+        ("walk forward", (0.8, 0, 0)),
+        ("walk forward", (0.5, 0.2, 0)),
+        ("walk backward", (0.5, 0, 0)),
+        ("walk backward", (-0.5, 0, 0.4)),
+        ("turn left", (0, 0, -0.5)),
+        ("walk a curve", (0.5, 0, 0)),
+        ("stop", (0.12, 0, 0)),
+    ],
+)
+def test_a_command_that_is_not_followed_fails_by_name(examination, suite, step, speeds):
+    good, other = examination.tours
+    bad = other._replace(speeds=other.speeds | {step: np.array(speeds)})
+    (check,) = (each for each in judge_tours([good, bad], suite.limits) if not each.passed)
+    assert (check.name, check.walk) == (step, bad.walk)
+
+
+@pytest.mark.parametrize("name", ["lean", "tilt", "torque", "saturation", "chatter"])
+def test_a_statistic_past_its_limit_fails(examination, suite, name):
+    tour, over = examination.tours[0], Reading(1.01 * getattr(suite.limits, name))
+    bad = tour._replace(readings=tour.readings | {name: over})
+    assert failed(judge_tours([tour, bad], suite.limits)) == [name]
+
+
+def test_an_input_far_from_training_is_named(suite):
+    """Trained, its normaliser says, with gravity pointing up."""
+    mean, deviation = np.zeros(45), np.full(45, 1e3)
+    mean[5], deviation[5] = 1.0, 0.3
+    commands = {"vx": 0, "vy": 0, "wz": 0}
+    description = describe(commands=commands, action_scale=0.01)
+    policy = Policy(linear_model(normaliser=(mean, deviation)), description)
+    subject = Subject("", policy.to_bytes(), RunConfig(controller="policy"))
+    checks = judge_tours([take_tour(subject.tours()[0], subject, suite)], suite.limits)
+    (check,) = (each for each in checks if each.name == "normaliser")
+    assert not check.passed
+    assert "projected_gravity.z" in check.detail
+
+
+@pytest.mark.parametrize(
+    ("fields", "name"),
+    [({"period": 0.005}, "period"), ({"kp": 10}, "kp"), ({"kp": [20] + [30] * 11}, "description")],
+)
+def test_a_slip_in_the_description_fails_before_any_walk(subject, walker, suite, fields, name):
+    wrong = subject._replace(policy_file=misdescribed(walker, **fields))
+    examination = examine(wrong, suite, workers=1, fail_fast=True)
+    assert failed(examination.checks) == [name]
+    assert not examination.tours
+
+
+@pytest.mark.parametrize(("needed", "passed"), [(10, True), (1900, False)])
+def test_a_search_brackets_the_level_that_fails(subject, suite, needed, passed):
+    search = Search(levels=(2000, 10, 1900), needed=needed)
+    pushed = suite.model_copy(update={"margins": Searches(delay=suite.margins.delay, push=search)})
+    margin = find_margin("push", subject, pushed)
+    assert (margin.holds, margin.fails, margin.check.passed) == (10, 1900, passed)
+    assert margin.check.walk.config.sim.pushes[0].force == (0, 1900, 0)
+
+
+def test_latency_counts_targets_that_stay_in_force(subject):
+    trial = simulate(subject.policy, subject.drill())
+    delays = latencies(trial, 0.02)
+    assert delays == pytest.approx(0.002)  # in lockstep the guard hears of a target a tick later
+    assert judge_latency(delays, 0.0041)[0]
+    assert not judge_latency(delays, 0.0039)[0]
+    heard = trial.guard["policy_seq"]
+    heard -= heard % 2  # every other target is never used
+    assert latencies(trial, 0.02) == pytest.approx(0.022)
+
+
+def test_a_no_go_leaves_no_pass_and_a_command_that_repeats_it(walker, tmp_path, monkeypatch):
+    """Field report 9: a hand-edited config, and a robot that cannot stand."""
+    monkeypatch.chdir(tmp_path)
+    scales = [8 * scale for scale in walker.description.action_scale]
+    (tmp_path / "it's wrong.onnx").write_bytes(misdescribed(walker, action_scale=scales))
+    options = "preflight", "--policy", "it's wrong.onnx", "--workers", 1, "--fail-fast"
+    status, output = invoke(*options, "--json")
+    result = json.loads(output)
+    (failure,) = (check for check in result["checks"] if not check["passed"])
+    assert (status, result["passed"], failure["name"]) == (1, False, "stand")
+    assert not (tmp_path / result["folder"] / "pass.json").exists()
+    status, output = invoke(*shlex.split(failure["reproduce"])[1:])
+    assert status == 1
+    assert failure["detail"].split("stopped because ")[1].rsplit(", ", 1)[0] in output
+    assert "NO-GO" in invoke(*options)[1]
+    with pytest.raises(InputError, match="is left alone"):
+        invoke(*options, "--output", result["folder"])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("chatter:", "chater:", "Did you mean 'chatter'"),
+        ("needed: 0.016", "needed: 16", "delay: should be less than or equal to 0.1"),
+        ("walk_seconds: 5", "", "walk_seconds: missing"),
+    ],
+)
+def test_a_bad_suite_is_refused(tmp_path, old, new, message):
+    path = tmp_path / "mine.yaml"
+    path.write_text(find_suite("default").read_text().replace(old, new))
+    with pytest.raises(InputError, match=message):
+        invoke("preflight", "--suite", path)
+
+
+def test_settings_that_no_robot_may_run_are_refused(tmp_path):
+    (tmp_path / "config.yaml").write_text("safety: {envelope: false}")
+    with pytest.raises(InputError, match=r"safety\.envelope"):
+        invoke("preflight", "--config", tmp_path / "config.yaml")
+
+
+def test_the_field_suite_is_at_least_as_strict_as_the_default():
+    default, field = (read_suite(find_suite(name)) for name in ("default", "field"))
+    for name, limit in default.limits:
+        if isinstance(limit, float) and name != "progress":
+            assert getattr(field.limits, name) <= limit
+    assert field.margins.delay.needed > default.margins.delay.needed
+    assert all(search.needed for _, search in field.margins)

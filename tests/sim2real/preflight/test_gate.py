@@ -1,0 +1,135 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from surefoot.errors import InputError
+from surefoot.policy_export.loading import load_policy
+from surefoot.policy_export.policy import Policy
+from surefoot.sim2real.preflight.gate import admit, find_pass
+from surefoot.sim2real.preflight.layout import config_for
+from surefoot.sim2real.preflight.passes import issue_pass, read_pass
+from surefoot.sim2real.preflight.subject import Subject
+from surefoot.sim2real.run_config import RunConfig, read_config
+from tests.networks import SUREFOOT
+from tests.policy_export.samples import describe, linear_model
+
+
+@pytest.fixture
+def folder(passed_folder, tmp_path, monkeypatch):
+    """A copy, as on the robot's computer."""
+    monkeypatch.chdir(tmp_path)
+    return Path(shutil.copytree(passed_folder, tmp_path / "carried"))
+
+
+def as_run(policy, **changes):
+    config = read_config(config_for(policy, None)).overridden(changes, "test")
+    return Subject("", load_policy(policy).to_bytes(), config)
+
+
+def edit_pass(folder, **changes):
+    path = folder / "pass.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"sim": {"payload": 0}},
+        {"safety": {"max_speed": 0.3}},
+        {"estimator": {"foot_calibration": {"offset": [9] * 4, "gain": [1] * 4}}},
+    ],
+)
+def test_the_folder_alone_covers_its_run_and_gentler_ones(folder, changes):
+    for policy in folder, folder / "policy.onnx":
+        assert find_pass(as_run(policy, **changes), policy)[0].delay_margin == 0.008
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ({"sim": {"payload": 1.5}}, "the payload is 1.5 kg, and 1 kg was tested"),
+        ({"safety": {"max_speed": 0.6}}, "speeds reach 0.6 m/s, and 0.5 m/s was tested"),
+        ({"safety": {"max_tilt": 1.0}}, "safety.max_tilt is 1.0, and was tested as 0.8"),
+        ({"controller": "mpc"}, "controller is mpc, and was tested as policy"),
+        ({"supervisor": {"time_constants": {"vx": 0.5}}}, "supervisor.time_constants.vx is 0.5"),
+    ],
+)
+def test_a_run_beyond_the_pass_is_refused(folder, changes, reason):
+    with pytest.raises(InputError, match=reason):
+        admit(as_run(folder, **changes), folder, None, skip=False)
+
+
+def other_policy(folder):
+    policy = load_policy(folder)
+    softer = policy.described_as(policy.description.changed(kd=0.123))
+    (folder / "policy.onnx").write_bytes(softer.to_bytes())
+
+
+def other_suite(folder):
+    path = folder / "suite.yaml"
+    path.write_text(path.read_text().replace("walk_seconds: 3", "walk_seconds: 4"))
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (other_policy, "other weights or another description"),
+        (other_suite, "its suite has changed"),
+        (lambda folder: edit_pass(folder, version="0.0.1"), "from Surefoot 0.0.1"),
+        (lambda folder: (folder / "pass.json").write_text('{"form'), "not JSON"),
+        (lambda folder: (folder / "pass.json").unlink(), "holds no pass"),
+    ],
+)
+def test_a_changed_folder_is_refused(folder, change, reason):
+    change(folder)
+    with pytest.raises(InputError, match=reason):
+        admit(as_run(folder), folder, None, skip=False)
+
+
+def test_a_pass_among_the_results_is_found_for_the_original_policy(folder, walker_path):
+    run = as_run(walker_path, controller="policy")
+    assert find_pass(run, walker_path)[0] is None
+    shutil.copytree(folder, "results/preflight/earlier")
+    assert find_pass(run, walker_path)[0] is not None
+
+
+def test_a_pass_is_bound_to_the_users_own_terms(suite, tmp_path, monkeypatch):
+    terms = tmp_path / "terms.py"
+    terms.write_text(
+        "from surefoot.policy_export.terms import register_term\n"
+        "register_term('preflight_spin', 'measured', 'xyz')(lambda senses, _: senses.gyro)\n"
+    )
+    monkeypatch.setenv("SUREFOOT_TERMS", str(terms))
+    policy = Policy(linear_model(3), describe(observations=["preflight_spin"]))
+    subject = Subject("", policy.to_bytes(), RunConfig())
+    held = issue_pass(subject, suite, "short", 0.02)
+    assert list(held.gaps(subject, suite)) == []
+    terms.write_text(terms.read_text().replace("senses.gyro", "-senses.gyro"))
+    assert list(held.gaps(subject, suite)) == ["the custom observation terms have changed"]
+
+
+def test_the_override_says_what_was_lacking(folder):
+    (record,) = admit(as_run(folder, sim={"payload": 5}), folder, None, skip=True)
+    assert record.startswith("--skip-preflight")
+    assert "the payload is 5 kg" in record
+
+
+def test_a_pass_of_the_first_format_opens():
+    held = read_pass(Path(__file__).with_name("fixtures") / "pass_1.json")
+    assert (held.max_speed, held.delay_margin, held.control["controller"]) == (0.5, 0.056, "gp-mpc")
+
+
+@pytest.mark.realtime
+def test_a_refused_run_sends_the_robot_nothing(folder, computer, robot):
+    edit_pass(folder, delay_margin=0.0002)  # no computer is this quick
+    command = [*SUREFOOT, "run", "--robot", "eth0", "--policy", folder, "--log", folder / "a.mcap"]
+    sent = computer.packets_sent("eth0")
+    heavy, slow = computer.run([*command, "--payload", "4"]), computer.run(command)
+    assert (heavy.returncode, slow.returncode) == (2, 1)
+    assert "the payload is 4 kg" in heavy.stderr
+    assert "too slow or too busy for the policy: latency" in slow.stderr
+    assert computer.packets_sent("eth0") == sent
+    assert not (folder / "a.mcap").exists()
