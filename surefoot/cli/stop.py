@@ -43,10 +43,13 @@ def stop(attach: options.Attach = None, robot: options.Robot = None) -> None:
             damp(writer, DAMP_TIME)
         latch = latches.get(network)
         ended_itself = latch is not None and latch.ended
-        if latch is not None and not latch.in_use:
+        abandoned = latch is not None and not latch.in_use
+        if latch is not None and abandoned:
             latch.end()
         if reached or ended_itself:
             print(f"Damped the robot on {network}.")
+        elif abandoned and network.interface is None:
+            print(f"The run on {network} is dead, and so is its virtual robot.")
         else:
             unreached += 1
             print(f"No robot answers on {network}. If it is moving, switch it off.")

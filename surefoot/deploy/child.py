@@ -116,7 +116,7 @@ def serve(run: Callable[[Session, Any], None]) -> None:
         with session.latch.catching_signals():
             try:
                 run(session, argument)
-            except EOFError:
+            except (EOFError, ConnectionError):
                 session.latch.end()
             except Exception as error:
                 session.fail(error)

@@ -75,7 +75,7 @@ class GuardLoop:
         return mode == Mode.IDLE and waited >= IDLE_TIME
 
     def command(self, now: float, alarms: int) -> bytes | None:
-        """The LowCmd to send, or None while the robot has never been told to stand."""
+        """The LowCmd to send, or None to stay silent."""
         state_seq, state = self._bus.state.latest()
         policy_seq, policy = self._bus.policy.latest()
         operator_seq, keyboard = self._bus.operator.latest()
@@ -103,7 +103,7 @@ class GuardLoop:
             machine.mode, machine.time_in_mode, q, self._target_checks.command
         )
         if command is DAMPING:
-            return DAMPING_MESSAGE if self.has_driven else None
+            return DAMPING_MESSAGE if self.has_driven and not self._gives_way() else None
         self.has_driven = True
         return encode_command(limit(command, q, state.dq))
 
@@ -130,6 +130,11 @@ class GuardLoop:
             self._wanted,
             *self._estimate,
         )
+
+    def _gives_way(self) -> bool:
+        """Two writers make the motors judder, so once the robot is down the other one has them."""
+        contested = self._faults & (1 << Fault.SECOND_WRITER | 1 << Fault.REMOTE_ESTOP)
+        return contested == 1 << Fault.SECOND_WRITER and self.machine.time_in_mode > DAMPED_TIME
 
     def _estimate_faults(self, dt: float) -> int:
         on_its_feet = self.machine.mode in (Mode.STANDING, Mode.WALKING)

@@ -38,7 +38,7 @@ class Bench:
     def __init__(self, estimator=estimate, facts=FACTS, **mission):
         self.bus = Bus(*(Slot() for _ in Bus._fields))
         self.guard = GuardLoop(Mission(facts, ControlConfig(), **mission), self.bus, estimator)
-        self.now, self.sent = 0.0, None
+        self.now, self.alarms, self.sent = 0.0, 0, None
 
     def put(self, slot, value):
         slot.sequence, slot.value = slot.sequence + 1, value
@@ -47,7 +47,7 @@ class Bench:
         self.now += STEP
         self.put(self.bus.state, state)
         self.put(self.bus.policy, output._replace(state_tick=state.tick))
-        self.sent = self.guard.command(self.now, 0)
+        self.sent = self.guard.command(self.now, self.alarms)
         return self.guard.report()
 
     def state(self, **fields):
@@ -124,6 +124,19 @@ def test_a_stop_is_rearmed_only_by_a_press_with_the_sticks_centred():
     assert bench.hold(2, Remote(L2 | SELECT)).mode == Mode.DAMPED
     assert not bench.guard.finished
     assert bench.press(L2 | SELECT).mode == Mode.IDLE
+
+
+def test_a_second_writer_is_met_with_damping_and_then_not_fought():
+    bench = Bench().walk()
+    bench.alarms = 1 << Fault.SECOND_WRITER
+    assert bench.hold(1).stop_reason == Fault.SECOND_WRITER and bench.sent == DAMPING_MESSAGE
+    bench.hold(1)
+    assert bench.sent is None
+    bench.press(L2 | B)
+    assert bench.sent == DAMPING_MESSAGE
+    bench.alarms = 0
+    bench.hold(STEP)
+    assert bench.sent == DAMPING_MESSAGE
 
 
 def test_quitting_lays_the_robot_down_first():
