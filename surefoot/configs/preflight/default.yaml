@@ -22,8 +22,9 @@ limits:
   chatter: 1.5           # rad/s RMS of joint speed above 12 Hz
   outliers: 0.1          # share of ticks with one input over 6 deviations from its training mean
   bypassed: 0.05         # share of the time with an unhealthy estimate or a failing solver
-  progress: 0.4          # share of the command reached in the conditions and searches below
+  progress: 0.4          # share of the command reached in the walks below
 
+# Of each walk below. Those keep to the limits on progress, torque and, unless pushed, bypassed.
 walk_seconds: 5
 
 conditions:

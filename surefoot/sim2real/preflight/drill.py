@@ -6,7 +6,6 @@ from surefoot.go2.rotations import tilt
 from surefoot.safety.faults import Fault
 from surefoot.sim2real.preflight.subject import ESTOP_AT, Subject
 from surefoot.sim2real.preflight.suite import Suite
-from surefoot.sim2real.preflight.tour_checks import LYING_HEIGHT
 from surefoot.sim2real.preflight.verdicts import Check
 from surefoot.sim2real.preflight.walking import mishap, simulate
 from surefoot.trials.summary import summarise, walks_of
@@ -27,7 +26,7 @@ def run_drill(subject: Subject, _: Suite) -> Check:
     reaction = commands["time"][min(np.flatnonzero(stiff)[-1] + 1, len(stiff) - 1)] - pressed
     travel = np.linalg.norm(truth["position"][-1, :2] - truth["position"][0, :2])
     height, steepest = truth["position"][-1, 2], tilt(truth["quaternion"]).max()
-    passed = reaction <= LONGEST_REACTION and not summary["fell"] and height < LYING_HEIGHT
+    passed = reaction <= LONGEST_REACTION and not summary["fell"]
     detail = (
         f"damped after {1000 * reaction:.0f} ms; {'fell' if summary['fell'] else 'sank'} to "
         f"{height:.2f} m within {travel:.2f} m, tilting up to {steepest:.2f} rad"

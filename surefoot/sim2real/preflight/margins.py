@@ -3,7 +3,16 @@
 from surefoot.sim2real.preflight.subject import PUSH_TIME, Subject, Walk
 from surefoot.sim2real.preflight.suite import Condition, Search, Suite
 from surefoot.sim2real.preflight.verdicts import Check, Margin
-from surefoot.sim2real.preflight.walking import SETTLING, mishap, simulate, spans, velocity_of
+from surefoot.sim2real.preflight.walking import (
+    SETTLING,
+    bypassed_share,
+    column_rms,
+    mishap,
+    motor_load,
+    simulate,
+    spans,
+    velocity_of,
+)
 
 UNITS = {"delay": "s", "payload": "kg", "push": f"N for {PUSH_TIME:g} s", "friction": ""}
 
@@ -68,4 +77,9 @@ def _attempt(subject: Subject, suite: Suite, walk: Walk) -> tuple[float, str]:
     wanted = walk.steps["walk"].vx
     if wanted and speed < suite.limits.progress * wanted:
         return speed, f"made only {speed:z.2f} of {wanted:.2f} m/s"
+    if (torque := column_rms(motor_load(trial, walk)).max()) > suite.limits.torque:
+        return speed, f"a motor ran at {torque:.0%} of its limit, RMS"
+    bypassed = bypassed_share(trial, walk)
+    if bypassed > suite.limits.bypassed and not walk.config.sim.pushes:  # a push lifts the feet
+        return speed, f"the estimate or the solver was unhealthy {bypassed:.0%} of the time"
     return speed, ""

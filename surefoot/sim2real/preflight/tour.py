@@ -7,18 +7,26 @@ from scipy.signal import butter, sosfiltfilt
 
 from surefoot.arrays import Array
 from surefoot.go2.body import FOOT_RADIUS
-from surefoot.go2.joints import JOINT_NAMES, LOWER, MAX_TORQUE, UPPER
+from surefoot.go2.joints import JOINT_NAMES, LOWER, UPPER
 from surefoot.go2.kinematics import foot_positions
 from surefoot.go2.rotations import roll_pitch_yaw, tilt
 from surefoot.go2.state import PERIOD
 from surefoot.policy_export.normaliser import read_normaliser
 from surefoot.policy_export.plausibility import FAR_FROM_TRAINING
 from surefoot.policy_export.policy import Policy
-from surefoot.safety.faults import Response
-from surefoot.safety.motions import BLEND_TIME
 from surefoot.sim2real.preflight.subject import Subject, Walk
 from surefoot.sim2real.preflight.suite import Suite
-from surefoot.sim2real.preflight.walking import SETTLING, mishap, simulate, spans, velocity_of
+from surefoot.sim2real.preflight.walking import (
+    SETTLING,
+    bypassed_share,
+    column_rms,
+    mishap,
+    motor_load,
+    simulate,
+    spans,
+    velocity_of,
+    walking,
+)
 from surefoot.sim2real.run_config import WALK_BEGINS
 from surefoot.trials.metrics import moving_mean
 from surefoot.trials.trial import Trial
@@ -60,36 +68,27 @@ def take_tour(walk: Walk, subject: Subject, _: Suite) -> Tour:
     if problem:
         return Tour(walk, speeds, problem, resting_height, {}, trace, np.zeros((2, 0)))
 
-    def walking(times: Array) -> Array:
-        return (times > WALK_BEGINS + BLEND_TIME) & (times < WALK_BEGINS + walk.script.duration)
-
-    motors = trial.lowstate["motor_state"][walking(trial.lowstate["time"]), :12]
-    load = np.abs(motors["tau_est"]) / MAX_TORQUE
+    motors = walking(walk, trial.lowstate)["motor_state"][:, :12]
+    load = motor_load(trial, walk)
     clearance = np.minimum(motors["q"] - LOWER, UPPER - motors["q"])
     highpass = butter(2, CHATTER_ABOVE, "highpass", fs=1 / PERIOD, output="sos")
     per_joint = {
-        "torque": _rms(load),
+        "torque": column_rms(load),
         "saturation": (load > SATURATED).mean(axis=0),
         "joint_stops": (clearance < AT_THE_STOP).mean(axis=0),
-        "chatter": _rms(sosfiltfilt(highpass, motors["dq"], axis=0)),
+        "chatter": column_rms(sosfiltfilt(highpass, motors["dq"], axis=0)),
     }
-    responses = trial.guard["response"][walking(trial.guard["time"])]
-    observations = trial.policy["observation"][walking(trial.policy["time"])]
     readings = {
         **_posture(trial, subject.policy, scored),
         **{
             name: Reading(float(values.max()), JOINT_NAMES[values.argmax()].removesuffix("_joint"))
             for name, values in per_joint.items()
         },
-        **_outliers(subject.policy, observations),
-        "bypassed": Reading(float((responses >= Response.BYPASS).mean())),
+        **_outliers(subject.policy, walking(walk, trial.policy)["observation"]),
+        "bypassed": Reading(bypassed_share(trial, walk)),
     }
     torques = np.array([per_joint["torque"], load.max(axis=0)])
     return Tour(walk, speeds, "", resting_height, readings, trace, torques)
-
-
-def _rms(values: Array) -> Array:
-    return np.sqrt(np.square(values, dtype=float).mean(axis=0))
 
 
 def _posture(trial: Trial, policy: Policy, scored: dict[str, Array]) -> dict[str, Reading]:

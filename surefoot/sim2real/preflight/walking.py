@@ -7,26 +7,29 @@ import numpy as np
 from surefoot.arrays import Array
 from surefoot.deploy.mission import Mission
 from surefoot.deploy.policy_loop import facts_of
+from surefoot.go2.joints import MAX_TORQUE
 from surefoot.policy_export.policy import Policy
-from surefoot.safety.faults import Fault
+from surefoot.safety.faults import Fault, Response
 from surefoot.safety.modes import Mode
+from surefoot.safety.motions import BLEND_TIME
 from surefoot.sim2real.lockstep import Lockstep
 from surefoot.sim2real.preflight.subject import Walk
 from surefoot.sim2real.run_config import WALK_BEGINS, describe_run
 from surefoot.sim2real.virtual_go2 import VirtualGo2
 from surefoot.trials.summary import summarise
+from surefoot.trials.tables import Table
 from surefoot.trials.trial import MemorySink, Trial
 
 SETTLING = 1.0  # s at the start of each step that are not scored
 
 
 def simulate(policy: Policy, walk: Walk, whole: bool = True) -> Trial:
-    """Unless `whole`, the wire is not kept, and the trial ends with the script or a stop."""
+    """Unless `whole`, the trial ends with the script, or at the first stop."""
     config, script = walk.config, walk.script
     mission = Mission(facts_of(policy), config, script, faults=config.faults)
     sink = MemorySink(describe_run(config, mission, config.sim.backend.value, True, walk.name))
     with VirtualGo2(config.virtual_robot()) as robot:
-        run = Lockstep(policy, mission, robot, wire=whole)
+        run = Lockstep(policy, mission, robot)
         for _ in run.steps(sink):
             guard = None if whole else run.bus.guard.latest()[1]
             if guard is not None and (guard.stop_reason or guard.slowing):
@@ -44,6 +47,26 @@ def velocity_of(trial: Trial) -> Array:
     """(n, 3): the true vx, vy and wz."""
     truth = trial.truth
     return np.column_stack([truth["velocity"][:, :2], truth["angular_velocity"][:, 2]])
+
+
+def walking(walk: Walk, table: Table) -> Table:
+    """The rows in which the policy alone drove the robot."""
+    time = table["time"] - WALK_BEGINS
+    return table[(time > BLEND_TIME) & (time < walk.script.duration)]
+
+
+def motor_load(trial: Trial, walk: Walk) -> Array:
+    """(n, 12): torque as a share of each motor's limit."""
+    load: Array = np.abs(walking(walk, trial.lowstate)["motor_state"]["tau_est"][:, :12])
+    return load / MAX_TORQUE
+
+
+def bypassed_share(trial: Trial, walk: Walk) -> float:
+    return float((walking(walk, trial.guard)["response"] >= Response.BYPASS).mean())
+
+
+def column_rms(values: Array) -> Array:
+    return np.sqrt(np.square(values, dtype=float).mean(axis=0))
 
 
 def mishap(trial: Trial, walk: Walk) -> tuple[float, str] | None:
