@@ -30,6 +30,7 @@ _Factor = Annotated[float, Field(gt=0, le=3)]
 _Factors = Annotated[tuple[_Factor, _Factor], AfterValidator(_ordered)]
 _Delay = Annotated[float, Field(ge=0, le=0.1)]
 _Softness = Annotated[float, Field(ge=0.004, le=0.1)]
+_Lever = Annotated[float, Field(gt=0, le=0.05)]
 _Speed = Annotated[float, Field(ge=-3, le=3)]
 _Speeds = Annotated[tuple[_Speed, _Speed], AfterValidator(_around_zero)]
 _Layers = Annotated[
@@ -73,8 +74,10 @@ class Randomisation(Settings):
     payload: float = Field(6.0, ge=0, le=15)  # kg at most, in half of the episodes
     mass_centre: float = Field(0.02, ge=0, le=0.1)  # m either way, of the trunk
     friction: _Factors = (0.4, 1.2)
-    foot_softness: Annotated[tuple[_Softness, _Softness], AfterValidator(_ordered)] = (0.014, 0.026)
-    rolling: float = Field(0.0, ge=0, le=0.03)  # m at most: a foot's resistance to rolling
+    foot_softness: Annotated[tuple[_Softness, _Softness], AfterValidator(_ordered)] = (0.008, 0.02)
+    rolling_share: float = Field(0.0, ge=0, le=1)  # of robots whose feet resist rolling
+    # m. Unitree's model gives its feet 0.01, and twice that against spinning.
+    rolling: Annotated[tuple[_Lever, _Lever], AfterValidator(_ordered)] = (0.004, 0.015)
     gains: _Factors = (0.7, 1.3)
     joint_friction: _Factors = (0.1, 1.5)  # times the simulator's
     armature: _Factors = (0.55, 1.35)  # times the simulator's
@@ -86,29 +89,29 @@ class Weights(Settings):
     """Reward per second for one unit of each term. rewards.py defines the terms."""
 
     vel_track: float = 1.0
-    yaw_track: float = 0.5
+    yaw_track: float = 0.8
     effort: float = -2e-4
     orient: float = -5.0
     air_time: float = 1.0
     slip: float = -0.1
-    smooth: float = -0.16
-    alive: float = 2.0
-    vel_close: float = 1.5
-    drift: float = 1.0
+    smooth: float = -0.25
+    alive: float = 2.5
+    vel_close: float = 2.0
+    drift: float = 1.5
     gait: float = 1.0
     clearance: float = -1.0
-    height: float = -30.0
+    height: float = -90.0
     bounce: float = -1.0
     sway: float = -0.04
     splay: float = -0.7
     knock: float = -0.5
     limits: float = -10.0
-    jerk: float = -0.06
+    jerk: float = -0.1
     still: float = -0.02
-    # These polish a gait. The shipped recipes bring them in once the robot trots.
-    prance: float = 0.0
-    stomp: float = 0.0
-    veer: float = 0.0
+    prance: float = -0.8
+    stomp: float = -0.3
+    veer: float = -1.5
+    posture: float = 0.0
 
 
 class Stage(Settings):
@@ -116,7 +119,7 @@ class Stage(Settings):
     substeps: int = Field(4, ge=3, le=20)  # physics steps for each policy step
     learning_rate: float = Field(1e-3, gt=0, le=0.1)
     minibatch: int = Field(2048, ge=2, le=10**6)
-    epochs: int = Field(4, ge=1, le=50)
+    epochs: int = Field(3, ge=1, le=50)
     # How many robots train on each kind of ground, in proportion.
     terrain: dict[Ground, Annotated[float, Field(gt=0, le=1e6)]] = Field(_TERRAIN, min_length=1)
     randomisation: Randomisation = Field(default_factory=Randomisation)
@@ -124,15 +127,15 @@ class Stage(Settings):
 
 
 class PpoStage(Stage):
-    optimizer: Literal["adam", "muon"] = "adam"
+    optimizer: Literal["adam", "muon"] = "muon"
     # The learning rate follows this KL divergence per update, or stays fixed if it is null.
-    target_kl: float | None = Field(0.015, gt=0, le=1)
+    target_kl: float | None = Field(0.025, gt=0, le=1)
     gamma: float = Field(0.98, gt=0, lt=1)
     gae_lambda: float = Field(0.92, ge=0, le=1)
     clip: float = Field(0.2, gt=0, le=1)
-    entropy: float = Field(0.004, ge=0, le=1)
+    entropy: float = Field(0.003, ge=0, le=1)
     value_loss: float = Field(1.0, gt=0, le=10)
-    noise: float = Field(0.5, gt=0, le=2)  # deviation of the actions at the start
+    noise: float = Field(0.25, gt=0, le=2)  # deviation of the actions at the start
     critic_first: int = Field(0, ge=0)  # iterations at the start in which only the critic learns
 
 

@@ -1,6 +1,7 @@
 """The student as a self-describing ONNX policy, and such a policy as a teacher again."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -32,11 +33,9 @@ class _Graph:
         self.constants.append(numpy_helper.from_array(np.asarray(value, dtype), name))
         return name
 
-    def apply(self, operator: str, *inputs: str, **attributes: int) -> str:
+    def apply(self, operator: str, *inputs: str, **attributes: Any) -> str:
         name = f"value{len(self.nodes)}"
-        self.nodes.append(
-            helper.make_node(operator, inputs, [name], None, None, None, **attributes)
-        )
+        self.nodes.append(helper.make_node(operator, inputs, [name], **attributes))
         return name
 
     def mirrored(self, flipped: str, value: str, mirror: Mirror) -> str:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from surefoot.arrays import Array
 from surefoot.go2.joints import JOINT_NAMES, STANDING_POSE
 from surefoot.go2.kinematics import foot_positions
@@ -60,4 +62,4 @@ def action_for(description: PolicyDescription, targets: Array) -> Array:
     offset = targets - STANDING_POSE
     if description.action_type == "foot_position":
         offset = (foot_positions(targets) - foot_positions(STANDING_POSE)).reshape(-1, 12)
-    return offset / description.action_scale
+    return offset / np.array(description.action_scale, np.float64)

@@ -11,7 +11,7 @@ from rsl_rl.storage import RolloutStorage
 from torch import Tensor
 
 from surefoot.training.config import PpoStage, Stage
-from surefoot.training.networks import Muon
+from surefoot.training.networks import make_muon
 from surefoot.training.task import Task
 
 _REMEMBERED = 12  # iterations of DAgger's data
@@ -47,7 +47,7 @@ class Reinforcer:
             desired_kl=stage.target_kl,
         )
         if stage.optimizer == "muon":
-            self._ppo.optimizer = Muon([actor, critic], stage.learning_rate)
+            self._ppo.optimizer = make_muon([actor, critic], stage.learning_rate)
         self.optimizer: torch.optim.Optimizer = self._ppo.optimizer
 
     def iterate(self, iteration: int) -> dict[str, float]:

@@ -1,5 +1,7 @@
 """The networks of the teacher, the student and the critic."""
 
+from typing import Any
+
 import torch
 from rsl_rl.models import MLPModel
 from rsl_rl.modules import MLP
@@ -29,30 +31,30 @@ class Perceptron(nn.Module):
         return outputs
 
 
-class Muon(torch.optim.Muon):
-    """Muon for the hidden layers' weights, and Adam for the parameters that Muon does not suit.
+def make_muon(models: list[MLPModel], rate: float) -> torch.optim.Optimizer:
+    """Muon for the hidden layers' weights, with Adam for the parameters that Muon does not suit.
 
     Frames of history are nearly alike, so Adam spends PPO's step on a few directions of the input.
     Muon moves evenly in all of them.
     """
+    weights = [p for each in models for p in each.mlp.hidden.parameters() if p.ndim == 2]
+    rest = [p for each in models for p in each.parameters() if p not in set(weights)]
+    muon = torch.optim.Muon(
+        weights, rate, weight_decay=0, momentum=0.9, adjust_lr_fn="match_rms_adamw"
+    )
+    adam = torch.optim.Adam(rest, rate, fused=True)
 
-    def __init__(self, models: list[MLPModel], rate: float) -> None:
-        weights = [p for each in models for p in each.mlp.hidden.parameters() if p.ndim == 2]
-        super().__init__(
-            weights, rate, weight_decay=0, momentum=0.9, adjust_lr_fn="match_rms_adamw"
-        )
-        rest = [p for each in models for p in each.parameters() if p not in set(weights)]
-        self._adam = torch.optim.Adam(rest, rate, fused=True)
+    def step_the_rest(*_: object) -> None:
+        adam.param_groups[0]["lr"] = muon.param_groups[0]["lr"]
+        adam.step()
+        adam.zero_grad()
 
-    def step(self, closure: None = None) -> None:
-        super().step()
-        self._adam.param_groups[0]["lr"] = self.param_groups[0]["lr"]
-        self._adam.step()
-        self._adam.zero_grad()
+    muon.register_step_post_hook(step_the_rest)
+    return muon
 
 
-def make_models(seen: TensorDict, student_layers: tuple[int, ...]) -> nn.ModuleDict:
-    """Each reads its own groups of a task's observations."""
+def make_models(seen: TensorDict, student_layers: tuple[int, ...]) -> Any:
+    """A ModuleDict of models, each of which reads its own groups of a task's observations."""
 
     def model(groups: list[str], layers: tuple[int, ...], acts: bool) -> MLPModel:
         noise = {"class_name": "GaussianDistribution", "std_type": "log"}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from surefoot.arrays import Array
-from surefoot.go2.joints import LOWER, UPPER
+from surefoot.go2.joints import LOWER, STANDING_POSE, UPPER
 
 STANCE_HEIGHT = 0.32  # m, of the base
 FOOT_LIFT = 0.1  # m
@@ -98,4 +98,5 @@ TERMS = {
     ),
     "stomp": Term("m² per s²", _stomp),
     "veer": Term("rad per s", lambda m: np.abs(m.slow_error[:, 2])),
+    "posture": Term("rad²", lambda m: m.standing * _square(m.q - STANDING_POSE)),
 }

@@ -24,7 +24,7 @@ class Sensors:
         w, z = np.sqrt(1 - x * x - y * y), np.zeros(len(rows))
         # Multiplies a quaternion from the right by (w, x, y, z).
         product = [[w, -x, -y, -z], [x, w, z, -y], [y, -z, w, x], [z, y, -x, w]]
-        self._mount[rows] = np.moveaxis(product, 2, 0)
+        self._mount[rows] = np.transpose(product, (2, 0, 1))
         self._joint_offset[rows] = self._rng.normal(0, _JOINT_OFFSET, (len(rows), 12))
 
     def read(self, command: Array) -> Senses:

@@ -1,17 +1,14 @@
 """The batched environment: actions in; observations, rewards and new episodes out."""
 
 from collections import Counter
-from typing import NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.spatial.transform import Rotation
 from tensordict import TensorDict
 from torch import Tensor
 
 from surefoot.arrays import Array
-from surefoot.go2.body import FOOT_RADIUS
 from surefoot.go2.joints import STANDING_POSE
 from surefoot.policy_export.action import ActionMap
 from surefoot.policy_export.observation import Observer
@@ -19,35 +16,23 @@ from surefoot.training import mirror
 from surefoot.training.config import Stage, TrainingConfig
 from surefoot.training.curriculum import Curriculum, draw_commands
 from surefoot.training.interface import FRAME, PERIOD, describe, mirrors
-from surefoot.training.rewards import STANCE_HEIGHT, SWING_SHARE, TERMS, Motion
+from surefoot.training.privileged import (
+    PRIVILEGED_MIRROR,
+    SCAN_MIRROR,
+    Pose,
+    pose_of,
+    privileged,
+    scan,
+)
+from surefoot.training.rewards import SWING_SHARE, TERMS, Motion
 from surefoot.training.sensors import Sensors
 from surefoot.training.world import Rows, World
 
 _EPISODE = 500  # steps
 _COMMAND_CHANGE, _PUSH = PERIOD / 4, PERIOD / 8  # chances in each step
 _STRIDE_SMOOTHING = PERIOD / 0.4
-_TOUCH = 0.001  # m
 _TROT = np.array([0.0, 0.5, 0.5, 0.0])  # each leg's lead, in cycles
 _UPRIGHT = np.cos(0.7)  # a little short of the tilt at which the guard stops
-# Base frame, m: under the lidar, then the front and back of the belly.
-_UNDERSIDE = np.array([[0.29, 0, -0.105], [0.15, 0, -0.057], [-0.19, 0, -0.057]])
-_AROUND_FOOT = 0.09 * np.array([[1, 0, 0], [2, 0, 0], [-1, 0, 0], [0, 1, 0], [0, -1, 0]])
-
-_PRIVILEGED = mirror.joined(
-    mirror.VECTOR, mirror.COMMAND, mirror.PER_FOOT, mirror.PER_FOOT, mirror.signs(1, 1, 1, 1, 1)
-)
-_SCAN = mirror.joined(
-    mirror.each_leg(mirror.Mirror(np.array([0, 1, 2, 4, 3]), np.ones(5))), mirror.FEET
-)
-
-
-class _Pose(NamedTuple):
-    rotation: Array  # (robots, 3, 3), base to world
-    velocity: Array  # base frame
-    height: Array
-    foot_height: Array
-    contact: Array
-    belly_gap: Array
 
 
 class Task:
@@ -93,7 +78,7 @@ class Task:
         self.targets[:, 1:] = self.targets[:, :-1]
         self.targets[:, 0] = targets
         self.world.step(targets, np.full(12, policy.kp), np.full(12, policy.kd))
-        pose = self._pose()
+        pose = pose_of(self.world)
         motion = self._motion(pose)
         values = np.array([term.value(motion) for term in TERMS.values()])
         self._age += 1
@@ -162,36 +147,20 @@ class Task:
         pushed = np.flatnonzero(rng.random(robots) < _PUSH)
         self.world.qvel[pushed, :2] += rng.uniform(-self._push, self._push, (len(pushed), 2))
 
-    def _pose(self) -> _Pose:
-        world = self.world
-        rotation = Rotation.from_quat(world.qpos[:, 3:7], scalar_first=True).as_matrix()
-        underside = world.qpos[:, None, :3] + _UNDERSIDE @ rotation.mT
-        points = np.concatenate([world.centres[:, :4], underside], 1)
-        ground = world.ground(points)
-        above = points[..., 2] - ground
-        return _Pose(
-            rotation,
-            np.einsum("nji,nj->ni", rotation, world.qvel[:, :3]),
-            world.qpos[:, 2] - ground.mean(1),
-            above[:, :4] - FOOT_RADIUS,
-            (world.gaps[:, :4] < _TOUCH).astype(float),
-            above[:, 4:].min(1),
-        )
-
-    def _motion(self, pose: _Pose) -> Motion:
+    def _motion(self, pose: Pose) -> Motion:
         world, contact = self.world, pose.contact
         error = np.column_stack([pose.velocity[:, :2], world.qvel[:, 5]]) - self._command
         self._slow_error += _STRIDE_SMOOTHING * (error - self._slow_error)
-        walking = self._clock.any(1)
+        walking = self._clock.any(1, keepdims=True)
         cycles = np.arctan2(*self._clock.T) / (2 * np.pi) + PERIOD / self._config.policy.gait_period
         progress = ((cycles[:, None] + _TROT) % 1 - (0.5 - SWING_SHARE)) / SWING_SHARE
-        swing = np.sin(np.pi * progress) * ((progress > 0) & (progress < 1) & walking[:, None])
+        swing = np.sin(np.pi * progress) * ((progress > 0) & (progress < 1) & walking)
         air_time, self._air_time = self._air_time, (self._air_time + PERIOD) * (1 - contact)
         stubbed = contact * (swing > 0) * (world.normals[:, :4, 2] < 0.5)
         return Motion(
             error=error,
             slow_error=self._slow_error,
-            standing=1.0 - walking,
+            standing=np.where(walking, 0.0, 1.0).ravel(),
             velocity=pose.velocity,
             gyro=world.qvel[:, 3:6],
             gravity=-pose.rotation[:, 2],
@@ -210,43 +179,19 @@ class Task:
         )
 
     def _observe(self) -> None:
-        world, pose = self.world, self._pose()
+        world, pose = self.world, pose_of(self.world)
         self._command = self._goal + self._steering[:, None] * self._wander * (self._goal != 0)
         self.senses = self._sensors.read(self._command)
-        history = self._observer.step(self.senses).astype(np.float32)
-        self._clock = history[:, -2:].astype(float)
+        history = self._observer.step(self.senses)
+        self._clock = history[:, -2:]
         self._flipped = self._clock @ mirror.HALF_CYCLE < 0
-        # Scaled so that each varies by about one.
-        privileged = np.column_stack(
-            [
-                3 * (pose.velocity - self._command * [1, 1, 0]),
-                5 * self._slow_error,
-                2 * pose.contact - 1,
-                20 * np.clip(pose.foot_height, -0.2, 0.2),
-                25 * (pose.height - STANCE_HEIGHT),
-                4 * (world.friction - 0.8),
-                world.extra_mass / 3,
-                80 * world.latency - 1,
-                6 * (world.stiffness.mean(1) - 1),
-            ]
-        )
-        around = world.centres[:, :4, None] + (_AROUND_FOOT @ pose.rotation.mT)[:, None]
-        around = around.reshape(len(around), -1, 3)
-        scan = np.column_stack(
-            [
-                12 * np.clip(around[..., 2] - world.ground(around) - 0.04, -0.25, 0.25),
-                2
-                * (
-                    (world.normals[:, :4] @ pose.rotation - [0, 0, 1]) * pose.contact[..., None]
-                ).reshape(-1, 12),
-            ]
-        )
+        truth = privileged(world, pose, self._command, self._slow_error)
         history = self._history_mirror.where(self._flipped, history)
         groups = {
             "history": history,
             "frame": history[:, -FRAME:],
-            "privileged": _PRIVILEGED.where(self._flipped, privileged),
-            "scan": _SCAN.where(self._flipped, scan),
+            "privileged": PRIVILEGED_MIRROR.where(self._flipped, truth),
+            "scan": SCAN_MIRROR.where(self._flipped, scan(world, pose)),
         }
         self.seen = TensorDict(
             {name: torch.from_numpy(rows).float() for name, rows in groups.items()}, [len(history)]

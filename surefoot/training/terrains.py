@@ -43,7 +43,7 @@ def _steps(rng: np.random.Generator) -> Array:
 
 def _obstacles(rng: np.random.Generator) -> Array:
     blocks = rng.uniform(0.3, 1, (CELLS // 4,) * 2) * (rng.random((CELLS // 4,) * 2) < 0.4)
-    return np.kron(_OBSTACLE * blocks, np.ones((4, 4)))
+    return _OBSTACLE * blocks.repeat(4, 0).repeat(4, 1)
 
 
 # Heights at the top level, and whether they are blocky.

@@ -31,7 +31,7 @@ class Progress(NamedTuple):
 
 
 class Trainer:
-    """`folder` gets checkpoint.pt, TensorBoard's curves, policy.onnx and its record, policy.json."""
+    """`folder` gets checkpoint.pt, the curves, policy.onnx and its record, policy.json."""
 
     def __init__(self, config: TrainingConfig, folder: Path, threads: int) -> None:
         self._config, self._threads, self._folder = config, threads, folder
@@ -39,7 +39,8 @@ class Trainer:
         self._expert = config.expert and load_expert(config.expert, describe(config))
         torch.set_num_threads(threads)
         torch.manual_seed(config.seed)
-        self._rng = np.random.default_rng(config.seed)
+        self._bits = np.random.PCG64(config.seed)
+        self._rng = np.random.Generator(self._bits)
         self._curriculum = Curriculum(config.robots, self._rng)
         self._models = make_models(self._task(config.distil).seen, config.policy.layers)
         self.done: dict[str, int] = {}  # iterations of each stage
@@ -133,4 +134,4 @@ class Trainer:
         self._optimizers, self.done = state["optimizers"], state["done"]
         self.cpu_seconds = state["cpu_seconds"]
         self._curriculum.level = state["levels"].numpy()
-        self._rng.bit_generator.advance(self.steps << 32)  # so as not to meet the same episodes
+        self._bits.advance(self.steps << 32)  # so as not to meet the same episodes

@@ -9,7 +9,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from surefoot.arrays import Array
-from surefoot.go2.body import FOOT_RADIUS, GRAVITY, MASS
+from surefoot.go2.body import FOOT_RADIUS
 from surefoot.go2.joints import LEGS
 from surefoot.go2.kinematics import foot_positions
 from surefoot.sim2real.actuator import motor_torque
@@ -29,7 +29,6 @@ _SPHERES = (
 _RADII = np.repeat([radius for _, _, radius in _SPHERES], 4)
 _PAYLOAD_HEIGHT = 0.1  # m above the base
 _SLIDING_SPEED = 0.6  # rad/s at which dry friction is whole; any sharper and a step goes unstable
-_ROLLING_SPEED = 1.0  # rad/s, likewise
 
 
 def _model(timestep: float) -> mujoco.MjModel:
@@ -46,12 +45,11 @@ def _model(timestep: float) -> mujoco.MjModel:
     for index, name in enumerate(names + names[:4]):  # a foot in a hollow touches two faces
         body = spec.worldbody.add_body(mocap=True, pos=[0, 0, -10])
         body.add_geom(name=f"plane{index}", type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1])
-        spec.add_pair(geomname1=f"plane{index}", geomname2=name, condim=3)
+        spec.add_pair(geomname1=f"plane{index}", geomname2=name, condim=6)
     for geom in spec.geoms:
         geom.contype = geom.conaffinity = 0
     option, disable = spec.option, mujoco.mjtDisableBit
-    option.timestep, option.solver = timestep, mujoco.mjtSolver.mjSOL_PGS
-    option.iterations, option.tolerance = 12, 1e-4
+    option.timestep, option.iterations, option.tolerance = timestep, 12, 1e-4
     option.disableflags |= disable.mjDSBL_ISLAND.value | disable.mjDSBL_EULERDAMP.value
     return spec.compile()
 
@@ -98,7 +96,7 @@ class World:
         self.velocities = np.zeros_like(self.centres)
         self.gaps = np.zeros((robots, len(_RADII)))  # m to the ground, if that is close
         self.torque_squared = np.zeros((robots, 12))  # mean over the last period
-        self.friction, self.extra_mass, self.latency, self._rolling = np.zeros((4, robots))
+        self.friction, self.extra_mass, self.latency = np.zeros((3, robots))
         self.stiffness, self._damping, self._dry_friction = np.ones((3, robots, 12))
         self._recent = np.zeros((robots, int(ranges.latency[1] / period) + 3, 12))
         self._previous = np.zeros_like(self.centres)
@@ -136,7 +134,17 @@ class World:
         expand("pair_friction")[rows, :, :2] = self.friction[rows, None, None]
         expand("pair_solref")[rows, :, 0] = rng.uniform(*ranges.foot_softness, (count, 1))
 
-        self._rolling[rows] = ranges.rolling * np.maximum(rng.uniform(-0.5, 1, count), 0)
+        # Feet that resist rolling need the Newton solver, and make a step about twice as slow.
+        resists, solvers = rng.random(count) < ranges.rolling_share, mujoco.mjtSolver
+        expand("pair_dim")[rows] = np.where(resists, 6, 3)[:, None]
+        expand("pair_friction")[rows, :, 2:] = rng.uniform(*ranges.rolling, (count, 1, 1)) * [
+            2,
+            1,
+            1,
+        ]
+        expand("solver")[rows] = np.where(
+            resists, solvers.mjSOL_NEWTON.value, solvers.mjSOL_PGS.value
+        )
 
         mass = model.body_mass * rng.uniform(*ranges.mass, (count, model.nbody))
         payload = rng.uniform(0, ranges.payload, count) * (rng.random(count) < 0.5)
@@ -160,19 +168,6 @@ class World:
         low, high = ranges.latency
         self.latency[rows] = rng.triangular(low, low, high + 1e-9, count)  # short is most likely
 
-    def _resist_rolling(self) -> None:
-        """A torque against the pitching of each planted calf, with the weight shared evenly.
-
-        MuJoCo's own rolling friction makes a step several times as slow.
-        """
-        planted, qvel = self.gaps[:, :4] < 0, self.qvel
-        share = self._rolling * (MASS + self.extra_mass) * GRAVITY / np.maximum(planted.sum(1), 2)
-        pitching = qvel[:, 4:5] + qvel[:, 7::3] + qvel[:, 8::3]
-        torque = -share[:, None] * planted * np.clip(pitching / _ROLLING_SPEED, -1, 1)
-        applied = self._batch.bind("qfrc_applied")
-        applied[:, 7::3] = applied[:, 8::3] = torque
-        applied[:, 4] = torque.sum(1)
-
     def step(self, targets: Array, kp: Array, kd: Array) -> None:
         """Advance one policy period."""
         self._recent[:, 1:] = self._recent[:, :-1]
@@ -180,7 +175,6 @@ class World:
         kp, kd = kp * self.stiffness, kd * self._damping
         q, dq, bind = self.qpos[:, 7:], self.qvel[:, 6:], self._batch.bind
         self.torque_squared[:] = 0
-        self._resist_rolling()
         for substep in range(self._substeps):
             # A change of target that falls within a physics step is blended across it.
             late = np.maximum(self.latency / self._timestep - substep, 0)

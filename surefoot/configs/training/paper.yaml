@@ -6,7 +6,7 @@ commands: {vx: [0.0, 0.8], vy: [0.0, 0.0], wz: [-0.8, 0.8]}
 expert: default
 distil: {iterations: 40, substeps: 3, minibatch: 512, epochs: 8}
 refine:
-  - iterations: 30
+  - iterations: 160
     gamma: 0.99
     gae_lambda: 0.95
     learning_rate: 3.0e-4
@@ -17,6 +17,6 @@ refine:
     minibatch: 4096
     epochs: 5
     noise: 0.2
-    critic_first: 20
-    randomisation: {rolling: 0.014, foot_softness: [0.008, 0.02]}
-    rewards: {height: -90, prance: -0.8, stomp: -0.3, veer: -1.5, drift: 1.5, yaw_track: 0.8}
+    critic_first: 40
+    randomisation: {rolling_share: 0.4, rolling: [0.01, 0.025]}
+    rewards: {orient: -12, posture: -2.0, smooth: -0.35, drift: 2.0}

@@ -1,0 +1,71 @@
+"""Training speed on one thread, and how its time divides between physics, torch and the rest.
+
+    python -m benchmarks.training_throughput
+
+Runs PPO on the bundled `default` policy's recipe. The bundled policy drives the robots, so that
+the contacts are those of a walk.
+"""
+
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from surefoot.policy_export.loading import load_policy
+from surefoot.training.config import read_recipe
+from surefoot.training.curriculum import Curriculum
+from surefoot.training.export import Expert
+from surefoot.training.learners import Reinforcer
+from surefoot.training.networks import make_models
+from surefoot.training.task import Task
+
+TARGET = 0.25  # the most time to spend outside physics and torch
+ITERATIONS = 6
+
+
+class TimedTask(Task):
+    seconds = expert_seconds = 0.0
+
+    def step(self, actions):
+        started = time.perf_counter()
+        actions = self.expert()
+        asked = time.perf_counter()
+        result = super().step(actions)
+        self.expert_seconds += asked - started
+        self.seconds += time.perf_counter() - asked
+        return result
+
+
+def main() -> int:
+    torch.set_num_threads(1)
+    config, rng = read_recipe(Path("default")), np.random.default_rng(0)
+    curriculum = Curriculum(config.robots, rng)
+    curriculum.level[:] = 4
+    batch, worst = config.robots * config.horizon, 0.0
+    print("stage    substeps  steps per CPU-s  physics  torch and PPO  the rest")
+    for name, stage in ("teacher", config.teacher), ("student", config.refine[-1]):
+        task = TimedTask(config, stage, curriculum, 1, rng)
+        task.expert = Expert(load_policy(Path("default")), task)
+        models = make_models(task.seen, config.policy.layers)
+        learner = Reinforcer(task, stage, config.horizon, models[name], models["critic"])
+        learner.iterate(stage.critic_first)
+        task.seconds = task.expert_seconds = task.world.physics_seconds = 0.0
+        started, cpu = time.perf_counter(), time.process_time()
+        for _ in range(ITERATIONS):
+            learner.iterate(stage.critic_first + 1)
+        wall = time.perf_counter() - started
+        total = wall - task.expert_seconds
+        rate = ITERATIONS * batch / ((time.process_time() - cpu) * total / wall)
+        physics, rest = task.world.physics_seconds, task.seconds - task.world.physics_seconds
+        shares = np.array([physics, total - task.seconds, rest]) / total
+        print(
+            f"{name:8} {stage.substeps:8} {rate:16,.0f}", "{:8.0%} {:14.0%} {:9.0%}".format(*shares)
+        )
+        worst = max(worst, shares[2])
+    return int(worst > TARGET)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
