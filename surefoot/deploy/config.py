@@ -12,7 +12,7 @@ from surefoot.supervisor.config import Controller, SupervisorConfig
 
 class ControlConfig(Settings):
     format_version: Literal[1] = 1
-    controller: Controller = Controller.GP_MPC
+    controller: Controller = Controller.ADAPTIVE
     supervisor: SupervisorConfig = Field(default_factory=SupervisorConfig)
     estimator: EstimatorConfig = Field(default_factory=EstimatorConfig)
     safety: SafetyConfig = Field(default_factory=SafetyConfig)
