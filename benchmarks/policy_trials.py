@@ -71,6 +71,8 @@ def measure(case: Case, model: Path | None, seeds: range) -> dict[str, float]:
         twist = np.column_stack([walk["velocity"][:, :2], walk["angular_velocity"][:, 2]])
         failed = summary["fell"] or summary["stop_reason"] is not None
         short = case.group == "steps" and truth["position"][:, 0].max() < STAIRS
+        if failed or short:
+            print(f"  seed {seed}: stop {summary['stop_reason']} at {summary['stop_time']} s")
         rmse = np.nan if summary["vx_rmse"] is None else summary["vx_rmse"]
         rows.append([summary["fell"], failed or short, rmse, *twist.mean(0)])
     fell, failed, *rest = np.transpose(rows)
