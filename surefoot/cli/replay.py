@@ -30,8 +30,12 @@ def replay(
     result = replay_log(log, load_policy(policy) if policy else None, config, controller)
     first = min(result.first.values(), key=lambda each: each.time, default=None)
     if as_json:
-        report = {"seconds": result.seconds, "complete": result.complete}
-        report |= {"largest_difference": result.largest, "divergence": first and first._asdict()}
+        report = {
+            "seconds": result.seconds,
+            "complete": result.complete,
+            "largest_difference": result.largest,
+            "divergence": first and first._asdict(),
+        }
         print(json.dumps(report))
         raise typer.Exit(1 if first else 0)
 

@@ -116,7 +116,7 @@ class GuardLoop:
                 self._estimate = self._estimator(state, self._now)
             except Exception:  # a broken estimator degrades the run and never disables a stop
                 self._estimate = _NO_ESTIMATE
-        machine = self.machine
+        machine, estimate = self.machine, self._estimate
         return GuardTick(
             self._now,
             *self._consumed,
@@ -128,7 +128,10 @@ class GuardLoop:
             machine.response,
             machine.stop_reason,
             self._wanted,
-            *self._estimate,
+            estimate.velocity,
+            estimate.contacts,
+            estimate.height,
+            estimate.health,
         )
 
     def _gives_way(self) -> bool:

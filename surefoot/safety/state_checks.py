@@ -62,8 +62,9 @@ class StateChecks:
 
     def _motion(self, state: RobotState, dt: float) -> int:
         healthy = np.abs(state.motion - _CENTRE) <= _HEALTHY  # false for NaN
-        suspect = np.count_nonzero(healthy) < healthy.size
-        w, x, y, z = state.quaternion.tolist()
+        suspect = int(np.count_nonzero(healthy)) < healthy.size
+        quaternion: list[float] = state.quaternion.tolist()
+        w, x, y, z = quaternion
         norm = w * w + x * x + y * y + z * z
         self.valid = abs(norm - 1) < QUATERNION_TOLERANCE and (
             not suspect or bool((np.abs(state.motion) <= _POSSIBLE).all())

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from surefoot.arrays import Array
 from surefoot.deploy.bringup.finding import Finding
 from surefoot.deploy.link.endpoints import LOWSTATE_TOPIC, Link
 from surefoot.deploy.link.listening import wait_for_state
@@ -34,7 +35,8 @@ def states_from(link: Link, seconds: float) -> Iterator[Timed]:
 
 def shadow(states: Iterable[Timed], policy: Policy) -> Finding:
     """What the policy would ask of a standing robot at zero command."""
-    estimator, outputs = Estimator(EstimatorConfig()), []
+    estimator = Estimator(EstimatorConfig())
+    outputs: list[Array] = []
     for time, state in states:
         estimate = estimator.step(state, time)
         if time >= len(outputs) * policy.description.period:
