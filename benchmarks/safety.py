@@ -96,4 +96,6 @@ if __name__ == "__main__":
     parser.add_argument("--first-seed", type=int, default=1000)
     options = parser.parse_args()
     walkers = {Path(name).name: load_policy(options.policies / name) for name in WALKERS}
+    if options.study == "rollovers":
+        walkers["default"] = load_policy(Path("default"))
     studies[options.study](walkers, options.first_seed)

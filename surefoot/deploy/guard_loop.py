@@ -98,14 +98,14 @@ class GuardLoop:
         else:
             self._wanted = self._cruising = intent.wanted if machine.mode == Mode.WALKING else STILL
 
-        q = state.q
+        q, dq = state.q, state.dq
         command = self._motions.command(
-            machine.mode, machine.time_in_mode, q, self._target_checks.command
+            machine.mode, machine.time_in_mode, q, dq, self._target_checks.command
         )
         if command is DAMPING:
             return DAMPING_MESSAGE if self.has_driven and not self._gives_way() else None
         self.has_driven = True
-        return encode_command(limit(command, q, state.dq))
+        return encode_command(limit(command, q, dq))
 
     def report(self) -> GuardTick:
         state_seq = self._consumed[0]

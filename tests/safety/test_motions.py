@@ -7,11 +7,12 @@ from surefoot.safety.modes import Mode
 from surefoot.safety.motions import DAMPING, Motions
 
 POLICY = position_command(STANDING_POSE + 0.4, 25, 0.5)
+STEPPING = -2.0 * np.eye(12)[5]  # rad/s
 
 
-def play(motions, mode, seconds):
+def play(motions, mode, seconds, dq=STEPPING):
     times = np.arange(round(seconds / 0.002) + 1) * 0.002
-    return [motions.command(mode, time, RESTING_POSE, POLICY) for time in times]
+    return [motions.command(mode, time, RESTING_POSE, dq, POLICY) for time in times]
 
 
 def test_a_whole_run_has_no_bump_and_passes_through_its_poses():
@@ -35,6 +36,17 @@ def test_a_whole_run_has_no_bump_and_passes_through_its_poses():
     assert lie[-1][1:] == approx(DAMPING[1:])
 
 
+def test_a_stance_that_the_policy_found_is_kept_until_the_robot_lies_down():
+    motions, still = Motions(STANDING_POSE), 0.9 * STEPPING
+    play(motions, Mode.WALKING, 1)
+    assert play(motions, Mode.STANDING, 1, still)[-1] == approx(
+        position_command(RESTING_POSE, 60, 5)
+    )
+    for mode in (Mode.LYING_DOWN, Mode.STANDING_UP, Mode.STANDING):
+        last = play(motions, mode, 2, still)[-1]
+    assert last[Q] == approx(STANDING_POSE)
+
+
 def test_damping_is_immediate_and_sets_every_field():
     assert DAMPING.tolist() == [[0] * 12] * 4 + [[3] * 12]
     motions = Motions(STANDING_POSE)
@@ -44,4 +56,6 @@ def test_damping_is_immediate_and_sets_every_field():
 
 
 def test_a_walk_without_targets_is_damped():
-    assert Motions(STANDING_POSE).command(Mode.WALKING, 1.0, STANDING_POSE, None) is DAMPING
+    assert (
+        Motions(STANDING_POSE).command(Mode.WALKING, 1.0, STANDING_POSE, STEPPING, None) is DAMPING
+    )

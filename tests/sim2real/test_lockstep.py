@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -100,6 +102,13 @@ def test_the_supervisor_lowers_the_error_on_rough_ground(shared, name):
         for controller in ("policy", "gp-mpc")
     )
     assert supervised < 0.85 * bare
+
+
+@pytest.mark.parametrize(("name", "seed"), [("default", 1018), ("paper", 1002)])
+def test_a_walk_that_ends_with_a_foot_on_a_bump_does_not_tip_the_robot(name, seed):
+    config = RunConfig(controller="policy", sim={"terrain": "rough", "seed": seed})
+    trial = run_lockstep(load_policy(Path(name)), config, Script.constant((0.3, 0, 0), 10))
+    assert summarise(trial)["tilt_max"] < 0.4
 
 
 def test_it_walks_on_unitrees_own_model(walker, shared):
