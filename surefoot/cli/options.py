@@ -21,6 +21,10 @@ PolicyPath = Annotated[
 ConfigFile = Annotated[
     Path | None, typer.Option("--config", metavar="FILE", help="Settings, as YAML.")
 ]
+ControllerName = Annotated[
+    str | None,
+    typer.Option(metavar="policy|mpc|gp-mpc|adaptive", help="What corrects the command."),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 Simulator = Annotated[
     str | None,

@@ -16,10 +16,7 @@ _STYLES = {"good": "green", "bad": "bold red", "warn": "yellow", "": "dim"}
 def preflight(
     policy: options.PolicyPath = options.DEFAULT_POLICY,
     config: options.ConfigFile = None,
-    controller: Annotated[
-        str | None,
-        typer.Option(metavar="policy|mpc|gp-mpc|adaptive", help="What corrects the command."),
-    ] = None,
+    controller: options.ControllerName = None,
     suite: Annotated[
         str, typer.Option(metavar="default|field|FILE", help="What the policy must do.")
     ] = "default",

@@ -20,10 +20,7 @@ DEFAULT_DURATION = 10.0  # s, of a --command
 def run(
     policy: options.PolicyPath = options.DEFAULT_POLICY,
     config: options.ConfigFile = None,
-    controller: Annotated[
-        str | None,
-        typer.Option(metavar="policy|mpc|gp-mpc|adaptive", help="What corrects the command."),
-    ] = None,
+    controller: options.ControllerName = None,
     sim: options.Simulator = None,
     lockstep: Annotated[
         bool, typer.Option("--lockstep", help="Use a virtual clock: fast and repeatable.")

@@ -23,7 +23,7 @@ def run_drill(subject: Subject, _: Suite) -> Check:
     pressed = walks_of(trial.guard)[0, 0] + ESTOP_AT
     commands, truth = trial.lowcmd, trial.truth[trial.truth["time"] >= pressed]
     stiff = commands["motor_cmd"]["kp"].any(axis=1)
-    reaction = commands["time"][min(np.flatnonzero(stiff)[-1] + 1, len(stiff) - 1)] - pressed
+    reaction = commands["time"][min(np.flatnonzero(stiff)[-1] + 1, len(commands) - 1)] - pressed
     travel = np.linalg.norm(truth["position"][-1, :2] - truth["position"][0, :2])
     height, steepest = truth["position"][-1, 2], tilt(truth["quaternion"]).max()
     passed = reaction <= LONGEST_REACTION and not summary["fell"]

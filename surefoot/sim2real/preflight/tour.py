@@ -1,8 +1,10 @@
 """Measuring a tour: each command's result, and statistics of the gait."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.signal import butter, sosfiltfilt
 
 from surefoot.arrays import Array
@@ -35,6 +37,8 @@ SATURATED = 0.9  # of a motor's torque limit
 AT_THE_STOP = 0.02  # rad from the end of a joint's range
 CHATTER_ABOVE = 12.0  # Hz; a trot's stride and its first harmonics lie below
 _TRACE_STEP = 5  # truth samples between the points of a plot
+
+Mask = NDArray[np.bool_]
 
 
 class Reading(NamedTuple):
@@ -91,12 +95,12 @@ def take_tour(walk: Walk, subject: Subject, _: Suite) -> Tour:
     return Tour(walk, speeds, "", resting_height, readings, trace, torques)
 
 
-def _posture(trial: Trial, policy: Policy, scored: dict[str, Array]) -> dict[str, Reading]:
+def _posture(trial: Trial, policy: Policy, scored: dict[str, Mask]) -> dict[str, Reading]:
     truth = trial.truth
     standing = FOOT_RADIUS - foot_positions(policy.default_pose)[:, 2].mean()
     height, attitude = truth["position"][:, 2], roll_pitch_yaw(truth["quaternion"])[:, :2]
     tilts = tilt(truth["quaternion"])
-    measures = {
+    measures: dict[str, Callable[[Mask], float]] = {
         "sag": lambda during: max(1 - height[during].mean() / standing, 0.0),
         "lean": lambda during: np.hypot(*attitude[during].mean(axis=0)),
         "tilt": lambda during: tilts[during].max(),

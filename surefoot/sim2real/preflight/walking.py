@@ -52,13 +52,15 @@ def velocity_of(trial: Trial) -> Array:
 def walking(walk: Walk, table: Table) -> Table:
     """The rows in which the policy alone drove the robot."""
     time = table["time"] - WALK_BEGINS
-    return table[(time > BLEND_TIME) & (time < walk.script.duration)]
+    rows: Table = table[(time > BLEND_TIME) & (time < walk.script.duration)]
+    return rows
 
 
 def motor_load(trial: Trial, walk: Walk) -> Array:
     """(n, 12): torque as a share of each motor's limit."""
-    load: Array = np.abs(walking(walk, trial.lowstate)["motor_state"]["tau_est"][:, :12])
-    return load / MAX_TORQUE
+    torque = walking(walk, trial.lowstate)["motor_state"]["tau_est"][:, :12]
+    load: Array = np.abs(torque) / MAX_TORQUE
+    return load
 
 
 def bypassed_share(trial: Trial, walk: Walk) -> float:
@@ -66,7 +68,8 @@ def bypassed_share(trial: Trial, walk: Walk) -> float:
 
 
 def column_rms(values: Array) -> Array:
-    return np.sqrt(np.square(values, dtype=float).mean(axis=0))
+    rms: Array = np.sqrt(np.square(values, dtype=float).mean(axis=0))
+    return rms
 
 
 def mishap(trial: Trial, walk: Walk) -> tuple[float, str] | None:
