@@ -59,7 +59,7 @@ def mirrors(description: PolicyDescription) -> tuple[mirror.Mirror, mirror.Mirro
 
 def action_for(description: PolicyDescription, targets: Array) -> Array:
     """The actions that give these joint targets. (n, 12) to (n, 12)."""
-    offset = targets - STANDING_POSE
+    offset: Array = targets - STANDING_POSE
     if description.action_type == "foot_position":
         offset = (foot_positions(targets) - foot_positions(STANDING_POSE)).reshape(-1, 12)
     return offset / np.array(description.action_scale, np.float64)
