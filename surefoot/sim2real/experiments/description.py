@@ -42,6 +42,8 @@ class Case(RunConfig):
         written = self.model_dump(include=set(RunConfig.model_fields), exclude_unset=True)
         if self.sim.model:
             written["sim"]["model"] = folder / self.sim.model
+        if self.sim.isaac.usd:
+            written["sim"]["isaac"]["usd"] = folder / self.sim.isaac.usd
         return written
 
     def steps(self, folder: Path, source: str) -> Script | None:

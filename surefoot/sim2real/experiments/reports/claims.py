@@ -45,7 +45,8 @@ def paired(
     """The difference is shown in `unit`, or else as a share of the baseline."""
     result = compare(sample, baseline)
     if result.pairs < FEWEST_PAIRS:
-        return Claim(claim, paper, Verdict.NOT_RUN, "", {})
+        needs = f"a test needs {FEWEST_PAIRS} seeds" if result.pairs else ""
+        return Claim(claim, paper, Verdict.NOT_RUN, needs, {})
     if expected in ("same", "not higher"):
         refuted = result.significant and (expected == "same" or result.difference > 0)
         verdict = Verdict.NO if refuted else Verdict.YES

@@ -44,7 +44,7 @@ def terrain_report(study: TerrainStudy) -> Report:
     samples = f"{len(study.residuals):,} residuals in m/s and rad/s, {HELD_OUT:.0%} held out"
     ground_blocks: list[Block] = [
         Row([_map(severity, study.seeds[0]) for severity in ground.SEVERITIES]),
-        _grid("Table 6: m and degrees, means over the seeds", tables["table_6"]),
+        _grid("Table 6, from which our smoothing was inferred: m and degrees", tables["table_6"]),
         _grid(f"Table 7, and the GPs' error: {samples}", tables["table_7"]),
     ]
     errors = Row([_errors(study, name) for name in CONTACTS])
