@@ -37,22 +37,25 @@ def try_condition(name: str, subject: Subject, suite: Suite) -> Check:
 
 
 def find_margin(name: str, subject: Subject, suite: Suite) -> Margin:
-    """Bisects, so it takes a policy that walks at one level to walk at all the milder ones."""
+    """Bisects, but for delay: a gait can fail at one delay and survive a longer one, and a robot's
+    host is judged against this margin. So delays are walked one by one, up to the first failure.
+    """
     search: Search = getattr(suite.margins, name)
     needed = search.needed
     levels = sorted({*search.levels, needed or search.levels[0]}, reverse=name == "friction")
     holds, fails = -1, len(levels)
     failure, failed_walk = "", None
     # The level that decides the check is always walked, never inferred.
-    index = levels.index(needed) if needed else (holds + fails) // 2
+    decisive = [levels.index(needed)] if needed else []
     while fails - holds > 1:
+        following = holds + 1 if name == "delay" else (holds + fails) // 2
+        index = decisive.pop() if decisive else following
         label = f"{name} {level_text(name, levels[index])}"
         walk = subject.walk(label, Condition(**{name: levels[index]}), suite.walk_seconds)
         if problem := _attempt(subject, suite, walk)[1]:
             fails, failure, failed_walk = index, problem, walk
         else:
             holds = index
-        index = (holds + fails) // 2
 
     held, failed = (levels[i] if 0 <= i < len(levels) else None for i in (holds, fails))
     parts = [
