@@ -11,8 +11,10 @@ from surefoot.safety.config import SafetyConfig
 from surefoot.safety.faults import Fault
 
 INTERVAL = 0.021  # s between checks; not a policy period, so that all gait phases are sampled
-TORQUE_WINDOW = 2.0  # s, the time constant of the mean square torque
-SUSTAINED_TORQUE = 0.75  # RMS, as a share of the limit. A loaded trot stays under 0.5.
+# s, the time constant of the mean square torque. A jam at full torque trips after 3.3 s, while a
+# loaded policy may strain at 80% for a few seconds and walk on.
+TORQUE_WINDOW = 4.0
+SUSTAINED_TORQUE = 0.75  # RMS, as a share of the limit. A loaded trot is near 0.5.
 LOSS_WINDOW = 1.0  # s, the time constant of the lost-packet count
 MAX_LOST = 50  # packets within that window: a tenth of a motor's commands
 BATTERY_ALARM = 11  # bms_state.status

@@ -102,9 +102,9 @@ class TestReplay:
         assert status == 1 and result["divergence"]["signal"] == "applied command"
         assert result["divergence"]["time"] == pytest.approx(3.1, abs=0.05)
 
-    def test_another_policy_diverges_as_soon_as_it_runs(self, log, shared):
+    def test_another_policy_diverges_as_soon_as_the_robot_rises_to_its_pose(self, log, shared):
         status, text = invoke("replay", log, "--policy", shared / "policies/history_two_outputs")
-        assert status == 1 and "First divergence: targets at 2.5" in text
+        assert status == 1 and "First divergence: motor command at 1.5" in text
 
     def test_a_cut_log_replays_as_far_as_it_goes(self, log, tmp_path):
         with shutil.copy(log, tmp_path / "cut.mcap").open("r+b") as cut:

@@ -14,7 +14,7 @@ DT = 0.025
 LAST_MOTOR = np.eye(12, dtype=int)[11]
 
 
-def seconds_until_fault(fields_at, limit=8.0):
+def seconds_until_fault(fields_at, limit=12.0):
     checks = HealthChecks(SafetyConfig())
     for n in range(round(limit / DT)):
         if faults := checks.step(make_state(**fields_at(n)), DT):
@@ -58,7 +58,7 @@ def test_sustained_torque():
     assert seconds_until_fault(lambda n: {"tau": MAX_TORQUE * (n % 10 < 4)}) is None
     time, faults = seconds_until_fault(lambda _: {"tau": -MAX_TORQUE * LAST_MOTOR})
     assert faults == [Fault.TORQUE_SUSTAINED]
-    assert time == pytest.approx(-2 * math.log(1 - 0.75**2), abs=0.07)
+    assert time == pytest.approx(-4 * math.log(1 - 0.75**2), abs=0.07)
     assert seconds_until_fault(lambda _: {"tau": 0.8 * MAX_TORQUE}) is not None
 
 

@@ -97,11 +97,12 @@ def test_the_same_seed_gives_the_same_summary_and_another_does_not(walker):
 @pytest.mark.parametrize("name", ["rl_lab_isaac_order", "history_two_outputs"])
 def test_the_supervisor_lowers_the_error_on_rough_ground(shared, name):
     policy = load_policy(shared / "policies" / name)
+    worlds = [{"terrain": "rough", "seed": seed} for seed in range(1000, 1005)]
     bare, supervised = (
-        summarise(walk(policy, 8, controller=controller, sim={"terrain": "rough"}))["vx_rmse"]
+        sum(summarise(walk(policy, 10, controller=controller, sim=w))["vx_rmse"] for w in worlds)
         for controller in ("policy", "gp-mpc")
     )
-    assert supervised < 0.85 * bare
+    assert supervised < 0.75 * bare
 
 
 @pytest.mark.parametrize(("name", "seed"), [("default", 1018), ("paper", 1002)])
@@ -119,7 +120,7 @@ def test_it_walks_on_unitrees_own_model(walker, shared):
 @pytest.mark.parametrize("name", FAULTS)
 def test_every_fault_gets_its_response(walker, name):
     response, label = EXPECTED[name]
-    trial = walk(walker, 2.5, faults=[{"name": name, "at": 0.5}])
+    trial = walk(walker, 4.5 if name == "torque-sustained" else 2.5, faults=[{"name": name, "at": 0.5}])
     summary = summarise(trial)
     assert summary["stop_reason"] == (None if response == WALKS_ON else label)
     assert label in summary["faults"] if label else summary["faults"] == []
