@@ -22,11 +22,11 @@ import numpy as np
 from surefoot.deploy import realtime
 from surefoot.deploy.guard_loop import DAMPING_MESSAGE
 from surefoot.deploy.latch import open_latches
-from surefoot.deploy.link.endpoints import Link
 from surefoot.deploy.link.network import Network, free_domain
 from surefoot.deploy.mission import Mission
 from surefoot.deploy.pilot import FIRST_STAND_DELAY
 from surefoot.deploy.policy_loop import facts_of
+from surefoot.deploy.realtime_link import realtime_link
 from surefoot.deploy.script import Script
 from surefoot.go2.rotations import tilt
 from surefoot.policy_export.loading import load_policy
@@ -106,9 +106,7 @@ def in_real_time(cause: str, seed: int) -> float:
         command = ["run", "--attach", str(domain), "--command", ",".join(map(str, COMMAND))]
         quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
         run = subprocess.Popen([sys.executable, "-m", "surefoot", *command], cwd=folder, **quiet)
-        cores = os.sched_getaffinity(0)
-        realtime.go_realtime(realtime.VIRTUAL_ROBOT)
-        with Link(network) as link:
+        with realtime_link(network, realtime.VIRTUAL_ROBOT) as link:
             pending, deadline = True, time.monotonic() + 60
             delay = WALK_BEGINS - FIRST_STAND_DELAY + onset(seed)
             for _ in serve_robot(robot, link):
@@ -117,8 +115,6 @@ def in_real_time(cause: str, seed: int) -> float:
                 if pending and robot.driven and time.monotonic() > robot.driven + delay:
                     pending = False
                     provoke(robot, run.pid)
-        os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
-        os.sched_setaffinity(0, cores)
         if latch := open_latches().get(network):
             latch.end()
         run.wait()

@@ -35,8 +35,8 @@ def sim(
     """
     from surefoot.deploy import realtime
     from surefoot.deploy.latch import handling
-    from surefoot.deploy.link.endpoints import Link
     from surefoot.deploy.link.network import Network
+    from surefoot.deploy.realtime_link import realtime_link
     from surefoot.sim2real.backends import require_backend
     from surefoot.sim2real.robot_faults import ROBOT_FAULTS
     from surefoot.sim2real.run_config import read_config
@@ -65,8 +65,7 @@ def sim(
         window = stack.enter_context(closing(Viewer(robot))) if viewer else None
         if stock:
             stack.enter_context(StockController(network))
-        realtime.go_realtime(realtime.VIRTUAL_ROBOT)
-        link = stack.enter_context(Link(network))
+        link = stack.enter_context(realtime_link(network, realtime.VIRTUAL_ROBOT))
         print(f"A virtual Go2 is up. Join it: surefoot run --attach {domain}", file=sys.stderr)
         for _ in serve_robot(robot, link):
             while pending and pending[0].at <= robot.time:

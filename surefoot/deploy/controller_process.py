@@ -7,8 +7,9 @@ from collections.abc import Callable
 from surefoot.deploy import realtime, supervisor_loop, watchdog
 from surefoot.deploy.child import Session, serve
 from surefoot.deploy.guard_loop import DAMPED_TIME
-from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, Link, Writer
+from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, Writer
 from surefoot.deploy.policy_loop import PolicyLoop
+from surefoot.deploy.realtime_link import realtime_link
 from surefoot.deploy.scheduler import Scheduler
 from surefoot.deploy.takeover import damp
 from surefoot.policy_export.policy import Policy
@@ -38,8 +39,7 @@ def run(session: Session, policy_file: bytes) -> None:
         threads.append(threading.Thread(target=_repeat, args=arguments, daemon=True))
 
     sys.setswitchinterval(SWITCH_INTERVAL)
-    realtime.go_realtime(realtime.WATCHDOG)
-    with Link(session.network) as link:
+    with realtime_link(session.network, realtime.WATCHDOG) as link:
         writer = link.writer(LOWCMD_TOPIC)  # matched from the start, and silent until needed
         session.await_start()
         for thread in threads:

@@ -5,6 +5,7 @@ from surefoot.deploy.child import Session, serve
 from surefoot.deploy.guard_loop import DAMPING_MESSAGE, GuardLoop
 from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, LOWSTATE_TOPIC, Link, Reader, Writer
 from surefoot.deploy.link.listening import wait_for_state
+from surefoot.deploy.realtime_link import realtime_link
 from surefoot.deploy.takeover import damp
 from surefoot.estimation.estimator import Estimator
 from surefoot.go2.layout import LOW_STATE
@@ -20,8 +21,7 @@ _OVERRULING = 1 << Fault.GUARD_LOST | 1 << Fault.OPERATOR_STOP | 1 << Fault.SOFT
 def run(session: Session, _: None) -> None:
     estimator = Estimator(session.mission.config.estimator)
     guard = GuardLoop(session.mission, session.exchange.bus, estimator.step)
-    realtime.go_realtime(realtime.GUARD)
-    with Link(session.network) as link:
+    with realtime_link(session.network, realtime.GUARD) as link:
         states, writer = link.reader(LOWSTATE_TOPIC), link.writer(LOWCMD_TOPIC)
         session.await_start()
         try:

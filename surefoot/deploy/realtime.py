@@ -22,13 +22,13 @@ SUPERVISOR = Placement(priority=44, core=-2)
 _CORES = sorted(os.sched_getaffinity(0))
 
 
-def go_realtime(placement: Placement) -> bool:
-    """Raise the calling thread, and threads that it starts later. False if not permitted."""
+def go_realtime(placement: Placement, thread: int = 0) -> bool:
+    """Raise a thread (0 is the caller) and those it starts later. False if not permitted."""
     # Later collections then skip all that was imported, and take microseconds.
     gc.freeze()
-    with suppress(PermissionError):
-        os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(placement.priority))
+    with suppress(PermissionError, ProcessLookupError):
+        os.sched_setscheduler(thread, os.SCHED_FIFO, os.sched_param(placement.priority))
         # Without priority, pinning would only stop the thread from leaving a busy core.
-        os.sched_setaffinity(0, {_CORES[placement.core % len(_CORES)]})
+        os.sched_setaffinity(thread, {_CORES[placement.core % len(_CORES)]})
         return True
     return False

@@ -5,7 +5,8 @@ from contextlib import ExitStack
 from surefoot.deploy import realtime
 from surefoot.deploy.child import Session, serve
 from surefoot.deploy.injection import FaultSchedule
-from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, Link
+from surefoot.deploy.link.endpoints import LOWCMD_TOPIC
+from surefoot.deploy.realtime_link import realtime_link
 from surefoot.go2.command import encode_command, position_command
 from surefoot.go2.joints import STANDING_POSE
 from surefoot.safety.timing import Heartbeat
@@ -32,8 +33,7 @@ def run(session: Session, argument: tuple[SimConfig, bool]) -> None:
 
             viewer = Viewer(robot)
             stack.callback(viewer.close)
-        realtime.go_realtime(realtime.VIRTUAL_ROBOT)
-        link = stack.enter_context(Link(session.network))
+        link = stack.enter_context(realtime_link(session.network, realtime.VIRTUAL_ROBOT))
         intruder = link.writer(LOWCMD_TOPIC)
         session.await_start()
         next_report = 0.0
