@@ -46,6 +46,9 @@ class Comparison:
     complete: bool = True  # otherwise the log lacks an input, and replay ended there
 
     def add(self, time: float, signal: str, recorded: Any, replayed: Any) -> None:
+        if np.asarray(recorded).tobytes() == np.asarray(replayed).tobytes():  # the usual case
+            self.largest.setdefault(signal, 0.0)
+            return
         difference = np.abs(recorded - replayed).max()
         if np.isnan(difference):
             same = np.array_equal(recorded, replayed, equal_nan=True)
