@@ -120,7 +120,9 @@ def test_it_walks_on_unitrees_own_model(walker, shared):
 @pytest.mark.parametrize("name", FAULTS)
 def test_every_fault_gets_its_response(walker, name):
     response, label = EXPECTED[name]
-    trial = walk(walker, 4.5 if name == "torque-sustained" else 2.5, faults=[{"name": name, "at": 0.5}])
+    trial = walk(
+        walker, 4.5 if name == "torque-sustained" else 2.5, faults=[{"name": name, "at": 0.5}]
+    )
     summary = summarise(trial)
     assert summary["stop_reason"] == (None if response == WALKS_ON else label)
     assert label in summary["faults"] if label else summary["faults"] == []
