@@ -5,7 +5,7 @@ import numpy as np
 from surefoot.arrays import Array
 from surefoot.go2.command import MotorCommand, position_command
 from surefoot.go2.joints import FOLDED_POSE
-from surefoot.safety.machine import LIE_DOWN_TIME, STAND_UP_TIME
+from surefoot.safety.machine import STAND_UP_TIME
 from surefoot.safety.modes import Mode
 
 HOLD_KP, HOLD_KD = 60.0, 5.0  # as Unitree's own stand-up example
@@ -13,7 +13,9 @@ DAMPING_KD = 3.0  # more than this holds the legs out stiffly and tips the robot
 DAMPING = position_command(0.0, 0.0, DAMPING_KD)
 BLEND_TIME = 0.4  # s, into and out of the policy
 AT_REST = 2.0  # rad/s, under which no leg is mid-step
-RELAX_TIME = 0.5  # s at the end of lying down, in which stiffness fades
+# s in which a robot that lies down folds its legs and loses its stiffness; then it sinks, damped.
+# Legs that stay stiff for longer keep the trunk high over uneven ground, and it topples.
+RELAX_TIME = 0.65
 
 _FOLDED = position_command(FOLDED_POSE, HOLD_KP, HOLD_KD)
 _RELAXED = position_command(FOLDED_POSE, 0.0, DAMPING_KD)
@@ -52,15 +54,10 @@ class Motions:
         if self._mode == Mode.STANDING:
             return _blend(self._start, self._stance, elapsed / BLEND_TIME)
         if self._mode == Mode.STANDING_UP:
-            return self._through_folded(self._standing, elapsed, STAND_UP_TIME / 2, STAND_UP_TIME)
+            progress = 2 * elapsed / STAND_UP_TIME
+            if progress < 1:
+                return _blend(self._start, _FOLDED, progress)
+            return _blend(_FOLDED, self._standing, progress - 1)
         if self._mode == Mode.LYING_DOWN:
-            fold_time = LIE_DOWN_TIME - RELAX_TIME
-            return self._through_folded(_RELAXED, elapsed, fold_time, LIE_DOWN_TIME)
+            return _blend(self._start, _RELAXED, elapsed / RELAX_TIME)
         return DAMPING
-
-    def _through_folded(
-        self, end: MotorCommand, elapsed: float, fold_time: float, total: float
-    ) -> MotorCommand:
-        if elapsed < fold_time:
-            return _blend(self._start, _FOLDED, elapsed / fold_time)
-        return _blend(_FOLDED, end, (elapsed - fold_time) / (total - fold_time))

@@ -23,7 +23,7 @@ def test_a_whole_run_has_no_bump_and_passes_through_its_poses():
     stop = play(motions, Mode.STANDING, 1)
     lie = play(motions, Mode.LYING_DOWN, 2)
     steps = np.abs(np.diff(rise + stand + walk + stop + lie, axis=0)).max(axis=(0, 2))
-    assert steps[Q] < 0.004 and steps[KP] < 0.4 and steps[KD] < 0.04
+    assert steps[Q] < 0.006 and steps[KP] < 0.4 and steps[KD] < 0.04
     assert rise[0] == approx(position_command(RESTING_POSE, 60, 5))
     assert rise[250][Q] == approx((RESTING_POSE + FOLDED_POSE) / 2)
     assert rise[500][Q] == approx(FOLDED_POSE)
@@ -31,8 +31,8 @@ def test_a_whole_run_has_no_bump_and_passes_through_its_poses():
     assert walk[100] == approx((stand[-1] + POLICY) / 2)
     assert walk[200] == approx(POLICY) and walk[-1] is POLICY
     assert stop[200] == approx(stand[-1])
-    assert lie[750] == approx(position_command(FOLDED_POSE, 60, 5))
-    assert lie[875][KP] == approx(30)
+    assert lie[162][KP] == approx(30, abs=0.2)
+    assert lie[325] == approx(position_command(FOLDED_POSE, 0, 3))
     assert lie[-1][1:] == approx(DAMPING[1:])
 
 

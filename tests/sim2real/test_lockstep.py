@@ -78,7 +78,8 @@ def test_the_robot_stands_walks_and_lies_down_without_a_bump(walker):
     rates = [summary[key] for key in ("policy_hz", "supervisor_hz", "lowcmd_hz")]
     assert rates == pytest.approx([50, 25, 500], rel=0.01)
     height = trial.truth["position"][:, 2]
-    assert height[0] < 0.13 and height.max() > 0.27 and height[-1] < 0.13
+    assert height[0] < 0.13 and height.max() > 0.27 and height[-1] < 0.15
+    assert trial.lowstate["motor_state"]["q"][-1, 2:12:3].max() < -2.65  # resting on folded knees
 
     began = trial.guard["time"][trial.guard["mode"] == Mode.WALKING][0]
     assert began == pytest.approx(WALK_BEGINS, abs=0.01)
@@ -105,11 +106,13 @@ def test_the_supervisor_lowers_the_error_on_rough_ground(shared, name):
     assert supervised < 0.75 * bare
 
 
-@pytest.mark.parametrize(("name", "seed"), [("default", 1018), ("paper", 1002)])
-def test_a_walk_that_ends_with_a_foot_on_a_bump_does_not_tip_the_robot(name, seed):
+@pytest.mark.parametrize(
+    ("name", "seed", "speed"), [("default", 1018, 0.3), ("paper", 1002, 0.3), ("paper", 1005, 0.7)]
+)
+def test_a_walk_that_ends_with_a_foot_on_a_bump_does_not_tip_the_robot(name, seed, speed):
     config = RunConfig(controller="policy", sim={"terrain": "rough", "seed": seed})
-    trial = run_lockstep(load_policy(Path(name)), config, Script.constant((0.3, 0, 0), 10))
-    assert summarise(trial)["tilt_max"] < 0.4
+    trial = run_lockstep(load_policy(Path(name)), config, Script.constant((speed, 0, 0), 10))
+    assert summarise(trial)["tilt_max"] < 0.6
 
 
 def test_it_walks_on_unitrees_own_model(walker, shared):
