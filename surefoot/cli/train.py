@@ -37,7 +37,7 @@ def train(
         config = config.model_copy(update={"seed": seed})
     folder = output or Path("runs", recipe.stem)
     if not all(map(importlib.util.find_spec, ("torch", "mjbatch", "rsl_rl", "tensorboard"))):
-        raise InputError("Training needs an extra: pip install 'surefoot[train]'")
+        raise InputError("Training needs an extra: pip install '.[train]' in a clone.")
     try:
         if resume and not (folder / "checkpoint.pt").exists():
             raise InputError(f"{folder}: has no checkpoint.pt to resume from. Check --output.")

@@ -39,7 +39,7 @@ def convert_torch_file(
         )
     if importlib.util.find_spec("torch") is None:
         raise InputError(
-            f"{path}: needs torch. Install it with `pip install 'surefoot[torch]'`, or run "
+            f"{path}: needs torch. Install it (`pip install '.[torch]'` in a clone), or run "
             "`surefoot policy export` on a machine that has it."
         )
     from surefoot.policy_export import torch_export
