@@ -54,6 +54,17 @@ def test_the_papers_numbers_come_back_as_the_papers_percentages(tmp_path):
     assert write_report(results, report, tmp_path) != folder
 
 
+def test_the_gp_cannot_lessen_a_degradation_that_is_not_there():
+    def lighter_is_worse(walk):
+        config = walk.cell.config
+        gain = config.sim.payload * (0.002 if config.controller == "gp-mpc" else 0.001)
+        return {"vx_rmse": 0.05 - gain * (1 + walk.seed / 100)}
+
+    plan = make_plan(find_experiment("paper"), [Path("default")], 5, ["rough"])
+    claims = make_report(results_of(plan, lighter_is_worse), 1).tables["claims"]
+    assert {each["verdict"] for each in claims if "degradation" in each["claim"]} == {"no"}
+
+
 def test_what_was_not_run_gets_no_verdict():
     plan = make_plan(find_experiment("paper"), [Path("default")], 3, ["flat 0.3"])
     report = make_report(results_of(plan, lambda walk: {}), 1)

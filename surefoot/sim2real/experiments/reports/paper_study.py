@@ -3,7 +3,7 @@
 import numpy as np
 
 from surefoot.arrays import Array
-from surefoot.sim2real.experiments.reports.claims import Claim, observed, paired
+from surefoot.sim2real.experiments.reports.claims import Claim, Verdict, observed, paired
 from surefoot.sim2real.experiments.results import Results
 from surefoot.sim2real.sim_config import TerrainKind
 from surefoot.supervisor.config import Controller
@@ -115,12 +115,20 @@ def _payload(study: Study) -> list[Claim]:
                 ("pitch", "pitch_rmse", "-9.9%"),
             ]
         ),
-        paired(
-            "The GP lessens the degradation from 0 to 5 kg",
-            "-0.0365 m/s, p = 0.019",
-            study.degradation(GP),
-            "lower",
-            study.degradation(MPC),
-            "m/s",  # a share would mislead where the MPC hardly degrades
-        ),
+        _lessens_degradation(study),
     ]
+
+
+def _lessens_degradation(study: Study) -> Claim:
+    under_mpc = study.degradation(MPC)
+    claim = paired(
+        "The GP lessens the degradation from 0 to 5 kg",
+        "-0.0365 m/s, p = 0.019",
+        study.degradation(GP),
+        "lower",
+        under_mpc,
+        "m/s",  # a share would mislead where the MPC hardly degrades
+    )
+    if claim.verdict != Verdict.NOT_RUN and under_mpc.mean() <= 0:
+        return claim._replace(verdict=Verdict.NO, measured="the MPC does not degrade")
+    return claim
