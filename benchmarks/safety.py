@@ -2,6 +2,7 @@
 
 python -m benchmarks.safety rollovers     200 stops of each kind, rough ground, up to 1 m/s
 python -m benchmarks.safety false-stops   60 minutes of changing commands
+python -m benchmarks.safety falls         how often a clumsy policy falls, under each controller
 python -m benchmarks.safety tracking      what the paper's supervisor gains, and lockstep's speed
 """
 
@@ -52,10 +53,10 @@ def rollovers(policies: dict[str, Policy], first_seed: int) -> None:
         )
 
 
-def wandering(seed: int, seconds: int) -> Script:
-    """A new command every 5 s: forwards up to 0.8 m/s, backwards, sideways and turning."""
+def wandering(seed: int, seconds: int, fastest: float = 0.8) -> Script:
+    """A new command every 5 s: forwards up to `fastest`, backwards, sideways and turning."""
     random = np.random.default_rng(seed)
-    commands = random.uniform([-0.4, -0.3, -0.7], [0.8, 0.3, 0.7], (seconds // 5, 3))
+    commands = random.uniform([-0.4, -0.3, -0.7], [fastest, 0.3, 0.7], (seconds // 5, 3))
     return Script(steps=[Step(duration=5, vx=vx, vy=vy, wz=wz) for vx, vy, wz in commands.tolist()])
 
 
@@ -68,6 +69,23 @@ def false_stops(policies: dict[str, Policy], first_seed: int) -> None:
         cells = [name, terrain, payload, round(summary["walk_seconds"]), summary["stop_reason"]]
         cells += [summary["faults"], round(summary["tilt_max"], 2)]
         print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def falls(policies: dict[str, Policy], first_seed: int) -> None:
+    policy = policies["rl_lab_isaac_order"]  # the one that trips on rough ground
+    print("| Controller | Speed cap | Minutes | Kilometres | Falls and stops | Per kilometre |")
+    for cap, controller in itertools.product((None, 0.5), ("policy", "gp-mpc", "adaptive")):
+        seconds = metres = ended = 0
+        for seed in range(first_seed, first_seed + 40):
+            sim = {"terrain": "rough", "payload": seed % 2 * 5, "seed": seed}
+            config = RunConfig(controller=controller, safety={"max_speed": cap}, sim=sim)
+            trial = run_lockstep(policy, config, wandering(seed, 60, 0.4 if cap else 0.8))
+            summary, path = summarise(trial), trial.truth["position"][::50, :2]
+            seconds += summary["walk_seconds"]
+            metres += np.linalg.norm(np.diff(path, axis=0), axis=1).sum()
+            ended += bool(summary["fell"] or summary["stop_reason"])
+        cells = f"{seconds / 60:.0f} | {metres / 1000:.2f} | {ended} | {1000 * ended / metres:.1f}"
+        print(f"| {controller} | {cap} | {cells} |", flush=True)
 
 
 def tracking(policies: dict[str, Policy], first_seed: int) -> None:
@@ -89,7 +107,8 @@ def tracking(policies: dict[str, Policy], first_seed: int) -> None:
 
 
 if __name__ == "__main__":
-    studies = {"rollovers": rollovers, "false-stops": false_stops, "tracking": tracking}
+    functions = rollovers, false_stops, falls, tracking
+    studies = {study.__name__.replace("_", "-"): study for study in functions}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=studies)
     parser.add_argument("--policies", type=Path, default=Path("../shared/policies"))

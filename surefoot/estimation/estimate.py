@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 from surefoot.arrays import Array
 
+HEALTHY = 0.5  # below this health the velocity should not be acted on
+
 
 class Estimate(NamedTuple):
     velocity: Array  # (3,) of the base origin in the base frame, m/s
     contacts: Array  # (4,) 0 to 1
     height: float  # of the base above the ground under the stance feet, m
-    health: float  # 0 to 1; under 0.5 the velocity should not be acted on
+    health: float  # 0 to 1

@@ -36,8 +36,7 @@ class Part(StrEnum):
     """A part of the adaptive supervisor that an ablation can leave out."""
 
     GAIT = "gait"  # the GP's forecast
-    STEADY = "steady"  # the learned offset and gain
-    GAIN = "gain"
+    STEADY = "steady"  # the learned offset
     DRIFT = "drift"  # the cost on distance gained or lost
 
 

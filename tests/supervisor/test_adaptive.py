@@ -3,15 +3,16 @@
 import numpy as np
 import pytest
 
-from surefoot.supervisor.config import Controller, Part, SupervisorConfig
+from surefoot.supervisor.adaptive import gait_forecast
+from surefoot.supervisor.config import Controller, SupervisorConfig
 from surefoot.supervisor.factory import make_supervisor
 from tests.supervisor.plant import HIGH, LOW, Plant, walk
 
 FORWARD = [0.5, 0.0, 0.0]
 
 
-def adaptive(*without):
-    return make_supervisor(Controller.ADAPTIVE, SupervisorConfig(without=without), LOW, HIGH)
+def adaptive():
+    return make_supervisor(Controller.ADAPTIVE, SupervisorConfig(), LOW, HIGH)
 
 
 @pytest.mark.parametrize("controller", [Controller.ADAPTIVE, Controller.INTEGRAL])
@@ -29,13 +30,18 @@ def test_does_not_ring_when_the_policy_answers_late(delay):
     assert record.velocity[-200:].std(axis=0).max() < 0.02
 
 
-def test_what_it_learned_going_forward_helps_going_back():
-    error = {}
-    for without in [(), (Part.GAIN,)]:
-        supervisor, plant = adaptive(*without), Plant(gain=0.7, delay=0)
-        walk(supervisor, plant, FORWARD, 8.0)
-        error[without] = walk(supervisor, plant, [-0.5, 0, 0], 2.0).velocity[20:, 0].mean() + 0.5
-    assert abs(error[()]) < 0.5 * abs(error[Part.GAIN,])
+@pytest.mark.parametrize("time_constant", [0.08, 0.3])
+def test_a_new_command_is_overshot_by_little_and_briefly(time_constant):
+    speed = walk(adaptive(), Plant(1.0, time_constant, delay=0), FORWARD, 3.0).velocity[:, 0]
+    assert speed.max() < 0.65
+    assert np.abs(speed[25:] - 0.5).max() < 0.05
+
+
+def test_a_wrong_forecast_cannot_hold_the_command_at_its_limit(monkeypatch):
+    headwind = np.full((gait_forecast.STEPS, 3), -0.5)
+    monkeypatch.setattr(gait_forecast.GaitForecast, "step", lambda *_: (headwind, headwind))
+    speed = walk(adaptive(), Plant(delay=0), FORWARD, 6.0).velocity[-50:, 0]
+    assert speed.mean() < 0.6
 
 
 def test_releasing_the_stick_commands_zero_at_once():
@@ -83,9 +89,9 @@ def test_fades_out_when_lifted_or_unsure_of_its_speed_and_learns_nothing_meanwhi
 
 
 def test_leaves_a_stumble_to_the_policy_and_gets_used_to_a_slope():
-    supervisor, plant = adaptive(), Plant(delay=0)
+    supervisor, plant = adaptive(), Plant(gain=0.7, delay=0)
     walk(supervisor, plant, FORWARD, 3.0)
-    plant.pitch, plant.velocity = 0.25, np.array([0.9, 0.0, 0.0])
+    plant.pitch, plant.velocity = 0.3, np.array([0.9, 0.0, 0.0])
     record = walk(supervisor, plant, FORWARD, 3.0)
-    assert np.abs(record.applied[:5, 0] - 0.5).max() < 0.05
+    assert (record.applied[:5] == FORWARD).all()
     assert (record.outputs[0].confidence, record.outputs[-1].confidence) == (0, 1)

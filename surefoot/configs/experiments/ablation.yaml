@@ -24,7 +24,6 @@ variants:
   whole: {}
   no gait forecast: { supervisor: { without: [gait] } }
   no steady error: { supervisor: { without: [steady] } }
-  no gain: { supervisor: { without: [gain] } }
   no drift cost: { supervisor: { without: [drift] } }
 
 metrics: [vx_rmse_stride, vx_rmse, vx_mean_error, vy_rmse_stride, wz_rmse_stride]

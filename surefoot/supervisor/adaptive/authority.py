@@ -1,13 +1,14 @@
 """How much of its correction the supervisor may use."""
 
 from surefoot.arrays import Array
+from surefoot.estimation.estimate import HEALTHY
 from surefoot.go2.rotations import projected_gravity
 from surefoot.supervisor.config import PERIOD
 
-UNHEALTHY, FULLY_HEALTHY = 0.5, 0.7  # the estimate's health
+FULLY_HEALTHY = 0.7  # the estimate's health
 LONGEST_FLIGHT = 0.2  # s with no foot down; after longer the robot is being carried
 FADE_OUT, FADE_IN = 0.2, 1.0  # s, between all and none
-SWAY, STUMBLE = 0.08, 0.16  # rad from the usual lean
+SWAY, STUMBLE = 0.1, 0.2  # rad from the usual lean
 USUAL_LEAN_TIME = 1.0  # s over which that is averaged, so that a slope soon becomes usual
 
 
@@ -23,7 +24,7 @@ class Authority:
     def step(self, health: float, contacts: Array) -> float:
         """From 0 to 1."""
         self._flight = 0.0 if max(contacts.tolist()) > 0.5 else self._flight + PERIOD
-        earned = (health - UNHEALTHY) / (FULLY_HEALTHY - UNHEALTHY)
+        earned = (health - HEALTHY) / (FULLY_HEALTHY - HEALTHY)
         if self._flight > LONGEST_FLIGHT or not earned > 0:
             earned = 0.0
         lowest, highest = self._share - PERIOD / FADE_OUT, self._share + PERIOD / FADE_IN

@@ -11,27 +11,25 @@ import numpy as np
 
 from surefoot.arrays import Array
 from surefoot.supervisor.adaptive.authority import Authority, Poise
-from surefoot.supervisor.adaptive.deviation import (
-    DRIFT_KEPT,
-    EFFECT,
-    KEPT,
-    LARGEST_DRIFT,
-    LATE,
-    Deviation,
-)
+from surefoot.supervisor.adaptive.deviation import DRIFT_KEPT, EFFECT, KEPT, LATE, Deviation
 from surefoot.supervisor.adaptive.gait_forecast import STEPS, GaitForecast
-from surefoot.supervisor.adaptive.steady_error import SteadyError
 from surefoot.supervisor.config import PERIOD, Part, SupervisorConfig
-from surefoot.supervisor.interface import SupervisorInput, SupervisorOutput
+from surefoot.supervisor.interface import SupervisorInput, SupervisorOutput, limited
 from surefoot.supervisor.ocp.solver import NOT_FINITE, SUCCESS, OcpSolver
 from surefoot.supervisor.response_model import DESIRED_TWIST
 
 PROBLEM = Path(__file__).parents[1] / "ocp" / "adaptive_problem.py"
 HORIZON = 8  # stages
 
-# Weights are beside 1 on the squared velocity error.
-CORRECTION_WEIGHTS = [0.2, 0.15, 0.15]
-DRIFT_WEIGHTS = [80.0, 70.0, 160.0]
+# Weights on the squares.
+ERROR_WEIGHTS = [1.0, 0.5, 1.0]
+CORRECTION_WEIGHTS = [0.08, 0.1, 0.18]
+DRIFT_WEIGHTS = [68.0, 95.0, 320.0]
+# A policy leans when its sway is opposed in full.
+FORECAST_SHARES = np.array([1.0, 0.8, 1.0])
+
+STEADY_LEARNING_TIME = 2.2  # s
+LARGEST_STEADY_ERROR = np.array([0.4, 0.3, 0.5])  # m/s, m/s, rad/s
 
 
 class AdaptiveMpc:
@@ -46,26 +44,21 @@ class AdaptiveMpc:
             kept=KEPT.tolist(),
             effect=EFFECT.tolist(),
             late=LATE.tolist(),
-            drift_kept=DRIFT_KEPT,
+            drift_kept=DRIFT_KEPT.tolist(),
+            error_weights=ERROR_WEIGHTS,
             drift_weights=[0.0] * 3 if Part.DRIFT in config.without else DRIFT_WEIGHTS,
             correction_weights=CORRECTION_WEIGHTS,
         )
         self._deviation = Deviation()
-        self._steady = SteadyError(with_gain=Part.GAIN not in config.without)
         self._gait = GaitForecast()
         self._authority = Authority()
         self._poise = Poise()
         self._forecast = np.zeros((HORIZON, 3))
+        self.reset()
 
     def reset(self) -> None:
-        for part in (
-            self._solver,
-            self._deviation,
-            self._steady,
-            self._gait,
-            self._authority,
-            self._poise,
-        ):
+        self._steady_error = np.zeros(3)  # how far past its command the policy settles
+        for part in (self._solver, self._deviation, self._gait, self._authority, self._poise):
             part.reset()
 
     def step(self, sample: SupervisorInput, now: float) -> SupervisorOutput:
@@ -81,23 +74,22 @@ class AdaptiveMpc:
             return self._hands_off(wanted, SUCCESS)
 
         residual = self._learn(sample, now, authority)
-        mean, deviation = self._gait.step(sample, residual)
-        if Part.GAIT not in self._without:
-            self._forecast[:STEPS] = mean
-        steady_command = wanted - self._steady.at(wanted)
+        steady_command = wanted - self._steady_error
+        last = sample.applied - steady_command
+        mean, deviation = self._gait.step(sample, self._deviation.error, residual, last)
+        # The GP learns nothing while the robot does not follow, so a forecast that were itself the
+        # cause would never be put right.
+        trusted = self._deviation.following.all() and Part.GAIT not in self._without
+        self._forecast[:STEPS] = FORECAST_SHARES * mean if trusted else 0.0
         self._solver.set_parameters(self._forecast)
         self._solver.set_bounds(self._low - steady_command, self._high - steady_command)
-        # The plan hurries towards a new command, but the time that takes is no drift to make up.
-        error, last = self._deviation.velocity - wanted, sample.applied - steady_command
         correction, status = self._solver.solve(
-            np.concatenate([error, self._deviation.drift, last])
+            np.concatenate([self._deviation.velocity - wanted, self._deviation.drift, last])
         )
         if status != SUCCESS:
             return self._hands_off(wanted, status)
         return SupervisorOutput(
-            command=self._in_range(
-                wanted + authority * (steady_command + poise * correction - wanted)
-            ),
+            command=self._in_range(wanted + authority * poise * (correction - self._steady_error)),
             residual=DESIRED_TWIST.dot(residual),
             gp_mean=DESIRED_TWIST.dot(mean[0]),
             gp_deviation=DESIRED_TWIST.dot(deviation[0]),
@@ -107,17 +99,17 @@ class AdaptiveMpc:
 
     def _learn(self, sample: SupervisorInput, now: float, authority: float) -> Array:
         """Update the steady error. Returns what it leaves of the last step's residual."""
-        observed = self._deviation.step(sample, now)
+        residual, following = self._deviation.step(sample, now), self._deviation.following
         # What it learned while something held the robot would come out as a lunge afterwards.
-        free = np.abs(self._deviation.drift) < LARGEST_DRIFT
-        if observed is None or authority < 1 or not free.all():
+        if residual is None or authority < 1 or not following.all():
             self._gait.interrupt()
-        if observed is None:
+        if residual is None:
             return np.zeros(3)
-        wanted, residual = observed
         if Part.STEADY not in self._without:
-            self._steady.learn(wanted, residual / EFFECT, np.where(free, authority, 0.0))
-        return residual - EFFECT * self._steady.at(wanted)
+            rate = authority * PERIOD / STEADY_LEARNING_TIME * following
+            change = rate * (residual / EFFECT - self._steady_error)
+            self._steady_error = limited(self._steady_error + change, LARGEST_STEADY_ERROR)
+        return residual - EFFECT * self._steady_error
 
     def _hands_off(self, wanted: Array, status: int) -> SupervisorOutput:
         self._deviation.reset()

@@ -1,4 +1,4 @@
-"""How far the robot is from a good policy's response to the operator. Vectors are vx, vy and wz.
+"""How far the robot is from the operator's command. Vectors are vx, vy and wz.
 
 In one step,
 
@@ -11,6 +11,7 @@ step late.
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from surefoot.arrays import Array
 from surefoot.supervisor.config import PERIOD
@@ -18,45 +19,51 @@ from surefoot.supervisor.interface import COMMANDED, SupervisorInput, limited
 from surefoot.supervisor.response_model import is_one_step
 
 # Among the faster responses measured on trained policies. A slower policy is then under-corrected,
-# which is safe; a model slower than the policy would ring.
-TIME_CONSTANTS = np.array([0.1, 0.1, 0.03])  # s
-GAINS = np.array([1.0, 0.7, 0.85])  # steady velocity per unit of correction
-LATE = np.array([0.55, 0.55, 0.7])
+# which is safe; a model much slower than the policy would ring.
+TIME_CONSTANTS = np.array([0.105, 0.19, 0.03])  # s
+GAINS = np.array([1.15, 0.7, 0.85])  # steady velocity per unit of correction
+LATE = np.array([0.52, 0.75, 0.7])
 KEPT: Array = np.exp(-PERIOD / TIME_CONSTANTS)
 EFFECT: Array = (1.0 - KEPT) * GAINS
 
-DRIFT_KEPT = math.exp(-PERIOD / 0.3)  # lost distance is made up only within the same stride
-LARGEST_DRIFT = 0.05  # m or rad; it takes something that holds the robot to reach this
+DRIFT_TIMES = np.array([0.55, 0.25, 0.45])  # s: lost ground is made up only within a stride or so
+DRIFT_KEPT: Array = np.exp(-PERIOD / DRIFT_TIMES)
+LARGEST_DRIFT = 0.035  # m or rad
 LARGEST_RESIDUAL = 0.5  # m/s or rad/s
 
 
 class Deviation:
-    """`velocity` is as measured, and `drift` is the leaky integral of its error."""
+    """`velocity` is as measured, and `drift` is the leaky integral of its `error`."""
 
     def __init__(self) -> None:
-        self.velocity, self.drift, self._reference, self._correction = np.zeros((4, 3))
+        self.velocity, self.error, self.drift, self._correction = np.zeros((4, 3))
         self.reset()
 
     def reset(self) -> None:
         self._last: tuple[SupervisorInput, float] | None = None
 
-    def step(self, sample: SupervisorInput, now: float) -> tuple[Array, Array] | None:
-        """The operator's command during the last step, and its residual. None after a gap."""
+    @property
+    def following(self) -> NDArray[np.bool_]:
+        """Per axis, false while the robot is held, or is still catching up with a new command."""
+        return np.abs(self.drift) < LARGEST_DRIFT
+
+    def step(self, sample: SupervisorInput, now: float) -> Array | None:
+        """The last step's residual. None after a gap."""
         last, self._last = self._last, (sample, now)
-        error, self.velocity = self.velocity - self._reference, sample.twist[COMMANDED]
+        previous, self.velocity = self.velocity, sample.twist[COMMANDED]
         before, then = last or (sample, -math.inf)
         if not is_one_step(now - then):
-            self._reference, self.drift, self._correction = self.velocity, np.zeros(3), np.zeros(3)
+            self.error, self.drift, self._correction = np.zeros((3, 3))
             return None
         # `applied` is what the policy really got, so no limit downstream can wind anything up.
         earlier, self._correction = self._correction, sample.applied - before.wanted
+        acting = self._correction + LATE * (earlier - self._correction)
         # One gyro sample a step would pass its noise and the footfalls' jolts off as slow turning.
         self.velocity[2] = _turn(before.quaternion, sample.quaternion) / (now - then)
-        predicted = KEPT * error + EFFECT * (self._correction + LATE * (earlier - self._correction))
-        self._reference = before.wanted + KEPT * (self._reference - before.wanted)
-        error = self.velocity - self._reference
-        self.drift = limited(DRIFT_KEPT * self.drift + PERIOD * error, LARGEST_DRIFT)
-        return before.wanted, limited(error - predicted, LARGEST_RESIDUAL)
+        self.error = self.velocity - before.wanted
+        self.drift = limited(DRIFT_KEPT * self.drift + PERIOD * self.error, LARGEST_DRIFT)
+        predicted = KEPT * (previous - before.wanted) + EFFECT * acting
+        return limited(self.error - predicted, LARGEST_RESIDUAL)
 
 
 def _turn(before: Array, after: Array) -> float:

@@ -13,7 +13,8 @@ def formulate(
     kept: list[float],
     effect: list[float],
     late: list[float],
-    drift_kept: float,
+    drift_kept: list[float],
+    error_weights: list[float],
     drift_weights: list[float],
     correction_weights: list[float],
 ) -> Any:
@@ -27,12 +28,13 @@ def formulate(
     )
     acting = correction + casadi.DM(late) * (last - correction)
     next_error = casadi.DM(kept) * error + casadi.DM(effect) * acting + residual
-    state_weights = [1.0, 1.0, 1.0, *drift_weights, 0.0, 0.0, 0.0]
+    next_drift = casadi.DM(drift_kept) * drift + period * next_error
+    state_weights = [*error_weights, *drift_weights, 0.0, 0.0, 0.0]
     return tracking_problem(
         state=casadi.vertcat(error, drift, last),
         control=correction,
         parameters=residual,
-        next_state=casadi.vertcat(next_error, drift_kept * drift + period * next_error, correction),
+        next_state=casadi.vertcat(next_error, next_drift, correction),
         state_weights=state_weights,
         control_weights=correction_weights,
         terminal_weights=state_weights,
