@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import typer
 
 from surefoot.cli import options
-from surefoot.errors import InputError
 
 if TYPE_CHECKING:
     from surefoot.deploy.diagnosis import Finding
@@ -32,12 +31,8 @@ def doctor(
 
 def _examine(robot: str | None, attach: int | None) -> "Iterator[Finding]":
     from surefoot.deploy.diagnosis import Status, examine_computer
-    from surefoot.deploy.link.network import Network
 
-    if robot is not None and attach is not None:
-        raise InputError("--robot and --attach name two different robots. Give one of them.")
-    network = None if robot is None else Network.robot(robot)
-    network = network if attach is None else Network.loopback(attach)
+    network = options.network_of(robot, attach)
     for finding in examine_computer():
         yield finding
         if finding.name == "DDS" and finding.status == Status.FAILED:

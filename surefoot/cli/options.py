@@ -75,7 +75,20 @@ def network_of(robot: str | None, attach: int | None) -> "Network | None":
     return None if attach is None else Network.loopback(attach)
 
 
-def parse_faults(faults: list[str] | None) -> list[dict[str, Any]] | None:
+def simulated_world(
+    backend: str | None,
+    terrain: str | None,
+    payload: float | None,
+    seed: int | None,
+    model: Path | None,
+    faults: list[str] | None,
+) -> dict[str, Any]:
+    """Those options as changes to a config."""
+    sim = {"backend": backend, "terrain": terrain, "payload": payload, "seed": seed, "model": model}
+    return {"sim": sim, "faults": _parse_faults(faults)}
+
+
+def _parse_faults(faults: list[str] | None) -> list[dict[str, Any]] | None:
     if faults == ["list"]:
         from surefoot.sim2real.run_config import FAULTS
 

@@ -18,6 +18,7 @@ DEFAULT_DURATION = 10.0  # s, of a --command
 
 
 def run(
+    context: typer.Context,
     policy: options.PolicyPath = options.DEFAULT_POLICY,
     config: options.ConfigFile = None,
     controller: options.ControllerName = None,
@@ -61,6 +62,12 @@ def run(
     With --command or --script a virtual robot does so unattended. Otherwise, and always on a real
     robot, the remote or the keyboard is in charge. Fault times count from the start of the walk.
     """
+    from surefoot.deploy.child import CONTROLLER, GUARD, head_start
+    from surefoot.sim2real import SIMULATOR
+
+    modules = [GUARD, CONTROLLER] + [SIMULATOR] * (attach is None and robot is None)
+    started = {} if lockstep else context.with_resource(head_start(*modules))
+
     from surefoot.cli.outcome import conclude
     from surefoot.policy_export.loading import load_policy
     from surefoot.policy_export.plausibility import policy_warnings
@@ -78,8 +85,8 @@ def run(
     ).items():
         options.one_of(attach=attach, robot=robot, **{name: value})
     network = options.network_of(robot, attach)
-    world = {"backend": sim, "terrain": terrain, "payload": payload, "seed": seed, "model": model}
-    changes = {"controller": controller, "sim": world, "faults": options.parse_faults(fault)}
+    world = options.simulated_world(sim, terrain, payload, seed, model, fault)
+    changes = {"controller": controller, **world}
     declared = read_config(config_for(policy, config)).overridden(changes, "command line")
     settings = declared.suspended() if suspended else declared
     steps = _script(command, script, duration)
@@ -102,6 +109,7 @@ def run(
         lockstep=lockstep,
         viewer=viewer,
         notes=note,
+        started=started,
     )
     if trial.hardware:
         from surefoot.sim2real.preflight.gate import admit

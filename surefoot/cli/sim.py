@@ -48,8 +48,7 @@ def sim(
     network = Network.loopback(domain)
     if duration is not None and not duration > 0:
         raise InputError(f"--duration: give a time above 0 s, not {duration}.")
-    world = {"backend": simulator, "terrain": terrain, "payload": payload, "seed": seed}
-    changes = {"sim": {**world, "model": model}, "faults": options.parse_faults(fault)}
+    changes = options.simulated_world(simulator, terrain, payload, seed, model, fault)
     settings = read_config(config).overridden(changes, "command line")
     settings = settings.suspended() if suspended else settings
     pending = sorted(settings.faults, key=lambda timed: timed.at)

@@ -1,41 +1,24 @@
-"""Starting a run's processes, from the launcher's side and from the child's."""
+"""Starting and ending a run's processes. It imports little, so that they can start early."""
 
 import os
 import signal
 import subprocess
 import sys
-import traceback
-from collections.abc import Callable
-from contextlib import suppress
-from multiprocessing.connection import Connection, Pipe
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from multiprocessing.connection import Pipe
+from multiprocessing.reduction import send_handle
 
-from surefoot.deploy.exchange import Exchange
-from surefoot.deploy.latch import Latch
-from surefoot.deploy.link.network import Network
-from surefoot.deploy.mission import Mission
 from surefoot.errors import SurefootError
-from surefoot.safety.faults import Fault
 
+GUARD, CONTROLLER = "surefoot.deploy.guard_process", "surefoot.deploy.controller_process"
 EXIT_GRACE = 2.0  # s for a child to leave by itself before it is killed
-
-
-class Orders(NamedTuple):
-    """What every child is told first."""
-
-    mission: Mission
-    network: Network
-    ring_fds: dict[str, int]
-    latch_fd: int
-    latch_path: Path
-    launcher_pid: int
 
 
 class Child:
     """The launcher's handle on `python -m module`."""
 
-    def __init__(self, module: str, fds: list[int]) -> None:
+    def __init__(self, module: str) -> None:
         self.name = module.rpartition(".")[2].removesuffix("_process")
         self._connection, theirs = Pipe()
         # In memory: a child must never wait for a terminal, nor get its signals.
@@ -46,14 +29,16 @@ class Child:
                 stdin=subprocess.DEVNULL,
                 stdout=self._output,
                 stderr=self._output,
-                pass_fds=[theirs.fileno(), *fds],
+                pass_fds=[theirs.fileno()],
                 start_new_session=True,
                 env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
             )
 
-    def send(self, message: object) -> None:
+    def send(self, message: object, fds: Iterable[int] = ()) -> None:
         with suppress(ConnectionError):  # its death is noticed, and explained, elsewhere
             self._connection.send(message)
+            for fd in fds:
+                send_handle(self._connection, fd, self.process.pid)
 
     def await_ready(self) -> None:
         try:
@@ -78,45 +63,15 @@ class Child:
         return error
 
 
-class Session:
-    """A child's view of the run."""
+@contextmanager
+def head_start(*modules: str) -> Iterator[dict[str, Child]]:
+    """Let children load their libraries while this process loads its own. They wait for orders.
 
-    def __init__(self, connection: Connection, orders: Orders) -> None:
-        self._connection = connection
-        self._launcher_pid = orders.launcher_pid
-        self.mission, self.network = orders.mission, orders.network
-        self.exchange = Exchange(orders.ring_fds, orders.mission.policy)
-        self.latch = Latch(orders.latch_fd, orders.latch_path)
-
-    @property
-    def orphaned(self) -> bool:
-        return os.getppid() != self._launcher_pid
-
-    def await_start(self) -> None:
-        """Report that all is compiled and warm, and wait until the robot may be driven."""
-        self._connection.send(None)
-        self.exchange.epoch = self._connection.recv()
-
-    def fail(self, error: BaseException) -> None:
-        """Stop the robot, and pass the cause to the launcher."""
-        self.latch.raise_alarm(Fault.SOFTWARE_ERROR)
-        if not isinstance(error, SurefootError):
-            trace = "".join(traceback.format_exception(error))[-8000:]  # never fills the pipe
-            error = SurefootError(f"A control loop failed:\n{trace}")
-        with suppress(ConnectionError):
-            self._connection.send(error)
-
-
-def serve(run: Callable[[Session, Any], None]) -> None:
-    """A child's main function. `run` gets the session and that child's own argument."""
-    connection = Connection(int(sys.argv[1]))
-    with suppress(EOFError):  # the launcher left before the start
-        orders, argument = connection.recv()
-        session = Session(connection, orders)
-        with session.latch.catching_signals():
-            try:
-                run(session, argument)
-            except (EOFError, ConnectionError):
-                session.latch.end()
-            except Exception as error:
-                session.fail(error)
+    The launcher takes those that it uses out of the dictionary. The others are ended.
+    """
+    children = {module: Child(module) for module in modules}
+    try:
+        yield children
+    finally:
+        for child in children.values():
+            child.end(grace=0.0)

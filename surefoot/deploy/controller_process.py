@@ -5,12 +5,12 @@ import threading
 from collections.abc import Callable
 
 from surefoot.deploy import realtime, supervisor_loop, watchdog
-from surefoot.deploy.child import Session, serve
 from surefoot.deploy.guard_loop import DAMPED_TIME
 from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, Writer
 from surefoot.deploy.policy_loop import PolicyLoop
 from surefoot.deploy.realtime_link import realtime_link
 from surefoot.deploy.scheduler import Scheduler
+from surefoot.deploy.session import Session, serve
 from surefoot.deploy.takeover import damp
 from surefoot.policy_export.policy import Policy
 from surefoot.safety.faults import Fault

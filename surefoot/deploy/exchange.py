@@ -21,11 +21,12 @@ _RATES = {  # Hz, at most
     channels.OPERATOR: 50,
     channels.TRUTH: 100,
 }
+TOPICS = tuple(_RATES)
 
 
 def allocate() -> dict[str, int]:
     """File descriptors of nameless memory, which vanishes with the last process that holds it."""
-    return {topic: os.memfd_create("surefoot") for topic in _RATES}
+    return {topic: os.memfd_create("surefoot") for topic in TOPICS}
 
 
 class Exchange:

@@ -7,7 +7,7 @@ import numpy as np
 from surefoot.deploy.bus import Bus
 from surefoot.deploy.mission import Mission
 from surefoot.deploy.pilot import STILL, Pilot
-from surefoot.estimation.estimate import Estimate
+from surefoot.estimation.estimate import HEALTHY, Estimate
 from surefoot.go2.command import encode_command
 from surefoot.go2.state import PERIOD, RobotState
 from surefoot.safety.faults import Fault, Response, faults_in
@@ -24,8 +24,6 @@ from surefoot.trials.records import GuardTick
 DAMPING_MESSAGE = encode_command(DAMPING)
 DAMPED_TIME = 1.5  # s for which a stopped robot is damped, and logged, before a run ends
 IDLE_TIME = 0.2  # s, the same after an orderly lie-down
-BRAKING_TIME = 0.5  # s to ramp the command down: a step to zero can trip a policy on rough ground
-HEALTHY_ESTIMATE = 0.5
 ESTIMATE_GRACE = 0.5  # s that a policy which observes the estimate may walk on a poor one
 
 # Alarms that come from this computer end the run: nobody is left to re-arm it.
@@ -63,7 +61,7 @@ class GuardLoop:
         self.has_driven = False
         self._estimate, self._estimated_seq = _NO_ESTIMATE, -1
         self._now, self._consumed, self._alarms = 0.0, (-1, -1, -1), 0
-        self._faults, self._wanted, self._cruising = 0, STILL, STILL
+        self._faults, self._wanted = 0, STILL
 
     @property
     def finished(self) -> bool:
@@ -93,10 +91,7 @@ class GuardLoop:
         intent = self._pilot.step(now, machine, checks.remote, keyboard)
         machine.step(faults, intent.request, checks.upright and intent.centred, dt)
         self._faults = faults
-        if machine.slowing:
-            self._wanted = self._cruising * max(1 - machine.slowed_for / BRAKING_TIME, 0.0)
-        else:
-            self._wanted = self._cruising = intent.wanted if machine.mode == Mode.WALKING else STILL
+        self._wanted = self._pilot.allowed(intent.wanted, machine)
 
         q, dq = state.q, state.dq
         command = self._motions.command(
@@ -141,7 +136,7 @@ class GuardLoop:
 
     def _estimate_faults(self, dt: float) -> int:
         on_its_feet = self.machine.mode in (Mode.STANDING, Mode.WALKING)
-        unhealthy = on_its_feet and not self._estimate.health >= HEALTHY_ESTIMATE
+        unhealthy = on_its_feet and not self._estimate.health >= HEALTHY
         missing = self._estimate_missing.exceeded(unhealthy and self._needs_estimate, dt)
         return unhealthy << Fault.ESTIMATOR_UNHEALTHY | missing << Fault.ESTIMATE_MISSING
 

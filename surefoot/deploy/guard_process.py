@@ -1,11 +1,11 @@
 """The guard in real time. Each state that arrives is answered at once."""
 
 from surefoot.deploy import realtime
-from surefoot.deploy.child import Session, serve
 from surefoot.deploy.guard_loop import DAMPING_MESSAGE, GuardLoop
 from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, LOWSTATE_TOPIC, Link, Reader, Writer
 from surefoot.deploy.link.listening import wait_for_state
 from surefoot.deploy.realtime_link import realtime_link
+from surefoot.deploy.session import Session, do_without_blas, serve
 from surefoot.deploy.takeover import damp
 from surefoot.estimation.estimator import Estimator
 from surefoot.go2.layout import LOW_STATE
@@ -60,4 +60,5 @@ def _drive(session: Session, guard: GuardLoop, link: Link, states: Reader, write
 
 
 if __name__ == "__main__":
+    do_without_blas()
     serve(run)

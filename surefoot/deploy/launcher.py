@@ -8,12 +8,12 @@ import os
 import signal
 import time
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from subprocess import TimeoutExpired
 from typing import NamedTuple
 
 from surefoot.deploy import exchange as shared_memory
-from surefoot.deploy.child import Child, Orders
+from surefoot.deploy.child import CONTROLLER, GUARD, Child
 from surefoot.deploy.exchange import Exchange
 from surefoot.deploy.guard_loop import DAMPED_TIME, closing_tick
 from surefoot.deploy.injection import INJECTED_ALARMS, THAW_AFTER, FaultSchedule
@@ -23,6 +23,7 @@ from surefoot.deploy.link.network import Network
 from surefoot.deploy.mission import Mission
 from surefoot.deploy.recording import Ending, Recording
 from surefoot.deploy.scheduler import Scheduler
+from surefoot.deploy.session import Orders
 from surefoot.deploy.takeover import damp
 from surefoot.deploy.watchdog import Watchdog
 from surefoot.errors import SurefootError
@@ -30,7 +31,6 @@ from surefoot.safety.faults import Fault
 from surefoot.trials import channels
 from surefoot.trials.recorder import Recorder
 
-GUARD, CONTROLLER = "surefoot.deploy.guard_process", "surefoot.deploy.controller_process"
 PERIOD = 0.02  # s between looks at the children
 LAST_RESORT_TIMEOUT = 0.25  # s of the guard's silence after which this process damps as well
 LIE_DOWN_TIMEOUT = 10.0  # s
@@ -49,9 +49,10 @@ class Launch(NamedTuple):
     network: Network
     policy_file: bytes
     open_log: Callable[[], Recorder]  # called at zero on the run's clock
-    take_control: Callable[[Link], None] = lambda _: None  # clears the bus of other writers
-    console: Console = lambda *_: nullcontext()
-    companions: Mapping[str, object] = {}  # further processes: module, and its argument
+    take_control: Callable[[Link], None]  # clears the bus of other writers
+    console: Console
+    companions: Mapping[str, object]  # further processes: module, and its argument
+    started: dict[str, Child]  # from `head_start`
 
 
 def run_realtime(launch: Launch) -> Ending:
@@ -62,18 +63,19 @@ def run_realtime(launch: Launch) -> Ending:
         fds = shared_memory.allocate()
         for fd in fds.values():
             stack.callback(os.close, fd)
-        orders = Orders(launch.mission, launch.network, fds, latch.fd, latch.path, os.getpid())
+        orders = Orders(launch.mission, launch.network, latch.path, os.getpid())
         with ExitStack() as undo:  # unless the start succeeds
             undo.callback(latch.end)
             children = {}
             for module in arguments:
-                children[module] = Child(module, [latch.fd, *fds.values()])
+                early = module in launch.started
+                children[module] = launch.started.pop(module) if early else Child(module)
                 undo.callback(children[module].end, grace=0.0)
             exchange = Exchange(fds, launch.mission.policy)
             link = stack.enter_context(Link(launch.network))
             writer = link.writer(LOWCMD_TOPIC)
             for module, child in children.items():
-                child.send((orders, arguments[module]))
+                child.send((orders, arguments[module]), [latch.fd, *fds.values()])
             for child in children.values():
                 child.await_ready()
             exchange.epoch = time.monotonic()

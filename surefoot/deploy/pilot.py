@@ -16,6 +16,7 @@ DEAD_ZONE = 0.1  # of a stick's travel
 KEY_LIFETIME = 0.5  # s for which a keyboard command holds
 SCRIPT_BUTTON = R1  # on hardware, a script advances only while this is held
 FIRST_STAND_DELAY = 0.5  # s lying still, in which the estimator takes the feet's zero
+BRAKING_TIME = 0.5  # s to ramp the command down: a step to zero can trip a policy on rough ground
 PATIENCE = 5.0  # s that an unattended run waits for the robot to be ready
 
 STILL = np.zeros(3)
@@ -36,7 +37,7 @@ class Pilot:
         self._envelope = mission.envelope()
         scripted = mission.script.duration if mission.script else math.inf
         self._duration = min(scripted, mission.duration or math.inf)
-        self._walked = 0.0
+        self._walked, self._cruising = 0.0, STILL
         self._last_step: float | None = None
         self._held_keys = 0xFFFF  # a button that is down from the start is not a press
         self._request_count = 0
@@ -63,6 +64,13 @@ class Pilot:
             request = self._automatic_request(machine)
         self.ending |= keys == Request.QUIT or self._walked >= self._duration
         return Intent(Request.LIE_DOWN if self.ending else request, wanted, manual is STILL)
+
+    def allowed(self, wanted: Array, machine: ModeMachine) -> Array:
+        """What is left of `wanted` once the machine has answered this tick's faults and request."""
+        if machine.slowing:
+            return self._cruising * max(1 - machine.slowed_for / BRAKING_TIME, 0.0)
+        self._cruising = wanted if machine.mode == Mode.WALKING else STILL
+        return self._cruising
 
     def _wanted(self, manual: Array, remote: Remote | None, elapsed: float) -> Array:
         script, hardware = self._mission.script, self._mission.hardware

@@ -1,1 +1,3 @@
 """The virtual Go2 and all that runs on it."""
+
+SIMULATOR = "surefoot.sim2real.simulator_process"  # the child that plays the robot in real time

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from surefoot.arrays import Array
@@ -26,7 +26,7 @@ from surefoot.supervisor.config import Controller
 from surefoot.supervisor.terrain.descriptor import from_height_map
 from surefoot.trials import channels
 from surefoot.trials.channels import Sink
-from surefoot.trials.records import TRUTH_PERIOD
+from surefoot.trials.records import TRUTH_PERIOD, GuardTick
 from surefoot.trials.trial import MemorySink, Trial
 
 _ALARMS = {**INJECTED_ALARMS, "second-writer": Fault.SECOND_WRITER}
@@ -174,13 +174,23 @@ class Lockstep:
             self._sink.write(topic, slot.sequence, self.robot.time, message)
 
 
-def run_lockstep(policy: Policy, config: RunConfig, script: Script, wire: bool = False) -> Trial:
-    """Stand, follow `script` and lie down, in memory. `wire` also keeps LowState and LowCmd."""
+def run_lockstep(
+    policy: Policy,
+    config: RunConfig,
+    script: Script,
+    wire: bool = False,
+    until: Callable[[GuardTick], bool] | None = None,
+) -> Trial:
+    """Stand, follow `script` and lie down, in memory, or end early at a tick that suits `until`.
+
+    `wire` also keeps LowState and LowCmd.
+    """
     mission = Mission(facts_of(policy), config, script, faults=config.faults)
     mission.check()
     sink = MemorySink(describe_run(config, mission, config.sim.backend.value, True, "policy"))
     with VirtualGo2(config.virtual_robot()) as robot:
         run = Lockstep(policy, mission, robot, wire=wire, true_velocity=config.true_velocity)
         for _ in run.steps(sink):
-            pass
+            if until and (tick := run.bus.guard.latest()[1]) and until(tick):
+                break
     return sink.trial()

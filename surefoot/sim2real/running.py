@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from surefoot.deploy.child import Child
 from surefoot.deploy.exchange import Exchange
 from surefoot.deploy.keyboard import has_keyboard, keyboard
 from surefoot.deploy.latch import SIGNAL_ALARMS, Latch, handling
@@ -19,13 +20,12 @@ from surefoot.deploy.script import Script
 from surefoot.errors import InputError, SurefootError
 from surefoot.policy_export.policy import Policy
 from surefoot.safety.faults import Fault
+from surefoot.sim2real import SIMULATOR
 from surefoot.sim2real.backends import require_backend
 from surefoot.sim2real.run_config import RunConfig, describe_run
 from surefoot.trials.header import Source
 from surefoot.trials.recorder import Recorder
 from surefoot.trials.summary import Summary, summarise_log
-
-SIMULATOR = "surefoot.sim2real.simulator_process"
 
 
 class Outcome(NamedTuple):
@@ -54,6 +54,7 @@ class Run:
     notes: str = ""
     overrides: Sequence[str] = ()  # for the log, besides those that the config shows
     quiet: bool = False  # no panel and no keyboard
+    started: dict[str, Child] = field(default_factory=dict)  # from `head_start`
     released_mode: str = field(default="", init=False)  # the stock mode that was switched off
 
     @property
@@ -160,6 +161,7 @@ class Run:
                 clear_the_bus,
                 (lambda *_: nullcontext()) if self.quiet else _console,
                 companions,
+                self.started,
             )
         )
 

@@ -3,10 +3,10 @@
 from contextlib import ExitStack
 
 from surefoot.deploy import realtime
-from surefoot.deploy.child import Session, serve
 from surefoot.deploy.injection import FaultSchedule
 from surefoot.deploy.link.endpoints import LOWCMD_TOPIC
 from surefoot.deploy.realtime_link import realtime_link
+from surefoot.deploy.session import Session, do_without_blas, serve
 from surefoot.go2.command import encode_command, position_command
 from surefoot.go2.joints import STANDING_POSE
 from surefoot.safety.timing import Heartbeat
@@ -56,4 +56,5 @@ def run(session: Session, argument: tuple[SimConfig, bool]) -> None:
 
 
 if __name__ == "__main__":
+    do_without_blas()
     serve(run)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from surefoot.estimation.estimate import HEALTHY
 from surefoot.go2.rotations import roll_pitch_yaw, tilt
 from surefoot.trials.header import Header
 from surefoot.trials.tables import Joiner, Table, latest, table_of
@@ -56,7 +57,7 @@ def _reduce(trial: Trial) -> dict[str, Table]:
         "guard": table_of(
             **_pick(guard, *_TIMING, "slowing", "faults", "wanted", "velocity"),
             **{name: guard[name].astype(np.int16) for name in ("mode", "response", "stop_reason")},
-            collapsed=(guard["height"] < _COLLAPSED) & (guard["estimate_health"] >= 0.5),
+            collapsed=(guard["height"] < _COLLAPSED) & (guard["estimate_health"] >= HEALTHY),
         ),
         "policy": table_of(**_pick(trial.policy, *_TIMING, "active", "applied")),
         "supervisor": table_of(

@@ -11,6 +11,7 @@ from surefoot.arrays import Array
 from surefoot.go2.body import MASS
 from surefoot.safety.faults import Fault, faults_in
 from surefoot.safety.modes import Mode
+from surefoot.supervisor.config import PERIOD as SUPERVISOR_PERIOD
 from surefoot.trials.events import label_of
 from surefoot.trials.metrics import (
     command_smoothness,
@@ -27,7 +28,6 @@ from surefoot.trials.trial import Trial
 
 SETTLING = 2.0  # s at the start of each walk that are not scored
 FALLEN_TILT = math.radians(60)
-_SUPERVISOR_PERIOD = 0.04  # s; smoothness is sampled at this period whatever the controller
 
 Summary = dict[str, Any]
 Spans = Array  # (n, 2): start and end times, in order
@@ -140,10 +140,10 @@ def _tracking(signals: Signals, scored: Spans) -> Summary:
 def _supervision(signals: Signals, scored: Spans) -> Summary:
     policy, supervisor = signals.policy, signals.supervisor
     ticks = supervisor[supervisor["active"] & within(supervisor["time"], scored)]
-    smoothness = [
+    smoothness = [  # sampled at one period whatever the controller
         command_smoothness(policy["applied"][latest(policy["time"], times)])
         for start, end in scored + 1e-7
-        if len(times := np.arange(start, end - 1e-6, _SUPERVISOR_PERIOD)) and len(policy)
+        if len(times := np.arange(start, end - 1e-6, SUPERVISOR_PERIOD)) and len(policy)
     ]
     return {
         "command_smoothness": float(np.nansum(smoothness)) if smoothness else math.nan,

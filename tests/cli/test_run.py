@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from surefoot.errors import InputError
+from surefoot.sim2real.run_config import read_config
 from surefoot.trials.reader import read_log
 from tests.cli.command_line import finish, invoke, start
 
@@ -27,6 +28,15 @@ def test_json_is_one_object_and_the_log_lands_under_the_current_folder(walker_pa
     assert summary["walk_seconds"] == pytest.approx(3, abs=0.01)
     config = read_log(tmp_path / summary["log"]).header.config
     assert (config["controller"], config["sim"]["payload"], config["sim"]["seed"]) == ("mpc", 2, 5)
+
+
+def test_bringup_reads_a_calibration_and_a_distance_from_a_log(tmp_path):
+    invoke("run", *WALK, "--duration", 3, "--lockstep", "--log", "walk.mcap")
+    status, section = invoke("bringup", "feet", "walk.mcap")
+    (tmp_path / "feet.yaml").write_text(section)
+    assert status == 0 and read_config(tmp_path / "feet.yaml").estimator.foot_calibration
+    assert invoke("bringup", "tape", "walk.mcap", "--distance", 1.3)[0] == 0
+    assert invoke("bringup", "tape", "walk.mcap", "--distance", 2.0)[0] == 1
 
 
 def test_a_stop_exits_1_and_says_why(walker_path):

@@ -18,7 +18,8 @@ from surefoot.errors import SurefootError
 from surefoot.go2.command import KP, decode_command
 from surefoot.safety.modes import Mode
 from surefoot.trials.reader import read_log
-from tests.cli.command_line import alive, children, finish, invoke, start, wait_until
+from tests.cli.command_line import alive, children, finish, invoke, start
+from tests.networks import eventually
 
 pytestmark = pytest.mark.realtime
 
@@ -35,7 +36,7 @@ class LiveRun:
         return []
 
     def reach(self, mode):
-        wait_until(lambda: mode in self.modes() or self.process.poll() is not None)
+        eventually(lambda: mode in self.modes() or self.process.poll() is not None)
         assert self.process.poll() is None, self.process.communicate()
         self.pids = children(self.process.pid)
         return self
@@ -128,8 +129,8 @@ def test_when_the_launcher_is_killed_the_robot_lies_down_and_all_leave(run, robo
     domain, commands = robot
     walk = run("--attach", domain).reach(Mode.WALKING)
     walk.process.kill()
-    wait_until(lambda: decode_command(commands.take(1))[KP].min() == 60)
-    wait_until(lambda: not any(map(alive, walk.pids.values())))
+    eventually(lambda: decode_command(commands.take(1))[KP].min() == 60)
+    eventually(lambda: not any(map(alive, walk.pids.values())))
     assert commands.take() in (DAMPING_MESSAGE, None)
     assert read_log(walk.log).losses.cut
 
@@ -144,7 +145,7 @@ def test_stop_from_another_shell(run, robot, tmp_path, everything_dead):
                 os.kill(pid, number)
         assert commands.take(1) != DAMPING_MESSAGE
     stop = start("stop", "--attach", domain, cwd=tmp_path)
-    wait_until(lambda: commands.take(1) == DAMPING_MESSAGE)
+    eventually(lambda: commands.take(1) == DAMPING_MESSAGE)
     assert "Damped" in stop.communicate()[0] and stop.returncode == 0
     if not everything_dead:
         assert walk.finish()[1]["stop_reason"] == "operator_stop"
@@ -192,7 +193,19 @@ def test_bringup_listens_without_writing(robot, tmp_path):
     domain, commands = robot
     shadow = start("bringup", "shadow", "--attach", domain, "--duration", 0.5, cwd=tmp_path)
     assert "not standing" in shadow.communicate(timeout=60)[0] and shadow.returncode == 1
+    remote = start("bringup", "remote", "--attach", domain, "--duration", 0.5, cwd=tmp_path)
+    assert "never seen forward" in remote.communicate(timeout=60)[0] and remote.returncode == 1
     assert commands.take() is None
+
+
+def test_a_refused_run_leaves_none_of_the_processes_that_it_started_early(tmp_path):
+    os.mkfifo(tmp_path / "slow.yaml")
+    refused = start("run", "--command", "0.4,0,0", "--config", "slow.yaml", cwd=tmp_path)
+    with (tmp_path / "slow.yaml").open("w") as config:
+        pids = children(refused.pid)
+        config.write("safety: {max_tilts: 1}")
+    assert "max_tilts" in refused.communicate(timeout=60)[1] and refused.returncode == 2
+    assert len(pids) == 3 and not any(map(alive, pids.values()))
 
 
 class Terminal:
@@ -227,8 +240,8 @@ def test_the_keyboard_drives_and_stops_and_the_panel_shows_it(run):
         walk = run(command=(), **terminal.options).reach(Mode.IDLE)
         os.write(terminal.keys, b"u")
         walk.reach(Mode.STANDING_UP)
-        wait_until(lambda: os.write(terminal.keys, b"g") and Mode.WALKING in walk.modes())
-        wait_until(lambda: os.write(terminal.keys, b"w") and "+0.50" in terminal.screen)
+        eventually(lambda: os.write(terminal.keys, b"g") and Mode.WALKING in walk.modes())
+        eventually(lambda: os.write(terminal.keys, b"w") and "+0.50" in terminal.screen)
         os.write(terminal.keys, b" ")
         assert walk.finish()[1]["stop_reason"] == "operator_stop"
         for shown in ("walking", "Hz", "battery", "the operator stopped the run"):

@@ -18,6 +18,7 @@ from surefoot.errors import InputError
 from surefoot.trials import disk, recorder
 from surefoot.trials.reader import read_log
 from surefoot.trials.recorder import Recorder, new_log_path
+from tests.networks import eventually
 from tests.trials.runs import POLICY_FILE, make_header, messages, record
 
 
@@ -30,13 +31,6 @@ def same(decoded, row):
     if row.dtype.names:
         return all(same(getattr(decoded, name), row[name]) for name in decoded.__slots__)
     return np.array_equal(decoded, row)
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 20
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 @contextlib.contextmanager
@@ -107,7 +101,7 @@ def test_a_disk_that_fills_is_counted_and_what_fitted_opens(tmp_path, stream):
         sink = Recorder(tmp_path / "a.mcap", make_header(), POLICY_FILE)
         for message in stream:
             sink.write(*message)
-        wait_until(lambda: sink.failing)
+        eventually(lambda: sink.failing)
         sink.close()
     trial = read_log(sink.path)
     kept = sum(map(len, trial.tables.values()))
@@ -122,8 +116,8 @@ def test_nothing_is_lost_if_space_comes_back(tmp_path, stream):
         sink = Recorder(tmp_path / "a.mcap", make_header(), POLICY_FILE)
         for message in stream:
             sink.write(*message)
-        wait_until(lambda: sink.failing)
-    wait_until(lambda: not sink.failing)
+        eventually(lambda: sink.failing)
+    eventually(lambda: not sink.failing)
     sink.close()
     trial = read_log(sink.path)
     assert sum(map(len, trial.tables.values())) == len(stream)
@@ -139,7 +133,7 @@ def test_a_stalled_disk_blocks_nobody_and_holds_bounded_memory(tmp_path, stream,
     assert sink.failing
     assert sink.dropped > 1000
     thawed.set()
-    wait_until(lambda: sink._disk.backlog == 0)
+    eventually(lambda: sink._disk.backlog == 0)
     for message in stream[-100:]:
         sink.write(*message)
     sink.close()
@@ -181,7 +175,7 @@ def test_memory_grows_only_by_the_files_index(tmp_path, stream):
         for message in stream[:7]:  # one of each topic
             sink.write(*message)
         sink.flush()
-    wait_until(lambda: sink._disk.backlog == 0)
+    eventually(lambda: sink._disk.backlog == 0)
     held, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     sink.close()

@@ -1,14 +1,11 @@
 """One trial of an experiment, from its plan to its score."""
 
-from surefoot.deploy.mission import Mission
-from surefoot.deploy.policy_loop import facts_of
 from surefoot.policy_export.policy import Policy
 from surefoot.sim2real.experiments.plan import Walk
 from surefoot.sim2real.experiments.scoring import Score, score
-from surefoot.sim2real.lockstep import Lockstep
-from surefoot.sim2real.run_config import WALK_BEGINS, describe_run
-from surefoot.sim2real.virtual_go2 import VirtualGo2
-from surefoot.trials.trial import MemorySink
+from surefoot.sim2real.lockstep import run_lockstep
+from surefoot.sim2real.run_config import WALK_BEGINS
+from surefoot.trials.records import GuardTick
 
 
 class Walker:
@@ -22,16 +19,12 @@ class Walker:
         name, script = walk.cell.policy, walk.cell.script
         if name not in self._opened:
             self._opened[name] = Policy(*self._files[name])
-        policy = self._opened[name]
         config = walk.cell.config.overridden({"sim": {"seed": walk.seed}}, "seeds")
-        mission = Mission(facts_of(policy), config, script, faults=config.faults)
-        sink = MemorySink(describe_run(config, mission, config.sim.backend.value, True, name))
         end = WALK_BEGINS + script.duration
-        with VirtualGo2(config.virtual_robot()) as robot:
-            run = Lockstep(policy, mission, robot, wire=False, true_velocity=config.true_velocity)
-            for now in run.steps(sink):
-                # Lying down is not scored. A stopped robot is watched to the end: it may yet fall.
-                guard = run.bus.guard.latest()[1] if now > end else None
-                if guard is not None and guard.slowing and not guard.stop_reason:
-                    break
-        return score(sink.trial(), script, config.supervisor.time_constants.vx)
+
+        def finished(tick: GuardTick) -> bool:
+            # Lying down is not scored. A stopped robot is watched to the end: it may yet fall.
+            return tick.time > end and tick.slowing and not tick.stop_reason
+
+        trial = run_lockstep(self._opened[name], config, script, until=finished)
+        return score(trial, script, config.supervisor.time_constants.vx)

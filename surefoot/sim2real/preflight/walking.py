@@ -5,36 +5,25 @@ from itertools import accumulate
 import numpy as np
 
 from surefoot.arrays import Array
-from surefoot.deploy.mission import Mission
-from surefoot.deploy.policy_loop import facts_of
 from surefoot.go2.joints import MAX_TORQUE
 from surefoot.policy_export.policy import Policy
 from surefoot.safety.faults import Fault, Response
 from surefoot.safety.modes import Mode
 from surefoot.safety.motions import BLEND_TIME
-from surefoot.sim2real.lockstep import Lockstep
+from surefoot.sim2real.lockstep import run_lockstep
 from surefoot.sim2real.preflight.subject import Walk
-from surefoot.sim2real.run_config import WALK_BEGINS, describe_run
-from surefoot.sim2real.virtual_go2 import VirtualGo2
+from surefoot.sim2real.run_config import WALK_BEGINS
 from surefoot.trials.summary import summarise
 from surefoot.trials.tables import Table
-from surefoot.trials.trial import MemorySink, Trial
+from surefoot.trials.trial import Trial
 
 SETTLING = 1.0  # s at the start of each step that are not scored
 
 
 def simulate(policy: Policy, walk: Walk, whole: bool = True) -> Trial:
     """Unless `whole`, the trial ends with the script, or at the first stop."""
-    config, script = walk.config, walk.script
-    mission = Mission(facts_of(policy), config, script, faults=config.faults)
-    sink = MemorySink(describe_run(config, mission, config.sim.backend.value, True, walk.name))
-    with VirtualGo2(config.virtual_robot()) as robot:
-        run = Lockstep(policy, mission, robot)
-        for _ in run.steps(sink):
-            guard = None if whole else run.bus.guard.latest()[1]
-            if guard is not None and (guard.stop_reason or guard.slowing):
-                break
-    return sink.trial()
+    until = None if whole else lambda tick: bool(tick.stop_reason or tick.slowing)
+    return run_lockstep(policy, walk.config, walk.script, wire=True, until=until)
 
 
 def spans(walk: Walk) -> dict[str, tuple[float, float]]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from surefoot.estimation.estimate import HEALTHY
 from surefoot.go2.joints import LEGS, MAX_TORQUE
 from surefoot.safety.faults import Fault
 from surefoot.trials.pages.blocks import COLOURS
@@ -78,7 +79,7 @@ ATTITUDE = Chart(
     [Line("roll", "attitude", 0, BLUE), Line("pitch", "attitude", 1, RED)],
 )
 HEIGHT = Chart("Height above the feet, estimated", "m", [Line("height", "height", 0, BLUE)])
-HEALTH = Chart("Health of the estimate", "0 to 1", [Line("health", "health", 0, BLUE)], [0.5])
+HEALTH = Chart("Health of the estimate", "0 to 1", [Line("health", "health", 0, BLUE)], [HEALTHY])
 CORRECTION = Chart(
     "Command told to the policy, less the one wanted",
     "m/s, rad/s",

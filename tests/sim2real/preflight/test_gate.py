@@ -3,6 +3,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import yaml
 
 from surefoot.errors import InputError
 from surefoot.policy_export.loading import load_policy
@@ -12,6 +13,8 @@ from surefoot.sim2real.preflight.layout import config_for
 from surefoot.sim2real.preflight.passes import issue_pass, read_pass
 from surefoot.sim2real.preflight.subject import Subject
 from surefoot.sim2real.run_config import RunConfig, read_config
+from tests.cli.command_line import finish
+from tests.cli.command_line import start as start_command
 from tests.networks import SUREFOOT
 from tests.policy_export.samples import describe, linear_model
 
@@ -133,3 +136,17 @@ def test_a_refused_run_sends_the_robot_nothing(folder, computer, robot):
     assert "too slow or too busy for the policy: latency" in slow.stderr
     assert computer.packets_sent("eth0") == sent
     assert not (folder / "a.mcap").exists()
+
+
+@pytest.mark.realtime
+def test_the_command_says_go_and_leaves_a_folder_that_runs(suite_path, tmp_path):
+    suite = yaml.safe_load(suite_path.read_text())
+    suite["margins"] = {"delay": {"levels": [0.032]}}  # so that a busy computer passes too
+    (tmp_path / "suite.yaml").write_text(yaml.safe_dump(suite))
+    options = "--suite", "suite.yaml", "--controller", "policy", "--workers", 1, "--json"
+    status, result = finish(start_command("preflight", *options, "-o", "ready", cwd=tmp_path))
+    assert status == 0 and result["passed"], result["checks"]
+    assert "real time" in [check["name"] for check in result["checks"]]
+    walk = "--command", "0.4,0,0", "--duration", 1, "--lockstep", "--json"
+    status, summary = finish(start_command("run", "--policy", "ready", *walk, cwd=tmp_path))
+    assert status == 0 and not summary["supervisor_hz"]  # the tested config came with it
