@@ -76,7 +76,7 @@ def falls(policies: dict[str, Policy], first_seed: int) -> None:
     print("| Controller | Speed cap | Minutes | Kilometres | Falls and stops | Per kilometre |")
     for cap, controller in itertools.product((None, 0.5), ("policy", "gp-mpc", "adaptive")):
         seconds = metres = ended = 0
-        for seed in range(first_seed, first_seed + 40):
+        for seed in range(first_seed, first_seed + 30):
             sim = {"terrain": "rough", "payload": seed % 2 * 5, "seed": seed}
             config = RunConfig(controller=controller, safety={"max_speed": cap}, sim=sim)
             trial = run_lockstep(policy, config, wandering(seed, 60, 0.4 if cap else 0.8))

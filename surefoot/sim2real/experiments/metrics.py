@@ -19,4 +19,3 @@ METRICS = {
     "solver_failures": "",
     "supervisor_ms": "ms",
 }
-TIMING = "supervisor_ms"  # the one metric that differs between two runs of a trial

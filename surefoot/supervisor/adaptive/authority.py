@@ -8,7 +8,7 @@ from surefoot.supervisor.config import PERIOD
 FULLY_HEALTHY = 0.7  # the estimate's health
 LONGEST_FLIGHT = 0.2  # s with no foot down; after longer the robot is being carried
 FADE_OUT, FADE_IN = 0.2, 1.0  # s, between all and none
-SWAY, STUMBLE = 0.1, 0.2  # rad from the usual lean
+SWAY, STUMBLE = 0.12, 0.24  # rad from the usual lean
 USUAL_LEAN_TIME = 1.0  # s over which that is averaged, so that a slope soon becomes usual
 
 

@@ -23,8 +23,8 @@ HORIZON = 8  # stages
 
 # Weights on the squares.
 ERROR_WEIGHTS = [1.0, 0.5, 1.0]
-CORRECTION_WEIGHTS = [0.08, 0.1, 0.18]
-DRIFT_WEIGHTS = [68.0, 95.0, 320.0]
+CORRECTION_WEIGHTS = [0.075, 0.1, 0.18]
+DRIFT_WEIGHTS = [62.0, 100.0, 360.0]
 # A policy leans when its sway is opposed in full.
 FORECAST_SHARES = np.array([1.0, 0.8, 1.0])
 

@@ -28,7 +28,7 @@ EFFECT: Array = (1.0 - KEPT) * GAINS
 
 DRIFT_TIMES = np.array([0.55, 0.25, 0.45])  # s: lost ground is made up only within a stride or so
 DRIFT_KEPT: Array = np.exp(-PERIOD / DRIFT_TIMES)
-LARGEST_DRIFT = 0.035  # m or rad
+LARGEST_DRIFT = 0.048  # m or rad
 LARGEST_RESIDUAL = 0.5  # m/s or rad/s
 
 
