@@ -11,25 +11,18 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"  # as the command line does, before num
 
 import json
 import statistics
-import subprocess
 import tempfile
 import time
 from pathlib import Path
 
 from benchmarks import onboard, round_trip, supervisor_update, wire
-from benchmarks.onboard import SUREFOOT
+from benchmarks.commands import command_seconds
 from surefoot.deploy.script import Script
 from surefoot.policy_export.loading import load_policy
 from surefoot.sim2real.lockstep import run_lockstep
 from surefoot.sim2real.replaying import replay_log
 from surefoot.sim2real.run_config import RunConfig
 from surefoot.trials.reader import read_log
-
-
-def command_seconds(*arguments: object) -> float:
-    began = time.perf_counter()
-    subprocess.run([*SUREFOOT, *map(str, arguments)], capture_output=True, check=True)
-    return time.perf_counter() - began
 
 
 def simulation() -> dict[str, float]:
