@@ -37,6 +37,13 @@ def test_halves_the_papers_stride_error_and_its_gp_lowers_the_ripple(policy):
     assert ours["vx_rmse"] < 0.8 * no_gp["vx_rmse"]
 
 
+@pytest.mark.parametrize(("delay", "shaking"), [(0.02, 0.1), (0.036, 0.3)])
+def test_on_a_slow_link_it_does_not_shake_the_robot(walker, delay, shaking):
+    truth = during(run(walker, "adaptive", (7.0, 0.5), actuator={"delay": delay}).truth, 4, 7)
+    assert truth["angular_velocity"][:, 2].std() < shaking  # rad/s
+    assert truth["velocity"][:, 0].mean() == pytest.approx(0.5, abs=0.02)
+
+
 def test_after_the_stick_is_released_it_stops_as_soon_as_the_bare_policy(policy):
     stopped = {}
     # The bare policy needs to be told more to reach the same speed.

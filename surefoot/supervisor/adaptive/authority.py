@@ -10,6 +10,10 @@ LONGEST_FLIGHT = 0.2  # s with no foot down; after longer the robot is being car
 FADE_OUT, FADE_IN = 0.2, 1.0  # s, between all and none
 SWAY, STUMBLE = 0.12, 0.24  # rad from the usual lean
 USUAL_LEAN_TIME = 1.0  # s over which that is averaged, so that a slope soon becomes usual
+RINGING = 0.25  # rad/s RMS of the yaw rate's residual; sound walks stay under it
+RINGING_TIME = 1.0  # s over which that is averaged
+BACK_OFF, RECOVER = 1.5, 20.0  # s, between all and none
+LEAST_SHARE = 0.1
 
 
 class Authority:
@@ -47,3 +51,20 @@ class Poise:
         usual = lean if self._usual is None else self._usual
         self._usual = usual + PERIOD / USUAL_LEAN_TIME * (lean - usual)
         return min(max((STUMBLE - abs(lean - usual)) / (STUMBLE - SWAY), 0.0), 1.0)
+
+
+class Restraint:
+    """Backs off when a slow link makes the loop ring. Yaw, the fastest axis, rings first."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._share, self._mean_square = 1.0, 0.0
+
+    def step(self, yaw_residual: float) -> float:
+        """The share of the MPC's correction to use. The steady correction is too slow to ring."""
+        self._mean_square += PERIOD / RINGING_TIME * (yaw_residual**2 - self._mean_square)
+        change = -PERIOD / BACK_OFF if self._mean_square > RINGING**2 else PERIOD / RECOVER
+        self._share = min(max(self._share + change, LEAST_SHARE), 1.0)
+        return self._share

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from surefoot.arrays import Array
-from surefoot.supervisor.adaptive.authority import Authority, Poise
+from surefoot.supervisor.adaptive.authority import Authority, Poise, Restraint
 from surefoot.supervisor.adaptive.deviation import DRIFT_KEPT, EFFECT, KEPT, LATE, Deviation
 from surefoot.supervisor.adaptive.gait_forecast import STEPS, GaitForecast
 from surefoot.supervisor.config import PERIOD, Part, SupervisorConfig
@@ -24,7 +24,7 @@ HORIZON = 8  # stages
 # Weights on the squares.
 ERROR_WEIGHTS = [1.0, 0.5, 1.0]
 CORRECTION_WEIGHTS = [0.075, 0.1, 0.18]
-DRIFT_WEIGHTS = [62.0, 100.0, 360.0]
+DRIFT_WEIGHTS = [62.0, 100.0, 410.0]
 # A policy leans when its sway is opposed in full.
 FORECAST_SHARES = np.array([1.0, 0.8, 1.0])
 
@@ -53,12 +53,14 @@ class AdaptiveMpc:
         self._gait = GaitForecast()
         self._authority = Authority()
         self._poise = Poise()
+        self._restraint = Restraint()
         self._forecast = np.zeros((HORIZON, 3))
         self.reset()
 
     def reset(self) -> None:
         self._steady_error = np.zeros(3)  # how far past its command the policy settles
-        for part in (self._solver, self._deviation, self._gait, self._authority, self._poise):
+        shares = self._authority, self._poise, self._restraint
+        for part in (self._solver, self._deviation, self._gait, *shares):
             part.reset()
 
     def step(self, sample: SupervisorInput, now: float) -> SupervisorOutput:
@@ -88,12 +90,14 @@ class AdaptiveMpc:
         )
         if status != SUCCESS:
             return self._hands_off(wanted, status)
+        restraint = self._restraint.step(residual.item(2))
+        change = authority * poise * (restraint * correction - self._steady_error)
         return SupervisorOutput(
-            command=self._in_range(wanted + authority * poise * (correction - self._steady_error)),
+            command=self._in_range(wanted + change),
             residual=DESIRED_TWIST.dot(residual),
             gp_mean=DESIRED_TWIST.dot(mean[0]),
             gp_deviation=DESIRED_TWIST.dot(deviation[0]),
-            confidence=authority * poise,
+            confidence=authority * poise * restraint,
             status=status,
         )
 

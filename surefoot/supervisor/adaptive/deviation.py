@@ -22,7 +22,7 @@ from surefoot.supervisor.response_model import is_one_step
 # which is safe; a model much slower than the policy would ring.
 TIME_CONSTANTS = np.array([0.105, 0.19, 0.03])  # s
 GAINS = np.array([1.15, 0.7, 0.85])  # steady velocity per unit of correction
-LATE = np.array([0.52, 0.75, 0.7])
+LATE = np.array([0.52, 0.75, 1.0])  # yaw's allows for some 15 ms more than the simulator's delay
 KEPT: Array = np.exp(-PERIOD / TIME_CONSTANTS)
 EFFECT: Array = (1.0 - KEPT) * GAINS
 

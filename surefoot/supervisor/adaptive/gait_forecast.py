@@ -28,8 +28,8 @@ _INPUTS: dict[str, list[list[float]]] = {
     "vz, wx, wy": [[0.25, 0.15, 0.4], [0, 0.15, 0]],
     "lean": [[0.35, 0.35], [0, 0]],
     "error in vx, vy": [[0.7, 0.55], [0.25, 0]],
-    "residual": [[0.15, 0.3, 0.15], [0.9, 0.35, 0]],
-    "correction of vx, vy": [[0.35, 0.2], [0.2, 0]],
+    "residual": [[0.15, 0.3, 0.15], [0.9, 0.35, 0.5]],
+    "correction": [[0.35, 0.2, 0.05], [0.2, 0.3, 0.5]],
     "the residual before, in vx, vy": [[0.2, 0.15], [0.4, 0]],
     "the correction before": [[0.25, 0.15], [0.45, 0]],
 }
@@ -60,7 +60,7 @@ class GaitForecast:
         """Takes the last step's figures, each (3,). Returns mean and deviation, each (STEPS, 3)."""
         legs = PHASE_AND_CROUCH.dot(sample.q)
         trunk = sample.twist[2:5], projected_gravity(sample.quaternion)[:2]
-        response = error[:2], residual, correction[:2], self._before
+        response = error[:2], residual, correction, self._before
         point = np.concatenate([legs, legs - self._legs, sample.contacts, *trunk, *response])
         self._legs, self._before = legs, np.concatenate([residual[:2], correction[:2]])
         self._points.append(point)
