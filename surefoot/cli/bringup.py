@@ -103,10 +103,10 @@ def silence(robot: options.Robot = None, attach: options.Attach = None) -> None:
 @app.command()
 def feet(log: Log) -> None:
     """5. Print the foot sensors' calibration, from a run that stood up on level ground."""
-    from surefoot.deploy.bringup.from_logs import foot_calibration
+    from surefoot.deploy.bringup.from_logs import TOPICS, foot_calibration
     from surefoot.trials.reader import read_log
 
-    _conclude(foot_calibration(read_log(log)))
+    _conclude(foot_calibration(read_log(log, TOPICS)))
 
 
 @app.command()
@@ -117,10 +117,10 @@ def tape(
     ],
 ) -> None:
     """6. Compare the distance that the estimator saw with a tape measure."""
-    from surefoot.deploy.bringup.from_logs import against_tape
+    from surefoot.deploy.bringup.from_logs import TOPICS, against_tape
     from surefoot.trials.reader import read_log
 
-    _conclude(against_tape(read_log(log), distance))
+    _conclude(against_tape(read_log(log, TOPICS), distance))
 
 
 def _network(robot: str | None, attach: int | None) -> "Network":

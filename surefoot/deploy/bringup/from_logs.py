@@ -12,6 +12,7 @@ from surefoot.safety.motions import BLEND_TIME
 from surefoot.trials import channels
 from surefoot.trials.trial import Trial
 
+TOPICS = channels.GUARD, channels.LOWSTATE  # all that these steps read
 TAPE_TOLERANCE = 0.05  # of the distance
 
 
