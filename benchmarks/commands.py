@@ -1,4 +1,4 @@
-"""Wall time of every command, warm, on a small and a large input. Takes about 4 minutes.
+"""Wall time of every command, warm, on a small and a large input. Takes about 3 minutes.
 
 python -m benchmarks.commands
 """

@@ -1,4 +1,4 @@
-"""Every speed target, with ours beside its baseline from the same run. Takes about 4 minutes.
+"""Every speed target, with ours beside its baseline from the same run. Takes about 3 minutes.
 
     make bench
 

@@ -19,8 +19,8 @@ class Rule(NamedTuple):
     escalate_after: float = math.inf  # s that a stop's fault may last before the next response
 
 
-# Damping needs no sensor and no controller. Lying down halves the worst landing speed and the
-# worst tilt, so it is used wherever both can still be trusted and there is time.
+# Damping needs no sensor and no controller. Lying down lands more softly and tips the robot
+# less often, so it is used wherever both can still be trusted and there is time.
 # An idle robot is already safe: there a fault only bars standing up.
 RULES = {
     Fault.REMOTE_ESTOP: Rule(WARN, DAMP, DAMP, DAMP, DAMP),

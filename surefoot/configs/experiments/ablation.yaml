@@ -26,4 +26,4 @@ variants:
   no steady error: { supervisor: { without: [steady] } }
   no drift cost: { supervisor: { without: [drift] } }
 
-metrics: [vx_rmse_stride, vx_rmse, vx_mean_error, vy_rmse_stride, wz_rmse_stride]
+metrics: [vx_rmse_stride, vx_rmse, vx_mean_error, vy_rmse_stride, wz_rmse_stride, pitch_rmse]
