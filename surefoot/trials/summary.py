@@ -61,6 +61,8 @@ def summarise_signals(signals: Signals) -> Summary:
     stops = np.flatnonzero(guard["stop_reason"])
     stop = guard[stops[0]] if len(stops) else None
     walking = spans_of(guard["time"], guard["mode"] == Mode.WALKING)
+    # Each ends at its last tick: while a guard is frozen, the robot is damped and sinks.
+    walking[:, 1] = guard["time"][latest(guard["time"], walking[:, 1] - 1e-7)]
     grounded = motion["trunk_contact"] & within(motion["time"], walking)
     summary = {
         "fell": bool(np.any(motion["tilt"] > FALLEN_TILT) or grounded.any()),
