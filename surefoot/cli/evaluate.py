@@ -16,7 +16,10 @@ if TYPE_CHECKING:
 
 def evaluate(
     experiment: Annotated[
-        str, typer.Argument(metavar="EXPERIMENT", help="A YAML file, or paper, terrain, tracking.")
+        str,
+        typer.Argument(
+            metavar="EXPERIMENT", help="A YAML file, or paper, terrain, tracking, ablation."
+        ),
     ],
     policy: Annotated[
         list[Path] | None,

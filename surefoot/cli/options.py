@@ -23,7 +23,7 @@ ConfigFile = Annotated[
 ]
 ControllerName = Annotated[
     str | None,
-    typer.Option(metavar="policy|mpc|gp-mpc|adaptive", help="What corrects the command."),
+    typer.Option(metavar="policy|mpc|gp-mpc|integral|adaptive", help="What corrects the command."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 Simulator = Annotated[

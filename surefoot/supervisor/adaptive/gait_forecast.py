@@ -17,8 +17,8 @@ WINDOW = 150  # samples: 6 s, about a dozen strides
 PHASE_AND_CROUCH = np.kron([[1.0, -1.0, -1.0, 1.0], [1.0, 1.0, 1.0, 1.0]], np.eye(3)[1:])
 
 # Each input's relevance (1 / its length scale) and slope, in standard deviations. They were fitted
-# for the least forecast error on recorded walks. The slopes let the GP learn how this policy's
-# response differs from the fixed model.
+# for the least forecast error on recorded walks, and rounded. The slopes let the GP learn how this
+# policy's response differs from the fixed model; those of yaw and vy are set to cover a slow link.
 _INPUTS: dict[str, list[list[float]]] = {
     "phase": [[0.95, 0.8], [0, 0]],
     "crouch": [[0.35, 0.5], [0, 0]],
