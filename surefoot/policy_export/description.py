@@ -15,16 +15,10 @@ from pydantic import (
 from surefoot.arrays import Array
 from surefoot.go2.joints import JOINT_NAMES, LOWER, UPPER
 from surefoot.policy_export.joint_names import joint_order, motor_indices, per_joint
-from surefoot.settings import Settings
+from surefoot.settings import Settings, ordered
 
 MAX_HISTORY = 500  # frames
 MAX_TERMS = 100
-
-
-def _ordered(pair: tuple[float, float]) -> tuple[float, float]:
-    if pair[0] > pair[1]:
-        raise ValueError(f"{list(pair)} runs backwards; write [low, high]")
-    return pair
 
 
 def _symmetric(value: Any) -> Any:
@@ -35,7 +29,7 @@ def _listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
-Range = Annotated[tuple[float, float], BeforeValidator(_symmetric), AfterValidator(_ordered)]
+Range = Annotated[tuple[float, float], BeforeValidator(_symmetric), AfterValidator(ordered)]
 Numbers = Annotated[tuple[float, ...], BeforeValidator(_listed), Field(min_length=1)]
 # The bounds only refuse nonsense; `plausibility` warns of the merely unusual.
 Period = Annotated[float, Field(ge=0.002, le=0.1)]  # s; the robot reports every 2 ms

@@ -8,16 +8,10 @@ from pydantic import AfterValidator, Field, model_validator
 
 from surefoot.errors import InputError
 from surefoot.files import read_yaml, suggestion, validate
-from surefoot.settings import Settings
+from surefoot.settings import Settings, ordered
 
 RECIPES = Path(__file__).parents[1] / "configs" / "training"
 _MAX_FRAMES = 4_000_000  # in a batch; distillation then holds 9 GB
-
-
-def _ordered(span: tuple[float, float]) -> tuple[float, float]:
-    if span[0] > span[1]:
-        raise ValueError("give the lower end first")
-    return span
 
 
 def _around_zero(span: tuple[float, float]) -> tuple[float, float]:
@@ -27,7 +21,7 @@ def _around_zero(span: tuple[float, float]) -> tuple[float, float]:
 
 
 _Factor = Annotated[float, Field(gt=0, le=3)]
-_Factors = Annotated[tuple[_Factor, _Factor], AfterValidator(_ordered)]
+_Factors = Annotated[tuple[_Factor, _Factor], AfterValidator(ordered)]
 _Delay = Annotated[float, Field(ge=0, le=0.1)]
 _Softness = Annotated[float, Field(ge=0.004, le=0.1)]
 _Lever = Annotated[float, Field(gt=0, le=0.05)]
@@ -74,14 +68,14 @@ class Randomisation(Settings):
     payload: float = Field(6.0, ge=0, le=15)  # kg at most, in half of the episodes
     mass_centre: float = Field(0.02, ge=0, le=0.1)  # m either way, of the trunk
     friction: _Factors = (0.4, 1.2)
-    foot_softness: Annotated[tuple[_Softness, _Softness], AfterValidator(_ordered)] = (0.008, 0.02)
+    foot_softness: Annotated[tuple[_Softness, _Softness], AfterValidator(ordered)] = (0.008, 0.02)
     rolling_share: float = Field(0.0, ge=0, le=1)  # of robots whose feet resist rolling
     # m. Unitree's model gives its feet 0.01, and twice that against spinning.
-    rolling: Annotated[tuple[_Lever, _Lever], AfterValidator(_ordered)] = (0.004, 0.015)
+    rolling: Annotated[tuple[_Lever, _Lever], AfterValidator(ordered)] = (0.004, 0.015)
     gains: _Factors = (0.7, 1.3)
     joint_friction: _Factors = (0.1, 1.5)  # times the simulator's
     armature: _Factors = (0.55, 1.35)  # times the simulator's
-    latency: Annotated[tuple[_Delay, _Delay], AfterValidator(_ordered)] = (0.0, 0.04)  # s
+    latency: Annotated[tuple[_Delay, _Delay], AfterValidator(ordered)] = (0.0, 0.04)  # s
     push: float = Field(0.6, ge=0, le=3)  # m/s, the most that a push adds on each level axis
 
 

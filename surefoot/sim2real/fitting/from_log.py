@@ -12,7 +12,7 @@ from surefoot.safety.modes import Mode
 from surefoot.sim2real.fitting.recording import LONGEST, JointRecording
 from surefoot.trials import channels
 from surefoot.trials.reader import read_pieces
-from surefoot.trials.tables import Table
+from surefoot.trials.tables import Table, latest
 from surefoot.trials.trial import Trial
 
 _TOPICS = channels.LOWSTATE, channels.LOWCMD, channels.GUARD, channels.POLICY
@@ -48,7 +48,7 @@ def read_for_fitting(path: Path) -> tuple[JointRecording, Walk]:
 
 def _at(table: Table, times: Array) -> Table:
     """The newest row at each time."""
-    return table[np.maximum(np.searchsorted(table["time"], times, "right") - 1, 0)]
+    return table[latest(table["time"], times)]
 
 
 def _walk(piece: Trial) -> Walk:

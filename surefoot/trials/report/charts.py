@@ -95,7 +95,9 @@ RESIDUAL = Chart(
         Line("+2 deviations", "residual", 3, GREY, 1),
     ],
 )
-CONFIDENCE = Chart("GP confidence", "0 to 1", [Line("confidence", "confidence", 0, BLUE)])
+CONFIDENCE = Chart(
+    "Confidence in the correction", "0 to 1", [Line("confidence", "confidence", 0, BLUE)]
+)
 FOOTFALLS = Chart("Footfalls, estimated: a bar is a foot on the ground", "", _feet("stance", 18))
 STANCE = Chart("Time on the ground, estimated", "%", _feet("stance_share", 1.4))
 ANGLES = [_angles(part) for part in range(3)]
