@@ -17,6 +17,7 @@ from surefoot.deploy.policy_loop import facts_of
 from surefoot.deploy.script import Script
 from surefoot.go2.body import FOOT_RADIUS
 from surefoot.go2.joints import LEGS
+from surefoot.go2.state import PERIOD
 from surefoot.policy_export.loading import load_policy
 from surefoot.policy_export.policy import Policy
 from surefoot.sim2real.lockstep import Lockstep
@@ -26,7 +27,6 @@ from surefoot.sim2real.viewing import Camera
 from surefoot.sim2real.virtual_go2 import VirtualGo2
 from surefoot.trials.trial import MemorySink
 
-STEP = 0.002  # s
 SECONDS = 2.64  # six strides of the bundled policies
 
 
@@ -54,7 +54,7 @@ def footfalls(policy: Policy, path: Path) -> None:
     force, feet = (np.array(each) for each in zip(*rows, strict=True))
     lift, down = feet[..., 2] - FOOT_RADIUS, force > 0
     landings = (np.diff(down.astype(int), axis=0) > 0).sum(0)
-    speed = np.linalg.norm(np.diff(feet[..., :2], axis=0), axis=2) / STEP
+    speed = np.linalg.norm(np.diff(feet[..., :2], axis=0), axis=2) / PERIOD
     print("foot  stance share  landings/s  lift m  peak N  median stance speed m/s")
     image = Image.new("RGB", (40 + len(down) // 2, 340), "white")
     draw = ImageDraw.Draw(image)

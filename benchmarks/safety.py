@@ -107,8 +107,12 @@ def tracking(policies: dict[str, Policy], first_seed: int) -> None:
 
 
 if __name__ == "__main__":
-    functions = rollovers, false_stops, falls, tracking
-    studies = {study.__name__.replace("_", "-"): study for study in functions}
+    studies = {
+        "rollovers": rollovers,
+        "false-stops": false_stops,
+        "falls": falls,
+        "tracking": tracking,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=studies)
     parser.add_argument("--policies", type=Path, default=Path("../shared/policies"))

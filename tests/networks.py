@@ -21,7 +21,7 @@ def unavailable(reason):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
-def eventually(condition, timeout_s=60.0):
+def eventually(condition, timeout_s=20.0):
     """The first truthy value of `condition`. The limit is far above any normal wait."""
     deadline = time.monotonic() + timeout_s
     while not (value := condition()):

@@ -23,6 +23,8 @@ from tests.networks import eventually
 
 pytestmark = pytest.mark.realtime
 
+PATIENCE = 60.0  # s, since these waits take in the start of a whole run
+
 
 class LiveRun:
     def __init__(self, folder, *arguments, **options):
@@ -36,7 +38,7 @@ class LiveRun:
         return []
 
     def reach(self, mode):
-        eventually(lambda: mode in self.modes() or self.process.poll() is not None)
+        eventually(lambda: mode in self.modes() or self.process.poll() is not None, PATIENCE)
         assert self.process.poll() is None, self.process.communicate()
         self.pids = children(self.process.pid)
         return self
@@ -129,8 +131,8 @@ def test_when_the_launcher_is_killed_the_robot_lies_down_and_all_leave(run, robo
     domain, commands = robot
     walk = run("--attach", domain).reach(Mode.WALKING)
     walk.process.kill()
-    eventually(lambda: decode_command(commands.take(1))[KP].min() == 60)
-    eventually(lambda: not any(map(alive, walk.pids.values())))
+    eventually(lambda: decode_command(commands.take(1))[KP].min() == 60, PATIENCE)
+    eventually(lambda: not any(map(alive, walk.pids.values())), PATIENCE)
     assert commands.take() in (DAMPING_MESSAGE, None)
     assert read_log(walk.log).losses.cut
 
@@ -145,7 +147,7 @@ def test_stop_from_another_shell(run, robot, tmp_path, everything_dead):
                 os.kill(pid, number)
         assert commands.take(1) != DAMPING_MESSAGE
     stop = start("stop", "--attach", domain, cwd=tmp_path)
-    eventually(lambda: commands.take(1) == DAMPING_MESSAGE)
+    eventually(lambda: commands.take(1) == DAMPING_MESSAGE, PATIENCE)
     assert "Damped" in stop.communicate()[0] and stop.returncode == 0
     if not everything_dead:
         assert walk.finish()[1]["stop_reason"] == "operator_stop"
@@ -240,8 +242,8 @@ def test_the_keyboard_drives_and_stops_and_the_panel_shows_it(run):
         walk = run(command=(), **terminal.options).reach(Mode.IDLE)
         os.write(terminal.keys, b"u")
         walk.reach(Mode.STANDING_UP)
-        eventually(lambda: os.write(terminal.keys, b"g") and Mode.WALKING in walk.modes())
-        eventually(lambda: os.write(terminal.keys, b"w") and "+0.50" in terminal.screen)
+        eventually(lambda: os.write(terminal.keys, b"g") and Mode.WALKING in walk.modes(), PATIENCE)
+        eventually(lambda: os.write(terminal.keys, b"w") and "+0.50" in terminal.screen, PATIENCE)
         os.write(terminal.keys, b" ")
         assert walk.finish()[1]["stop_reason"] == "operator_stop"
         for shown in ("walking", "Hz", "battery", "the operator stopped the run"):
