@@ -1,7 +1,9 @@
 """The guard in real time. Each state that arrives is answered at once."""
 
 from surefoot.deploy import realtime
+from surefoot.deploy.exchange import Exchange
 from surefoot.deploy.guard_loop import DAMPING_MESSAGE, GuardLoop
+from surefoot.deploy.latch import Latch
 from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, LOWSTATE_TOPIC, Link, Reader, Writer
 from surefoot.deploy.link.listening import wait_for_state
 from surefoot.deploy.realtime_link import realtime_link
@@ -34,10 +36,19 @@ def run(session: Session, _: None) -> None:
     session.latch.end()
 
 
+def send(message: bytes, now: float, latch: Latch, writer: Writer, exchange: Exchange) -> None:
+    """Write the command of the tick at `now`, unless a stop was latched since that tick began."""
+    if message != DAMPING_MESSAGE and latch.alarms & _OVERRULING:
+        # The tick did not choose this, so the log gives it a time of its own.
+        message, now = DAMPING_MESSAGE, exchange.now()
+    writer.write(message)
+    exchange.rings[channels.LOWCMD].publish(now, message)
+
+
 def _drive(session: Session, guard: GuardLoop, link: Link, states: Reader, writer: Writer) -> None:
     others = link.reader(LOWCMD_TOPIC)  # opened now, to hold nothing of the stock controller's
     exchange, latch = session.exchange, session.latch
-    lowstate, lowcmd = exchange.rings[channels.LOWSTATE], exchange.rings[channels.LOWCMD]
+    lowstate = exchange.rings[channels.LOWSTATE]
     state: bytes | None = wait_for_state(link, states).data
     last_tick, contested_until = exchange.now(), 0.0
     while not (guard.finished or latch.ended):
@@ -46,10 +57,7 @@ def _drive(session: Session, guard: GuardLoop, link: Link, states: Reader, write
             lowstate.publish(now, state)
         message = guard.command(now, latch.alarms | (now < contested_until) << Fault.SECOND_WRITER)
         if message is not None:
-            # Read again: this process may have been frozen, and overruled, since the line above.
-            message = DAMPING_MESSAGE if latch.alarms & _OVERRULING else message
-            writer.write(message)
-            lowcmd.publish(now, message)
+            send(message, now, latch, writer, exchange)
         exchange.publish_timed(channels.GUARD, guard.report(), max(now - last_tick - PERIOD, 0.0))
         if others.take() is not None:
             contested_until = now + SECOND_WRITER_MEMORY

@@ -153,6 +153,7 @@ class Replay:
         compare(then.time, "stop reason", then.stop_reason, now.stop_reason)
         while self._command is not None and self._command[1] < then.time + 1e-7:
             _, sent_at, sent = self._command
+            # A command between two ticks is the stop latch's, which overruled the first of them.
             if sent_at > then.time - 1e-7 and command is not None:
                 pair = (0, 0) if sent == command else map(decode_command, (sent, command))
                 compare(then.time, "motor command", *pair)

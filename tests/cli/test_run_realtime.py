@@ -249,7 +249,8 @@ def test_the_keyboard_drives_and_stops_and_the_panel_shows_it(run):
         for shown in ("walking", "Hz", "battery", "the operator stopped the run"):
             assert shown in terminal.screen
         assert termios.tcgetattr(terminal.tty) == usual
-    assert invoke("replay", walk.log)[0] == 0
+    status, text = invoke("replay", walk.log)
+    assert status == 0, text
 
 
 def test_a_stalled_terminal_blocks_nothing_and_a_lost_one_lays_the_robot_down(run):
