@@ -50,6 +50,9 @@ def make_muon(models: list[MLPModel], rate: float) -> torch.optim.Optimizer:
         adam.zero_grad()
 
     muon.register_step_post_hook(step_the_rest)
+    # A checkpoint holds one optimiser, so Adam's moments travel inside Muon's state.
+    muon.register_state_dict_post_hook(lambda _, state: state | {"adam": adam.state_dict()})
+    muon.register_load_state_dict_pre_hook(lambda _, state: adam.load_state_dict(state["adam"]))
     return muon
 
 

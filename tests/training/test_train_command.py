@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
+import torch
 import yaml
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from typer.testing import CliRunner
@@ -65,6 +66,16 @@ def test_resuming_adds_only_what_is_new_and_refuses_a_changed_past(tmp_path):
             folder,
             "--resume",
         )
+
+
+def test_resuming_keeps_the_moments_of_the_parameters_outside_muon(tmp_path):
+    def adam_steps(iterations, *options):
+        stage = SMOKE["refine"][0] | {"iterations": iterations, "critic_first": 0}
+        train(SMOKE | {"refine": [stage]}, tmp_path / "run", *options)
+        [state] = torch.load(tmp_path / "run" / "checkpoint.pt")["optimizers"].values()
+        return state["adam"]["state"][0]["step"]
+
+    assert 3 * adam_steps(2) == 2 * adam_steps(3, "--resume") > 0
 
 
 def test_foot_actions_are_learned_from_a_finished_policy(finished, tmp_path):
