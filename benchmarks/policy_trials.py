@@ -18,6 +18,7 @@ from surefoot.deploy.script import Script
 from surefoot.policy_export.loading import load_policy
 from surefoot.safety.modes import Mode
 from surefoot.sim2real.lockstep import run_lockstep
+from surefoot.sim2real.preflight.walking import velocity_of
 from surefoot.sim2real.run_config import RunConfig
 from surefoot.trials.summary import summarise
 
@@ -67,8 +68,7 @@ def measure(case: Case, model: Path | None, seeds: range) -> dict[str, float]:
         trial = run_lockstep(policy, config, Script.constant(case.command, seconds))
         summary, truth = summarise(trial), trial.truth
         start = trial.guard["time"][np.argmax(trial.guard["mode"] == Mode.WALKING)]
-        walk = truth[(truth["time"] > start + 2) & (truth["time"] < start + seconds)]
-        twist = np.column_stack([walk["velocity"][:, :2], walk["angular_velocity"][:, 2]])
+        twist = velocity_of(trial)[(truth["time"] > start + 2) & (truth["time"] < start + seconds)]
         failed = summary["fell"] or summary["stop_reason"] is not None
         short = case.group == "steps" and truth["position"][:, 0].max() < STAIRS
         if failed or short:

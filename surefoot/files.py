@@ -1,17 +1,21 @@
 """Reading the files that people write, and refusing bad ones with one clear message."""
 
+import csv
 import difflib
 import re
 from collections.abc import Hashable, Iterable, Iterator
 from enum import Enum
 from pathlib import Path
-from typing import Any, Literal, TypeVar, get_args, get_origin
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_args, get_origin
 
 import yaml
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from surefoot.errors import InputError
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 MAX_TEXT_BYTES = 2 * 2**20  # Isaac Lab's env.yaml, the largest that we meet, is about 30 kB
 MAX_YAML_DEPTH = 40
@@ -41,6 +45,16 @@ def read_text(path: Path) -> str:
         return read_bytes(path, MAX_TEXT_BYTES).decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: byte {error.start} is not UTF-8. Save it as UTF-8.") from None
+
+
+def csv_rows(lines: list[str]) -> "Reader":
+    """The rows of a table that starts with its header, split on the delimiter that this uses."""
+    return csv.reader(lines, delimiter=max(",;\t", key=lines[0].count), skipinitialspace=True)
+
+
+def plain_number(cell: str) -> str:
+    """A cell as `float` reads it. Nobody groups thousands here, so a comma is a decimal mark."""
+    return cell.replace(",", ".").replace("\N{MINUS SIGN}", "-")
 
 
 def read_yaml(path: Path) -> Any:

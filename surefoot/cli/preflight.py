@@ -49,9 +49,9 @@ def preflight(
 
     suite_path = find_suite(suite)
     demands = read_suite(suite_path)
-    world = {"backend": sim, "payload": payload, "seed": seed, "model": model}
+    world = options.simulated_world(sim, None, payload, seed, model, None)
     settings = read_config(layout.config_for(policy, config))
-    settings = settings.overridden({"controller": controller, "sim": world}, "command line")
+    settings = settings.overridden({"controller": controller, **world}, "command line")
     require_backend(settings.sim)
     name = policy.resolve().name.removesuffix(".onnx")
     subject = Subject(name, load_policy(policy).to_bytes(), settings)

@@ -14,7 +14,7 @@ from pydantic import Field
 
 from surefoot.arrays import Array
 from surefoot.errors import InputError
-from surefoot.files import fold, read_text, read_yaml, validate
+from surefoot.files import csv_rows, fold, plain_number, read_text, read_yaml, validate
 from surefoot.settings import Settings
 
 MAX_STEPS = 20_000
@@ -68,8 +68,8 @@ def _read_table(path: Path) -> list[Step]:
     lines = read_text(path).splitlines()
     if len(lines) > 2 * MAX_STEPS:
         raise InputError(f"{path}: more than the limit of {MAX_STEPS} steps. Split the script.")
-    start, delimiter = _find_header(path, lines)
-    rows = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True)
+    start = _find_header(path, lines)
+    rows = csv_rows(lines[start:])
     steps = []
     try:
         header = [fold(name) for name in next(rows)]
@@ -85,23 +85,22 @@ def _read_table(path: Path) -> list[Step]:
     return steps
 
 
-def _find_header(path: Path, lines: list[str]) -> tuple[int, str]:
-    """The first line that names a duration column, and the delimiter that it uses."""
+def _find_header(path: Path, lines: list[str]) -> int:
+    """The first line that names a duration column."""
     for index, line in enumerate(lines):
         if "duration" in (fold(cell.strip(" \"'")) for cell in re.split("[,;\t]", line)):
-            return index, max(",;\t", key=line.count)
+            return index
     raise InputError(f"{path}: no header row. Start with the line 'duration,vx,vy,wz'.")
 
 
 def _cells(header: list[str], row: list[str], source: str) -> dict[str, Any]:
     cells = {}
     for name, cell in itertools.zip_longest(header, row, fillvalue=""):
-        text = cell.strip().replace("\N{MINUS SIGN}", "-")
+        text = cell.strip()
         if name.rstrip("s") in _REMARKS:
             continue
         if name:
-            # Nothing in a script reaches a thousand, so a comma can only be a decimal mark.
-            cells[name] = text.replace(",", ".")
+            cells[name] = plain_number(text)
         elif text:
             raise InputError(
                 f"{source}: '{text}' has no column. Name the column in the header, or, if it is "

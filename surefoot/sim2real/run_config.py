@@ -58,11 +58,7 @@ def read_config(path: Path | None) -> RunConfig:
     if path is None:
         return RunConfig()
     config = validate(RunConfig, read_yaml(path), path)
-    # Paths in a file are relative to that file.
-    model, usd = (
-        given and path.parent / given for given in (config.sim.model, config.sim.isaac.usd)
-    )
-    return config.overridden({"sim": {"model": model, "isaac": {"usd": usd}}}, str(path))
+    return config.overridden({"sim": config.sim.written(path.parent)}, str(path))
 
 
 def describe_run(

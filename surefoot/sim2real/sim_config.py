@@ -100,3 +100,12 @@ class SimConfig(Settings):
     actuator: ActuatorConfig = Field(default_factory=ActuatorConfig)
     sensors: SensorConfig = Field(default_factory=SensorConfig)
     isaac: IsaacConfig = Field(default_factory=IsaacConfig)
+
+    def written(self, folder: Path) -> dict[str, Any]:
+        """What a file in `folder` set, with its paths taken from there."""
+        written = self.model_dump(exclude_unset=True)
+        if self.model:
+            written["model"] = folder / self.model
+        if self.isaac.usd:
+            written["isaac"]["usd"] = folder / self.isaac.usd
+        return written

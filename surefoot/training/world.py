@@ -137,11 +137,8 @@ class World:
         # Feet that resist rolling need the Newton solver, and make a step about twice as slow.
         resists, solvers = rng.random(count) < ranges.rolling_share, mujoco.mjtSolver
         expand("pair_dim")[rows] = np.where(resists, 6, 3)[:, None]
-        expand("pair_friction")[rows, :, 2:] = rng.uniform(*ranges.rolling, (count, 1, 1)) * [
-            2,
-            1,
-            1,
-        ]
+        rolling = rng.uniform(*ranges.rolling, (count, 1, 1))
+        expand("pair_friction")[rows, :, 2:] = rolling * [2, 1, 1]  # spin, roll, roll
         expand("solver")[rows] = np.where(
             resists, solvers.mjSOL_NEWTON.value, solvers.mjSOL_PGS.value
         )

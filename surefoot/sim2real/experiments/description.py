@@ -40,11 +40,7 @@ class Case(RunConfig):
     def settings(self, folder: Path) -> dict[str, Any]:
         """What was written of a RunConfig, with paths taken from `folder`."""
         written = self.model_dump(include=set(RunConfig.model_fields), exclude_unset=True)
-        if self.sim.model:
-            written["sim"]["model"] = folder / self.sim.model
-        if self.sim.isaac.usd:
-            written["sim"]["isaac"]["usd"] = folder / self.sim.isaac.usd
-        return written
+        return written | {"sim": self.sim.written(folder)} if "sim" in written else written
 
     def steps(self, folder: Path, source: str) -> Script | None:
         if self.script_file:

@@ -11,7 +11,7 @@ import numpy as np
 
 from surefoot.arrays import Array
 from surefoot.errors import InputError
-from surefoot.files import fold, read_bytes
+from surefoot.files import csv_rows, fold, plain_number, read_bytes
 from surefoot.go2.body import GRAVITY
 from surefoot.go2.command import KD, KP, Q
 from surefoot.go2.joints import JOINT_NAMES
@@ -49,8 +49,7 @@ def _read_table(path: Path) -> Array:
         raise InputError(
             f"{path}: no header row. Save it as UTF-8 with the columns {', '.join(_COLUMNS)}."
         )
-    delimiter = max(",;\t", key=lines[start].count)
-    rows = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True)
+    rows = csv_rows(lines[start:])
     table = []
     try:
         header = [fold(name).removesuffix("_joint") for name in next(rows)]
@@ -73,8 +72,7 @@ def _read_table(path: Path) -> Array:
 
 
 def _number(cell: str) -> float:
-    # Nobody groups thousands in radians or in seconds, so a comma is a decimal mark.
-    value = float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+    value = float(plain_number(cell))
     if not math.isfinite(value):
         raise ValueError(f"'{cell}' is not a finite number")
     return value
