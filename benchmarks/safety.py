@@ -1,6 +1,6 @@
 """Whether stops hurt the robot, and whether healthy walks are ever stopped. All in lockstep.
 
-python -m benchmarks.safety rollovers     200 stops of each kind, rough ground, up to 1 m/s
+python -m benchmarks.safety rollovers     200 stops of each kind, straight and in any direction
 python -m benchmarks.safety false-stops   60 minutes of changing commands
 python -m benchmarks.safety falls         how often a clumsy policy falls, under each controller
 python -m benchmarks.safety tracking      what the paper's supervisor gains, and lockstep's speed
@@ -22,33 +22,46 @@ from surefoot.sim2real.run_config import RunConfig
 from surefoot.trials.summary import FALLEN_TILT, summarise
 
 WALKERS = ("rl_lab_isaac_order", "history_two_outputs", "rl_sar_himloco/himloco")
-RESPONSES = {"damp": "remote-estop", "slow, stand, lie down": "hang-up"}
+# A gyro that reads NaN leaves the guard nothing to level the trunk by.
+RESPONSES = {"damp": "remote-estop", "damp, all legs alike": "imu-nan", "lie": "hang-up"}
+STOPS = 200
+
+
+def straight(random: np.random.Generator) -> tuple[list[float], dict]:
+    """A command and a world. Half of these walks are at the top speed."""
+    return [min(random.uniform(0.3, 1.7), 1.0), 0, 0], {"terrain": "rough"}
+
+
+def any_way(random: np.random.Generator) -> tuple[list[float], dict]:
+    return random.uniform([-0.5, -0.4, -0.8], [1.0, 0.4, 0.8]).tolist(), {
+        "terrain": str(random.choice(["flat", "rough", "slope"])),
+        "payload": 5 * int(random.integers(2)),
+        "friction": random.uniform(0.5, 1.25),
+    }
 
 
 def rollovers(policies: dict[str, Policy], first_seed: int) -> None:
-    print("| Response | Stops | Rollovers | Fastest descent, median and worst, m/s | Worst tilt |")
-    for response, fault in RESPONSES.items():
-        tilts, descents = [], []
-        for seed, policy in zip(
-            range(first_seed, first_seed + 200), itertools.cycle(policies.values()), strict=False
-        ):
+    print("| Walks | Response | Rollovers | Past 30 degrees | Fastest descent, median and worst |")
+    for walk, (response, fault) in itertools.product((straight, any_way), RESPONSES.items()):
+        tilts, descents = np.zeros((2, STOPS))
+        for stop, policy in zip(range(STOPS), itertools.cycle(policies.values())):
+            seed = first_seed + stop
             random = np.random.default_rng(seed)
-            # Half of the stops are at the top speed.
-            speed, at = min(random.uniform(0.3, 1.7), 1.0), random.uniform(1.5, 2.5)
-            sim, faults = {"terrain": "rough", "seed": seed}, [{"name": fault, "at": at}]
-            config = RunConfig(sim=sim, faults=faults)
-            trial = run_lockstep(policy, config, Script.constant((speed, 0, 0), 5))
+            command, world = walk(random)
+            faults = [{"name": fault, "at": random.uniform(1.5, 2.5)}]
+            config = RunConfig(sim={**world, "seed": seed}, faults=faults)
+            trial = run_lockstep(policy, config, Script.constant(command, 5))
             summary = summarise(trial)
             after = trial.truth[trial.truth["time"] >= summary["stop_time"]]
-            tilts.append(summary["tilt_max"])
-            if tilts[-1] > FALLEN_TILT:
-                print(f"Seed {seed} rolled over at {speed:.2f} m/s: {summary['faults']}")
-            descents.append(
-                np.vecdot(projected_gravity(after["quaternion"]), after["velocity"]).max()
-            )
+            down = projected_gravity(after["quaternion"])
+            tilts[stop] = summary["tilt_max"]
+            descents[stop] = np.vecdot(down, after["velocity"]).max()
+            if tilts[stop] > FALLEN_TILT:
+                print(f"Seed {seed}: {np.round(command, 2)} on {world}: {summary['faults']}")
         print(
-            f"| {response} | {len(tilts)} | {sum(tilt > FALLEN_TILT for tilt in tilts)} | "
-            f"{np.median(descents):.2f}, {max(descents):.2f} | {max(tilts):.2f} rad |",
+            f"| {walk.__name__} | {response} | {(tilts > FALLEN_TILT).sum()} | "
+            f"{(tilts > FALLEN_TILT / 2).sum()} | "
+            f"{np.median(descents):.2f}, {descents.max():.2f} m/s |",
             flush=True,
         )
 

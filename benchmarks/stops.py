@@ -20,7 +20,6 @@ from pathlib import Path
 import numpy as np
 
 from surefoot.deploy import realtime
-from surefoot.deploy.guard_loop import DAMPING_MESSAGE
 from surefoot.deploy.latch import open_latches
 from surefoot.deploy.link.network import Network, free_domain
 from surefoot.deploy.mission import Mission
@@ -28,6 +27,7 @@ from surefoot.deploy.pilot import FIRST_STAND_DELAY
 from surefoot.deploy.policy_loop import facts_of
 from surefoot.deploy.realtime_link import realtime_link
 from surefoot.deploy.script import Script
+from surefoot.go2.command import only_damps
 from surefoot.go2.rotations import tilt
 from surefoot.policy_export.loading import load_policy
 from surefoot.safety.config import SafetyConfig
@@ -62,7 +62,7 @@ class Witness(VirtualGo2):
     def receive(self, lowcmd: bytes) -> None:
         super().receive(lowcmd)
         self.driven = self.driven or self.clock()
-        if lowcmd == DAMPING_MESSAGE and not self.damped:
+        if not self.damped and only_damps(lowcmd):
             self.damped = self.clock()
 
     @property

@@ -12,6 +12,7 @@ from surefoot.go2.command import encode_command
 from surefoot.go2.state import PERIOD, RobotState
 from surefoot.safety.faults import Fault, Response, faults_in
 from surefoot.safety.health_checks import HealthChecks
+from surefoot.safety.levelling import levelling_damping
 from surefoot.safety.limits import limit
 from surefoot.safety.machine import ModeMachine
 from surefoot.safety.modes import Mode
@@ -98,7 +99,7 @@ class GuardLoop:
             machine.mode, machine.time_in_mode, q, dq, self._target_checks.command
         )
         if command is DAMPING:
-            return DAMPING_MESSAGE if self.has_driven and not self._gives_way() else None
+            return self._damping(state) if self.has_driven and not self._gives_way() else None
         self.has_driven = True
         return encode_command(limit(command, q, dq))
 
@@ -128,6 +129,11 @@ class GuardLoop:
             estimate.height,
             estimate.health,
         )
+
+    def _damping(self, state: RobotState) -> bytes:
+        if self.machine.mode != Mode.DAMPED:
+            return DAMPING_MESSAGE
+        return encode_command(levelling_damping(state, self._faults, self.machine.time_in_mode))
 
     def _gives_way(self) -> bool:
         """Two writers make the motors judder, so once the robot is down the other one has them."""

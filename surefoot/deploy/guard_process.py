@@ -10,6 +10,7 @@ from surefoot.deploy.realtime_link import realtime_link
 from surefoot.deploy.session import Session, do_without_blas, serve
 from surefoot.deploy.takeover import damp
 from surefoot.estimation.estimator import Estimator
+from surefoot.go2.command import only_damps
 from surefoot.go2.layout import LOW_STATE
 from surefoot.go2.state import PERIOD
 from surefoot.safety.faults import Fault
@@ -38,7 +39,7 @@ def run(session: Session, _: None) -> None:
 
 def send(message: bytes, now: float, latch: Latch, writer: Writer, exchange: Exchange) -> None:
     """Write the command of the tick at `now`, unless a stop was latched since that tick began."""
-    if message != DAMPING_MESSAGE and latch.alarms & _OVERRULING:
+    if latch.alarms & _OVERRULING and not only_damps(message):
         # The tick did not choose this, so the log gives it a time of its own.
         message, now = DAMPING_MESSAGE, exchange.now()
     writer.write(message)

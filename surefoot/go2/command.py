@@ -50,3 +50,9 @@ def decode_command(data: bytes) -> MotorCommand | None:
         return None
     active = np.frombuffer(data, np.uint8)[_MODE_SLOTS] == _ACTIVE
     return np.where(active, np.frombuffer(data, "<f4")[_SLOTS], 0).astype(np.float64)
+
+
+def only_damps(data: bytes) -> bool:
+    """Whether a LowCmd has every motor brake, and none drive."""
+    command = decode_command(data)
+    return command is not None and command[KD].min() > 0 and not command[[DQ, TAU, KP]].any()

@@ -10,7 +10,16 @@ from unitree_sdk2py.idl.default import unitree_go_msg_dds__LowState_ as sdk_stat
 from unitree_sdk2py.utils.crc import CRC
 
 from surefoot.go2 import remote
-from surefoot.go2.command import decode_command, encode_command, position_command
+from surefoot.go2.command import (
+    DQ,
+    KD,
+    KP,
+    TAU,
+    decode_command,
+    encode_command,
+    only_damps,
+    position_command,
+)
 from surefoot.go2.crc import Checksum
 from surefoot.go2.layout import LOW_CMD, LOW_STATE
 from surefoot.go2.state import RobotState, ticks_between
@@ -74,6 +83,14 @@ def test_a_command_is_the_one_that_the_sdk_would_send():
         theirs.crc = CRC().Crc(theirs)
         assert encode_command(command) == theirs.serialize()
         assert np.array_equal(decode_command(theirs.serialize()), command.astype(np.float32))
+
+
+@pytest.mark.parametrize(("row", "value"), [(DQ, 1), (TAU, -1), (KP, 1), (KD, 0)])
+def test_a_command_only_damps_if_every_motor_brakes_and_none_drives(row, value):
+    command = position_command(0.5, 0.0, 0.3)
+    assert only_damps(encode_command(command)) and not only_damps(encode_command(command)[:-1])
+    command[row, 7] = value
+    assert not only_damps(encode_command(command))
 
 
 def test_a_passive_motor_is_asked_for_nothing():

@@ -16,6 +16,7 @@ from surefoot.safety.faults import Fault
 from surefoot.trials import channels
 
 STIFF = encode_command(position_command(0.1, 20.0, 1.0))
+EASED = encode_command(position_command(0.0, 0.0, 1.0))
 
 
 @pytest.mark.parametrize(
@@ -24,7 +25,7 @@ STIFF = encode_command(position_command(0.1, 20.0, 1.0))
         (Fault.OPERATOR_STOP, STIFF, DAMPING_MESSAGE),
         (Fault.GUARD_LOST, STIFF, DAMPING_MESSAGE),
         (Fault.SOFTWARE_ERROR, STIFF, DAMPING_MESSAGE),
-        (Fault.OPERATOR_STOP, DAMPING_MESSAGE, DAMPING_MESSAGE),
+        (Fault.OPERATOR_STOP, EASED, EASED),
         (Fault.HANG_UP, STIFF, STIFF),  # lying down needs stiff legs
     ],
     ids=["operator", "guard-lost", "error", "already-damping", "hang-up"],
