@@ -75,6 +75,7 @@ CONDITIONS = {
             "foot_force_noise": 15,
         }
     },
+    "jitter": {"sensors": {"joint_position_age": 0.0016}},
     "unitree-model": {"model": SHARED / "reference/unitree_go2.xml"},
 }
 ISAAC = {name: {"backend": "isaaclab", "isaac": {"engine": name}} for name in ("newton", "physx")}

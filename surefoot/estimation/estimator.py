@@ -12,6 +12,7 @@ from surefoot.estimation.contact import new_feet, step_contact
 from surefoot.estimation.estimate import Estimate
 from surefoot.estimation.grip import new_grips, step_precision, step_slide
 from surefoot.estimation.health import adrift, lifted, new_health, step_health
+from surefoot.estimation.joint_travel import new_travel, step_speeds
 from surefoot.estimation.kalman import (
     BIAS,
     VELOCITY,
@@ -22,7 +23,7 @@ from surefoot.estimation.kalman import (
     new_filter,
     predict,
 )
-from surefoot.estimation.legs import read_leg, upward
+from surefoot.estimation.legs import joints_of, leg_velocity, read_leg, upward
 from surefoot.estimation.smoothing import ramp
 from surefoot.go2.body import FOOT_RADIUS, GRAVITY, IMU_POSITION, MASS
 from surefoot.go2.state import ACCELEROMETER, GYRO, PERIOD, RobotState, ticks_between
@@ -66,7 +67,7 @@ class Estimator:
 
     def _reset(self) -> None:
         feet = new_feet(self._config.foot_calibration)
-        self._memory = new_filter(), feet, new_grips(), new_health()
+        self._memory = new_filter(), feet, new_grips(), new_travel(), new_health()
 
     def _elapsed(self, tick: int, now: float) -> float:
         """By the robot's clock, which is free of the link's jitter, unless it stops or jumps."""
@@ -84,6 +85,7 @@ def _step(
     x: Array,
     feet: Array,
     grips: Array,
+    travel: Array,
     vitals: Array,
     motion: Array,
     counts: NDArray[np.int16],
@@ -98,11 +100,13 @@ def _step(
     total_load = gripping = stance_depth = stance = 0.0
     lowest = -math.inf
     for leg in range(4):
-        depth, load, measured = read_leg(leg, motion, up)
-        speed = step_slide(grips[leg], subtract(measured, predicted), dt)
+        depth, load = read_leg(leg, motion, up)
+        q, dq = joints_of(leg, motion)
+        speed = step_slide(grips[leg], subtract(leg_velocity(leg, q, dq, gyro), predicted), dt)
         contact = out[3 + leg] = step_contact(feet[leg], load, counts[leg], speed < STILL_SPEED, dt)
         precision = step_precision(grips[leg], contact, speed, variance, dt)
-        correct(x, measured, 0.0 if aloft else precision)
+        speeds = step_speeds(travel[leg], q, dq, precision > 0, dt)
+        correct(x, leg_velocity(leg, q, speeds, gyro), 0.0 if aloft else precision)
         gripping = max(gripping, contact * ramp(speed, 1.5 * STILL_SPEED, STILL_SPEED / 2))
         total_load += load
         lowest = max(lowest, depth)

@@ -20,7 +20,6 @@ FIRST_SCATTER, MIN_SCATTER, MAX_SCATTER = 0.06, 0.04, 0.3  # m/s; 0.1 rad/s at t
 SCATTER_TIME = 0.5  # s of stance in which it can change by a factor of e
 DEVIATION = 0.65  # of one sample along one axis, in scatters
 GRIP_SPEED = 0.55  # of sliding, in scatters, at which a foot's weight falls to a quarter
-GRIP_DEVIATIONS = 2.0  # of the filter's own velocity, which widen that speed
 
 
 def new_grips() -> Array:
@@ -49,5 +48,5 @@ def step_precision(grip: Array, contact: float, speed: float, variance: float, d
     if grip[STANCE_TIME] <= SETTLING_TIME:
         return 0.0
     # The weight falls faster than the speed grows, so a sliding foot has almost no pull.
-    slipping = speed**2 / ((GRIP_SPEED * grip[SCATTER]) ** 2 + GRIP_DEVIATIONS**2 * variance)
+    slipping = speed**2 / ((GRIP_SPEED * grip[SCATTER]) ** 2 + variance)
     return float(contact / (DEVIATION * grip[SCATTER] * (1 + slipping)) ** 2)

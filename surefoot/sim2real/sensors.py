@@ -52,12 +52,15 @@ class Sensors:
         axis = math.sin(half) * np.array([math.cos(bearing), math.sin(bearing)])
         self._tilt = np.array([math.cos(half), *axis])  # w, x, y of a quaternion
         self._errors: list[Array] = []
+        self._oldest = config.joint_position_age
 
     def write(self, readings: Array, torque: Array, tick: int) -> None:
         if not self._errors:
             noise = self._random.standard_normal((_BLOCK, len(self._bias)))
             self._errors = list(self._bias + self._deviation * noise)
         errors, tick = self._errors.pop(), tick % TICK_MODULUS
+        if self._oldest:
+            errors[JOINT_Q] -= readings[JOINT_DQ] * self._random.uniform(0, self._oldest, 12)
         _write(self._message, readings, torque, errors, self._tilt, self._foot_gain, tick)
 
 

@@ -56,6 +56,7 @@ class SensorConfig(Settings):
     accelerometer_bias: float = Field(0.1, ge=0, le=5)  # m/s^2, on each axis
     tilt_offset: float = Field(0.01, ge=0, le=0.3)  # rad, about a level axis of the trunk
     joint_position_noise: float = Field(0.0001, ge=0, le=0.1)  # rad
+    joint_position_age: float = Field(0.0, ge=0, le=0.01)  # s; each sample is up to this old
     joint_speed_noise: float = Field(0.1, ge=0, le=5)  # rad/s
     torque_noise: float = Field(0.1, ge=0, le=5)  # N m
     foot_force_noise: float = Field(5.0, ge=0, le=100)  # N

@@ -14,22 +14,33 @@ from surefoot.estimation.legs import LEG_WEIGHT
 from surefoot.go2.body import FOOT_RADIUS, GRAVITY, IMU_POSITION, MASS
 from surefoot.go2.joints import FOLDED_POSE, STANDING_POSE
 from surefoot.go2.kinematics import foot_positions, jacobians
+from surefoot.go2.state import JOINT_DQ
 from tests.states import make_state
 
 UP = np.array([0.0, 0.0, 1.0])
 QUARTER = MASS * GRAVITY / 4
-JACOBIANS, FEET = jacobians(STANDING_POSE), foot_positions(STANDING_POSE)
+FEET = foot_positions(STANDING_POSE)
 
 
 def standing(velocity=(0, 0, 0), gyro=(0, 0, 0), load=QUARTER, slip=0.0, **fields):
     """The instant at which the base has this steady twist, over four rolling feet."""
-    gyro = np.array(gyro, float)
-    roll = FOOT_RADIUS * np.cross(np.eye(3)[[0, 1, 1]], UP).T  # of a foot, per joint speed
-    wanted = slip + FOOT_RADIUS * np.cross(gyro, UP) - velocity - np.cross(gyro, FEET)
-    dq = np.linalg.solve(JACOBIANS - roll, wanted[..., None]).ravel()
-    tau = (JACOBIANS[:, 2] * (LEG_WEIGHT - np.reshape(load, (-1, 1)))).ravel()
+    gyro, q = np.array(gyro, float), fields.get("q", STANDING_POSE)
+    across = np.column_stack([np.zeros(4), np.cos(q[::3]), np.sin(q[::3])])
+    axes = np.stack([np.tile([1.0, 0, 0], (4, 1)), across, across], axis=1)
+    roll = FOOT_RADIUS * np.cross(axes, UP).mT  # of a foot, per joint speed
+    wanted = slip + FOOT_RADIUS * np.cross(gyro, UP) - velocity - np.cross(gyro, foot_positions(q))
+    dq = np.linalg.solve(jacobians(q) - roll, wanted[..., None]).ravel()
+    tau = (jacobians(q)[:, 2] * (LEG_WEIGHT - np.reshape(load, (-1, 1)))).ravel()
     felt = GRAVITY * UP + np.cross(gyro, velocity + np.cross(gyro, IMU_POSITION))
     return make_state(**{"gyro": gyro, "accelerometer": felt, "dq": dq, "tau": tau, **fields})
+
+
+def gliding(*twist, **fields):
+    """The 0.1 s of a steady twist that end in the standing pose. The legs then jump back."""
+    states = [standing(*twist, **fields)]
+    while len(states) < 50:
+        states.insert(0, standing(*twist, **fields, q=states[0].q - 0.002 * states[0].dq))
+    return states
 
 
 class Feed:
@@ -37,8 +48,10 @@ class Feed:
         self.estimator = Estimator(EstimatorConfig(foot_calibration=calibration))
         self.steps = 0
 
-    def __call__(self, state, seconds):
-        for _ in range(round(500 * seconds)):
+    def __call__(self, states, seconds):
+        states = states if isinstance(states, list) else [states]
+        for step in range(round(500 * seconds)):
+            state = states[step % len(states)]
             self.steps += 1
             state.tick = 2 * self.steps
             estimate = self.estimator.step(state, 0.002 * self.steps)
@@ -46,7 +59,7 @@ class Feed:
 
 
 def test_rolling_feet_and_the_imus_lever_arm_leave_no_error():
-    estimate = Feed()(standing((0.5, -0.2, 0.1), gyro=(0.3, -0.8, 1.0)), 3)
+    estimate = Feed()(gliding((0.5, -0.2, 0.1), gyro=(0.3, -0.8, 1.0)), 3)
     assert estimate.velocity == pytest.approx([0.5, -0.2, 0.1], abs=1e-3)
     assert estimate.height == pytest.approx(FOOT_RADIUS - FEET[0, 2])
     assert (estimate.contacts.tolist(), estimate.health) == ([1, 1, 1, 1], 1)
@@ -61,10 +74,24 @@ def test_accelerometer_bias_and_tilt_error_are_learnt_and_do_not_drift_in_flight
 
 def test_three_sliding_feet_do_not_outvote_the_imu_and_one_that_grips():
     feed = Feed()
-    feed(standing((0.3, 0, 0)), 2)
-    estimate = feed(standing((0.3, 0, 0), slip=np.outer([1, 1, 1, 0], [-0.3, 0, 0])), 1)
+    feed(gliding((0.3, 0, 0)), 2)
+    estimate = feed(gliding((0.3, 0, 0), slip=np.outer([1, 1, 1, 0], [-0.3, 0, 0])), 1)
     assert estimate.velocity == pytest.approx([0.3, 0, 0], abs=5e-3)
     assert estimate.health == 1
+
+
+def test_an_error_in_the_reported_speeds_does_not_add_up():
+    states = gliding((0.3, 0, 0))
+    for state in states:
+        state.motion[JOINT_DQ] *= 1.05
+    assert Feed()(states, 3).velocity == pytest.approx([0.3, 0, 0], abs=2e-3)
+
+
+def test_one_wild_angle_does_not_move_the_estimate():
+    feed = Feed()
+    feed(standing(), 1)
+    feed(make_state(q=STANDING_POSE + 0.05, tau=standing().tau), 0.002)
+    assert feed(standing(), 0.002).velocity == pytest.approx(0, abs=1e-3)
 
 
 def test_health_falls_when_every_foot_slides_and_returns_with_grip():
@@ -123,7 +150,7 @@ def test_it_recovers_from_a_state_that_ruins_its_memory(poison, index):
     hit = feed(bad, 0.002)
     assert np.isfinite(np.hstack(hit)).all()
     assert hit.health == 0
-    estimate = feed(standing((0.2, 0, 0)), 1)
+    estimate = feed(gliding((0.2, 0, 0)), 1)
     assert estimate.velocity == pytest.approx([0.2, 0, 0], abs=5e-3)
     assert estimate.health == 1
 

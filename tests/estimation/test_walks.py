@@ -61,6 +61,7 @@ def test_rough_ground(shared, policy):
         pytest.param({"foot_softness": 0.04, "terrain": "flat"}, id="soft"),
         pytest.param({"foot_softness": 0.004, "payload": 5}, id="hard and heavy"),
         pytest.param({"sensors": OFFSETS}, id="offsets"),
+        pytest.param({"sensors": {"joint_position_age": 0.0016}}, id="jittery angles"),
         *ISAAC_BACKENDS,
     ],
 )
