@@ -58,6 +58,7 @@ class PolicyLoop:
         self._policy = policy
         self._envelope = mission.envelope()
         self._supervised = mission.config.controller != Controller.POLICY
+        self._only_corrects = mission.config.controller.only_corrects
         self._clock = RunningTime(mission.policy.period)
         self._supervisor_alive = Heartbeat(SUPERVISOR_TIMEOUT)
         self._injected = FaultSchedule(mission.faults)
@@ -104,6 +105,9 @@ class PolicyLoop:
             return self._envelope.cap(guard.wanted)
         if supervisor is None:
             return STILL
+        if self._only_corrects:  # so a new command need not wait for its next update
+            corrected = guard.wanted + (supervisor.command - supervisor.wanted)
+            return self._envelope.apply(guard.wanted, corrected, guard.wanted)
         return self._envelope.apply(guard.wanted, supervisor.command, supervisor.wanted)
 
     def _infer(self, state: RobotState, guard: GuardTick, command: Array) -> PolicyOutput:

@@ -40,6 +40,7 @@ class SupervisorLoop:
 
             self._footholds = Footholds()
         self._height_map = height_map if source == TerrainInput.HEIGHT_MAP else None
+        self._only_corrects = config.controller.only_corrects
         self._bus = bus
         self._injected = FaultSchedule(mission.faults)
         self._walking = False
@@ -66,9 +67,10 @@ class SupervisorLoop:
         twist = np.concatenate([guard.velocity, state.gyro])
         if "solver-failure" in self._injected.begun:
             twist *= np.nan
-        # The wanted command comes through the policy loop, so that the envelope sees it first.
+        # A supervisor that ramps must not hear of easing off before the envelope has acted on it.
+        wanted = guard.wanted if self._only_corrects else policy.wanted
         sample = SupervisorInput(
-            wanted=policy.wanted,
+            wanted=wanted,
             applied=policy.applied,
             twist=twist,
             quaternion=state.quaternion,
@@ -83,6 +85,6 @@ class SupervisorLoop:
             sample = sample._replace(terrain=self._height_map())
         output = self._supervisor.step(sample, now)
         tick = SupervisorTick(
-            now, guard_seq, policy_seq, True, policy.wanted, measured=twist, **output._asdict()
+            now, guard_seq, policy_seq, True, wanted, measured=twist, **output._asdict()
         )
         return tick._replace(terrain=sample.terrain)

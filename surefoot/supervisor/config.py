@@ -23,6 +23,11 @@ class Controller(StrEnum):
     INTEGRAL = "integral"  # the MPC with integral action, as a baseline
     ADAPTIVE = "adaptive"
 
+    @property
+    def only_corrects(self) -> bool:
+        """Whether the operator's command passes straight through. The others ramp towards it."""
+        return self == Controller.ADAPTIVE
+
 
 class TerrainInput(StrEnum):
     """Where the terrain descriptor that `gp-mpc` feeds its GP comes from."""

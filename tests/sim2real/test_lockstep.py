@@ -3,13 +3,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from surefoot.deploy.script import Script
+from surefoot.deploy.script import Script, Step
 from surefoot.go2.command import KP, Q, decode_command
 from surefoot.policy_export.loading import load_policy
 from surefoot.safety.modes import Mode
 from surefoot.sim2real.lockstep import run_lockstep
 from surefoot.sim2real.run_config import FAULTS, WALK_BEGINS, RunConfig
-from surefoot.trials.summary import summarise
+from surefoot.trials.summary import FALLEN_TILT, summarise
 
 DAMPS, LIES, WALKS_ON = "damps", "lies down", "walks on"
 EXPECTED = {
@@ -113,6 +113,26 @@ def test_a_walk_that_ends_with_a_foot_on_a_bump_does_not_tip_the_robot(name, see
     config = RunConfig(controller="policy", sim={"terrain": "rough", "seed": seed})
     trial = run_lockstep(load_policy(Path(name)), config, Script.constant((speed, 0, 0), 10))
     assert summarise(trial)["tilt_max"] < 0.6
+
+
+def test_a_stop_in_a_sideways_turn_does_not_roll_over_as_equal_damping_does(walker):
+    def steepest(fault):
+        turn = Script.constant((0, 0.32, 0.68), 3)
+        runs = (
+            RunConfig(sim={"friction": 1.14}, faults=[{"name": fault, "at": at}])
+            for at in (1.5, 1.6, 1.7, 1.8)
+        )
+        return max(summarise(run_lockstep(walker, run, turn))["tilt_max"] for run in runs)
+
+    assert steepest("remote-estop") < FALLEN_TILT < steepest("imu-nan")
+
+
+@pytest.mark.parametrize("at", [1.5, 1.52])
+def test_under_adaptive_a_new_command_reaches_the_policy_at_its_next_tick(walker, at):
+    script = Script(steps=[Step(duration=at, vx=0.3), Step(duration=0.5, vx=0.6)])
+    ticks = run_lockstep(walker, RunConfig(), script).policy
+    first = np.argmax(ticks["wanted"][:, 0] == 0.6)
+    assert ticks["applied"][first, 0] - ticks["applied"][first - 1, 0] > 0.25
 
 
 def test_it_walks_on_unitrees_own_model(walker, shared):

@@ -2,7 +2,7 @@ title: Velocity tracking, adaptive beside the paper's method
 description: Every controller is fed by the estimator and followed by the command envelope.
 policies: [default]
 seeds: 20
-first_seed: 2000 # the supervisors were tuned on seeds under 2000
+first_seed: 3000 # the supervisors were developed on seeds under 3000
 duration: 8 # s, of which the first 2 are not scored
 
 conditions:
