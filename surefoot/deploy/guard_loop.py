@@ -10,7 +10,7 @@ from surefoot.deploy.pilot import STILL, Pilot
 from surefoot.estimation.estimate import HEALTHY, Estimate
 from surefoot.go2.command import encode_command
 from surefoot.go2.state import PERIOD, RobotState
-from surefoot.safety.faults import Fault, Response, faults_in
+from surefoot.safety.faults import Fault, Response, faults_in, mask_of
 from surefoot.safety.health_checks import HealthChecks
 from surefoot.safety.levelling import levelling_damping
 from surefoot.safety.limits import limit
@@ -28,15 +28,12 @@ IDLE_TIME = 0.2  # s, the same after an orderly lie-down
 ESTIMATE_GRACE = 0.5  # s that a policy which observes the estimate may walk on a poor one
 
 # Alarms that come from this computer end the run: nobody is left to re-arm it.
-FINAL_ALARMS = sum(
-    1 << fault
-    for fault in (
-        Fault.OPERATOR_STOP,
-        Fault.GUARD_LOST,
-        Fault.SOFTWARE_ERROR,
-        Fault.CONTROLLER_LOST,
-        Fault.HANG_UP,
-    )
+FINAL_ALARMS = mask_of(
+    Fault.OPERATOR_STOP,
+    Fault.GUARD_LOST,
+    Fault.SOFTWARE_ERROR,
+    Fault.CONTROLLER_LOST,
+    Fault.HANG_UP,
 )
 _NO_ESTIMATE = Estimate(np.zeros(3), np.zeros(4), 0.0, 0.0)
 
@@ -137,7 +134,7 @@ class GuardLoop:
 
     def _gives_way(self) -> bool:
         """Two writers make the motors judder, so once the robot is down the other one has them."""
-        contested = self._faults & (1 << Fault.SECOND_WRITER | 1 << Fault.REMOTE_ESTOP)
+        contested = self._faults & mask_of(Fault.SECOND_WRITER, Fault.REMOTE_ESTOP)
         return contested == 1 << Fault.SECOND_WRITER and self.machine.time_in_mode > DAMPED_TIME
 
     def _estimate_faults(self, dt: float) -> int:

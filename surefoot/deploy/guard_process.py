@@ -13,12 +13,12 @@ from surefoot.estimation.estimator import Estimator
 from surefoot.go2.command import only_damps
 from surefoot.go2.layout import LOW_STATE
 from surefoot.go2.state import PERIOD
-from surefoot.safety.faults import Fault
+from surefoot.safety.faults import Fault, mask_of
 from surefoot.trials import channels
 
 LONGEST_WAIT = 1.5 * PERIOD  # s after which the guard ticks without a new state
 SECOND_WRITER_MEMORY = 1.0  # s for which one foreign command counts
-_OVERRULING = 1 << Fault.GUARD_LOST | 1 << Fault.OPERATOR_STOP | 1 << Fault.SOFTWARE_ERROR
+_OVERRULING = mask_of(Fault.GUARD_LOST, Fault.OPERATOR_STOP, Fault.SOFTWARE_ERROR)
 
 
 def run(session: Session, _: None) -> None:

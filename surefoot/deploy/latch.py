@@ -14,7 +14,7 @@ from pathlib import Path
 
 from surefoot.deploy.link.network import Network
 from surefoot.errors import InputError, SurefootError
-from surefoot.safety.faults import Fault
+from surefoot.safety.faults import Fault, mask_of
 
 _ALARMS = 63  # bytes, one for each possible fault; the next says that the run has ended
 _QUIET = bytes(_ALARMS)
@@ -42,7 +42,7 @@ class Latch:
     def alarms(self) -> int:
         """The raised alarms, as bits."""
         raised = self._bytes[:_ALARMS]
-        return 0 if raised == _QUIET else sum(1 << fault for fault in Fault if raised[fault])
+        return 0 if raised == _QUIET else mask_of(*(fault for fault in Fault if raised[fault]))
 
     @property
     def ended(self) -> bool:

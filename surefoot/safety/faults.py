@@ -58,6 +58,11 @@ class Response(IntEnum):
     DAMP = 5
 
 
+def mask_of(*faults: Fault) -> int:
+    """These faults as bits."""
+    return sum(1 << fault for fault in faults)
+
+
 def faults_in(mask: int) -> list[Fault]:
     """The faults whose bits (1 << fault) are set."""
     return [fault for fault in Fault if mask >> fault & 1] if mask else []

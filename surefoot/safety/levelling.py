@@ -11,7 +11,7 @@ from surefoot.go2.body import SIDE
 from surefoot.go2.command import MotorCommand, position_command
 from surefoot.go2.rotations import projected_gravity
 from surefoot.go2.state import RobotState
-from surefoot.safety.faults import Fault
+from surefoot.safety.faults import Fault, mask_of
 from surefoot.safety.motions import DAMPING, DAMPING_KD
 
 SINK_TIME = 1.2  # s. Equal damping follows, as the command that the motors are left holding.
@@ -20,10 +20,7 @@ LEVEL, LEANING = 0.03, 0.1  # rad of that roll, between which the legs are eased
 EASED_KD = 0.3  # N m s/rad
 
 # The state cannot be trusted, or another process is already damping.
-_PLAIN = sum(
-    1 << fault
-    for fault in (Fault.INVALID_STATE, Fault.STATE_STALE, Fault.TICK_BACKWARD, Fault.GUARD_LOST)
-)
+_PLAIN = mask_of(Fault.INVALID_STATE, Fault.STATE_STALE, Fault.TICK_BACKWARD, Fault.GUARD_LOST)
 _FOLDING = np.array([0.0, 1.0, 1.0])  # hip, thigh, calf: the joints that lower the trunk
 
 
