@@ -12,11 +12,12 @@ from multiprocessing.reduction import send_handle
 from surefoot.errors import SurefootError
 
 GUARD, CONTROLLER = "surefoot.deploy.guard_process", "surefoot.deploy.controller_process"
+_MAIN = "surefoot.deploy.child_main"
 EXIT_GRACE = 2.0  # s for a child to leave by itself before it is killed
 
 
 class Child:
-    """The launcher's handle on `python -m module`."""
+    """The launcher's handle on a process that runs `module`."""
 
     def __init__(self, module: str) -> None:
         self.name = module.rpartition(".")[2].removesuffix("_process")
@@ -25,7 +26,7 @@ class Child:
         self._output = os.fdopen(os.memfd_create("output"), "w+", errors="replace")
         with theirs:
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", module, str(theirs.fileno())],
+                [sys.executable, "-P", "-m", _MAIN, module, str(theirs.fileno())],
                 stdin=subprocess.DEVNULL,
                 stdout=self._output,
                 stderr=self._output,
