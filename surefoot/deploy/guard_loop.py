@@ -8,7 +8,7 @@ from surefoot.deploy.bus import Bus
 from surefoot.deploy.mission import Mission
 from surefoot.deploy.pilot import STILL, Pilot
 from surefoot.estimation.estimate import HEALTHY, Estimate
-from surefoot.go2.command import encode_command
+from surefoot.go2.command import MotorCommand, encode_command
 from surefoot.go2.state import PERIOD, RobotState
 from surefoot.safety.faults import Fault, Response, faults_in, mask_of
 from surefoot.safety.health_checks import HealthChecks
@@ -60,6 +60,7 @@ class GuardLoop:
         self._estimate, self._estimated_seq = _NO_ESTIMATE, -1
         self._now, self._consumed, self._alarms = 0.0, (-1, -1, -1), 0
         self._faults, self._wanted = 0, STILL
+        self._encoded, self._message = DAMPING.tobytes(), DAMPING_MESSAGE
 
     @property
     def finished(self) -> bool:
@@ -98,7 +99,7 @@ class GuardLoop:
         if command is DAMPING:
             return self._damping(state) if self.has_driven and not self._gives_way() else None
         self.has_driven = True
-        return encode_command(limit(command, q, dq))
+        return self._encode(limit(command, q, dq))
 
     def report(self) -> GuardTick:
         state_seq = self._consumed[0]
@@ -130,7 +131,13 @@ class GuardLoop:
     def _damping(self, state: RobotState) -> bytes:
         if self.machine.mode != Mode.DAMPED:
             return DAMPING_MESSAGE
-        return encode_command(levelling_damping(state, self._faults, self.machine.time_in_mode))
+        return self._encode(levelling_damping(state, self._faults, self.machine.time_in_mode))
+
+    def _encode(self, command: MotorCommand) -> bytes:
+        """Nine ticks in ten repeat the last command, unless a limit binds."""
+        if (values := command.tobytes()) != self._encoded:
+            self._encoded, self._message = values, encode_command(command)
+        return self._message
 
     def _gives_way(self) -> bool:
         """Two writers make the motors judder, so once the robot is down the other one has them."""

@@ -32,6 +32,7 @@ class Ring(Generic[Value]):
         self._memory = mmap.mmap(fd, size, flags=mmap.MAP_SHARED | mmap.MAP_POPULATE)
         self._count = memoryview(self._memory)[:_COUNT_SIZE].cast("q")
         self._cached: tuple[int, Value | None] = (-1, None)
+        self._written: tuple[int, tuple[float, bytes] | None] = (-1, None)
         self._drained = 0
 
     @property
@@ -44,6 +45,7 @@ class Ring(Generic[Value]):
         body = _STAMP.pack(sequence, time) + message
         start = self._start(sequence)
         self._memory[start : start + self._slot_size] = _CHECKSUM.pack(zlib.crc32(body)) + body
+        self._written = sequence, (time, message)
         self._count[0] = sequence + 1
 
     def latest(self) -> tuple[int, Value | None]:
@@ -72,6 +74,9 @@ class Ring(Generic[Value]):
         return _COUNT_SIZE + sequence % self._slots * self._slot_size
 
     def _read(self, sequence: int) -> tuple[float, bytes] | None:
+        written, own = self._written
+        if sequence == written:  # a writer's own last message cannot be torn
+            return own
         start = self._start(sequence)
         slot = self._memory[start : start + self._slot_size]
         body = slot[_CHECKSUM.size :]

@@ -41,3 +41,13 @@ def test_a_torn_message_is_never_returned(memory):
     writer.publish(0, b"new")
     os.pwrite(memory, b"x", os.pread(memory, 1000, 0).index(b"new"))
     assert reader.latest() == (0, b"old")
+
+
+def test_a_writer_reads_back_what_any_reader_would(memory):
+    writer, reader = ends(memory)
+    assert (writer.latest(), writer.at(-1)) == ((-1, None), None)
+    for n in range(6):
+        writer.publish(n / 10, b"no%d" % n)
+        assert writer.latest() == reader.latest() == (n, b"no%d" % n)
+    assert [writer.at(n) for n in range(-1, 8)] == [reader.at(n) for n in range(-1, 8)]
+    assert list(writer.drain()) == list(reader.drain())
