@@ -2,7 +2,7 @@ title: What each part of the adaptive supervisor earns
 description: The conditions of `tracking`, with one part left out at a time.
 policies: [default]
 seeds: 20
-first_seed: 2000
+first_seed: 3000
 duration: 8 # s, of which the first 2 are not scored
 controller: adaptive
 
