@@ -17,7 +17,7 @@ EXIT_GRACE = 2.0  # s for a child to leave by itself before it is killed
 
 
 class Child:
-    """The launcher's handle on a process that runs `module`."""
+    """The launcher's handle on a process that calls `module.run`."""
 
     def __init__(self, module: str) -> None:
         self.name = module.rpartition(".")[2].removesuffix("_process")

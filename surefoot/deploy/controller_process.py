@@ -10,7 +10,7 @@ from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, Writer
 from surefoot.deploy.policy_loop import PolicyLoop
 from surefoot.deploy.realtime_link import realtime_link
 from surefoot.deploy.scheduler import Scheduler
-from surefoot.deploy.session import Session, serve
+from surefoot.deploy.session import Session
 from surefoot.deploy.takeover import damp
 from surefoot.policy_export.policy import Policy
 from surefoot.safety.faults import Fault
@@ -75,7 +75,3 @@ def _watch_guard(session: Session, writer: Writer) -> None:
             latch.end()
         elif guard.head < 0 and session.orphaned:
             latch.end()
-
-
-if __name__ == "__main__":
-    serve(run)

@@ -7,7 +7,7 @@ from surefoot.deploy.latch import Latch
 from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, LOWSTATE_TOPIC, Link, Reader, Writer
 from surefoot.deploy.link.listening import wait_for_state
 from surefoot.deploy.realtime_link import realtime_link
-from surefoot.deploy.session import Session, do_without_blas, serve
+from surefoot.deploy.session import Session, do_without_blas
 from surefoot.deploy.takeover import damp
 from surefoot.estimation.estimator import Estimator
 from surefoot.go2.command import only_damps
@@ -22,6 +22,7 @@ _OVERRULING = mask_of(Fault.GUARD_LOST, Fault.OPERATOR_STOP, Fault.SOFTWARE_ERRO
 
 
 def run(session: Session, _: None) -> None:
+    do_without_blas()
     estimator = Estimator(session.mission.config.estimator)
     guard = GuardLoop(session.mission, session.exchange.bus, estimator.step)
     with realtime_link(session.network, realtime.GUARD) as link:
@@ -66,8 +67,3 @@ def _drive(session: Session, guard: GuardLoop, link: Link, states: Reader, write
             latch.raise_alarm(Fault.HANG_UP)
         last_tick = now
         state = states.take(now + LONGEST_WAIT - exchange.now())
-
-
-if __name__ == "__main__":
-    do_without_blas()
-    serve(run)

@@ -1,6 +1,5 @@
 """A run, as one of the launcher's children sees it."""
 
-import gc
 import os
 import sys
 import traceback
@@ -63,11 +62,9 @@ def do_without_blas() -> None:
     sys.modules["scipy.linalg"] = None  # type: ignore[assignment]
 
 
-def serve(run: Callable[[Session, Any], None]) -> None:
-    """A child's main function. `run` gets the session and that child's own argument."""
-    gc.freeze()  # or the first collection would go through all that was imported
-    gc.enable()  # before a first run compiles, which leaves 35 MB of garbage
-    connection = Connection(int(sys.argv[1]))
+def serve(run: Callable[[Session, Any], None], fd: int) -> None:
+    """Take orders over `fd`. `run` gets the session and that child's own argument."""
+    connection = Connection(fd)
     with suppress(EOFError):  # the launcher left before the start
         orders, argument = connection.recv()
         session = Session(connection, orders)

@@ -6,7 +6,7 @@ from surefoot.deploy import realtime
 from surefoot.deploy.injection import FaultSchedule
 from surefoot.deploy.link.endpoints import LOWCMD_TOPIC
 from surefoot.deploy.realtime_link import realtime_link
-from surefoot.deploy.session import Session, do_without_blas, serve
+from surefoot.deploy.session import Session, do_without_blas
 from surefoot.go2.command import encode_command, position_command
 from surefoot.go2.joints import STANDING_POSE
 from surefoot.safety.timing import Heartbeat
@@ -22,6 +22,7 @@ _FOREIGN_COMMAND = encode_command(position_command(STANDING_POSE, 0.0, 1.0))
 
 
 def run(session: Session, argument: tuple[SimConfig, bool]) -> None:
+    do_without_blas()
     config, show = argument
     exchange, latch = session.exchange, session.latch
     injected, guard_alive = FaultSchedule(session.mission.faults), Heartbeat(ABANDONED_AFTER)
@@ -53,8 +54,3 @@ def run(session: Session, argument: tuple[SimConfig, bool]) -> None:
                 viewer.sync()
             if latch.ended or (guard_alive.lost(guard_seq, TRUTH_PERIOD) and session.orphaned):
                 return
-
-
-if __name__ == "__main__":
-    do_without_blas()
-    serve(run)
