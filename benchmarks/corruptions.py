@@ -26,8 +26,8 @@ from surefoot.policy_export.joint_names import motor_indices
 from surefoot.policy_export.loading import load_policy
 from surefoot.policy_export.policy import Policy
 from surefoot.sim2real.lockstep import run_lockstep
-from surefoot.sim2real.preflight.examining import examine
-from surefoot.sim2real.preflight.subject import Subject
+from surefoot.sim2real.preflight.candidate import Candidate
+from surefoot.sim2real.preflight.runner import examine
 from surefoot.sim2real.preflight.suite import Search, Searches, Suite, find_suite, read_suite
 from surefoot.sim2real.run_config import RunConfig
 from surefoot.trials.summary import summarise
@@ -118,7 +118,7 @@ def deciding_part(suite: Suite) -> Suite:
 
 def try_case(policy: Policy, suite: Suite, config: RunConfig) -> Case:
     with contextlib.redirect_stderr(io.StringIO()):  # the progress
-        failures = examine(Subject("", policy.to_bytes(), config), suite, 1, True).failures
+        failures = examine(Candidate("", policy.to_bytes(), config), suite, 1, True).failures
     summary = summarise(run_lockstep(policy, config, Script.constant((0.5, 0, 0), 10)))
     walk = "falls" if summary["fell"] else "is stopped" if summary["stop_reason"] else "walks"
     detail = f"{failures[0].name}: {failures[0].detail}" if failures else ""

@@ -16,8 +16,8 @@ from pathlib import Path
 
 import numpy as np
 
-from surefoot.deploy.exchange import Exchange, allocate
-from surefoot.deploy.recording import INTERVAL, Recording
+from surefoot.deploy.ipc.exchange import Exchange, allocate
+from surefoot.deploy.processes.recording import INTERVAL, Recording
 from surefoot.trials.channels import RECORD_TYPES, codecs
 from surefoot.trials.reader import read_log
 from surefoot.trials.recorder import Recorder

@@ -26,9 +26,9 @@ import numpy as np
 from benchmarks.policy_tick import PlainRunner
 from benchmarks.safety import wandering
 from benchmarks.wire import sdk_command_filler
-from surefoot.deploy import realtime
 from surefoot.deploy.link.network import Network, free_domain
 from surefoot.deploy.link.sdk import join_with_sdk
+from surefoot.deploy.processes import realtime
 from surefoot.policy_export.loading import load_policy
 from surefoot.policy_export.senses import standing_senses
 from surefoot.safety.modes import Mode

@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
+from surefoot.deploy.loops.policy import facts_of
 from surefoot.deploy.mission import Mission
-from surefoot.deploy.policy_loop import facts_of
 from surefoot.deploy.script import Script
 from surefoot.go2.body import FOOT_RADIUS
 from surefoot.go2.joints import LEGS
@@ -21,7 +21,7 @@ from surefoot.go2.state import PERIOD
 from surefoot.policy_export.loading import load_policy
 from surefoot.policy_export.policy import Policy
 from surefoot.sim2real.lockstep import Lockstep
-from surefoot.sim2real.robot_spec import FOOT_SITES
+from surefoot.sim2real.physics.robot_spec import FOOT_SITES
 from surefoot.sim2real.run_config import WALK_BEGINS, RunConfig, describe_run
 from surefoot.sim2real.viewing import Camera
 from surefoot.sim2real.virtual_go2 import VirtualGo2

@@ -19,21 +19,21 @@ from pathlib import Path
 
 import numpy as np
 
-from surefoot.deploy import realtime
-from surefoot.deploy.latch import open_latches
+from surefoot.deploy.ipc.latch import open_latches
 from surefoot.deploy.link.network import Network, free_domain
+from surefoot.deploy.loops.policy import facts_of
 from surefoot.deploy.mission import Mission
-from surefoot.deploy.pilot import FIRST_STAND_DELAY
-from surefoot.deploy.policy_loop import facts_of
-from surefoot.deploy.realtime_link import realtime_link
+from surefoot.deploy.operator.pilot import FIRST_STAND_DELAY
+from surefoot.deploy.processes import realtime
+from surefoot.deploy.processes.realtime_link import realtime_link
 from surefoot.deploy.script import Script
 from surefoot.go2.command import only_damps
 from surefoot.go2.rotations import tilt
 from surefoot.policy_export.loading import load_policy
 from surefoot.safety.config import SafetyConfig
 from surefoot.sim2real.lockstep import Lockstep
+from surefoot.sim2real.robot.serving import serve_robot
 from surefoot.sim2real.run_config import WALK_BEGINS, RunConfig
-from surefoot.sim2real.serving import serve_robot
 from surefoot.sim2real.sim_config import SimConfig
 from surefoot.sim2real.virtual_go2 import VirtualGo2
 

@@ -79,10 +79,10 @@ def silence(robot: options.Robot = None, attach: options.Attach = None) -> None:
     """4. See what the motors do when commands stop, with the robot hanging."""
     from surefoot.deploy.bringup.listening import states_from
     from surefoot.deploy.bringup.silence import probe_silence
-    from surefoot.deploy.latch import claim
+    from surefoot.deploy.ipc.latch import claim
     from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, Link
-    from surefoot.deploy.takeover import damp
-    from surefoot.deploy.taking_control import take_control
+    from surefoot.deploy.link.taking_control import take_control
+    from surefoot.deploy.processes.damping import damp
 
     network = _network(robot, attach)
     with claim(network) as latch, Link(network) as link:

@@ -9,14 +9,14 @@ import typer
 from surefoot.cli import options
 
 if TYPE_CHECKING:
-    from surefoot.deploy.diagnosis import Finding
+    from surefoot.deploy.doctor.host import Finding
 
 
 def doctor(
     robot: options.Robot = None, attach: options.Attach = None, as_json: options.Json = False
 ) -> None:
     """Check this computer, and the link to a robot. Never commands a motor."""
-    from surefoot.deploy.diagnosis import Status
+    from surefoot.deploy.doctor.host import Status
 
     checks = []
     for finding in _examine(robot, attach):
@@ -30,7 +30,7 @@ def doctor(
 
 
 def _examine(robot: str | None, attach: int | None) -> "Iterator[Finding]":
-    from surefoot.deploy.diagnosis import Status, examine_computer
+    from surefoot.deploy.doctor.host import Status, examine_computer
 
     network = options.network_of(robot, attach)
     for finding in examine_computer():
@@ -38,6 +38,6 @@ def _examine(robot: str | None, attach: int | None) -> "Iterator[Finding]":
         if finding.name == "DDS" and finding.status == Status.FAILED:
             network = None
     if network:
-        from surefoot.deploy.link_diagnosis import examine_link
+        from surefoot.deploy.doctor.link import examine_link
 
         yield from examine_link(network)

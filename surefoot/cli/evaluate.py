@@ -78,7 +78,7 @@ def evaluate(
         print(json.dumps(outcome) if as_json else done)
         return
 
-    from surefoot.sim2real.experiments.reports.choosing import make_report
+    from surefoot.sim2real.experiments.reports.selection import make_report
     from surefoot.sim2real.experiments.reports.writing import PAGE, plain, write_report
     from surefoot.sim2real.experiments.results import Results
 

@@ -38,12 +38,12 @@ def preflight(
 ) -> None:
     """Say go or no-go for a policy, and leave the folder that `run --robot` takes."""
     from surefoot.policy_export.loading import load_policy
-    from surefoot.sim2real.backends import require_backend
+    from surefoot.sim2real.physics.backends import require_backend
     from surefoot.sim2real.preflight import layout
-    from surefoot.sim2real.preflight.examining import examine
+    from surefoot.sim2real.preflight.candidate import Candidate
     from surefoot.sim2real.preflight.host import try_host
+    from surefoot.sim2real.preflight.runner import examine
     from surefoot.sim2real.preflight.saving import check_destination, save
-    from surefoot.sim2real.preflight.subject import Subject
     from surefoot.sim2real.preflight.suite import find_suite, read_suite
     from surefoot.sim2real.run_config import read_config
 
@@ -54,14 +54,14 @@ def preflight(
     settings = settings.overridden({"controller": controller, **world}, "command line")
     require_backend(settings.sim)
     name = policy.resolve().name.removesuffix(".onnx")
-    subject = Subject(name, load_policy(policy).to_bytes(), settings)
-    subject.check(demands)
+    candidate = Candidate(name, load_policy(policy).to_bytes(), settings)
+    candidate.check(demands)
     check_destination(output)
     try:
-        examination = examine(subject, demands, workers, fail_fast)
+        examination = examine(candidate, demands, workers, fail_fast)
         if not examination.failures:
             print("Pre-flight: a short run in real time", file=sys.stderr)
-            examination.findings.append(try_host(subject, examination.delay_margin))
+            examination.findings.append(try_host(candidate, examination.delay_margin))
     except KeyboardInterrupt:
         raise SurefootError("Interrupted. Nothing was saved.") from None
     result = save(examination, suite_path, output)

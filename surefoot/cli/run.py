@@ -62,7 +62,7 @@ def run(
     With --command or --script a virtual robot does so unattended. Otherwise, and always on a real
     robot, the remote or the keyboard is in charge. Fault times count from the start of the walk.
     """
-    from surefoot.deploy.child import CONTROLLER, GUARD, head_start
+    from surefoot.deploy.processes.child import CONTROLLER, GUARD, head_start
     from surefoot.sim2real import SIMULATOR
 
     modules = [GUARD, CONTROLLER] + [SIMULATOR] * (attach is None and robot is None)
@@ -71,7 +71,7 @@ def run(
     from surefoot.cli.outcome import conclude
     from surefoot.policy_export.loading import load_policy
     from surefoot.policy_export.plausibility import policy_warnings
-    from surefoot.sim2real.backends import keeps_real_time
+    from surefoot.sim2real.physics.backends import keeps_real_time
     from surefoot.sim2real.preflight.layout import config_for
     from surefoot.sim2real.run_config import read_config
     from surefoot.sim2real.running import Run
@@ -112,12 +112,12 @@ def run(
         started=started,
     )
     if trial.hardware:
+        from surefoot.sim2real.preflight.candidate import Candidate
         from surefoot.sim2real.preflight.gate import admit
-        from surefoot.sim2real.preflight.subject import Subject
 
         trial.check()
-        subject = Subject(trial.policy_name, loaded.to_bytes(), declared)
-        trial.overrides = admit(subject, policy, config, skip_preflight)
+        candidate = Candidate(trial.policy_name, loaded.to_bytes(), declared)
+        trial.overrides = admit(candidate, policy, config, skip_preflight)
     outcome = trial.execute()
     conclude(outcome, as_json)
     _offer_restore(trial, restore and outcome.passed)
@@ -143,8 +143,8 @@ def _script(command: str | None, path: Path | None, duration: float | None) -> "
 def _offer_restore(trial: "Run", agreed: bool) -> None:
     if not trial.released_mode or trial.network is None:
         return
-    from surefoot.deploy.keyboard import has_keyboard
     from surefoot.deploy.link.handover import restore_stock_controller
+    from surefoot.deploy.operator.keyboard import has_keyboard
 
     question = f"Restart the stock controller ({trial.released_mode})? The robot may stand up"
     if agreed or (has_keyboard() and typer.confirm(question, default=False, err=True)):

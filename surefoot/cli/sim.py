@@ -33,15 +33,15 @@ def sim(
 
     Fault times count from the start of the simulation.
     """
-    from surefoot.deploy import realtime
-    from surefoot.deploy.latch import handling
+    from surefoot.deploy.ipc.latch import handling
     from surefoot.deploy.link.network import Network
-    from surefoot.deploy.realtime_link import realtime_link
-    from surefoot.sim2real.backends import require_backend
-    from surefoot.sim2real.robot_faults import ROBOT_FAULTS
+    from surefoot.deploy.processes import realtime
+    from surefoot.deploy.processes.realtime_link import realtime_link
+    from surefoot.sim2real.physics.backends import require_backend
+    from surefoot.sim2real.robot.faults import ROBOT_FAULTS
+    from surefoot.sim2real.robot.serving import serve_robot
+    from surefoot.sim2real.robot.stock_controller import StockController
     from surefoot.sim2real.run_config import read_config
-    from surefoot.sim2real.serving import serve_robot
-    from surefoot.sim2real.stock_controller import StockController
     from surefoot.sim2real.viewing import Viewer
     from surefoot.sim2real.virtual_go2 import VirtualGo2
 

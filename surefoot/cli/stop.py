@@ -15,7 +15,7 @@ def stop(attach: options.Attach = None, robot: options.Robot = None) -> None:
 
     With --attach or --robot, damp that one robot, whoever is driving it.
     """
-    from surefoot.deploy.latch import open_latches
+    from surefoot.deploy.ipc.latch import open_latches
     from surefoot.safety.faults import Fault
 
     named, latches = options.network_of(robot, attach), open_latches()
@@ -25,7 +25,7 @@ def stop(attach: options.Attach = None, robot: options.Robot = None) -> None:
         latches[network].raise_alarm(Fault.OPERATOR_STOP)
 
     from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, LOWSTATE_TOPIC, Link
-    from surefoot.deploy.takeover import damp
+    from surefoot.deploy.processes.damping import damp
 
     if not networks:
         print(

@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from surefoot.deploy.bus import Bus
-from surefoot.deploy.guard_loop import GuardLoop
+from surefoot.deploy.ipc.bus import Bus
+from surefoot.deploy.loops.guard import GuardLoop
+from surefoot.deploy.loops.policy import PolicyLoop
+from surefoot.deploy.loops.supervisor import SupervisorLoop
 from surefoot.deploy.mission import Mission
-from surefoot.deploy.policy_loop import PolicyLoop
-from surefoot.deploy.supervisor_loop import SupervisorLoop
 from surefoot.estimation.estimate import Estimate
 from surefoot.estimation.estimator import Estimator
 from surefoot.go2.command import decode_command

@@ -9,7 +9,7 @@ from surefoot.go2.remote import L2, B, Remote
 from surefoot.go2.state import JOINT_DQ, JOINT_Q, RobotState, ticks_between
 from surefoot.safety.config import SafetyConfig
 from surefoot.safety.faults import Fault
-from surefoot.safety.timing import Heartbeat, Persistence
+from surefoot.safety.timing import Debounce, Heartbeat
 
 STATE_TIMEOUT = 0.06  # s without a new tick: three policy periods
 MAX_LAG = 0.1  # s by which the robot's clock may fall behind ours, as when states queue up
@@ -40,9 +40,9 @@ class StateChecks:
         self._ticking = Heartbeat(STATE_TIMEOUT)
         self._last_tick: int | None = None
         self._lag = 0.0
-        self._out_of_range = Persistence(JOINT_GRACE)
-        self._too_fast = Persistence(JOINT_GRACE)
-        self._remote_absent = Persistence(REMOTE_TIMEOUT)
+        self._out_of_range = Debounce(JOINT_GRACE)
+        self._too_fast = Debounce(JOINT_GRACE)
+        self._remote_absent = Debounce(REMOTE_TIMEOUT)
         self._remote_seen = False
         self.valid = False
         self.upright = False

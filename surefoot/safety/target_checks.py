@@ -11,7 +11,7 @@ from surefoot.go2.state import ticks_between
 from surefoot.safety.faults import Fault
 from surefoot.safety.limits import MAX_KD, MAX_KP
 from surefoot.safety.modes import Mode
-from surefoot.safety.timing import Heartbeat, Persistence
+from surefoot.safety.timing import Debounce, Heartbeat
 
 HEARTBEAT_TIMEOUT = 0.05  # s of running time: two missed ticks, and damping within 60 ms
 USUAL_PERIOD = 0.02  # s. A slower policy gets the difference added to its heartbeat timeout.
@@ -44,7 +44,7 @@ class TargetChecks:
         self._heartbeat = Heartbeat(HEARTBEAT_TIMEOUT + max(period - USUAL_PERIOD, 0.0))
         self._max_age_ms = 1000 * (period + MAX_STATE_AGE)
         # After a pause of the host, the controller gets its turn before it is blamed.
-        self._too_old = Persistence(2 * period)
+        self._too_old = Debounce(2 * period)
         self._checked = -1
         self._invalid = False
         self._wild_for = 0.0

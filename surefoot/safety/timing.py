@@ -19,7 +19,7 @@ class RunningTime:
         return gap
 
 
-class Persistence:
+class Debounce:
     """Tells when a condition has held without a break for longer than `seconds`."""
 
     def __init__(self, seconds: float) -> None:
@@ -35,7 +35,7 @@ class Heartbeat:
     """Watches a counter that another loop advances."""
 
     def __init__(self, timeout: float) -> None:
-        self._silence = Persistence(timeout)
+        self._silence = Debounce(timeout)
         self._last: int | None = None
 
     def lost(self, counter: int, dt: float) -> bool:

@@ -6,24 +6,25 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from surefoot.arrays import Array
-from surefoot.deploy import supervisor_loop, watchdog
-from surefoot.deploy.bus import Bus, Slot
-from surefoot.deploy.guard_loop import DAMPED_TIME, DAMPING_MESSAGE, GuardLoop, closing_tick
 from surefoot.deploy.injection import INJECTED_ALARMS, THAW_AFTER, FaultSchedule
+from surefoot.deploy.ipc.bus import Bus, Slot
+from surefoot.deploy.loops import supervisor as supervisor_loop
+from surefoot.deploy.loops.guard import DAMPED_TIME, DAMPING_MESSAGE, GuardLoop, closing_tick
+from surefoot.deploy.loops.policy import PolicyLoop, facts_of
 from surefoot.deploy.mission import Mission
-from surefoot.deploy.policy_loop import PolicyLoop, facts_of
 from surefoot.deploy.script import Script
 from surefoot.estimation.estimate import Estimate
 from surefoot.estimation.estimator import Estimator
 from surefoot.go2.state import RobotState
 from surefoot.policy_export.policy import Policy
+from surefoot.safety import watchdog
 from surefoot.safety.faults import Fault
-from surefoot.sim2real.robot_faults import ROBOT_FAULTS
+from surefoot.sim2real.robot.faults import ROBOT_FAULTS
 from surefoot.sim2real.run_config import RunConfig, describe_run
 from surefoot.sim2real.virtual_go2 import VirtualGo2
 from surefoot.supervisor.config import PERIOD as SUPERVISOR_PERIOD
 from surefoot.supervisor.config import Controller
-from surefoot.supervisor.terrain.descriptor import from_height_map
+from surefoot.supervisor.terrain import from_height_map
 from surefoot.trials import channels
 from surefoot.trials.channels import Sink
 from surefoot.trials.records import TRUTH_PERIOD, GuardTick

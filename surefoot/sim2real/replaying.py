@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from surefoot.deploy.loops.policy import facts_of
 from surefoot.deploy.mission import Mission
-from surefoot.deploy.policy_loop import facts_of
 from surefoot.deploy.replay import Comparison, Replay
 from surefoot.deploy.script import Script
 from surefoot.errors import InputError

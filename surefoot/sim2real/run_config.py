@@ -8,11 +8,11 @@ from pydantic import Field, field_validator
 from surefoot.deploy.config import ControlConfig
 from surefoot.deploy.injection import STACK_FAULTS, TimedFault
 from surefoot.deploy.mission import Mission
-from surefoot.deploy.pilot import FIRST_STAND_DELAY
+from surefoot.deploy.operator.pilot import FIRST_STAND_DELAY
 from surefoot.files import read_yaml, suggestion, validate
 from surefoot.safety.config import SafetyConfig
 from surefoot.safety.machine import SETTLE_TIME, STAND_UP_TIME
-from surefoot.sim2real.robot_faults import ROBOT_FAULTS, with_tick_wrap
+from surefoot.sim2real.robot.faults import ROBOT_FAULTS, with_tick_wrap
 from surefoot.sim2real.sim_config import SimConfig
 from surefoot.trials.header import Header, Source
 

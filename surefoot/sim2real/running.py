@@ -8,20 +8,20 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from surefoot.deploy.child import Child
-from surefoot.deploy.exchange import Exchange
-from surefoot.deploy.keyboard import has_keyboard, keyboard
-from surefoot.deploy.latch import SIGNAL_ALARMS, Latch, handling
+from surefoot.deploy.ipc.exchange import Exchange
+from surefoot.deploy.ipc.latch import SIGNAL_ALARMS, Latch, handling
 from surefoot.deploy.link.network import Network, free_domain
+from surefoot.deploy.loops.policy import facts_of
 from surefoot.deploy.mission import Mission
-from surefoot.deploy.policy_loop import facts_of
-from surefoot.deploy.recording import Ending
+from surefoot.deploy.operator.keyboard import has_keyboard, keyboard
+from surefoot.deploy.processes.child import Child
+from surefoot.deploy.processes.recording import Ending
 from surefoot.deploy.script import Script
 from surefoot.errors import InputError, SurefootError
 from surefoot.policy_export.policy import Policy
 from surefoot.safety.faults import Fault
 from surefoot.sim2real import SIMULATOR
-from surefoot.sim2real.backends import require_backend
+from surefoot.sim2real.physics.backends import require_backend
 from surefoot.sim2real.run_config import RunConfig, describe_run
 from surefoot.trials.header import Source
 from surefoot.trials.recorder import Recorder
@@ -142,9 +142,9 @@ class Run:
 
     def _in_real_time(self, network: Network) -> Ending:
         # Late, so that lockstep works where DDS cannot be loaded.
-        from surefoot.deploy.launcher import Launch, run_realtime
         from surefoot.deploy.link.endpoints import Link
-        from surefoot.deploy.taking_control import take_control
+        from surefoot.deploy.link.taking_control import take_control
+        from surefoot.deploy.processes.launcher import Launch, run_realtime
 
         def clear_the_bus(link: Link) -> None:
             if self.network is not None:
@@ -172,7 +172,7 @@ def _console(mission: Mission, exchange: Exchange, latch: Latch) -> Iterator[Non
         if has_keyboard():
             stack.enter_context(keyboard(exchange, latch))
         if sys.stderr.isatty():
-            from surefoot.deploy.panel import panel
+            from surefoot.deploy.operator.panel import panel
 
             stack.enter_context(panel(mission, exchange, latch))
         yield

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from surefoot.errors import InputError
 from surefoot.go2.joints import JOINT_NAMES
 from surefoot.go2.state import JOINT_Q, QUATERNION
-from surefoot.sim2real.mujoco_physics import GROUND, world_spec
-from surefoot.sim2real.physics import POSITION
-from surefoot.sim2real.robot_spec import Spec
+from surefoot.sim2real.physics.interface import POSITION
+from surefoot.sim2real.physics.mujoco_physics import GROUND, world_spec
+from surefoot.sim2real.physics.robot_spec import Spec
 from surefoot.sim2real.virtual_go2 import VirtualGo2
 
 _FRAME_PERIOD = 1 / 30  # s of wall-clock time

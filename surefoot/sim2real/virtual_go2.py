@@ -19,19 +19,19 @@ from surefoot.go2.layout import LOW_STATE
 from surefoot.go2.remote import ABSENT, Remote
 from surefoot.go2.rotations import roll_pitch_yaw
 from surefoot.go2.state import GYRO, JOINT_DQ, JOINT_Q, PERIOD, QUATERNION
-from surefoot.sim2real.actuator import limit_torque
-from surefoot.sim2real.backends import make_physics
-from surefoot.sim2real.physics import (
+from surefoot.sim2real.physics.backends import make_physics
+from surefoot.sim2real.physics.interface import (
     FOOT_FORCE,
     POSITION,
     TRUNK_CONTACT,
     VELOCITY,
 )
-from surefoot.sim2real.robot_faults import INJECTORS
-from surefoot.sim2real.sensors import Sensors
+from surefoot.sim2real.physics.terrain import make_terrain
+from surefoot.sim2real.robot.actuator import limit_torque
+from surefoot.sim2real.robot.faults import INJECTORS
+from surefoot.sim2real.robot.sensors import Sensors
+from surefoot.sim2real.robot.vitals import Vitals, healthy_state
 from surefoot.sim2real.sim_config import SimConfig
-from surefoot.sim2real.terrain import make_terrain
-from surefoot.sim2real.vitals import Vitals, healthy_state
 from surefoot.trials.records import Truth
 
 _LYING_HEIGHT = 0.11  # m, of the base origin: just clear of the ground

@@ -12,8 +12,8 @@ from surefoot.arrays import Array
 from surefoot.go2.body import FOOT_RADIUS
 from surefoot.go2.joints import LEGS
 from surefoot.go2.kinematics import foot_positions
-from surefoot.sim2real.actuator import motor_torque
-from surefoot.sim2real.go2_model import JOINT_FRICTION, go2_mjcf
+from surefoot.sim2real.physics.go2_model import JOINT_FRICTION, go2_mjcf
+from surefoot.sim2real.robot.actuator import motor_torque
 from surefoot.training.config import Randomisation
 from surefoot.training.terrains import CELL, CELLS, make_tiles
 from surefoot.training.touch import ground_heights, place_planes

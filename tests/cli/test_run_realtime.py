@@ -11,9 +11,9 @@ from contextlib import closing, suppress
 import numpy as np
 import pytest
 
-from surefoot.deploy.guard_loop import DAMPING_MESSAGE
 from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, Link
 from surefoot.deploy.link.network import Network, free_domain
+from surefoot.deploy.loops.guard import DAMPING_MESSAGE
 from surefoot.errors import SurefootError
 from surefoot.go2.command import KP, decode_command
 from surefoot.safety.modes import Mode

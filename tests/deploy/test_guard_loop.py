@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from surefoot.deploy.bus import Bus, Slot
 from surefoot.deploy.config import ControlConfig
-from surefoot.deploy.guard_loop import DAMPING_MESSAGE, GuardLoop
+from surefoot.deploy.ipc.bus import Bus, Slot
+from surefoot.deploy.loops.guard import DAMPING_MESSAGE, GuardLoop
 from surefoot.deploy.mission import Mission, PolicyFacts
 from surefoot.deploy.script import Script
 from surefoot.errors import InputError

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from surefoot.deploy.ring import Ring
+from surefoot.deploy.ipc.ring import Ring
 
 
 @pytest.fixture

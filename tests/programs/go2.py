@@ -10,9 +10,9 @@ from contextlib import nullcontext
 
 from surefoot.deploy.link.endpoints import Link
 from surefoot.go2 import remote
-from surefoot.sim2real.serving import serve_robot
+from surefoot.sim2real.robot.serving import serve_robot
+from surefoot.sim2real.robot.stock_controller import StockController
 from surefoot.sim2real.sim_config import SimConfig
-from surefoot.sim2real.stock_controller import StockController
 from surefoot.sim2real.virtual_go2 import VirtualGo2
 from tests.programs.where import network_named
 

@@ -1,6 +1,6 @@
 from pytest import approx
 
-from surefoot.safety.timing import Heartbeat, Persistence, RunningTime
+from surefoot.safety.timing import Debounce, Heartbeat, RunningTime
 
 
 def test_a_pause_counts_as_two_periods():
@@ -11,7 +11,7 @@ def test_a_pause_counts_as_two_periods():
 
 
 def test_persistence_needs_an_unbroken_spell_longer_than_its_time():
-    check = Persistence(0.5)
+    check = Debounce(0.5)
     conditions = [True, True, True, False, True, True, True]
     assert [check.exceeded(c, 0.25) for c in conditions] == [0, 0, 1, 0, 0, 0, 1]
 

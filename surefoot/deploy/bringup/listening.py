@@ -8,8 +8,8 @@ from surefoot.arrays import Array
 from surefoot.deploy.bringup.finding import Finding
 from surefoot.deploy.link.endpoints import LOWSTATE_TOPIC, Link
 from surefoot.deploy.link.listening import wait_for_state
-from surefoot.deploy.pilot import DEAD_ZONE, STILL
-from surefoot.deploy.policy_loop import SHADOW_TICKS, senses_of
+from surefoot.deploy.loops.policy import SHADOW_TICKS, senses_of
+from surefoot.deploy.operator.pilot import DEAD_ZONE, STILL
 from surefoot.estimation.config import EstimatorConfig
 from surefoot.estimation.estimator import Estimator
 from surefoot.go2.joints import JOINT_NAMES

@@ -10,15 +10,15 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from surefoot.deploy.loops.policy import facts_of
 from surefoot.deploy.mission import Mission
-from surefoot.deploy.policy_loop import facts_of
 from surefoot.deploy.script import Script
 from surefoot.errors import InputError
 from surefoot.files import suggestion
 from surefoot.policy_export.loading import load_policy
 from surefoot.policy_export.policy import Policy
-from surefoot.sim2real.backends import require_backend
 from surefoot.sim2real.experiments.description import Case, Experiment, read_experiment
+from surefoot.sim2real.physics.backends import require_backend
 from surefoot.sim2real.run_config import RunConfig
 from surefoot.supervisor.config import Controller
 from surefoot.trials.summary import SETTLING

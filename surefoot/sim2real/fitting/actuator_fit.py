@@ -22,9 +22,9 @@ from surefoot.go2.body import IMU_POSITION
 from surefoot.go2.command import DQ, KD, KP, TAU, Q
 from surefoot.go2.joints import LOWER, UPPER
 from surefoot.go2.state import PERIOD
-from surefoot.sim2real import go2_model
-from surefoot.sim2real.actuator import limit_torque
 from surefoot.sim2real.fitting.recording import LONGEST, JointRecording
+from surefoot.sim2real.physics import go2_model
+from surefoot.sim2real.robot.actuator import limit_torque
 from surefoot.sim2real.sim_config import ActuatorConfig
 
 _LONGEST_DELAY = 0.06  # s

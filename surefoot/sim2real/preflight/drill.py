@@ -4,7 +4,7 @@ import numpy as np
 
 from surefoot.go2.rotations import tilt
 from surefoot.safety.faults import Fault
-from surefoot.sim2real.preflight.subject import ESTOP_AT, Subject
+from surefoot.sim2real.preflight.candidate import ESTOP_AT, Candidate
 from surefoot.sim2real.preflight.suite import Suite
 from surefoot.sim2real.preflight.verdicts import Check
 from surefoot.sim2real.preflight.walking import mishap, simulate
@@ -13,9 +13,9 @@ from surefoot.trials.summary import summarise, walks_of
 LONGEST_REACTION = 0.02  # s from the press to the last command with any stiffness
 
 
-def run_drill(subject: Subject, _: Suite) -> Check:
-    walk = subject.drill()
-    trial = simulate(subject.policy, walk)
+def run_drill(candidate: Candidate, _: Suite) -> Check:
+    walk = candidate.drill()
+    trial = simulate(candidate.policy, walk)
     summary = summarise(trial)
     if summary["stop_reason"] != Fault.REMOTE_ESTOP.label:
         ended = mishap(trial, walk)

@@ -7,18 +7,18 @@ from pathlib import Path
 
 from surefoot.errors import InputError, SurefootError
 from surefoot.sim2real.preflight import layout
+from surefoot.sim2real.preflight.candidate import Candidate
 from surefoot.sim2real.preflight.host import try_host
 from surefoot.sim2real.preflight.passes import Pass, digest, read_pass
-from surefoot.sim2real.preflight.subject import Subject
 from surefoot.sim2real.preflight.suite import read_suite
 from surefoot.sim2real.sim_config import SimConfig
 
 OVERRIDE = "--skip-preflight"
 
 
-def admit(subject: Subject, policy: Path, config: Path | None, skip: bool) -> list[str]:
+def admit(candidate: Candidate, policy: Path, config: Path | None, skip: bool) -> list[str]:
     """Raises unless the run may go ahead. Returns what the log must record as overridden."""
-    held, gaps = find_pass(subject, policy)
+    held, gaps = find_pass(candidate, policy)
     if skip:
         lacking = "" if held else f"no pass covers this run ({gaps}), and "
         record = f"{OVERRIDE}: {lacking}this computer's latency was not measured"
@@ -27,8 +27,8 @@ def admit(subject: Subject, policy: Path, config: Path | None, skip: bool) -> li
     if held is None:
         command = ["surefoot", "preflight", "--policy", str(policy)]
         command += ["--config", str(config)] if config else []
-        command += ["--controller", subject.config.controller.value]
-        command += ["--payload", f"{subject.config.sim.payload:g}"]
+        command += ["--controller", candidate.config.controller.value]
+        command += ["--payload", f"{candidate.config.sim.payload:g}"]
         raise InputError(
             f"No pre-flight pass covers this run: {gaps}. Run `{shlex.join(command)}`. "
             f"{OVERRIDE} runs without one, and the log records it."
@@ -38,8 +38,8 @@ def admit(subject: Subject, policy: Path, config: Path | None, skip: bool) -> li
         "virtual robot for about 10 s; the real one is left alone.",
         file=sys.stderr,
     )
-    plain = subject.config.model_copy(update={"sim": SimConfig()})
-    check = try_host(subject._replace(config=plain), held.delay_margin)
+    plain = candidate.config.model_copy(update={"sim": SimConfig()})
+    check = try_host(candidate._replace(config=plain), held.delay_margin)
     if not check.passed:
         raise SurefootError(
             f"This computer is too slow or too busy for the policy: {check.detail}. Close other "
@@ -49,7 +49,7 @@ def admit(subject: Subject, policy: Path, config: Path | None, skip: bool) -> li
     return []
 
 
-def find_pass(subject: Subject, policy: Path) -> tuple[Pass | None, str]:
+def find_pass(candidate: Candidate, policy: Path) -> tuple[Pass | None, str]:
     """A pass that covers the run, or else why the nearest one does not.
 
     It is looked for in the policy's own folder, and then among this folder's results, newest first.
@@ -64,9 +64,9 @@ def find_pass(subject: Subject, policy: Path) -> tuple[Pass | None, str]:
             continue
         try:
             held = read_pass(folder / layout.PASS)
-            if folder is not own and held.policy != digest(subject.policy_file):
+            if folder is not own and held.policy != digest(candidate.policy_file):
                 continue
-            gaps = list(held.gaps(subject, read_suite(folder / layout.SUITE)))
+            gaps = list(held.gaps(candidate, read_suite(folder / layout.SUITE)))
         except InputError as error:
             if folder is not own:
                 continue  # it may be about anything

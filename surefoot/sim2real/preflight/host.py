@@ -9,7 +9,7 @@ from surefoot.arrays import Array
 from surefoot.errors import SurefootError
 from surefoot.safety.faults import Fault
 from surefoot.safety.modes import Mode
-from surefoot.sim2real.preflight.subject import Subject
+from surefoot.sim2real.preflight.candidate import Candidate
 from surefoot.sim2real.preflight.verdicts import Check
 from surefoot.sim2real.running import Run
 from surefoot.trials.reader import read_log
@@ -22,19 +22,19 @@ HOST_SHARE = 0.5
 PERCENTILE = 95  # the margin is for a steady delay; the guard's timeouts deal with lone stalls
 
 
-def try_host(subject: Subject, delay_margin: float) -> Check:
+def try_host(candidate: Candidate, delay_margin: float) -> Check:
     """The e-stop drill in real time, on a virtual Go2 on loopback."""
-    drill = subject.drill()
+    drill = candidate.drill()
     config = drill.config.overridden({"sim": {"backend": "mujoco"}}, NAME)
     walk = drill._replace(name=NAME, config=config, lockstep=False)
     with tempfile.TemporaryDirectory() as scratch:
         log = Path(scratch, "host.mcap")
-        run = Run(subject.policy, subject.name, config, log, walk.script, quiet=True)
+        run = Run(candidate.policy, candidate.name, config, log, walk.script, quiet=True)
         try:
             outcome = run.execute()
         except Exception as error:  # DDS fails to load in many ways, and the report is still due
             return Check(NAME, False, f"the run did not start ({error}); try surefoot doctor", walk)
-        delays = latencies(read_log(log), subject.policy.description.period)
+        delays = latencies(read_log(log), candidate.policy.description.period)
     reason = outcome.summary["stop_reason"]
     if reason in (Fault.OPERATOR_STOP.label, Fault.HANG_UP.label):
         raise SurefootError("Interrupted while timing this computer.")

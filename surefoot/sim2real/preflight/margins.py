@@ -1,6 +1,6 @@
 """Walks in harder worlds: named conditions, and searches for the level at which a policy fails."""
 
-from surefoot.sim2real.preflight.subject import PUSH_TIME, Subject, Walk
+from surefoot.sim2real.preflight.candidate import PUSH_TIME, Candidate, Walk
 from surefoot.sim2real.preflight.suite import Condition, Search, Suite
 from surefoot.sim2real.preflight.verdicts import Check, Margin
 from surefoot.sim2real.preflight.walking import (
@@ -23,11 +23,11 @@ def level_text(name: str, level: float) -> str:
     return f"{'+' * (name == 'payload')}{level:g} {UNITS[name].split(' ')[0]}".strip()
 
 
-def try_condition(name: str, subject: Subject, suite: Suite) -> Check:
+def try_condition(name: str, candidate: Candidate, suite: Suite) -> Check:
     condition, speeds = suite.conditions[name], []
     for seed in range(condition.seeds):
-        walk = subject.walk(name, condition, suite.walk_seconds, seed)
-        speed, failure = _attempt(subject, suite, walk)
+        walk = candidate.walk(name, condition, suite.walk_seconds, seed)
+        speed, failure = _attempt(candidate, suite, walk)
         if failure:
             detail = f"{failure} (seed {walk.config.sim.seed})"
             return Check(name, False, detail, walk, condition.required)
@@ -36,7 +36,7 @@ def try_condition(name: str, subject: Subject, suite: Suite) -> Check:
     return Check(name, True, f"walked at {min(speeds):.2f} m/s{seeds}", None, condition.required)
 
 
-def find_margin(name: str, subject: Subject, suite: Suite) -> Margin:
+def find_margin(name: str, candidate: Candidate, suite: Suite) -> Margin:
     """Bisects, but for delay: a gait can fail at one delay and survive a longer one, and a robot's
     host is judged against this margin. So delays are walked one by one, up to the first failure.
     """
@@ -51,8 +51,8 @@ def find_margin(name: str, subject: Subject, suite: Suite) -> Margin:
         following = holds + 1 if name == "delay" else (holds + fails) // 2
         index = decisive.pop() if decisive else following
         label = f"{name} {level_text(name, levels[index])}"
-        walk = subject.walk(label, Condition(**{name: levels[index]}), suite.walk_seconds)
-        if problem := _attempt(subject, suite, walk)[1]:
+        walk = candidate.walk(label, Condition(**{name: levels[index]}), suite.walk_seconds)
+        if problem := _attempt(candidate, suite, walk)[1]:
             fails, failure, failed_walk = index, problem, walk
         else:
             holds = index
@@ -70,9 +70,9 @@ def find_margin(name: str, subject: Subject, suite: Suite) -> Margin:
     )
 
 
-def _attempt(subject: Subject, suite: Suite, walk: Walk) -> tuple[float, str]:
+def _attempt(candidate: Candidate, suite: Suite, walk: Walk) -> tuple[float, str]:
     """The mean speed, and what went wrong, if anything did."""
-    trial = simulate(subject.policy, walk, whole=False)
+    trial = simulate(candidate.policy, walk, whole=False)
     if ended := mishap(trial, walk):
         return 0.0, ended[1]
     (start, end), time = spans(walk)["walk"], trial.truth["time"]

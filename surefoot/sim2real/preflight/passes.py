@@ -16,7 +16,7 @@ from surefoot.errors import InputError
 from surefoot.files import read_text, validate
 from surefoot.policy_export.terms import is_user_term, user_term_files
 from surefoot.settings import Settings
-from surefoot.sim2real.preflight.subject import Subject
+from surefoot.sim2real.preflight.candidate import Candidate
 from surefoot.sim2real.preflight.suite import Suite
 
 Velocity = tuple[float, float, float]
@@ -40,25 +40,25 @@ class Pass(Settings):
     high: Velocity
     delay_margin: float = Field(ge=0)  # s
 
-    def gaps(self, subject: Subject, suite: Suite) -> Iterator[str]:
+    def gaps(self, candidate: Candidate, suite: Suite) -> Iterator[str]:
         """Each way in which a run goes beyond this pass. `suite` is the one that lies beside it."""
         if self.version != __version__:
             yield f"it is from Surefoot {self.version}, and this is {__version__}"
             return
-        if self.policy != digest(subject.policy_file):
+        if self.policy != digest(candidate.policy_file):
             yield "it is for other weights or another description"
             return
-        if self.terms != _term_digests(subject):
+        if self.terms != _term_digests(candidate):
             yield "the custom observation terms have changed"
         if self.suite != _suite_digest(suite):
             yield "its suite has changed"
-        control = _control(subject)
+        control = _control(candidate)
         for name in sorted(control.keys() | self.control.keys()):
             if (now := control.get(name)) != (then := self.control.get(name)):
                 yield f"{name} is {now}, and was tested as {then}"
-        if (payload := subject.config.sim.payload) > self.payload:
+        if (payload := candidate.config.sim.payload) > self.payload:
             yield f"the payload is {payload:g} kg, and {self.payload:g} kg was tested"
-        envelope = subject.envelope
+        envelope = candidate.envelope
         if (
             np.any(envelope.low < self.low)
             or np.any(envelope.high > self.high)
@@ -67,18 +67,18 @@ class Pass(Settings):
             yield f"speeds reach {envelope.max_speed:g} m/s, and {self.max_speed:g} m/s was tested"
 
 
-def issue_pass(subject: Subject, suite: Suite, suite_name: str, delay_margin: float) -> Pass:
-    envelope = subject.envelope
+def issue_pass(candidate: Candidate, suite: Suite, suite_name: str, delay_margin: float) -> Pass:
+    envelope = candidate.envelope
     return Pass(
         issued=datetime.now(UTC).isoformat(timespec="seconds"),
-        simulator=subject.config.sim.backend.value,
+        simulator=candidate.config.sim.backend.value,
         suite_name=suite_name,
         version=__version__,
-        policy=digest(subject.policy_file),
-        terms=_term_digests(subject),
+        policy=digest(candidate.policy_file),
+        terms=_term_digests(candidate),
         suite=_suite_digest(suite),
-        control=_control(subject),
-        payload=subject.config.sim.payload,
+        control=_control(candidate),
+        payload=candidate.config.sim.payload,
         max_speed=envelope.max_speed,
         low=envelope.low.tolist(),
         high=envelope.high.tolist(),
@@ -97,24 +97,24 @@ def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def term_files(subject: Subject) -> list[Path]:
+def term_files(candidate: Candidate) -> list[Path]:
     """The user's own code, if the policy runs any of it."""
-    used = any(is_user_term(term.term) for term in subject.policy.description.observations)
+    used = any(is_user_term(term.term) for term in candidate.policy.description.observations)
     return user_term_files() if used else []
 
 
-def _term_digests(subject: Subject) -> tuple[str, ...]:
-    return tuple(sorted(digest(path.read_bytes()) for path in term_files(subject)))
+def _term_digests(candidate: Candidate) -> tuple[str, ...]:
+    return tuple(sorted(digest(path.read_bytes()) for path in term_files(candidate)))
 
 
 def _suite_digest(suite: Suite) -> str:
     return digest(suite.model_dump_json().encode())
 
 
-def _control(subject: Subject) -> dict[str, Any]:
+def _control(candidate: Candidate) -> dict[str, Any]:
     """The speed cap is judged as a range. The feet's calibration is measured on the robot, after
     pre-flight, and only gives the estimator a starting point."""
-    settings = subject.config.model_dump(
+    settings = candidate.config.model_dump(
         mode="json",
         include=set(ControlConfig.model_fields),
         exclude={"safety": {"max_speed"}, "estimator": {"foot_calibration"}},

@@ -13,11 +13,11 @@ import yaml
 from surefoot.deploy.config import ControlConfig
 from surefoot.errors import InputError
 from surefoot.sim2real.preflight import layout
-from surefoot.sim2real.preflight.examining import Examination
+from surefoot.sim2real.preflight.candidate import Candidate, Walk
 from surefoot.sim2real.preflight.margins import UNITS
 from surefoot.sim2real.preflight.page import report_page
 from surefoot.sim2real.preflight.passes import issue_pass, term_files
-from surefoot.sim2real.preflight.subject import Subject, Walk
+from surefoot.sim2real.preflight.runner import Examination
 from surefoot.sim2real.preflight.verdicts import Check
 from surefoot.trials.outputs import creating, unused_path
 
@@ -35,23 +35,23 @@ def check_destination(output: Path | None) -> None:
 
 
 def save(examination: Examination, suite_path: Path, output: Path | None) -> Result:
-    folder = output or unused_path(layout.RESULTS, examination.subject.name)
+    folder = output or unused_path(layout.RESULTS, examination.candidate.name)
     with creating(folder) as draft:
         return _fill(examination, suite_path, draft, folder)
 
 
 def _fill(examination: Examination, suite_path: Path, draft: Path, folder: Path) -> Result:
-    subject = examination.subject
+    candidate = examination.candidate
     (draft / layout.TRIALS).mkdir(parents=True)
-    (draft / layout.POLICY).write_bytes(subject.policy_file)
-    _write_yaml(draft / layout.CONFIG, _travelling_config(subject))
+    (draft / layout.POLICY).write_bytes(candidate.policy_file)
+    _write_yaml(draft / layout.CONFIG, _travelling_config(candidate))
     shutil.copyfile(suite_path, draft / layout.SUITE)
-    for number, path in enumerate(term_files(subject), 1):
+    for number, path in enumerate(term_files(candidate), 1):
         (draft / layout.TERMS).mkdir(exist_ok=True)
         shutil.copyfile(path, draft / layout.TERMS / f"{number}_{path.name}")
     result = _result(examination, suite_path.stem, _Reproducer(draft, folder))
     if result["passed"]:
-        held = issue_pass(subject, examination.suite, suite_path.stem, examination.delay_margin)
+        held = issue_pass(candidate, examination.suite, suite_path.stem, examination.delay_margin)
         (draft / layout.PASS).write_text(held.model_dump_json(indent=2) + "\n", "utf-8")
     (draft / layout.RESULT).write_text(json.dumps(result, indent=2) + "\n", "utf-8")
     (draft / layout.REPORT).write_text(report_page(result, examination.tours), "utf-8")
@@ -90,8 +90,8 @@ def _result(examination: Examination, suite_name: str, reproducer: _Reproducer) 
         fields = {"name": check.name, "passed": check.passed, "detail": check.detail}
         return fields | {"reproduce": reproducer.command(check)}
 
-    subject, checks = examination.subject, examination.checks
-    envelope, searched = subject.envelope, [margin.check for margin in examination.margins]
+    candidate, checks = examination.candidate, examination.checks
+    envelope, searched = candidate.envelope, [margin.check for margin in examination.margins]
     return {
         "passed": not examination.failures,
         "checks": [entry(check) for check in checks if check.required],
@@ -102,12 +102,12 @@ def _result(examination: Examination, suite_name: str, reproducer: _Reproducer) 
         ],
         "reported": [entry(each) for each in checks if not each.required and each not in searched],
         "warnings": examination.warnings,
-        "policy": subject.name,
+        "policy": candidate.name,
         "suite": suite_name,
-        "simulator": subject.config.sim.backend.value,
-        "seed": subject.config.sim.seed,
-        "controller": subject.config.controller.value,
-        "payload": subject.config.sim.payload,
+        "simulator": candidate.config.sim.backend.value,
+        "seed": candidate.config.sim.seed,
+        "controller": candidate.config.controller.value,
+        "payload": candidate.config.sim.payload,
         "speeds": {
             axis: [float(low) + 0.0, float(high)]
             for axis, low, high in zip(("vx", "vy", "wz"), envelope.low, envelope.high, strict=True)
@@ -117,9 +117,9 @@ def _result(examination: Examination, suite_name: str, reproducer: _Reproducer) 
     }
 
 
-def _travelling_config(subject: Subject) -> dict[str, Any]:
-    control = subject.config.model_dump(mode="json", include=set(ControlConfig.model_fields))
-    return control | {"sim": {"payload": subject.config.sim.payload}}
+def _travelling_config(candidate: Candidate) -> dict[str, Any]:
+    control = candidate.config.model_dump(mode="json", include=set(ControlConfig.model_fields))
+    return control | {"sim": {"payload": candidate.config.sim.payload}}
 
 
 def _write_yaml(path: Path, data: dict[str, Any]) -> None:

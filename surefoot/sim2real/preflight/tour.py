@@ -16,7 +16,7 @@ from surefoot.go2.state import PERIOD
 from surefoot.policy_export.normaliser import read_normaliser
 from surefoot.policy_export.plausibility import FAR_FROM_TRAINING
 from surefoot.policy_export.policy import Policy
-from surefoot.sim2real.preflight.subject import Subject, Walk
+from surefoot.sim2real.preflight.candidate import Candidate, Walk
 from surefoot.sim2real.preflight.suite import Suite
 from surefoot.sim2real.preflight.walking import (
     SETTLING,
@@ -56,8 +56,8 @@ class Tour(NamedTuple):
     torques: Array  # (2, 12): RMS and peak, as shares of each motor's limit
 
 
-def take_tour(walk: Walk, subject: Subject, _: Suite) -> Tour:
-    trial = simulate(subject.policy, walk)
+def take_tour(walk: Walk, candidate: Candidate, _: Suite) -> Tour:
+    trial = simulate(candidate.policy, walk)
     ended, problem = mishap(trial, walk) or (np.inf, "")
     time, velocity = trial.truth["time"], velocity_of(trial)
     scored = {
@@ -83,12 +83,12 @@ def take_tour(walk: Walk, subject: Subject, _: Suite) -> Tour:
         "chatter": column_rms(sosfiltfilt(highpass, motors["dq"], axis=0)),
     }
     readings = {
-        **_posture(trial, subject.policy, scored),
+        **_posture(trial, candidate.policy, scored),
         **{
             name: Reading(float(values.max()), JOINT_NAMES[values.argmax()].removesuffix("_joint"))
             for name, values in per_joint.items()
         },
-        **_outliers(subject.policy, walking(walk, trial.policy)["observation"]),
+        **_outliers(candidate.policy, walking(walk, trial.policy)["observation"]),
         "bypassed": Reading(bypassed_share(trial, walk)),
     }
     torques = np.array([per_joint["torque"], load.max(axis=0)])

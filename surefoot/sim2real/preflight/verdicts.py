@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from surefoot.sim2real.preflight.subject import Walk
+from surefoot.sim2real.preflight.candidate import Walk
 
 
 class Check(NamedTuple):

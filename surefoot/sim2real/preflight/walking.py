@@ -11,7 +11,7 @@ from surefoot.safety.faults import Fault, Response
 from surefoot.safety.modes import Mode
 from surefoot.safety.motions import BLEND_TIME
 from surefoot.sim2real.lockstep import run_lockstep
-from surefoot.sim2real.preflight.subject import Walk
+from surefoot.sim2real.preflight.candidate import Walk
 from surefoot.sim2real.run_config import WALK_BEGINS
 from surefoot.trials.summary import summarise
 from surefoot.trials.tables import Table

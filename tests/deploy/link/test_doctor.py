@@ -8,10 +8,10 @@ import pytest
 from cyclonedds.__library__ import library_path
 from unitree_sdk2py.idl.default import unitree_go_msg_dds__LowState_ as sdk_state
 
-from surefoot.deploy.diagnosis import Status
+from surefoot.deploy.doctor.host import Status
+from surefoot.deploy.doctor.link import judge_scheduler, judge_states
 from surefoot.deploy.link.endpoints import LOWSTATE_TOPIC, Link
 from surefoot.deploy.link.listening import wait_for_state
-from surefoot.deploy.link_diagnosis import judge_scheduler, judge_states
 from surefoot.errors import SurefootError
 from tests.networks import SUREFOOT, ask, program
 

@@ -5,12 +5,12 @@ from functools import partial
 
 import pytest
 
-from surefoot.deploy.exchange import Exchange, allocate
-from surefoot.deploy.guard_loop import DAMPING_MESSAGE
-from surefoot.deploy.guard_process import send
-from surefoot.deploy.latch import claim
+from surefoot.deploy.ipc.exchange import Exchange, allocate
+from surefoot.deploy.ipc.latch import claim
 from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, Link
-from surefoot.deploy.policy_loop import facts_of
+from surefoot.deploy.loops.guard import DAMPING_MESSAGE
+from surefoot.deploy.loops.policy import facts_of
+from surefoot.deploy.processes.guard_process import send
 from surefoot.go2.command import encode_command, position_command
 from surefoot.safety.faults import Fault
 from surefoot.trials import channels

@@ -9,12 +9,12 @@ from surefoot.sim2real.experiments.description import find_experiment
 from surefoot.sim2real.experiments.metrics import METRICS
 from surefoot.sim2real.experiments.plan import make_plan
 from surefoot.sim2real.experiments.reports import published
-from surefoot.sim2real.experiments.reports.choosing import make_report
 from surefoot.sim2real.experiments.reports.claims import paired
+from surefoot.sim2real.experiments.reports.selection import make_report
 from surefoot.sim2real.experiments.reports.terrain import terrain_report
 from surefoot.sim2real.experiments.reports.writing import write_report
 from surefoot.sim2real.experiments.results import Results
-from surefoot.sim2real.experiments.terrain_study import run_terrain_study
+from surefoot.sim2real.experiments.terrain.study import run_terrain_study
 from surefoot.trials.pages.render import render_page
 
 

@@ -1,9 +1,9 @@
 import pytest
 import yaml
 
-from surefoot.sim2real.preflight.examining import examine
+from surefoot.sim2real.preflight.candidate import Candidate
+from surefoot.sim2real.preflight.runner import examine
 from surefoot.sim2real.preflight.saving import save
-from surefoot.sim2real.preflight.subject import Subject
 from surefoot.sim2real.preflight.suite import find_suite, read_suite
 from surefoot.sim2real.run_config import RunConfig
 from tests.networks import computer, robot, start  # noqa: F401
@@ -27,14 +27,14 @@ def suite(suite_path):
 
 
 @pytest.fixture(scope="package")
-def subject(walker):
+def candidate(walker):
     config = RunConfig.model_validate({"controller": "policy", "sim": {"payload": 1}})
-    return Subject("walker", walker.to_bytes(), config)
+    return Candidate("walker", walker.to_bytes(), config)
 
 
 @pytest.fixture(scope="package")
-def examination(subject, suite):
-    return examine(subject, suite, workers=1, fail_fast=False)
+def examination(candidate, suite):
+    return examine(candidate, suite, workers=1, fail_fast=False)
 
 
 @pytest.fixture(scope="package")

@@ -6,10 +6,10 @@ import pytest
 
 from surefoot.errors import InputError
 from surefoot.policy_export.policy import Policy
-from surefoot.sim2real.preflight.examining import examine
+from surefoot.sim2real.preflight.candidate import Candidate
 from surefoot.sim2real.preflight.host import judge_latency, latencies
 from surefoot.sim2real.preflight.margins import find_margin
-from surefoot.sim2real.preflight.subject import Subject
+from surefoot.sim2real.preflight.runner import examine
 from surefoot.sim2real.preflight.suite import Search, Searches, find_suite, read_suite
 from surefoot.sim2real.preflight.tour import Reading, take_tour
 from surefoot.sim2real.preflight.tour_checks import judge_tours
@@ -44,17 +44,17 @@ def test_a_condition_that_is_only_reported_decides_nothing(passed_folder):
     assert "<b>ice" not in page
 
 
-def test_the_tour_keeps_to_a_real_robots_speeds_and_to_flat_ground(subject):
+def test_the_tour_keeps_to_a_real_robots_speeds_and_to_flat_ground(candidate):
     config = RunConfig.model_validate({"controller": "mpc", "sim": {"terrain": "steps"}})
-    bare, supervised = subject._replace(config=config).tours()
+    bare, supervised = candidate._replace(config=config).tours()
     assert (bare.config.controller, supervised.config.controller) == ("policy", "mpc")
     assert bare.steps["walk forward"].vx == supervised.config.safety.max_speed == 0.5
     assert bare.config.sim.terrain == "flat"
 
 
-def test_directions_that_were_never_trained_are_left_out(subject, walker):
+def test_directions_that_were_never_trained_are_left_out(candidate, walker):
     commands = {"vx": [0, 0.3], "vy": [0, 0], "wz": [0, 0]}
-    narrow = subject._replace(policy_file=misdescribed(walker, commands=commands))
+    narrow = candidate._replace(policy_file=misdescribed(walker, commands=commands))
     assert list(narrow.tours()[0].steps) == ["stand", "walk forward", "stop"]
 
 
@@ -92,8 +92,8 @@ def test_an_input_far_from_training_is_named(suite):
     commands = {"vx": 0, "vy": 0, "wz": 0}
     description = describe(commands=commands, action_scale=0.01)
     policy = Policy(linear_model(normaliser=(mean, deviation)), description)
-    subject = Subject("", policy.to_bytes(), RunConfig(controller="policy"))
-    checks = judge_tours([take_tour(subject.tours()[0], subject, suite)], suite.limits)
+    candidate = Candidate("", policy.to_bytes(), RunConfig(controller="policy"))
+    checks = judge_tours([take_tour(candidate.tours()[0], candidate, suite)], suite.limits)
     (check,) = (each for each in checks if each.name == "normaliser")
     assert not check.passed
     assert "projected_gravity.z" in check.detail
@@ -103,24 +103,24 @@ def test_an_input_far_from_training_is_named(suite):
     ("fields", "name"),
     [({"period": 0.005}, "period"), ({"kp": 10}, "kp"), ({"kp": [20] + [30] * 11}, "description")],
 )
-def test_a_slip_in_the_description_fails_before_any_walk(subject, walker, suite, fields, name):
-    wrong = subject._replace(policy_file=misdescribed(walker, **fields))
+def test_a_slip_in_the_description_fails_before_any_walk(candidate, walker, suite, fields, name):
+    wrong = candidate._replace(policy_file=misdescribed(walker, **fields))
     examination = examine(wrong, suite, workers=1, fail_fast=True)
     assert failed(examination.checks) == [name]
     assert not examination.tours
 
 
 @pytest.mark.parametrize(("needed", "passed"), [(10, True), (1900, False)])
-def test_a_search_brackets_the_level_that_fails(subject, suite, needed, passed):
+def test_a_search_brackets_the_level_that_fails(candidate, suite, needed, passed):
     search = Search(levels=(2000, 10, 1900), needed=needed)
     pushed = suite.model_copy(update={"margins": Searches(delay=suite.margins.delay, push=search)})
-    margin = find_margin("push", subject, pushed)
+    margin = find_margin("push", candidate, pushed)
     assert (margin.holds, margin.fails, margin.check.passed) == (10, 1900, passed)
     assert margin.check.walk.config.sim.pushes[0].force == (0, 1900, 0)
 
 
-def test_latency_counts_targets_that_stay_in_force(subject):
-    trial = simulate(subject.policy, subject.drill())
+def test_latency_counts_targets_that_stay_in_force(candidate):
+    trial = simulate(candidate.policy, candidate.drill())
     delays = latencies(trial, 0.02)
     assert delays == pytest.approx(0.002)  # in lockstep the guard hears of a target a tick later
     assert judge_latency(delays, 0.0041)[0]

@@ -8,10 +8,10 @@ import yaml
 from surefoot.errors import InputError
 from surefoot.policy_export.loading import load_policy
 from surefoot.policy_export.policy import Policy
+from surefoot.sim2real.preflight.candidate import Candidate
 from surefoot.sim2real.preflight.gate import admit, find_pass
 from surefoot.sim2real.preflight.layout import config_for
 from surefoot.sim2real.preflight.passes import issue_pass, read_pass
-from surefoot.sim2real.preflight.subject import Subject
 from surefoot.sim2real.run_config import RunConfig, read_config
 from tests.cli.command_line import finish
 from tests.cli.command_line import start as start_command
@@ -28,7 +28,7 @@ def folder(passed_folder, tmp_path, monkeypatch):
 
 def as_run(policy, **changes):
     config = read_config(config_for(policy, None)).overridden(changes, "test")
-    return Subject("", load_policy(policy).to_bytes(), config)
+    return Candidate("", load_policy(policy).to_bytes(), config)
 
 
 def edit_pass(folder, **changes):
@@ -107,11 +107,11 @@ def test_a_pass_is_bound_to_the_users_own_terms(suite, tmp_path, monkeypatch):
     )
     monkeypatch.setenv("SUREFOOT_TERMS", str(terms))
     policy = Policy(linear_model(3), describe(observations=["preflight_spin"]))
-    subject = Subject("", policy.to_bytes(), RunConfig())
-    held = issue_pass(subject, suite, "short", 0.02)
-    assert list(held.gaps(subject, suite)) == []
+    candidate = Candidate("", policy.to_bytes(), RunConfig())
+    held = issue_pass(candidate, suite, "short", 0.02)
+    assert list(held.gaps(candidate, suite)) == []
     terms.write_text(terms.read_text().replace("senses.gyro", "-senses.gyro"))
-    assert list(held.gaps(subject, suite)) == ["the custom observation terms have changed"]
+    assert list(held.gaps(candidate, suite)) == ["the custom observation terms have changed"]
 
 
 def test_the_override_says_what_was_lacking(folder):

@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from surefoot.errors import InputError, SurefootError
-from surefoot.sim2real.backends import ISAAC_PYTHON_VARIABLE, require_backend
+from surefoot.sim2real.physics.backends import ISAAC_PYTHON_VARIABLE, require_backend
 from surefoot.sim2real.sim_config import SimConfig
 from surefoot.sim2real.viewing import Viewer
 from surefoot.sim2real.virtual_go2 import VirtualGo2
@@ -37,7 +37,7 @@ def test_a_policy_walks_in_isaac_lab_as_fast_as_in_mujoco(backend, walker_path, 
 
 def test_without_isaac_lab_the_error_says_how_to_get_it(tmp_path, monkeypatch):
     monkeypatch.delenv(ISAAC_PYTHON_VARIABLE, raising=False)
-    monkeypatch.setattr("surefoot.sim2real.backends._ISAAC_PYTHON", tmp_path / "python")
+    monkeypatch.setattr("surefoot.sim2real.physics.backends._ISAAC_PYTHON", tmp_path / "python")
     with pytest.raises(InputError, match="make isaac"):
         VirtualGo2(SimConfig(backend="isaaclab"))
 

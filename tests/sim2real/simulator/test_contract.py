@@ -10,17 +10,17 @@ from surefoot.go2.body import FOOT_RADIUS, GRAVITY, IMU_POSITION, MASS
 from surefoot.go2.joints import STANDING_POSE
 from surefoot.go2.kinematics import foot_positions
 from surefoot.go2.state import ACCELEROMETER, GYRO, JOINT_DQ, JOINT_Q, PERIOD, QUATERNION
-from surefoot.sim2real.actuator import motor_torque
-from surefoot.sim2real.backends import make_physics
-from surefoot.sim2real.physics import (
+from surefoot.sim2real.physics.backends import make_physics
+from surefoot.sim2real.physics.interface import (
     FOOT_FORCE,
     POSITION,
     SUSPENDED_HEIGHT,
     TRUNK_CONTACT,
     VELOCITY,
 )
+from surefoot.sim2real.physics.terrain import make_terrain
+from surefoot.sim2real.robot.actuator import motor_torque
 from surefoot.sim2real.sim_config import SimConfig
-from surefoot.sim2real.terrain import make_terrain
 from tests.backends import BACKENDS
 
 LEVEL = Rotation.identity()

@@ -8,7 +8,7 @@ from surefoot.go2.rotations import tilt
 from surefoot.go2.state import RobotState
 from surefoot.safety.faults import Fault, faults_in
 from surefoot.sim2real.lockstep import run_lockstep
-from surefoot.sim2real.robot_faults import ROBOT_FAULTS
+from surefoot.sim2real.robot.faults import ROBOT_FAULTS
 from surefoot.sim2real.run_config import RunConfig
 from surefoot.sim2real.sim_config import SimConfig
 from surefoot.sim2real.virtual_go2 import VirtualGo2

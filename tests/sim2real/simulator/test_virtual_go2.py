@@ -10,7 +10,7 @@ from surefoot.go2.layout import LOW_STATE
 from surefoot.go2.remote import A, Remote
 from surefoot.go2.rotations import projected_gravity, roll_pitch_yaw
 from surefoot.go2.state import ACCELEROMETER, JOINT_Q, RobotState, ticks_between
-from surefoot.sim2real.robot_faults import with_tick_wrap
+from surefoot.sim2real.robot.faults import with_tick_wrap
 from surefoot.sim2real.sim_config import SimConfig, TerrainKind
 from surefoot.sim2real.virtual_go2 import VirtualGo2
 

@@ -16,10 +16,17 @@ from surefoot.sim2real.experiments.reports.claims import (
 )
 from surefoot.sim2real.experiments.reports.parts import Report, bars, spread
 from surefoot.sim2real.experiments.results import Record
-from surefoot.sim2real.experiments.terrain_study import HELD_OUT, TerrainStudy
-from surefoot.supervisor.terrain import body_problem, ground
-from surefoot.supervisor.terrain.residual_set import COMPONENTS, INPUT_LIMITS
-from surefoot.supervisor.terrain.rollout import HORIZON, SPEED, STEPS, TRANSIENT, Method, ground_of
+from surefoot.sim2real.experiments.terrain import body_problem, ground
+from surefoot.sim2real.experiments.terrain.residual_set import COMPONENTS, INPUT_LIMITS
+from surefoot.sim2real.experiments.terrain.rollout import (
+    HORIZON,
+    SPEED,
+    STEPS,
+    TRANSIENT,
+    Method,
+    ground_of,
+)
+from surefoot.sim2real.experiments.terrain.study import HELD_OUT, TerrainStudy
 from surefoot.trials.pages.blocks import Block, Figure, Grid, Row, Section, Text, number
 from surefoot.trials.statistics import mean_and_deviation
 

@@ -1,0 +1,127 @@
+"""The controller's policy cycle: command, observation, inference, targets."""
+
+import numpy as np
+
+from surefoot.arrays import Array
+from surefoot.deploy.injection import FaultSchedule
+from surefoot.deploy.ipc.bus import Bus
+from surefoot.deploy.mission import Mission, PolicyFacts
+from surefoot.deploy.operator.pilot import STILL
+from surefoot.estimation.estimate import Estimate
+from surefoot.go2.state import RobotState
+from surefoot.policy_export.policy import Policy, PolicyOutput
+from surefoot.policy_export.senses import Senses
+from surefoot.safety.faults import Fault, Response
+from surefoot.safety.modes import Mode
+from surefoot.safety.timing import Heartbeat, RunningTime
+from surefoot.supervisor.config import PERIOD as SUPERVISOR_PERIOD
+from surefoot.supervisor.config import Controller
+from surefoot.trials.records import GuardTick, PolicyTick, SupervisorTick
+
+# In shadow the robot does not follow the targets, so a healthy policy soon strains against it.
+# Only its first few outputs after a reset mean anything.
+SHADOW_TICKS = 5
+SUPERVISOR_TIMEOUT = 3 * SUPERVISOR_PERIOD
+
+
+def facts_of(policy: Policy) -> PolicyFacts:
+    description = policy.description
+    return PolicyFacts(
+        description.period,
+        policy.default_pose,
+        description.command_low,
+        description.command_high,
+        policy.needs_estimate,
+        policy.observation_size,
+        policy.action_size,
+    )
+
+
+def senses_of(state: RobotState, estimate: Estimate | GuardTick, command: Array) -> Senses:
+    return Senses(
+        quaternion=state.quaternion,
+        gyro=state.gyro,
+        accelerometer=state.accelerometer,
+        q=state.q,
+        dq=state.dq,
+        tau=state.tau,
+        velocity=estimate.velocity,
+        contacts=estimate.contacts,
+        height=estimate.height,
+        command=command,
+    )
+
+
+class PolicyLoop:
+    def __init__(self, mission: Mission, bus: Bus, policy: Policy) -> None:
+        self._bus = bus
+        self._policy = policy
+        self._envelope = mission.envelope()
+        self._supervised = mission.config.controller != Controller.POLICY
+        self._only_corrects = mission.config.controller.only_corrects
+        self._clock = RunningTime(mission.policy.period)
+        self._supervisor_alive = Heartbeat(SUPERVISOR_TIMEOUT)
+        self._injected = FaultSchedule(mission.faults)
+        self._state: RobotState | None = None
+        self._mode, self._ticks_in_mode = int(Mode.IDLE), 0
+        sizes = 12, 12, 12, policy.observation_size, policy.action_size
+        self._inactive = PolicyOutput(*map(np.zeros, sizes))
+
+    def step(self, now: float) -> PolicyTick | None:
+        """None until the guard has reported a state."""
+        guard_seq, guard = self._bus.guard.latest()
+        supervisor_seq, supervisor = self._bus.supervisor.latest()
+        if guard is None:
+            return None
+        self._injected.due(guard, now)
+        if "target-stale" not in self._injected.begun:
+            self._state = self._bus.state.at(guard.state_seq)
+        if self._state is None:
+            return None
+        self._ticks_in_mode = self._ticks_in_mode + 1 if guard.mode == self._mode else 0
+        self._mode = guard.mode
+
+        late = self._supervisor_alive.lost(supervisor_seq, self._clock.advance(now))
+        failed = supervisor is not None and supervisor.status != 0
+        faults = (late and self._supervised) << Fault.SUPERVISOR_LATE
+        faults |= failed << Fault.SOLVER_FAILED
+        applied = self._command(guard, supervisor, faults)
+        active = guard.mode in (Mode.STANDING, Mode.WALKING)
+        output = self._infer(self._state, guard, applied) if active else self._inactive
+        return PolicyTick(
+            now,
+            guard_seq,
+            supervisor_seq,
+            self._state.tick,
+            active,
+            faults,
+            guard.wanted,
+            applied,
+            *output,
+        )
+
+    def _command(self, guard: GuardTick, supervisor: SupervisorTick | None, faults: int) -> Array:
+        if not self._supervised or faults or guard.response >= Response.BYPASS:
+            return self._envelope.cap(guard.wanted)
+        if supervisor is None:
+            return STILL
+        if self._only_corrects:  # so a new command need not wait for its next update
+            corrected = guard.wanted + (supervisor.command - supervisor.wanted)
+            return self._envelope.apply(guard.wanted, corrected, guard.wanted)
+        return self._envelope.apply(guard.wanted, supervisor.command, supervisor.wanted)
+
+    def _infer(self, state: RobotState, guard: GuardTick, command: Array) -> PolicyOutput:
+        shadow = guard.mode == Mode.STANDING
+        if self._ticks_in_mode == 0 or (shadow and self._ticks_in_mode % SHADOW_TICKS == 0):
+            self._policy.reset()
+        output = self._policy.step(senses_of(state, guard, command))
+        return self._sabotaged(output) if self._injected.begun else output
+
+    def _sabotaged(self, output: PolicyOutput) -> PolicyOutput:
+        if "controller-error" in self._injected.begun:
+            raise RuntimeError("injected fault: controller-error")
+        if "target-nan" in self._injected.begun:
+            return output._replace(targets=output.targets * np.nan)
+        if "policy-wild" in self._injected.begun:
+            return output._replace(targets=output.targets + 1.5)
+        return output

@@ -1,0 +1,90 @@
+"""The controller's supervisor cycle: measured motion in, corrected command out."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from surefoot.arrays import Array
+from surefoot.deploy.injection import FaultSchedule
+from surefoot.deploy.ipc.bus import Bus
+from surefoot.deploy.mission import Mission
+from surefoot.deploy.operator.pilot import STILL
+from surefoot.safety.modes import Mode
+from surefoot.supervisor.config import TerrainInput
+from surefoot.supervisor.factory import make_supervisor
+from surefoot.supervisor.interface import SupervisorInput
+from surefoot.trials.records import SupervisorTick
+
+PHASE = 0.014  # s after a policy tick: clear of it, and fresh for the next one
+
+_NO_TWIST = np.zeros(6)
+_INACTIVE = SupervisorTick(
+    0.0, -1, -1, False, STILL, STILL, _NO_TWIST, _NO_TWIST, _NO_TWIST, _NO_TWIST, 0.0, 0
+)
+
+
+class SupervisorLoop:
+    def __init__(
+        self, mission: Mission, bus: Bus, height_map: Callable[[], Array] | None = None
+    ) -> None:
+        """`height_map` gives the terrain descriptor, for a config that asks for it."""
+        envelope, config = mission.envelope(), mission.config
+        self._supervisor = make_supervisor(
+            config.controller, config.supervisor, envelope.low, envelope.high
+        )
+        self.period = self._supervisor.period
+        source = config.supervisor.terrain_input
+        self._footholds = None
+        if source == TerrainInput.FOOTHOLDS:
+            from surefoot.supervisor.terrain import Footholds  # late: it loads numba
+
+            self._footholds = Footholds()
+        self._height_map = height_map if source == TerrainInput.HEIGHT_MAP else None
+        self._only_corrects = config.controller.only_corrects
+        self._bus = bus
+        self._injected = FaultSchedule(mission.faults)
+        self._walking = False
+
+    def step(self, now: float) -> SupervisorTick | None:
+        guard_seq, guard = self._bus.guard.latest()
+        policy_seq, policy = self._bus.policy.latest()
+        self._injected.due(guard, now)
+        state = guard and self._bus.state.at(guard.state_seq)
+        if (
+            guard is None
+            or policy is None
+            or not state
+            or "supervisor-dead" in self._injected.begun
+        ):
+            return None
+        was_walking, self._walking = self._walking, guard.mode == Mode.WALKING
+        if not self._walking:
+            return _INACTIVE._replace(time=now, guard_seq=guard_seq, policy_seq=policy_seq)
+        if not was_walking:
+            self._supervisor.reset()
+            if self._footholds:
+                self._footholds.reset()
+        twist = np.concatenate([guard.velocity, state.gyro])
+        if "solver-failure" in self._injected.begun:
+            twist *= np.nan
+        # A supervisor that ramps must not hear of easing off before the envelope has acted on it.
+        wanted = guard.wanted if self._only_corrects else policy.wanted
+        sample = SupervisorInput(
+            wanted=wanted,
+            applied=policy.applied,
+            twist=twist,
+            quaternion=state.quaternion,
+            height=guard.height,
+            contacts=guard.contacts,
+            q=state.q,
+            health=guard.estimate_health,
+        )
+        if self._footholds:
+            sample = sample._replace(terrain=self._footholds.step(sample))
+        elif self._height_map:
+            sample = sample._replace(terrain=self._height_map())
+        output = self._supervisor.step(sample, now)
+        tick = SupervisorTick(
+            now, guard_seq, policy_seq, True, wanted, measured=twist, **output._asdict()
+        )
+        return tick._replace(terrain=sample.terrain)

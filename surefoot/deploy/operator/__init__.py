@@ -1,0 +1,1 @@
+"""Command sources, their priority, and the operator's panel."""

@@ -1,0 +1,79 @@
+"""The controller in real time: policy and supervisor threads, and a watchdog on the guard."""
+
+import sys
+import threading
+from collections.abc import Callable
+
+from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, Writer
+from surefoot.deploy.loops import supervisor as supervisor_loop
+from surefoot.deploy.loops.guard import DAMPED_TIME
+from surefoot.deploy.loops.policy import PolicyLoop
+from surefoot.deploy.processes import realtime
+from surefoot.deploy.processes.damping import damp
+from surefoot.deploy.processes.realtime_link import realtime_link
+from surefoot.deploy.processes.scheduler import Scheduler
+from surefoot.deploy.processes.session import Session
+from surefoot.policy_export.policy import Policy
+from surefoot.safety import watchdog
+from surefoot.safety.faults import Fault
+from surefoot.supervisor.config import Controller
+from surefoot.trials import channels
+
+SWITCH_INTERVAL = 0.0005  # s that a busy thread keeps the interpreter; the default is 5 ms
+
+
+def run(session: Session, policy_file: bytes) -> None:
+    mission, bus = session.mission, session.exchange.bus
+    policy = PolicyLoop(mission, bus, Policy.from_bytes(policy_file))
+
+    def run_policy() -> None:
+        try:
+            _repeat(session, channels.POLICY, policy.step, mission.policy.period, realtime.POLICY)
+        except Exception as error:
+            session.fail(error)
+
+    threads = [threading.Thread(target=run_policy, daemon=True)]
+    if mission.config.controller != Controller.POLICY:
+        # If this thread dies, the policy loop sees that it is late and walks on without it.
+        supervisor = supervisor_loop.SupervisorLoop(mission, bus)
+        timing = supervisor.period, realtime.SUPERVISOR, supervisor_loop.PHASE
+        arguments = session, channels.SUPERVISOR, supervisor.step, *timing
+        threads.append(threading.Thread(target=_repeat, args=arguments, daemon=True))
+
+    sys.setswitchinterval(SWITCH_INTERVAL)
+    with realtime_link(session.network, realtime.WATCHDOG) as link:
+        writer = link.writer(LOWCMD_TOPIC)  # matched from the start, and silent until needed
+        session.await_start()
+        for thread in threads:
+            thread.start()
+        _watch_guard(session, writer)
+    for thread in threads:
+        thread.join(0.1)
+
+
+def _repeat(
+    session: Session,
+    topic: str,
+    step: Callable[[float], object],
+    period: float,
+    placement: realtime.Placement,
+    phase: float = 0.0,
+) -> None:
+    realtime.go_realtime(placement)
+    exchange = session.exchange
+    scheduler = Scheduler(period, start=phase, clock=exchange.now)
+    while not session.latch.ended:
+        if tick := step(scheduler.wait()):
+            exchange.publish_timed(topic, tick, scheduler.lateness)
+
+
+def _watch_guard(session: Session, writer: Writer) -> None:
+    latch, guard = session.latch, session.exchange.rings[channels.GUARD]
+    watch, scheduler = watchdog.Watchdog(), Scheduler(watchdog.PERIOD)
+    while not latch.ended:
+        if watch.guard_lost(guard.head, scheduler.wait()) and not latch.ended:
+            latch.raise_alarm(Fault.GUARD_LOST)
+            damp(writer, DAMPED_TIME)
+            latch.end()
+        elif guard.head < 0 and session.orphaned:
+            latch.end()

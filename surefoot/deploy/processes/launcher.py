@@ -1,0 +1,147 @@
+"""A real-time run, from the process that the user started.
+
+This process owns all that may stall: the disk and the terminal. No motor command depends on it.
+If it dies, the guard lays the robot down and the other processes leave.
+"""
+
+import os
+import signal
+import time
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, ExitStack, suppress
+from subprocess import TimeoutExpired
+from typing import NamedTuple
+
+from surefoot.deploy.injection import INJECTED_ALARMS, THAW_AFTER, FaultSchedule
+from surefoot.deploy.ipc import exchange as shared_memory
+from surefoot.deploy.ipc.exchange import Exchange
+from surefoot.deploy.ipc.latch import Latch, claim
+from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, Link, Writer
+from surefoot.deploy.link.network import Network
+from surefoot.deploy.loops.guard import DAMPED_TIME, closing_tick
+from surefoot.deploy.mission import Mission
+from surefoot.deploy.processes.child import CONTROLLER, GUARD, Child
+from surefoot.deploy.processes.damping import damp
+from surefoot.deploy.processes.recording import Ending, Recording
+from surefoot.deploy.processes.scheduler import Scheduler
+from surefoot.deploy.processes.session import Orders
+from surefoot.errors import SurefootError
+from surefoot.safety.faults import Fault
+from surefoot.safety.watchdog import Watchdog
+from surefoot.trials import channels
+from surefoot.trials.recorder import Recorder
+
+PERIOD = 0.02  # s between looks at the children
+LAST_RESORT_TIMEOUT = 0.25  # s of the guard's silence after which this process damps as well
+LIE_DOWN_TIMEOUT = 10.0  # s
+_INJECTED_SIGNALS = {
+    "controller-kill": (CONTROLLER, signal.SIGKILL),
+    "controller-freeze": (CONTROLLER, signal.SIGSTOP),
+    "guard-kill": (GUARD, signal.SIGKILL),
+    "guard-freeze": (GUARD, signal.SIGSTOP),
+}
+
+Console = Callable[[Mission, Exchange, Latch], AbstractContextManager[object]]
+
+
+class Launch(NamedTuple):
+    mission: Mission
+    network: Network
+    policy_file: bytes
+    open_log: Callable[[], Recorder]  # called at zero on the run's clock
+    take_control: Callable[[Link], None]  # clears the bus of other writers
+    console: Console
+    companions: Mapping[str, object]  # further processes: module, and its argument
+    started: dict[str, Child]  # from `head_start`
+
+
+def run_realtime(launch: Launch) -> Ending:
+    """Run to the end. Raises only if the run cannot start."""
+    arguments = {GUARD: None, CONTROLLER: launch.policy_file, **launch.companions}
+    with ExitStack() as stack:
+        latch = stack.enter_context(claim(launch.network))
+        fds = shared_memory.allocate()
+        for fd in fds.values():
+            stack.callback(os.close, fd)
+        orders = Orders(launch.mission, launch.network, latch.path, os.getpid())
+        with ExitStack() as undo:  # unless the start succeeds
+            undo.callback(latch.end)
+            children = {}
+            for module in arguments:
+                early = module in launch.started
+                children[module] = launch.started.pop(module) if early else Child(module)
+                undo.callback(children[module].end, grace=0.0)
+            exchange = Exchange(fds, launch.mission.policy)
+            link = stack.enter_context(Link(launch.network))
+            writer = link.writer(LOWCMD_TOPIC)
+            for module, child in children.items():
+                child.send((orders, arguments[module]), [latch.fd, *fds.values()])
+            for child in children.values():
+                child.await_ready()
+            exchange.epoch = time.monotonic()
+            recorder = launch.open_log()
+            undo.callback(recorder.path.unlink)
+            undo.callback(recorder.close)
+            launch.take_control(link)
+            undo.pop_all()
+
+        stack.enter_context(latch.catching_signals())
+        # The log closes before the console, whose terminal may be stalled.
+        with launch.console(launch.mission, exchange, latch), Recording(exchange, recorder):
+            for child in children.values():
+                child.send(exchange.epoch)
+            try:
+                _oversee(launch.mission, children, exchange, latch, writer, recorder)
+            finally:
+                errors = _end_children(children, latch)
+            if tick := closing_tick(exchange.bus.guard.latest()[1], latch.alarms):
+                exchange.publish(channels.GUARD, tick)
+    return Ending(exchange.bus.guard.latest()[1], recorder.dropped, errors)
+
+
+def _end_children(children: dict[str, Child], latch: Latch) -> list[SurefootError]:
+    if not latch.ended:  # this process has failed, and the guard needs nothing from it
+        latch.raise_alarm(Fault.HANG_UP)
+        with suppress(TimeoutExpired):
+            children[GUARD].process.wait(LIE_DOWN_TIMEOUT)
+        latch.end()
+    return [error for child in children.values() if (error := child.end())]
+
+
+def _oversee(
+    mission: Mission,
+    children: dict[str, Child],
+    exchange: Exchange,
+    latch: Latch,
+    writer: Writer,
+    recorder: Recorder,
+) -> None:
+    scheduler = Scheduler(PERIOD, clock=exchange.now)
+    watch = Watchdog(LAST_RESORT_TIMEOUT, PERIOD)
+    injected = FaultSchedule(mission.faults)
+    while not latch.ended:
+        now = scheduler.wait()
+        guard_seq, guard = exchange.bus.guard.latest()
+        for name in injected.due(guard, now):
+            _inject(name, children, latch)
+        latch.set_warning(Fault.LOG_FAILING, recorder.failing or "disk-full" in injected.begun)
+        dead = {module for module, child in children.items() if child.process.poll() is not None}
+        if latch.ended:
+            return
+        if CONTROLLER in dead:
+            latch.raise_alarm(Fault.CONTROLLER_LOST)
+        if GUARD in dead or watch.guard_lost(guard_seq, now):
+            latch.raise_alarm(Fault.GUARD_LOST)
+            damp(writer, DAMPED_TIME)
+            latch.end()
+
+
+def _inject(name: str, children: dict[str, Child], latch: Latch) -> None:
+    if name in INJECTED_ALARMS:
+        latch.raise_alarm(INJECTED_ALARMS[name])
+    elif name in _INJECTED_SIGNALS:
+        module, number = _INJECTED_SIGNALS[name]
+        children[module].process.send_signal(number)
+        if name == "guard-freeze":
+            time.sleep(THAW_AFTER)
+            children[module].process.send_signal(signal.SIGCONT)

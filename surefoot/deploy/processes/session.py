@@ -1,0 +1,77 @@
+"""A run, as one of the launcher's children sees it."""
+
+import os
+import sys
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from multiprocessing.reduction import recv_handle
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from surefoot.deploy.ipc.exchange import TOPICS, Exchange
+from surefoot.deploy.ipc.latch import Latch
+from surefoot.deploy.link.network import Network
+from surefoot.deploy.mission import Mission
+from surefoot.errors import SurefootError
+from surefoot.safety.faults import Fault
+
+
+class Orders(NamedTuple):
+    """What every child is told first. File descriptors follow: the latch's, then each ring's."""
+
+    mission: Mission
+    network: Network
+    latch_path: Path
+    launcher_pid: int
+
+
+class Session:
+    """A child's view of the run."""
+
+    def __init__(self, connection: Connection, orders: Orders) -> None:
+        self._connection = connection
+        self._launcher_pid = orders.launcher_pid
+        self.mission, self.network = orders.mission, orders.network
+        self.latch = Latch(recv_handle(connection), orders.latch_path)
+        rings = {topic: recv_handle(connection) for topic in TOPICS}
+        self.exchange = Exchange(rings, orders.mission.policy)
+
+    @property
+    def orphaned(self) -> bool:
+        return os.getppid() != self._launcher_pid
+
+    def await_start(self) -> None:
+        """Report that all is compiled and warm, and wait until the robot may be driven."""
+        self._connection.send(None)
+        self.exchange.epoch = self._connection.recv()
+
+    def fail(self, error: BaseException) -> None:
+        """Stop the robot, and pass the cause to the launcher."""
+        self.latch.raise_alarm(Fault.SOFTWARE_ERROR)
+        if not isinstance(error, SurefootError):
+            trace = "".join(traceback.format_exception(error))[-8000:]  # never fills the pipe
+            error = SurefootError(f"A control loop failed:\n{trace}")
+        with suppress(ConnectionError):
+            self._connection.send(error)
+
+
+def do_without_blas() -> None:
+    """Keep numba from loading scipy's BLAS, which no kernel here uses: 0.15 s and 25 MB."""
+    sys.modules["scipy.linalg"] = None  # type: ignore[assignment]
+
+
+def serve(run: Callable[[Session, Any], None], fd: int) -> None:
+    """Take orders over `fd`. `run` gets the session and that child's own argument."""
+    connection = Connection(fd)
+    with suppress(EOFError):  # the launcher left before the start
+        orders, argument = connection.recv()
+        session = Session(connection, orders)
+        with session.latch.catching_signals():
+            try:
+                run(session, argument)
+            except (EOFError, ConnectionError):
+                session.latch.end()
+            except Exception as error:
+                session.fail(error)

@@ -1,0 +1,1 @@
+"""The paper's terrain-conditioned GP-MPC on a rigid body (its section 4)."""

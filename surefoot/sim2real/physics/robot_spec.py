@@ -1,0 +1,148 @@
+"""The robot to simulate: ours or the user's MJCF, checked, with its payload and joint settings."""
+
+from pathlib import Path
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from surefoot.arrays import Array
+from surefoot.errors import InputError
+from surefoot.go2.body import CALF_LENGTH, HIP_POSITIONS, IMU_POSITION
+from surefoot.go2.joints import JOINT_NAMES, LEGS
+from surefoot.sim2real.physics.go2_model import go2_mjcf
+from surefoot.sim2real.physics.interface import SUSPENDED_HEIGHT
+from surefoot.sim2real.sim_config import SimConfig
+
+Spec = Any  # mujoco.MjSpec and its elements, which ship no types
+IMU_SITE = "surefoot_imu"
+FOOT_SITES = tuple(f"surefoot_{leg}_foot" for leg in LEGS)
+
+_MAX_BYTES = 5_000_000
+_TOLERANCE = 0.03  # m by which a hip or foot may differ from a Go2's
+PAYLOAD_CENTRE = 0.0, 0.0, 0.1  # m in the base frame
+_PAYLOAD_HALF_SIZE = 0.11, 0.07, 0.04  # m
+
+
+def robot_spec(config: SimConfig) -> Spec:
+    """The robot alone, with a site at the IMU and at each foot, and motors in motor order."""
+    spec = _read(config.model) if config.model else mujoco.MjSpec.from_string(go2_mjcf())
+    trunk = trunk_of(spec)
+    # A scene file brings its own ground and props, and a robot file its own motors and sensors.
+    props = [body for body in spec.worldbody.bodies if body != trunk]
+    for element in (*spec.keys, *spec.sensors, *spec.actuators, *spec.worldbody.geoms, *props):
+        spec.delete(element)
+    trunk.add_site(name=IMU_SITE, pos=IMU_POSITION, group=4)
+
+    actuator = config.actuator
+    for index, name in enumerate(JOINT_NAMES):
+        joint = spec.joint(name)
+        if actuator.damping is not None:
+            joint.damping[0] = actuator.damping
+        if actuator.armature is not None:
+            joint.armature = actuator.armature
+        if actuator.friction is not None:
+            joint.frictionloss = actuator.friction[index]
+        motor = spec.add_actuator(name=name, target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
+        motor.set_to_motor()
+        motor.gear[0], motor.ctrllimited, motor.forcelimited = 1.0, False, False
+    for site, foot in zip(FOOT_SITES, feet_of(spec), strict=True):
+        # A touch sensor counts the contacts inside its site, which must enclose the foot.
+        foot.parent.add_site(
+            name=site, pos=foot.pos, type=mujoco.mjtGeom.mjGEOM_SPHERE, size=[0.026] * 3, group=4
+        )
+    if config.suspended:
+        spec.delete(trunk.joints[0])
+        trunk.pos, trunk.quat = [0, 0, SUSPENDED_HEIGHT], [1, 0, 0, 0]
+    if config.payload > 0:
+        _add_payload(trunk, config.payload)
+    return spec
+
+
+def trunk_of(spec: Spec) -> Spec:
+    return spec.joint(JOINT_NAMES[0]).parent.parent
+
+
+def feet_of(spec: Spec) -> list[Spec]:
+    """For each leg, the collision shape at the end of its calf, or None."""
+    feet = []
+    for name in JOINT_NAMES[2::3]:
+        calf = spec.joint(name).parent
+        shapes = [(geom.pos, geom) for geom in calf.geoms]
+        shapes += [(body.pos + geom.pos, geom) for body in calf.bodies for geom in body.geoms]
+        found = (
+            geom
+            for position, geom in shapes
+            if (geom.contype or geom.conaffinity)
+            and np.linalg.norm(position - [0, 0, -CALF_LENGTH]) < _TOLERANCE
+        )
+        feet.append(next(found, None))
+    return feet
+
+
+def _read(path: Path) -> Spec:
+    if not path.is_file():
+        raise InputError(f"{path}: no such model file. Give the path of a Go2 MJCF (.xml).")
+    if path.suffix != ".xml":
+        raise InputError(f"{path}: MuJoCo reads an MJCF only if its name ends in .xml. Rename it.")
+    if path.stat().st_size > _MAX_BYTES:
+        raise InputError(f"{path}: an MJCF may be at most 5 MB. Keep meshes in their own files.")
+    try:
+        spec = mujoco.MjSpec.from_file(str(path.resolve()))
+        model = spec.compile()
+    except ValueError as error:
+        reason = " ".join(str(error).split())
+        raise InputError(f"{path}: MuJoCo cannot load this model: {reason}") from error
+
+    hinge = mujoco.mjtJoint.mjJNT_HINGE
+    hinges = {joint.name for joint in spec.joints if joint.type == hinge}
+    if missing := [name for name in JOINT_NAMES if name not in hinges]:
+        raise InputError(
+            f"{path}: no hinge joint is named {', '.join(missing)}. Use Unitree's joint names."
+        )
+    trunk = trunk_of(spec)
+    if [joint.type for joint in trunk.joints] != [mujoco.mjtJoint.mjJNT_FREE]:
+        raise InputError(
+            f"{path}: the body that carries the hips, '{trunk.name}', needs a <freejoint/>."
+            " To fix the trunk in the air, set sim.suspended."
+        )
+    for index, name in enumerate(JOINT_NAMES):
+        leg, part = divmod(index, 3)
+        joint, axis = model.joint(name), [0, 1, 0] if part else [1, 0, 0]
+        if not np.allclose(joint.axis, axis, atol=0.01):
+            raise InputError(f"{path}: {name} must turn about {axis}, as a Go2's does.")
+        offset = model.body_pos[joint.bodyid[0]] - HIP_POSITIONS[leg]
+        if part == 0 and np.linalg.norm(offset) > _TOLERANCE:
+            raise InputError(f"{path}: {name} must be at {HIP_POSITIONS[leg]} m in the trunk.")
+    for name, foot in zip(LEGS, feet_of(spec), strict=True):
+        if foot is None:
+            raise InputError(
+                f"{path}: the {name} calf has no foot."
+                f' Add a colliding <geom size="0.022" pos="0 0 -{CALF_LENGTH}"/>.'
+            )
+    return spec
+
+
+def payload_inertia(mass: float) -> Array:
+    """(3,) kg m^2 about its own centre."""
+    squares = np.square(_PAYLOAD_HALF_SIZE)
+    return np.asarray(mass * (squares.sum() - squares) / 3)
+
+
+def _add_payload(trunk: Spec, mass: float) -> None:
+    payload = trunk.add_body(
+        name="surefoot_payload",
+        pos=PAYLOAD_CENTRE,
+        ipos=[0, 0, 0],
+        mass=mass,
+        inertia=payload_inertia(mass),
+        explicitinertial=True,
+    )
+    payload.add_geom(
+        type=mujoco.mjtGeom.mjGEOM_BOX,
+        size=_PAYLOAD_HALF_SIZE,
+        contype=0,
+        conaffinity=0,
+        group=2,
+        rgba=[0.2, 0.4, 0.7, 1],
+    )

@@ -1,0 +1,150 @@
+"""What is being examined, and the walks that it is given."""
+
+import functools
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from surefoot.deploy.loops.policy import facts_of
+from surefoot.deploy.mission import Mission
+from surefoot.deploy.script import Script, Step
+from surefoot.errors import InputError
+from surefoot.policy_export.policy import Policy
+from surefoot.safety.envelope import Envelope
+from surefoot.sim2real.preflight.suite import Condition, Suite
+from surefoot.sim2real.run_config import WALK_BEGINS, RunConfig
+
+LEG_TIME = 3.0  # s of each command in a tour
+STAND_TIME = 2.0  # s at zero command, at either end of a tour
+STOP_TIME = 1.0  # s at zero command after a condition's walk
+PUSH_TIME = 0.1  # s
+ESTOP_AT = 3.0  # s into the drill's walk
+
+
+class Walk(NamedTuple):
+    """All that `surefoot run` needs to repeat a trial."""
+
+    name: str
+    config: RunConfig
+    steps: dict[str, Step]  # by what each is called in messages
+    lockstep: bool = True
+
+    @property
+    def script(self) -> Script:
+        return Script(steps=tuple(self.steps.values()))
+
+
+class Candidate(NamedTuple):
+    """The policy is kept as the bytes that will travel, so that those are what is tested."""
+
+    name: str
+    policy_file: bytes
+    config: RunConfig
+
+    @property
+    def policy(self) -> Policy:
+        return _opened(self.policy_file)
+
+    @property
+    def envelope(self) -> Envelope:
+        """The commands that a real robot would be allowed."""
+        return Mission(facts_of(self.policy), self.config, hardware=True).envelope()
+
+    def check(self, suite: Suite) -> None:
+        """Refuse settings that no real robot may run, or that leave the suite no room."""
+        simulated_only = {
+            "safety.envelope": not self.config.safety.envelope,
+            "true_velocity": self.config.true_velocity,
+            "supervisor.terrain_input": self.config.supervisor.terrain_input == "height-map",
+        }
+        for field, found in simulated_only.items():
+            if found:
+                raise InputError(f"{field}: a real robot cannot run this setting. Remove it.")
+        hardest = [Condition(**{name: max(each.levels)}) for name, each in suite.margins if each]
+        for condition in *hardest, *suite.conditions.values():
+            self.walk("", condition, suite.walk_seconds)
+
+    def tours(self) -> list[Walk]:
+        """Every direction at full stick, on a flat floor.
+
+        The bare policy goes first. The guard falls back on it, and no supervisor hides its faults.
+        """
+        still = Step(duration=STAND_TIME)
+        steps = {"stand": still, **self._legs(), "stop": still}
+        controller, payload = self.config.controller, self.config.sim.payload
+        tours = [Walk("bare policy", self._world({"controller": "policy"}), steps)]
+        if controller != "policy":
+            tours.append(Walk(controller.value, self._world(), steps))
+        if payload:
+            tours.append(Walk("no payload", self._world({"sim": {"payload": 0.0}}), steps))
+        return tours
+
+    def walk(self, name: str, condition: Condition, seconds: float, seed: int = 0) -> Walk:
+        """Ahead at full stick, and then a stop. `seed` is added to the config's."""
+        sim, force = self.config.sim, condition.push
+        ground = {"terrain", "roughness", "slope_degrees", "step_height", "friction"}
+        pushes = [
+            {
+                "time": WALK_BEGINS + at * seconds,
+                "force": (0, side * force, 0),
+                "duration": PUSH_TIME,
+            }
+            for at, side in ((0.33, 1), (0.7, -1))
+        ]
+        changes = condition.model_dump(include=ground) | {
+            "seed": (sim.seed + seed) % 2**32,
+            "payload": sim.payload + condition.payload,
+            "actuator": {"delay": round(sim.actuator.delay + condition.delay, 6)},
+            "pushes": pushes if force else [],
+        }
+        steps = {"walk": self._ahead(seconds), "stop": Step(duration=STOP_TIME)}
+        return Walk(name, self._world({"sim": changes}), steps)
+
+    def drill(self) -> Walk:
+        """L2+B at full speed."""
+        config = self._world({"faults": [{"name": "remote-estop", "at": ESTOP_AT}]})
+        return Walk("e-stop", config, {"walk": self._ahead(ESTOP_AT + 1)})
+
+    def _legs(self) -> dict[str, Step]:
+        envelope = self.envelope
+        (ahead, left, turn_left), (back, right, turn_right) = envelope.high, envelope.low
+        commands = {
+            "walk forward": (ahead, 0, 0),
+            "walk backward": (back, 0, 0),
+            "walk left": (0, left, 0),
+            "walk right": (0, right, 0),
+            "turn left": (0, 0, turn_left),
+            "turn right": (0, 0, turn_right),
+            "walk a curve": (ahead, 0, turn_left) if ahead and turn_left else (0, 0, 0),
+        }
+        return {
+            name: Step(duration=LEG_TIME, vx=vx, vy=vy, wz=wz)
+            for name, (vx, vy, wz) in commands.items()
+            if np.any([vx, vy, wz])
+        }
+
+    def _ahead(self, seconds: float) -> Step:
+        return Step(duration=seconds, vx=self.envelope.high[0])
+
+    def _world(self, changes: dict[str, Any] | None = None) -> RunConfig:
+        """The user's config under a real robot's speed cap, on a quiet, flat floor."""
+        settings = self.config.model_dump(exclude_unset=True, exclude=_NOT_SIMULATED)
+        capped = {
+            "controller": self.config.controller,
+            "safety": {"max_speed": self.envelope.max_speed},
+        }
+        quiet = RunConfig.model_validate(settings).overridden(capped, "--config")
+        return quiet.overridden(changes or {}, "the suite, added to the config")
+
+
+# The suite chooses the first four. A real robot's foot sensors are not the virtual one's.
+_NOT_SIMULATED: dict[str, Any] = {
+    "faults": True,
+    "sim": {"terrain", "pushes", "suspended"},
+    "estimator": {"foot_calibration"},
+}
+
+
+@functools.lru_cache(maxsize=1)
+def _opened(policy_file: bytes) -> Policy:
+    return Policy.from_bytes(policy_file)

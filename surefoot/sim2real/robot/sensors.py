@@ -1,0 +1,94 @@
+"""True readings in, LowState fields out, with the errors of real sensors."""
+
+import math
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from surefoot.arrays import Array
+from surefoot.go2.layout import LOW_STATE
+from surefoot.go2.state import (
+    ACCELEROMETER,
+    GYRO,
+    JOINT_DQ,
+    JOINT_Q,
+    JOINT_TAU,
+    MOTION_SLOTS,
+    TICK_MODULUS,
+)
+from surefoot.sim2real.physics.interface import FOOT_FORCE
+from surefoot.sim2real.sim_config import SensorConfig
+
+_MOTION, _TORQUE, _FEET = len(MOTION_SLOTS), JOINT_TAU.start, FOOT_FORCE.start
+_RPY_SLOTS = LOW_STATE.slots("imu_state", "rpy")
+_FOOT_SLOTS = LOW_STATE.slots("foot_force")
+_TICK_SLOT = int(LOW_STATE.slots("tick"))
+_FULL_SCALE = 4095  # counts of a foot sensor
+_BLOCK = 500  # samples of noise drawn at once
+
+
+class Sensors:
+    """Writes the fields that change at every tick into `message`, a LowState's wire bytes."""
+
+    def __init__(self, config: SensorConfig, seed: int, message: bytearray) -> None:
+        self._random = random = np.random.default_rng([seed, 2])
+        self._message = np.frombuffer(message, np.uint8)
+        # One entry for each value of `RobotState.motion`, then one for each foot.
+        self._deviation, self._bias = np.zeros((2, _MOTION + 4))
+        self._deviation[GYRO] = config.gyro_noise
+        self._deviation[ACCELEROMETER] = config.accelerometer_noise
+        self._deviation[JOINT_Q] = config.joint_position_noise
+        self._deviation[JOINT_DQ] = config.joint_speed_noise
+        self._deviation[JOINT_TAU] = config.torque_noise
+        self._bias[GYRO] = config.gyro_bias * random.choice([-1, 1], 3)
+        self._bias[ACCELEROMETER] = config.accelerometer_bias * random.choice([-1, 1], 3)
+
+        self._foot_gain = 1 + config.foot_force_gain * random.uniform(-1, 1, 4)
+        self._deviation[_MOTION:] = config.foot_force_noise * self._foot_gain
+        self._bias[_MOTION:] = config.foot_force_offset * random.uniform(0.4, 1, 4)
+
+        bearing, half = random.uniform(0, math.tau), config.tilt_offset / 2
+        axis = math.sin(half) * np.array([math.cos(bearing), math.sin(bearing)])
+        self._tilt = np.array([math.cos(half), *axis])  # w, x, y of a quaternion
+        self._errors: list[Array] = []
+        self._oldest = config.joint_position_age
+
+    def write(self, readings: Array, torque: Array, tick: int) -> None:
+        if not self._errors:
+            noise = self._random.standard_normal((_BLOCK, len(self._bias)))
+            self._errors = list(self._bias + self._deviation * noise)
+        errors, tick = self._errors.pop(), tick % TICK_MODULUS
+        if self._oldest:
+            errors[JOINT_Q] -= readings[JOINT_DQ] * self._random.uniform(0, self._oldest, 12)
+        _write(self._message, readings, torque, errors, self._tilt, self._foot_gain, tick)
+
+
+@numba.njit(cache=True)
+def _write(
+    message: NDArray[np.uint8],
+    readings: Array,
+    torque: Array,
+    errors: Array,
+    tilt: Array,
+    foot_gain: Array,
+    tick: int,
+) -> None:
+    floats = message.view(np.float32)
+    a, b, c, d = readings[0], readings[1], readings[2], readings[3]
+    w = a * tilt[0] - b * tilt[1] - c * tilt[2]
+    x = a * tilt[1] + b * tilt[0] - d * tilt[2]
+    y = a * tilt[2] + c * tilt[0] + d * tilt[1]
+    z = b * tilt[2] - c * tilt[1] + d * tilt[0]
+    for index, value in enumerate((w, x, y, z)):
+        floats[MOTION_SLOTS[index]] = value
+    floats[_RPY_SLOTS[0]] = math.atan2(2 * (w * x + y * z), 1 - 2 * (x * x + y * y))
+    floats[_RPY_SLOTS[1]] = math.asin(min(max(2 * (w * y - x * z), -1.0), 1.0))
+    floats[_RPY_SLOTS[2]] = math.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
+    for index in range(4, _MOTION):
+        value = readings[index] if index < _TORQUE else torque[index - _TORQUE]
+        floats[MOTION_SLOTS[index]] = value + errors[index]
+    for foot in range(4):
+        counts = foot_gain[foot] * readings[_FEET + foot] + errors[_MOTION + foot]
+        message.view(np.int16)[_FOOT_SLOTS[foot]] = round(min(max(counts, 0.0), _FULL_SCALE))
+    message.view(np.uint32)[_TICK_SLOT] = tick

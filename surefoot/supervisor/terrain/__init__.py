@@ -1,1 +1,0 @@
-"""The terrain descriptor, and the paper's terrain-conditioned GP-MPC (its section 4)."""
