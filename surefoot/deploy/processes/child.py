@@ -12,9 +12,6 @@ from multiprocessing.reduction import send_handle
 from surefoot.errors import SurefootError
 
 GUARD, CONTROLLER = f"{__package__}.guard_process", f"{__package__}.controller_process"
-    "surefoot.deploy.processes.guard_process",
-    "surefoot.deploy.processes.controller_process",
-)
 _MAIN = f"{__package__}.child_main"
 EXIT_GRACE = 2.0  # s for a child to leave by itself before it is killed
 
