@@ -32,6 +32,7 @@ from surefoot.go2.rotations import tilt
 from surefoot.policy_export.loading import load_policy
 from surefoot.safety.config import SafetyConfig
 from surefoot.sim2real.lockstep import Lockstep
+from surefoot.sim2real.robot.faults import inject
 from surefoot.sim2real.robot.serving import serve_robot
 from surefoot.sim2real.run_config import WALK_BEGINS, RunConfig
 from surefoot.sim2real.sim_config import SimConfig
@@ -125,7 +126,7 @@ def in_real_time(cause: str, seed: int) -> float:
 def provoke(robot: Witness, launcher: int) -> None:
     if robot.cause in ROBOT_CAUSES:
         robot.caused = None if robot.cause == "tilt" else time.monotonic()
-        return robot.inject(robot.cause)
+        return inject(robot, robot.cause)
     role, action = robot.cause.split("-")
     children = Path(f"/proc/{launcher}/task/{launcher}/children").read_text().split()
     (pid,) = (p for p in children if f"{role}_process" in Path(f"/proc/{p}/cmdline").read_text())

@@ -40,7 +40,11 @@ Terrain = Annotated[
     str | None, typer.Option(metavar="flat|rough|slope|steps", help="[default: flat]")
 ]
 Payload = Annotated[float | None, typer.Option(metavar="KG", help="A load on the robot's back.")]
-Seed = Annotated[int | None, typer.Option(metavar="N", help="Of the terrain and the sensors.")]
+Seed = Annotated[int | None, typer.Option(metavar="N", help="Of the terrain and the robot.")]
+Variation = Annotated[
+    str | None,
+    typer.Option(metavar="none|field", help="`field` draws a robot as poor as real ones, by seed."),
+]
 Model = Annotated[Path | None, typer.Option(metavar="MJCF", help="Another model of the Go2.")]
 Viewer = Annotated[bool, typer.Option("--viewer", help="Show the virtual robot in a window.")]
 Faults = Annotated[
@@ -75,16 +79,8 @@ def network_of(robot: str | None, attach: int | None) -> "Network | None":
     return None if attach is None else Network.loopback(attach)
 
 
-def simulated_world(
-    backend: str | None,
-    terrain: str | None,
-    payload: float | None,
-    seed: int | None,
-    model: Path | None,
-    faults: list[str] | None,
-) -> dict[str, Any]:
+def simulated_world(faults: list[str] | None, **sim: object) -> dict[str, Any]:
     """Those options as changes to a config."""
-    sim = {"backend": backend, "terrain": terrain, "payload": payload, "seed": seed, "model": model}
     return {"sim": sim, "faults": _parse_faults(faults)}
 
 

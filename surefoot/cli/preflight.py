@@ -49,7 +49,7 @@ def preflight(
 
     suite_path = find_suite(suite)
     demands = read_suite(suite_path)
-    world = options.simulated_world(sim, None, payload, seed, model, None)
+    world = options.simulated_world(None, backend=sim, payload=payload, seed=seed, model=model)
     settings = read_config(layout.config_for(policy, config))
     settings = settings.overridden({"controller": controller, **world}, "command line")
     require_backend(settings.sim)

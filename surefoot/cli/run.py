@@ -45,6 +45,7 @@ def run(
     terrain: options.Terrain = None,
     payload: options.Payload = None,
     seed: options.Seed = None,
+    variation: options.Variation = None,
     fault: options.Faults = None,
     model: options.Model = None,
     suspended: options.Suspended = False,
@@ -79,13 +80,13 @@ def run(
 
     options.one_of(command=command, script=script)
     options.one_of(suspended=suspended, controller=controller)
-    simulated_only = {"sim": sim, "lockstep": lockstep, "terrain": terrain, "seed": seed}
-    for name, value in (
-        simulated_only | {"fault": fault, "model": model, "viewer": viewer}
+    virtual = {"terrain": terrain, "seed": seed, "variation": variation, "model": model}
+    for name, value in dict(
+        virtual, sim=sim, lockstep=lockstep, fault=fault, viewer=viewer
     ).items():
         options.one_of(attach=attach, robot=robot, **{name: value})
     network = options.network_of(robot, attach)
-    world = options.simulated_world(sim, terrain, payload, seed, model, fault)
+    world = options.simulated_world(fault, backend=sim, payload=payload, **virtual)
     changes = {"controller": controller, **world}
     declared = read_config(config_for(policy, config)).overridden(changes, "command line")
     settings = declared.suspended() if suspended else declared

@@ -21,6 +21,7 @@ def sim(
     terrain: options.Terrain = None,
     payload: options.Payload = None,
     seed: options.Seed = None,
+    variation: options.Variation = None,
     fault: options.Faults = None,
     model: options.Model = None,
     suspended: options.Suspended = False,
@@ -38,7 +39,7 @@ def sim(
     from surefoot.deploy.processes import realtime
     from surefoot.deploy.processes.realtime_link import realtime_link
     from surefoot.sim2real.physics.backends import require_backend
-    from surefoot.sim2real.robot.faults import ROBOT_FAULTS
+    from surefoot.sim2real.robot.faults import ROBOT_FAULTS, inject
     from surefoot.sim2real.robot.serving import serve_robot
     from surefoot.sim2real.robot.stock_controller import StockController
     from surefoot.sim2real.run_config import read_config
@@ -48,7 +49,8 @@ def sim(
     network = Network.loopback(domain)
     if duration is not None and not duration > 0:
         raise InputError(f"--duration: give a time above 0 s, not {duration}.")
-    changes = options.simulated_world(simulator, terrain, payload, seed, model, fault)
+    virtual = {"terrain": terrain, "seed": seed, "variation": variation, "model": model}
+    changes = options.simulated_world(fault, backend=simulator, payload=payload, **virtual)
     settings = read_config(config).overridden(changes, "command line")
     settings = settings.suspended() if suspended else settings
     pending = sorted(settings.faults, key=lambda timed: timed.at)
@@ -68,7 +70,7 @@ def sim(
         print(f"A virtual Go2 is up. Join it: surefoot run --attach {domain}", file=sys.stderr)
         for _ in serve_robot(robot, link):
             while pending and pending[0].at <= robot.time:
-                robot.inject(pending.pop(0).name)
+                inject(robot, pending.pop(0).name)
             if window:
                 window.sync()
             if signals or robot.time >= (duration or math.inf):

@@ -19,7 +19,7 @@ from surefoot.go2.state import RobotState
 from surefoot.policy_export.policy import Policy
 from surefoot.safety import watchdog
 from surefoot.safety.faults import Fault
-from surefoot.sim2real.robot.faults import ROBOT_FAULTS
+from surefoot.sim2real.robot.faults import ROBOT_FAULTS, inject
 from surefoot.sim2real.run_config import RunConfig, describe_run
 from surefoot.sim2real.virtual_go2 import VirtualGo2
 from surefoot.supervisor.config import PERIOD as SUPERVISOR_PERIOD
@@ -144,7 +144,7 @@ class Lockstep:
 
     def _inject(self, name: str) -> None:
         if name in ROBOT_FAULTS:
-            self.robot.inject(name)
+            inject(self.robot, name)
         elif name in _ALARMS:
             self.alarms |= 1 << _ALARMS[name]
         elif name in ("controller-kill", "controller-freeze"):

@@ -13,6 +13,7 @@ from surefoot.files import read_yaml, suggestion, validate
 from surefoot.safety.config import SafetyConfig
 from surefoot.safety.machine import SETTLE_TIME, STAND_UP_TIME
 from surefoot.sim2real.robot.faults import ROBOT_FAULTS, with_tick_wrap
+from surefoot.sim2real.robot.variation import drawn
 from surefoot.sim2real.sim_config import SimConfig
 from surefoot.trials.header import Header, Source
 
@@ -41,9 +42,9 @@ class RunConfig(ControlConfig):
         return faults
 
     def virtual_robot(self) -> SimConfig:
-        """`sim`, with the faults that have to be built in."""
+        """`sim` as drawn, with the faults that have to be built in."""
         wraps = [fault.at for fault in self.faults if fault.name == "tick-wrap"]
-        return with_tick_wrap(self.sim, WALK_BEGINS + wraps[0]) if wraps else self.sim
+        return drawn(with_tick_wrap(self.sim, WALK_BEGINS + wraps[0]) if wraps else self.sim)
 
     def suspended(self) -> "RunConfig":
         """For a hanging robot, whose speed no supervisor could correct."""
@@ -72,6 +73,7 @@ def describe_run(
     """The log's header. It holds all that replay needs besides the policy and the signals."""
     simulated = source not in ("robot", "attach")
     resolved = config.model_dump(mode="json")
+    resolved["sim"] = drawn(config.sim).model_dump(mode="json")
     if not simulated:  # of another robot we know only what the user declared
         resolved["sim"] = {key: resolved["sim"][key] for key in ("payload", "suspended")}
     resolved["script"] = mission.script and mission.script.model_dump(mode="json")

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
@@ -20,6 +20,11 @@ class IsaacEngine(StrEnum):
     ISAACSIM = "isaacsim"  # PhysX inside Isaac Sim, which must be installed beside Isaac Lab
 
 
+class Variation(StrEnum):
+    NONE = "none"  # the nominal robot
+    FIELD = "field"  # `seed` draws all that the config leaves out from the field population
+
+
 class TerrainKind(StrEnum):
     FLAT = "flat"
     ROUGH = "rough"  # random heights within `roughness`, on a 0.1 m grid
@@ -31,12 +36,16 @@ class ActuatorConfig(Settings):
     """`surefoot fit` finds these from a log. What is left out stays as the model has it."""
 
     delay: float = Field(0.004, ge=0, le=0.2)  # s from a command's arrival to its effect
+    jitter: float = Field(0.0, ge=0, le=0.02)  # s by which that delay wanders either way
+    speed_limited: bool = True  # torque falls with speed. In Unitree's simulator it does not.
     damping: float | None = Field(None, ge=0, le=5)  # N m s/rad
     armature: float | None = Field(None, ge=0.001, le=0.2)  # kg m^2, the rotor's at the joint
     # N m, dry, in motor order. May be written as one number, or three: hip, thigh, calf.
     friction: tuple[Annotated[float, Field(ge=0, le=5)], ...] | None = None
+    # The share of its reported torque that each joint delivers. Written like `friction`.
+    strength: tuple[Annotated[float, Field(ge=0.1, le=1.5)], ...] | None = None
 
-    @field_validator("friction", mode="before")
+    @field_validator("friction", "strength", mode="before")
     @classmethod
     def _for_every_joint(cls, value: Any) -> Any:
         if value is None:
@@ -50,18 +59,25 @@ class ActuatorConfig(Settings):
 class SensorConfig(Settings):
     """Noise is a standard deviation per sample. Biases keep their size; the seed sets the rest."""
 
+    delay: float = Field(0.0, ge=0, le=0.05)  # s from a measurement to its state's departure
+    jitter: float = Field(0.0, ge=0, le=0.02)  # s by which that delay wanders either way
     gyro_noise: float = Field(0.02, ge=0, le=1)  # rad/s
     gyro_bias: float = Field(0.002, ge=0, le=0.5)  # rad/s, on each axis
+    yaw_drifts: bool = False  # the reported yaw integrates that bias
+    accelerometer_scale: float = Field(1.0, ge=0.5, le=1.5)
     accelerometer_noise: float = Field(0.3, ge=0, le=10)  # m/s^2
     accelerometer_bias: float = Field(0.1, ge=0, le=5)  # m/s^2, on each axis
     tilt_offset: float = Field(0.01, ge=0, le=0.3)  # rad, about a level axis of the trunk
     joint_position_noise: float = Field(0.0001, ge=0, le=0.1)  # rad
     joint_position_age: float = Field(0.0, ge=0, le=0.01)  # s; each sample is up to this old
+    joint_zero_error: float = Field(0.0, ge=0, le=0.1)  # rad; each encoder is off by up to this
     joint_speed_noise: float = Field(0.1, ge=0, le=5)  # rad/s
     torque_noise: float = Field(0.1, ge=0, le=5)  # N m
     foot_force_noise: float = Field(5.0, ge=0, le=100)  # N
     foot_force_offset: float = Field(25.0, ge=0, le=500)  # counts; each foot has 40 to 100% of it
-    foot_force_gain: float = Field(0.25, ge=0, le=0.9)  # counts per newton are within 1 +- this
+    foot_force_scale: float = Field(1.0, gt=0, le=10)  # counts per newton
+    foot_force_gain: float = Field(0.25, ge=0, le=0.9)  # each foot has that scale times 1 +- this
+    dead_feet: tuple[Literal["FR", "FL", "RR", "RL"], ...] = ()  # their sensors stick near 95
 
 
 class Push(Settings):
@@ -86,15 +102,19 @@ class SimConfig(Settings):
     backend: Backend = Backend.MUJOCO
     model: Path | None = None  # a Go2 MJCF to use in place of ours
     seed: int = Field(0, ge=0, lt=2**32)
+    variation: Variation = Variation.NONE
     terrain: TerrainKind = TerrainKind.FLAT
     roughness: float = Field(0.05, gt=0, le=0.15)  # m, either way
     slope_degrees: float = Field(15.0, gt=0, le=35)
     step_height: float = Field(0.1, gt=0, le=0.25)  # m
     friction: float = Field(0.8, ge=0.02, le=3)  # between the robot and the ground
+    # m, the feet's resistance to rolling; twice that to spinning. Unset or 0: as the model has it.
+    rolling_friction: float | None = Field(None, ge=0, le=0.05)
     # s, the time constant of foot contact: 0.01 is rubber on a hard floor, 0.04 a foam mat.
     foot_softness: float = Field(0.01, ge=0.004, le=0.1)
     payload: float = Field(0.0, ge=0, le=30)  # kg, a box on the robot's back
     suspended: bool = False  # the trunk is fixed in the air
+    idle_remote_is_silent: bool = False  # an untouched remote reads as zeros, like an absent one
     battery: float = Field(90.0, ge=0, le=100)  # percent at the start
     first_tick: int = Field(0, ge=0, lt=2**32)  # ms, the robot's clock at the start
     pushes: tuple[Push, ...] = Field((), max_length=1000)

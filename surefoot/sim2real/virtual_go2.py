@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.arrays import Array
-from surefoot.errors import InputError
 from surefoot.go2.body import SIDE
 from surefoot.go2.command import DQ, KD, KP, TAU, MotorCommand, Q, decode_command
 from surefoot.go2.crc import Checksum
@@ -28,8 +27,9 @@ from surefoot.sim2real.physics.interface import (
 )
 from surefoot.sim2real.physics.terrain import make_terrain
 from surefoot.sim2real.robot.actuator import limit_torque
-from surefoot.sim2real.robot.faults import INJECTORS
+from surefoot.sim2real.robot.delay_line import DelayLine
 from surefoot.sim2real.robot.sensors import Sensors
+from surefoot.sim2real.robot.variation import drawn
 from surefoot.sim2real.robot.vitals import Vitals, healthy_state
 from surefoot.sim2real.sim_config import SimConfig
 from surefoot.trials.records import Truth
@@ -45,20 +45,24 @@ _CHECKSUM = Checksum(LOW_STATE)
 
 
 class VirtualGo2:
-    """Starts lying with limp motors. They then hold the last valid command for ever."""
+    """A simulated Go2. It starts lying limp; its motors hold the last valid command for ever."""
 
     def __init__(self, config: SimConfig) -> None:
-        self.config = config
+        self.config = config = drawn(config)
         self.terrain = make_terrain(config)
         self.physics = make_physics(config, self.terrain)
         self.rejected_commands = 0  # with a wrong length or CRC, or a non-finite value
         self._message = healthy_state()
         self._sensors = Sensors(config.sensors, config.seed, self._message)
         self._steps = 0
-        self._delay = round(config.actuator.delay / PERIOD)
+        actuator, sensors = config.actuator, config.sensors
+        random = np.random.default_rng([config.seed, 5])
+        self._commands = DelayLine[MotorCommand](actuator.delay, actuator.jitter, random)
+        self._states = DelayLine[bytes](sensors.delay, sensors.jitter, random)
+        self._strength = np.array(actuator.strength or np.ones(12))
+        self._reported = np.zeros(12)  # N m
         self._command: MotorCommand = np.zeros((5, 12))
         self._last_received: bytes | None = None
-        self._in_flight: deque[tuple[int, MotorCommand]] = deque()
         self._effort = np.zeros((2, 12))
         self._pushes: list[tuple[int, Array]] = []  # last step, wrench
         self._planned_pushes = deque(sorted(config.pushes, key=lambda push: push.time))
@@ -67,6 +71,7 @@ class VirtualGo2:
         # What injected faults act on.
         self.vitals = Vitals(config.battery, self._message)
         self.cable_connected = True
+        self.hands: Callable[[Array], Array] | None = None  # readings to a wrench on the trunk
         self.corruptions: list[Callable[[NDArray[np.void]], None]] = []  # edit the LowState
         self.downlink: Callable[[bytes], bytes | None] | None = None  # drops or delays it
 
@@ -75,8 +80,8 @@ class VirtualGo2:
         for _ in range(_SETTLING_STEPS):
             self.physics.step()
         # Load the compiled code now, not in the first tick.
-        _drive(self._command, self.physics.readings, self.physics.torque, self._effort)
-        self._sensors.write(self.physics.readings, self.physics.torque, config.first_tick)
+        self._run_motors()
+        self._sensors.write(self.physics.readings, self._reported, config.first_tick)
 
     @property
     def time(self) -> float:
@@ -91,7 +96,8 @@ class VirtualGo2:
     @remote.setter
     def remote(self, remote: Remote | None) -> None:
         self._remote = remote
-        self._message[_REMOTE] = ABSENT if remote is None else remote.encode()
+        silent = remote == Remote() and self.config.idle_remote_is_silent
+        self._message[_REMOTE] = ABSENT if remote is None or silent else remote.encode()
 
     def receive(self, lowcmd: bytes) -> None:
         """Take a LowCmd. It acts once the command delay has passed."""
@@ -102,16 +108,18 @@ class VirtualGo2:
             self.rejected_commands += 1
             return
         self._last_received = lowcmd
-        self._in_flight.append((self._steps + self._delay, command))
+        self._commands.put(self._steps, command)
 
     def step(self) -> bytes | None:
-        """Advance 2 ms. Returns the LowState, or None while the link is down."""
+        """Advance 2 ms. Returns the LowState, or None if the link delivers none in this step."""
         physics, message, steps = self.physics, self._message, self._steps
-        while self._in_flight and self._in_flight[0][0] <= steps:
-            self._command = self._in_flight.popleft()[1]
+        if (command := self._commands.take(steps)) is not None:
+            self._command = command
         if self._pushes or self._planned_pushes:
             self._apply_pushes()
-        _drive(self._command, physics.readings, physics.torque, self._effort)
+        if self.hands:
+            physics.push(self.hands(physics.readings))
+        self._run_motors()
         physics.step()
         self._steps += 1
 
@@ -120,16 +128,19 @@ class VirtualGo2:
             self._effort[:] = 0.0
             physics.centre_terrain(*self.terrain.tile_centre(*physics.readings[POSITION][:2]))
         tick = self.config.first_tick + _TICKS_PER_STEP * self._steps
-        self._sensors.write(physics.readings, physics.torque, tick)
+        self._sensors.write(physics.readings, self._reported, tick)
         if self.corruptions:
             fields = LOW_STATE.to_structs(bytes(message)).reshape(())
             for corrupt in self.corruptions:
                 corrupt(fields)
             message = bytearray(LOW_STATE.to_wire(fields))
         message[-4:] = _CHECKSUM.of(message)
-        if not self.cable_connected:
+        self._states.put(steps, bytes(message))
+        # A real robot has been sending all along, so the first state is not kept waiting.
+        state = self._states.take(steps) if steps else bytes(message)
+        if state is None or not self.cable_connected:
             return None
-        return bytes(message) if self.downlink is None else self.downlink(bytes(message))
+        return state if self.downlink is None else self.downlink(state)
 
     def truth(self) -> Truth:
         readings = self.physics.readings.copy()
@@ -151,12 +162,6 @@ class VirtualGo2:
         wrench = np.concatenate([world, np.cross([0.0, 0.0, height], world)])
         self._pushes.append((self._steps + round(duration / PERIOD), wrench))
 
-    def inject(self, name: str) -> None:
-        """Start one of `ROBOT_FAULTS` now."""
-        if name not in INJECTORS:
-            raise InputError(f"there is no robot fault '{name}'. Choose: {', '.join(INJECTORS)}.")
-        INJECTORS[name].start(self)
-
     def close(self) -> None:
         self.physics.close()
 
@@ -165,6 +170,18 @@ class VirtualGo2:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _run_motors(self) -> None:
+        _drive(
+            self._command,
+            self.physics.readings,
+            self._sensors.joint_zeros,
+            self._strength,
+            self.config.actuator.speed_limited,
+            self._reported,
+            self.physics.torque,
+            self._effort,
+        )
 
     def _apply_pushes(self) -> None:
         while self._planned_pushes and round(self._planned_pushes[0].time / PERIOD) <= self._steps:
@@ -176,11 +193,20 @@ class VirtualGo2:
 
 
 @numba.njit(cache=True)
-def _drive(command: MotorCommand, readings: Array, torque: Array, effort: Array) -> None:
-    """Set `torque` from the command, and add its square and its driving power to `effort`."""
-    q, dq = readings[_Q : _Q + 12], readings[_DQ : _DQ + 12]
+def _drive(
+    command: MotorCommand,
+    readings: Array,
+    zeros: Array,
+    strength: Array,
+    speed_limited: bool,
+    reported: Array,
+    delivered: Array,
+    effort: Array,
+) -> None:
+    """Set both torques from the command; add the square and the driving power to `effort`."""
+    q, dq = readings[_Q : _Q + 12] + zeros, readings[_DQ : _DQ + 12]
     wanted = command[TAU] + command[KP] * (command[Q] - q) + command[KD] * (command[DQ] - dq)
-    for joint, value in enumerate(limit_torque(wanted, dq)):
-        torque[joint] = value
+    for joint, value in enumerate(limit_torque(wanted, dq * speed_limited)):
+        reported[joint], delivered[joint] = value, strength[joint] * value
         effort[0, joint] += value * value
         effort[1, joint] += max(value * dq[joint], 0.0)

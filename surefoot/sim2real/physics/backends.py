@@ -39,6 +39,8 @@ def require_backend(config: SimConfig) -> None:
     isaac, softness = config.isaac, SimConfig.model_fields["foot_softness"].default
     if isaac.engine != IsaacEngine.NEWTON and config.foot_softness != softness:
         raise InputError("sim.foot_softness: PhysX contacts are rigid. Remove it, or use newton.")
+    if config.rolling_friction:
+        raise InputError("sim.rolling_friction: only MuJoCo has it. Remove it.")
     if isaac.usd is not None and config.model is not None:
         raise InputError("sim.isaac.usd and sim.model each name a robot. Keep one.")
     if isaac.usd is not None and not isaac.usd.is_file():

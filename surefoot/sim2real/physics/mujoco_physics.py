@@ -76,14 +76,14 @@ class MujocoPhysics:
 def _add_ground(spec: Spec, config: SimConfig, terrain: Terrain) -> None:
     ground = spec.worldbody.add_body(name=GROUND, mocap=True)
     shapes = mujoco.mjtGeom
-    foot = feet_of(spec)[0]
+    foot, rolling = feet_of(spec)[0], config.rolling_friction
     surface = {
         # The higher priority makes these the contact's values. The model's feet keep their
         # resistance to spinning and rolling, if they have any.
         "priority": 1 + max(geom.priority for geom in spec.geoms),
-        "friction": [config.friction, *foot.friction[1:]],
+        "friction": [config.friction, *((2 * rolling, rolling) if rolling else foot.friction[1:])],
         "solref": [config.foot_softness, 1],
-        "condim": max(foot.condim, 3),
+        "condim": 6 if rolling else max(foot.condim, 3),
         "contype": 0xFFFF,
         "conaffinity": 0xFFFF,
         "group": 0,

@@ -6,12 +6,18 @@ from collections import deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
+from surefoot.arrays import Array
+from surefoot.go2.body import GRAVITY, MASS
 from surefoot.go2.joints import MAX_SPEED, MAX_TORQUE, UPPER
 from surefoot.go2.remote import L2, B, Remote
-from surefoot.go2.state import PERIOD, TICK_MODULUS
+from surefoot.go2.rotations import roll_pitch_yaw
+from surefoot.go2.state import GYRO, PERIOD, QUATERNION, TICK_MODULUS
+from surefoot.sim2real.physics.interface import POSITION
 from surefoot.sim2real.sim_config import SimConfig
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # a config lists these faults without loading a simulator
     from surefoot.sim2real.virtual_go2 import VirtualGo2
 
 Start = Callable[["VirtualGo2"], None]
@@ -22,6 +28,9 @@ _HOT_MOTOR = 6  # the rear right hip
 _SHOVE = (0.0, 220.0, 0.0)  # N, to the left
 _SHOVE_HEIGHT, _SHOVE_DURATION = 0.4, 0.3  # m above the trunk, s
 _LATE_BY = 0.3  # s
+_LIFT_HEIGHT, _LIFT_TIME = 0.35, 0.4  # m, s
+_ARM_SPRING, _ARM_DAMPER = 1500.0, 200.0  # N/m, N s/m
+_WRIST_SPRING, _WRIST_DAMPER = 60.0, 3.0  # N m/rad, N m s/rad
 
 
 class Injector(NamedTuple):
@@ -44,12 +53,12 @@ def _report(part: str, field: str, index: Any, value: float) -> Start:
     return _corrupt(edit)
 
 
-def _stick(field: str) -> Start:
+def _stick(field: str, index: Any = ...) -> Start:
     def start(robot: "VirtualGo2") -> None:
         first: dict[str, Any] = {}
 
         def edit(fields: Fields) -> None:
-            fields[field] = first.setdefault(field, fields[field].copy())
+            fields[field][index] = first.setdefault(field, fields[field][index].copy())
 
         robot.corruptions.append(edit)
 
@@ -115,6 +124,25 @@ def _drop_some_states(robot: "VirtualGo2") -> None:
     robot.downlink = lambda state: state if next(steps) % 50 >= 5 else None
 
 
+def _lift(robot: "VirtualGo2") -> None:
+    """Two hands, as springs and dampers, raise the trunk and hold it level."""
+    start, began = robot.physics.readings[POSITION].copy(), robot.time
+    before = start.copy()
+    weight = np.array([0.0, 0.0, (MASS + robot.config.payload) * GRAVITY])
+
+    def hands(readings: Array) -> Array:
+        position, progress = readings[POSITION], min((robot.time - began) / _LIFT_TIME, 1.0)
+        error = start + np.array([0.0, 0.0, _LIFT_HEIGHT * progress]) - position
+        force = progress * weight + _ARM_SPRING * error - _ARM_DAMPER * (position - before) / PERIOD
+        before[:] = position
+        roll, pitch, yaw = roll_pitch_yaw(readings[QUATERNION])
+        x, y, z = -_WRIST_SPRING * np.array([roll, pitch, 0.0]) - _WRIST_DAMPER * readings[GYRO]
+        level = complex(x, y) * complex(math.cos(yaw), math.sin(yaw))
+        return np.array([*force, level.real, level.imag, z])
+
+    robot.hands = hands
+
+
 INJECTORS = {
     "remote-estop": Injector("L2+B is pressed on the remote", _set("remote", Remote(L2 | B))),
     "remote-off": Injector("the remote is switched off", _set("remote", None)),
@@ -122,6 +150,9 @@ INJECTORS = {
         "a shove from the side rolls the robot over",
         lambda robot: robot.push(_SHOVE, _SHOVE_DURATION, _SHOVE_HEIGHT),
     ),
+    "lifted": Injector("someone picks the robot up", _lift),
+    "imu-stuck": Injector("the IMU keeps its last values", _stick("imu_state")),
+    "joint-stuck": Injector("a calf motor keeps its last report", _stick("motor_state", _MOTOR)),
     "imu-nan": Injector("the gyro reports NaN", _report("imu_state", "gyroscope", 0, math.nan)),
     "imu-garbage": Injector(
         "the IMU reports a quaternion of zeros", _report("imu_state", "quaternion", ..., 0.0)
@@ -171,6 +202,11 @@ INJECTORS = {
     "battery-empty": Injector("the battery is at 4%", _drain(4)),
 }
 ROBOT_FAULTS = {name: injector.description for name, injector in INJECTORS.items()}
+
+
+def inject(robot: "VirtualGo2", name: str) -> None:
+    """Start one of `ROBOT_FAULTS` now."""
+    INJECTORS[name].start(robot)
 
 
 def with_tick_wrap(config: SimConfig, time: float) -> SimConfig:

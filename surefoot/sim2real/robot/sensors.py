@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.arrays import Array
+from surefoot.go2.joints import LEGS
 from surefoot.go2.layout import LOW_STATE
 from surefoot.go2.state import (
     ACCELEROMETER,
@@ -15,6 +16,7 @@ from surefoot.go2.state import (
     JOINT_Q,
     JOINT_TAU,
     MOTION_SLOTS,
+    PERIOD,
     TICK_MODULUS,
 )
 from surefoot.sim2real.physics.interface import FOOT_FORCE
@@ -25,17 +27,23 @@ _RPY_SLOTS = LOW_STATE.slots("imu_state", "rpy")
 _FOOT_SLOTS = LOW_STATE.slots("foot_force")
 _TICK_SLOT = int(LOW_STATE.slots("tick"))
 _FULL_SCALE = 4095  # counts of a foot sensor
+_DEAD_READING = 86, 105  # counts at which the dead sensors of real robots stick
 _BLOCK = 500  # samples of noise drawn at once
 
 
 class Sensors:
-    """Writes the fields that change at every tick into `message`, a LowState's wire bytes."""
+    """The IMU, encoders and foot sensors: reading = scale * truth + bias + noise.
+
+    They write into `message`, a LowState's wire bytes.
+    """
 
     def __init__(self, config: SensorConfig, seed: int, message: bytearray) -> None:
         self._random = random = np.random.default_rng([seed, 2])
         self._message = np.frombuffer(message, np.uint8)
         # One entry for each value of `RobotState.motion`, then one for each foot.
         self._deviation, self._bias = np.zeros((2, _MOTION + 4))
+        self._scale = np.ones(_MOTION + 4)
+        self._scale[ACCELEROMETER] = config.accelerometer_scale
         self._deviation[GYRO] = config.gyro_noise
         self._deviation[ACCELEROMETER] = config.accelerometer_noise
         self._deviation[JOINT_Q] = config.joint_position_noise
@@ -44,24 +52,38 @@ class Sensors:
         self._bias[GYRO] = config.gyro_bias * random.choice([-1, 1], 3)
         self._bias[ACCELEROMETER] = config.accelerometer_bias * random.choice([-1, 1], 3)
 
-        self._foot_gain = 1 + config.foot_force_gain * random.uniform(-1, 1, 4)
-        self._deviation[_MOTION:] = config.foot_force_noise * self._foot_gain
+        foot_gain = 1 + config.foot_force_gain * random.uniform(-1, 1, 4)
+        self._scale[_MOTION:] = config.foot_force_scale * foot_gain
+        self._deviation[_MOTION:] = config.foot_force_noise * self._scale[_MOTION:]
         self._bias[_MOTION:] = config.foot_force_offset * random.uniform(0.4, 1, 4)
 
         bearing, half = random.uniform(0, math.tau), config.tilt_offset / 2
         axis = math.sin(half) * np.array([math.cos(bearing), math.sin(bearing)])
         self._tilt = np.array([math.cos(half), *axis])  # w, x, y of a quaternion
         self._errors: list[Array] = []
+        self._ages: list[Array] = []
         self._oldest = config.joint_position_age
+        self._yaw, self._yaw_step = 0.0, config.yaw_drifts * self._bias[GYRO][2] * PERIOD  # rad
+
+        defects = np.random.default_rng([seed, 4])
+        self.joint_zeros = self._bias[JOINT_Q] = config.joint_zero_error * defects.uniform(
+            -1, 1, 12
+        )
+        for foot in (_MOTION + LEGS.index(leg) for leg in config.dead_feet):
+            self._scale[foot] = self._deviation[foot] = 0.0
+            self._bias[foot] = defects.uniform(*_DEAD_READING)
 
     def write(self, readings: Array, torque: Array, tick: int) -> None:
         if not self._errors:
             noise = self._random.standard_normal((_BLOCK, len(self._bias)))
             self._errors = list(self._bias + self._deviation * noise)
+            if self._oldest:
+                self._ages = list(self._random.uniform(0, self._oldest, (_BLOCK, 12)))
         errors, tick = self._errors.pop(), tick % TICK_MODULUS
         if self._oldest:
-            errors[JOINT_Q] -= readings[JOINT_DQ] * self._random.uniform(0, self._oldest, 12)
-        _write(self._message, readings, torque, errors, self._tilt, self._foot_gain, tick)
+            errors[JOINT_Q] -= readings[JOINT_DQ] * self._ages.pop()
+        self._yaw += self._yaw_step
+        _write(self._message, readings, torque, errors, self._tilt, self._yaw, self._scale, tick)
 
 
 @numba.njit(cache=True)
@@ -71,11 +93,15 @@ def _write(
     torque: Array,
     errors: Array,
     tilt: Array,
-    foot_gain: Array,
+    yaw: float,
+    scale: Array,
     tick: int,
 ) -> None:
     floats = message.view(np.float32)
-    a, b, c, d = readings[0], readings[1], readings[2], readings[3]
+    # The reported orientation is (drift about the vertical) (truth) (tilt of the mounting).
+    cos, sin = math.cos(yaw / 2), math.sin(yaw / 2)
+    a, b = cos * readings[0] - sin * readings[3], cos * readings[1] - sin * readings[2]
+    c, d = cos * readings[2] + sin * readings[1], cos * readings[3] + sin * readings[0]
     w = a * tilt[0] - b * tilt[1] - c * tilt[2]
     x = a * tilt[1] + b * tilt[0] - d * tilt[2]
     y = a * tilt[2] + c * tilt[0] + d * tilt[1]
@@ -87,8 +113,8 @@ def _write(
     floats[_RPY_SLOTS[2]] = math.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
     for index in range(4, _MOTION):
         value = readings[index] if index < _TORQUE else torque[index - _TORQUE]
-        floats[MOTION_SLOTS[index]] = value + errors[index]
+        floats[MOTION_SLOTS[index]] = scale[index] * value + errors[index]
     for foot in range(4):
-        counts = foot_gain[foot] * readings[_FEET + foot] + errors[_MOTION + foot]
+        counts = scale[_MOTION + foot] * readings[_FEET + foot] + errors[_MOTION + foot]
         message.view(np.int16)[_FOOT_SLOTS[foot]] = round(min(max(counts, 0.0), _FULL_SCALE))
     message.view(np.uint32)[_TICK_SLOT] = tick

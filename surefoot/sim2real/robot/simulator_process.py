@@ -10,7 +10,7 @@ from surefoot.deploy.processes.session import Session, do_without_blas
 from surefoot.go2.command import encode_command, position_command
 from surefoot.go2.joints import STANDING_POSE
 from surefoot.safety.timing import Heartbeat
-from surefoot.sim2real.robot.faults import ROBOT_FAULTS
+from surefoot.sim2real.robot.faults import ROBOT_FAULTS, inject
 from surefoot.sim2real.robot.serving import serve_robot
 from surefoot.sim2real.sim_config import SimConfig
 from surefoot.sim2real.virtual_go2 import VirtualGo2
@@ -47,7 +47,7 @@ def run(session: Session, argument: tuple[SimConfig, bool]) -> None:
             guard_seq, guard = exchange.bus.guard.latest()
             for name in injected.due(guard, now):
                 if name in ROBOT_FAULTS:
-                    robot.inject(name)
+                    inject(robot, name)
             if "second-writer" in injected.begun:
                 intruder.write(_FOREIGN_COMMAND)
             if viewer:

@@ -8,7 +8,7 @@ from surefoot.go2.rotations import tilt
 from surefoot.go2.state import RobotState
 from surefoot.safety.faults import Fault, faults_in
 from surefoot.sim2real.lockstep import run_lockstep
-from surefoot.sim2real.robot.faults import ROBOT_FAULTS
+from surefoot.sim2real.robot.faults import ROBOT_FAULTS, inject
 from surefoot.sim2real.run_config import RunConfig
 from surefoot.sim2real.sim_config import SimConfig
 from surefoot.sim2real.virtual_go2 import VirtualGo2
@@ -51,8 +51,8 @@ def test_the_guard_sees_the_fault(walker, name):
 
 def test_stuck_foot_sensors_and_lost_states_are_on_the_wire():
     robot = VirtualGo2(SimConfig())
-    robot.inject("foot-stuck")
-    robot.inject("state-intermittent")
+    inject(robot, "foot-stuck")
+    inject(robot, "state-intermittent")
     states = [RobotState(data) for data in (robot.step() for _ in range(100)) if data]
     assert len(states) == 90
     assert len({state.foot_force.tobytes() for state in states}) == 1
