@@ -66,6 +66,8 @@ def test_names_that_the_user_chose_keep_their_case(load):
         ("zzz: 1", "Choose from: controller, max_speed"),
         ("pushes: [{force: 101}]", r"pushes\[0\].force: should be less than or equal to 100"),
         ("max_speed: .nan", "max_speed: should be a finite number"),
+        ("max_speed: yes", "max_speed: should be a valid number"),
+        ("controller: mpc", "controller: should be .policy. or .gp-mpc."),
         ("max_speed: 0,5", "Write decimals with a point"),
         ("max_speed: 1\nmax_speed: 2", "line 2.*'max_speed' is given twice"),
         ("max_speed: 1\nMAX_SPEED: 2", "max_speed: given twice"),
