@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
+from surefoot.deploy.ipc import channels
 from surefoot.deploy.script import Script, Step
 from surefoot.estimation.config import EstimatorConfig
 from surefoot.estimation.estimator import Estimator
@@ -21,7 +22,6 @@ from surefoot.policy_export.loading import load_policy
 from surefoot.safety.modes import Mode
 from surefoot.sim2real.lockstep import run_lockstep
 from surefoot.sim2real.run_config import RunConfig
-from surefoot.trials import channels
 
 SHARED = Path("../shared")
 POLICIES = [

@@ -22,7 +22,7 @@ from surefoot.policy_export.loading import load_policy
 from surefoot.policy_export.policy import Policy
 from surefoot.sim2real.lockstep import Lockstep
 from surefoot.sim2real.physics.robot_spec import FOOT_SITES
-from surefoot.sim2real.run_config import WALK_BEGINS, RunConfig, describe_run
+from surefoot.sim2real.run_config import WALK_BEGINS, RunConfig, simulated_header
 from surefoot.sim2real.viewing import Camera
 from surefoot.sim2real.virtual_go2 import VirtualGo2
 from surefoot.trials.trial import MemorySink
@@ -36,7 +36,7 @@ def walk(policy: Policy, terrain: str) -> Iterator[VirtualGo2]:
         {"controller": "policy", "sim": {"terrain": terrain, "seed": 1000}}
     )
     mission = Mission(facts_of(policy), config, Script.constant((0.5, 0, 0), SECONDS + 3))
-    sink = MemorySink(describe_run(config, mission, "mujoco", True, "policy"))
+    sink = MemorySink(simulated_header(config, mission))
     with VirtualGo2(config.virtual_robot()) as robot:
         for now in Lockstep(policy, mission, robot, wire=False).steps(sink):
             if 0 <= now - WALK_BEGINS - 2 < SECONDS:

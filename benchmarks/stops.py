@@ -23,7 +23,7 @@ from surefoot.deploy.ipc.latch import open_latches
 from surefoot.deploy.link.network import Network, free_domain
 from surefoot.deploy.loops.policy import facts_of
 from surefoot.deploy.mission import Mission
-from surefoot.deploy.operator.pilot import FIRST_STAND_DELAY
+from surefoot.deploy.operator.automatic import FIRST_STAND_DELAY
 from surefoot.deploy.processes import realtime
 from surefoot.deploy.processes.realtime_link import realtime_link
 from surefoot.deploy.script import Script
@@ -85,7 +85,7 @@ def onset(seed: int) -> float:
 def in_lockstep(cause: str, seed: int) -> float:
     policy = load_policy(Path("default"))
     config = RunConfig(faults=[{"name": cause, "at": onset(seed)}])
-    mission = Mission(facts_of(policy), config, Script.constant(COMMAND, 5), faults=config.faults)
+    mission = Mission(facts_of(policy), config, Script.constant(COMMAND, 5))
     with Witness(seed, cause) as robot:
         run, before = Lockstep(policy, mission, robot), 0.0
         for now in run.steps(Nowhere()):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 import typer
 
 from surefoot.cli import options
+from surefoot.deploy.target import Target
 from surefoot.errors import InputError
 
 if TYPE_CHECKING:
@@ -54,6 +55,7 @@ def wiggle(robot: options.Robot = None, attach: options.Attach = None) -> None:
     """3. Move each joint in turn, with the robot hanging."""
     from surefoot.cli.outcome import conclude
     from surefoot.deploy.bringup.wiggle import DURATION, SCHEDULE, judge_wiggle, wiggle_policy
+    from surefoot.deploy.run import Clearance
     from surefoot.deploy.script import Script
     from surefoot.sim2real.run_config import RunConfig
     from surefoot.sim2real.running import Run
@@ -62,7 +64,8 @@ def wiggle(robot: options.Robot = None, attach: options.Attach = None) -> None:
 
     network, config = _network(robot, attach), RunConfig().suspended()
     run = Run(wiggle_policy(), "wiggle", config, new_log_path(), duration=DURATION, network=network)
-    if run.hardware:
+    if run.target == Target.REAL:
+        run.clearance = Clearance(skip=True)  # no pass exists for what is not a walking policy
         print("Hang the robot with its feet clear. L2+B proves the e-stop; then L2+A, then Start.")
     else:
         run.script = Script.constant((0, 0, 0), DURATION)

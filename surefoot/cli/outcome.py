@@ -5,8 +5,8 @@ import shlex
 import sys
 from contextlib import suppress
 
+from surefoot.deploy.run import Outcome
 from surefoot.safety.faults import Fault
-from surefoot.sim2real.running import Outcome
 from surefoot.trials.summary import SETTLING, Summary
 
 

@@ -70,6 +70,7 @@ def run(
     started = {} if lockstep else context.with_resource(head_start(*modules))
 
     from surefoot.cli.outcome import conclude
+    from surefoot.deploy.run import Clearance
     from surefoot.policy_export.loading import load_policy
     from surefoot.policy_export.plausibility import policy_warnings
     from surefoot.sim2real.physics.backends import keeps_real_time
@@ -111,14 +112,8 @@ def run(
         viewer=viewer,
         notes=note,
         started=started,
+        clearance=Clearance(policy, config, declared, skip_preflight),
     )
-    if trial.hardware:
-        from surefoot.sim2real.preflight.candidate import Candidate
-        from surefoot.sim2real.preflight.gate import admit
-
-        trial.check()
-        candidate = Candidate(trial.policy_name, loaded.to_bytes(), declared)
-        trial.overrides = admit(candidate, policy, config, skip_preflight)
     outcome = trial.execute()
     conclude(outcome, as_json)
     _offer_restore(trial, restore and outcome.passed)

@@ -34,6 +34,7 @@ def sim(
 
     Fault times count from the start of the simulation.
     """
+    from surefoot.deploy.injection import FaultSchedule
     from surefoot.deploy.ipc.latch import handling
     from surefoot.deploy.link.network import Network
     from surefoot.deploy.processes import realtime
@@ -53,8 +54,8 @@ def sim(
     changes = options.simulated_world(fault, backend=simulator, payload=payload, **virtual)
     settings = read_config(config).overridden(changes, "command line")
     settings = settings.suspended() if suspended else settings
-    pending = sorted(settings.faults, key=lambda timed: timed.at)
-    for timed in pending:
+    schedule = FaultSchedule(settings.faults, origin=0.0)
+    for timed in settings.faults:
         if timed.name not in ROBOT_FAULTS:
             raise InputError(f"--fault: only `surefoot run --sim` can inject {timed.name}.")
     require_backend(settings.sim)
@@ -69,8 +70,8 @@ def sim(
         link = stack.enter_context(realtime_link(network, realtime.VIRTUAL_ROBOT))
         print(f"A virtual Go2 is up. Join it: surefoot run --attach {domain}", file=sys.stderr)
         for _ in serve_robot(robot, link):
-            while pending and pending[0].at <= robot.time:
-                inject(robot, pending.pop(0).name)
+            for name in schedule.due(None, robot.time):
+                inject(robot, name)
             if window:
                 window.sync()
             if signals or robot.time >= (duration or math.inf):

@@ -1,18 +1,48 @@
 """Everything that decides how the stack drives a robot, real or virtual."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
+from surefoot.deploy.injection import TimedFault
+from surefoot.deploy.target import Target
+from surefoot.errors import InputError
 from surefoot.estimation.config import EstimatorConfig
+from surefoot.go2.rig import Rig
 from surefoot.safety.config import SafetyConfig
 from surefoot.settings import Settings
-from surefoot.supervisor.config import Controller, SupervisorConfig
+from surefoot.supervisor.config import Controller, SupervisorConfig, TerrainInput
 
 
 class ControlConfig(Settings):
+    """The part of a config file that the loops read. `RunConfig` adds the virtual robot."""
+
     format_version: Literal[1] = 1
     controller: Controller = Controller.ADAPTIVE
     supervisor: SupervisorConfig = Field(default_factory=SupervisorConfig)
     estimator: EstimatorConfig = Field(default_factory=EstimatorConfig)
     safety: SafetyConfig = Field(default_factory=SafetyConfig)
+    sim: Rig = Field(default_factory=Rig)
+    faults: tuple[TimedFault, ...] = Field((), max_length=100)
+    # Lockstep only: the simulator's velocity replaces the estimate, as in the paper.
+    true_velocity: bool = False
+
+    def without_simulator(self) -> "ControlConfig":
+        """A copy that a process can unpickle without loading any of the simulator."""
+        rig = Rig(payload=self.sim.payload, suspended=self.sim.suspended)
+        settings: dict[str, Any] = dict(self, sim=rig)
+        return ControlConfig(**{name: settings[name] for name in ControlConfig.model_fields})
+
+    def require_possible(self, target: Target, lockstep: bool = False) -> None:
+        """Refuse the settings that need more of a simulator than this run has."""
+        if self.faults and target != Target.SPAWNED:
+            raise InputError("faults: only a run with --sim can inject them. Remove them.")
+        if not self.safety.envelope and target == Target.REAL:
+            raise InputError("safety.envelope: only a simulated run may turn it off. Remove it.")
+        remedy = "Add --lockstep, or remove it." if target == Target.SPAWNED else "Remove it."
+        if self.true_velocity and not lockstep:
+            raise InputError(f"true_velocity: only a lockstep run has it. {remedy}")
+        if self.supervisor.terrain_input == TerrainInput.HEIGHT_MAP and not lockstep:
+            raise InputError(
+                f"supervisor.terrain_input: only a lockstep run has a height map. {remedy}"
+            )

@@ -35,17 +35,21 @@ INJECTED_ALARMS = {
 }
 
 
+class InjectedError(RuntimeError):
+    """The exception of `controller-error`."""
+
+
 class TimedFault(Settings):
     name: str
     at: float = Field(ge=0)  # s into the walk
 
 
 class FaultSchedule:
-    """Follows the guard's ticks and says when each fault begins."""
+    """The times at which faults begin, counted from `origin` or else from the start of the walk."""
 
-    def __init__(self, faults: Iterable[TimedFault]) -> None:
+    def __init__(self, faults: Iterable[TimedFault], origin: float | None = None) -> None:
         self._pending = sorted(faults, key=lambda fault: fault.at)
-        self._walk_began: float | None = None
+        self._walk_began = origin
         # The shadow check must see a wild policy before there is a walk.
         self.begun = {fault.name for fault in self._pending} & {"policy-wild"}
 

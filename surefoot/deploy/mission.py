@@ -6,10 +6,12 @@ import numpy as np
 
 from surefoot.arrays import Array
 from surefoot.deploy.config import ControlConfig
-from surefoot.deploy.injection import TimedFault
 from surefoot.deploy.script import Script
+from surefoot.deploy.target import Target
 from surefoot.errors import InputError
+from surefoot.safety.config import SafetyConfig
 from surefoot.safety.envelope import Envelope
+from surefoot.trials.header import Header, Source
 
 
 class PolicyFacts(NamedTuple):
@@ -23,12 +25,17 @@ class PolicyFacts(NamedTuple):
 
 
 class Mission(NamedTuple):
+    """A run as its loops see it."""
+
     policy: PolicyFacts
     config: ControlConfig
     script: Script | None = None  # without one, the remote or the keyboard drives
     duration: float | None = None  # s of walking, after which the run ends
-    hardware: bool = False
-    faults: tuple[TimedFault, ...] = ()
+    target: Target = Target.SPAWNED
+
+    @property
+    def hardware(self) -> bool:
+        return self.target is Target.REAL
 
     @property
     def unattended(self) -> bool:
@@ -58,3 +65,21 @@ class Mission(NamedTuple):
                         f"{where}: {name} is {getattr(step, name):g}, outside the policy's "
                         f"trained range. Ask for {low:g} to {high:g}."
                     )
+
+    def header(self, source: Source, **sections: object) -> Header:
+        """What replay needs besides the policy and signals. `sections` join the config."""
+        script = self.script and self.script.model_dump(mode="json")
+        config = self.config.model_dump(mode="json")
+        usual = dict(SafetyConfig())
+        return Header(
+            config={**config, "script": script, "duration": self.duration, **sections},
+            source=source,
+            policy_name="policy",
+            observation_size=self.policy.observation_size,
+            action_size=self.policy.action_size,
+            overrides=[
+                f"safety.{key} = {value}"
+                for key, value in self.config.safety
+                if value != usual[key]
+            ],
+        )

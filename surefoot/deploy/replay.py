@@ -12,23 +12,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from surefoot.deploy.ipc.bus import Bus
+from surefoot.deploy.ipc import channels
+from surefoot.deploy.loops.builder import controller_loops
 from surefoot.deploy.loops.guard import GuardLoop
-from surefoot.deploy.loops.policy import PolicyLoop
-from surefoot.deploy.loops.supervisor import SupervisorLoop
 from surefoot.deploy.mission import Mission
 from surefoot.estimation.estimate import Estimate
-from surefoot.estimation.estimator import Estimator
 from surefoot.go2.command import decode_command
-from surefoot.go2.state import RobotState
 from surefoot.policy_export.policy import Policy
-from surefoot.supervisor.config import Controller
-from surefoot.trials import channels
 from surefoot.trials.header import Header
 from surefoot.trials.reader import read_pieces
 
 TOLERANCE = 1e-5  # in each signal's own unit
 _HISTORY = 2000  # values kept for ticks that consumed an old one
+_CONSUMED = {
+    written: [(t, f"{t.name}_seq") for t in channels.TOPICS if f"{t.name}_seq" in record._fields]
+    for written, record in channels.RECORD_TYPES.items()
+}
 
 
 class Divergence(NamedTuple):
@@ -98,14 +97,13 @@ class _Track:
 
 
 class Replay:
-    def __init__(
-        self, log: Path, header: Header, mission: Mission, policy: Policy, recorded_estimate: bool
-    ) -> None:
-        """`recorded_estimate` is for runs in which the simulator's truth stood in for it."""
+    """The loops, driven by a log. What no loop writes is read back as it was recorded."""
+
+    def __init__(self, log: Path, header: Header, mission: Mission, policy: Policy) -> None:
         self._codecs = channels.codecs(header.observation_size, header.action_size)
         producers: dict[str, Callable[[bytes], Any]] = {
-            channels.LOWSTATE: RobotState,
-            channels.OPERATOR: self._codecs[channels.OPERATOR].decode,
+            **{topic: topic.carries for topic in channels.TOPICS if topic.wire},
+            **{topic: codec.decode for topic, codec in self._codecs.items()},
             channels.GUARD: self._guard_tick,
             channels.POLICY: self._policy_tick,
             channels.SUPERVISOR: self._supervisor_tick,
@@ -113,14 +111,9 @@ class Replay:
         self._tracks = {t: _Track(_messages(log, t), make) for t, make in producers.items()}
         self._commands = _messages(log, channels.LOWCMD)
         self._command = next(self._commands, None)
-        bus = Bus.of(self._tracks)
-        estimator = Estimator(mission.config.estimator)
-        self._guard = GuardLoop(mission, bus, self._logged if recorded_estimate else estimator.step)
-        self._policy = PolicyLoop(mission, bus, policy)
-        supervised = mission.config.controller != Controller.POLICY
-        self._supervisor = (
-            SupervisorLoop(mission, bus, self._logged_terrain) if supervised else None
-        )
+        amend = self._logged if mission.config.true_velocity else None
+        self._guard = GuardLoop(mission, self._tracks, amend)
+        self._loops = controller_loops(mission, self._tracks, policy, self._logged_terrain)
         self._comparison = Comparison()
 
     def run(self) -> Comparison:
@@ -132,20 +125,19 @@ class Replay:
             self._comparison.complete = False
         return self._comparison
 
-    def _select(self, *consumed: tuple[str, int]) -> None:
+    def _recorded(self, written: str, message: bytes) -> Any:
+        """The tick in `message`, with the bus set to what that tick consumed."""
+        tick = self._codecs[written].decode(message)
+        consumed = [(topic, getattr(tick, name)) for topic, name in _CONSUMED[written]]
         # Producing one input selects inputs of its own, so all are produced before any is chosen.
         for topic, sequence in consumed:
             self._tracks[topic].at(sequence)
         for topic, sequence in consumed:
             self._tracks[topic].select(sequence)
+        return tick
 
     def _guard_tick(self, message: bytes) -> Any:
-        self._recorded = then = self._codecs[channels.GUARD].decode(message)
-        self._select(
-            (channels.LOWSTATE, then.state_seq),
-            (channels.POLICY, then.policy_seq),
-            (channels.OPERATOR, then.operator_seq),
-        )
+        self._guarded = then = self._recorded(channels.GUARD, message)
         command = self._guard.command(then.time, then.alarms)
         now, compare = self._guard.report(), self._comparison.add
         compare(then.time, "estimate", then.velocity, now.velocity)
@@ -162,18 +154,17 @@ class Replay:
         return now
 
     def _policy_tick(self, message: bytes) -> Any:
-        then = self._codecs[channels.POLICY].decode(message)
-        self._select((channels.GUARD, then.guard_seq), (channels.SUPERVISOR, then.supervisor_seq))
-        now = self._policy.step(then.time)
+        then = self._recorded(channels.POLICY, message)
+        now = self._loops[channels.POLICY].step(then.time)
         assert now is not None
         self._comparison.add(then.time, "applied command", then.applied, now.applied)
         self._comparison.add(then.time, "targets", then.targets, now.targets)
         return now
 
     def _supervisor_tick(self, message: bytes) -> Any:
-        self._supervised = then = self._codecs[channels.SUPERVISOR].decode(message)
-        self._select((channels.GUARD, then.guard_seq), (channels.POLICY, then.policy_seq))
-        now = self._supervisor and self._supervisor.step(then.time)
+        self._supervised = then = self._recorded(channels.SUPERVISOR, message)
+        loop = self._loops.get(channels.SUPERVISOR)
+        now = loop.step(then.time) if loop else None
         if now:
             self._comparison.add(then.time, "supervisor command", then.command, now.command)
         return now
@@ -181,9 +172,9 @@ class Replay:
     def _logged_terrain(self) -> Any:
         return self._supervised.terrain
 
-    def _logged(self, state: RobotState, now: float) -> Estimate:
-        tick = self._recorded
-        return Estimate(tick.velocity, tick.contacts, tick.height, tick.estimate_health)
+    def _logged(self, estimate: Estimate) -> Estimate:
+        tick = self._guarded
+        return estimate._replace(velocity=tick.velocity, health=tick.estimate_health)
 
 
 def _messages(log: Path, topic: str) -> Iterator[tuple[int, float, bytes]]:

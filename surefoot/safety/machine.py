@@ -1,5 +1,7 @@
 """The mode machine: faults and requests in, mode out."""
 
+from enum import Enum
+
 from surefoot.safety.faults import Fault, Response, faults_in
 from surefoot.safety.modes import Mode, Request
 from surefoot.safety.responses import response_to
@@ -10,8 +12,17 @@ SLOW_DOWN_TIME = 1.0  # s from the end of a walk until the legs are held
 LIE_DOWN_TIME = 2.0  # s
 
 
+class Goal(Enum):
+    """Where the robot is heading."""
+
+    LIE, STAND, WALK = range(3)
+
+
 class ModeMachine:
-    """A stop is a response of STAND or worse. It latches, with its reason, until re-armed."""
+    """The robot's mode, and the only place where it changes.
+
+    A stop is a response of STAND or worse. It latches, with its reason, until re-armed.
+    """
 
     def __init__(self, estop_proven: bool) -> None:
         """Unless `estop_proven`, the robot will not stand until L2+B has been seen."""
@@ -21,13 +32,17 @@ class ModeMachine:
         self.stop_reason = Fault.NONE
         self.time_in_mode = 0.0
         self._stop = Response.NONE
-        self._goal = Mode.IDLE  # where the robot is heading: IDLE, STANDING or WALKING
+        self._goal = Goal.LIE
         self.slowed_for = 0.0
         self._lasted: dict[Fault, float] = {}
 
     @property
     def slowing(self) -> bool:
-        return self.mode == Mode.WALKING and self._goal != Mode.WALKING
+        return self.mode == Mode.WALKING and self._goal != Goal.WALK
+
+    @property
+    def cruising(self) -> bool:
+        return self.mode == Mode.WALKING and self._goal == Goal.WALK
 
     def step(self, faults: int, request: Request, ready: bool, dt: float) -> None:
         """`ready` means that the robot is upright and the sticks are centred."""
@@ -55,22 +70,22 @@ class ModeMachine:
         if response >= Response.STAND:
             self.stop_reason = self.stop_reason or fault
             self._stop = max(self._stop, response)
-            safer = Mode.STANDING if self._stop == Response.STAND else Mode.IDLE
-            self._goal = min(self._goal, safer)
+            stays_up = self._stop == Response.STAND and self._goal != Goal.LIE
+            self._goal = Goal.STAND if stays_up else Goal.LIE
 
     def _obey(self, request: Request, ready: bool) -> None:
         if request == Request.LIE_DOWN:
-            self._goal = Mode.IDLE
-        elif request == Request.STAND and self.mode == Mode.WALKING:
-            self._goal = min(self._goal, Mode.STANDING)
+            self._goal = Goal.LIE
+        elif request == Request.STAND and self.cruising:
+            self._goal = Goal.STAND
         elif request == Request.STAND and self.mode == Mode.IDLE:
             self._ask_to_stand(ready)
-        elif request == Request.WALK and self._settled() and self._goal == Mode.STANDING:
+        elif request == Request.WALK and self._settled() and self._goal == Goal.STAND:
             # What would stop a walk refuses it, and is reported as the reason.
             response, fault = self._worst(Mode.WALKING)
             self._latch(min(response, Response.STAND), fault)
             if ready and not self._stop:
-                self._goal = Mode.WALKING
+                self._goal = Goal.WALK
         elif request == Request.REARM and ready and self._may_rearm():
             self._stop, self.stop_reason = Response.NONE, Fault.NONE
 
@@ -78,7 +93,7 @@ class ModeMachine:
         if self.estop_proven:
             self._latch(*self._worst(Mode.STANDING_UP))
             if ready and not self._stop:
-                self._goal = Mode.STANDING
+                self._goal = Goal.STAND
 
     def _may_rearm(self) -> bool:
         at_rest = self.mode == Mode.DAMPED or self._settled()
@@ -93,14 +108,15 @@ class ModeMachine:
         if self.mode in (Mode.IDLE, Mode.DAMPED):
             if self._stop:
                 return Mode.DAMPED
-            return Mode.IDLE if self._goal == Mode.IDLE else Mode.STANDING_UP
+            return Mode.IDLE if self._goal == Goal.LIE else Mode.STANDING_UP
         if self.mode == Mode.STANDING_UP:
-            if self._goal == Mode.IDLE:
+            if self._goal == Goal.LIE:
                 return Mode.LYING_DOWN
             return Mode.STANDING if self.time_in_mode >= STAND_UP_TIME else self.mode
         if self.mode == Mode.STANDING:
-            leaving = self._goal == Mode.IDLE and self._settled()
-            return Mode.LYING_DOWN if leaving else max(self._goal, Mode.STANDING)
+            if self._goal == Goal.LIE and self._settled():
+                return Mode.LYING_DOWN
+            return Mode.WALKING if self._goal == Goal.WALK else self.mode
         if self.mode == Mode.WALKING:
             return Mode.STANDING if self.slowed_for >= SLOW_DOWN_TIME else self.mode
         if self.time_in_mode < LIE_DOWN_TIME:

@@ -11,12 +11,21 @@ LIE, DAMP = Response.LIE_DOWN, Response.DAMP
 
 
 class Rule(NamedTuple):
+    """The responses to one fault, by mode."""
+
     idle: Response
     standing_up: Response
     standing: Response
     walking: Response
     lying_down: Response
     escalate_after: float = math.inf  # s that a stop's fault may last before the next response
+
+    def in_mode(self, mode: Mode) -> Response:
+        if mode == Mode.DAMPED:  # nothing more can be done
+            return WARN
+        # A mode with no column of its own is taken for the most dangerous one.
+        response: Response = getattr(self, mode.name.lower(), self.walking)
+        return response
 
 
 # Damping needs no sensor and no controller. Lying down lands more softly and tips the robot
@@ -58,10 +67,8 @@ RULES = {
 
 def response_to(fault: Fault, mode: Mode, lasted: float = 0.0) -> Response:
     """The response to a fault that has been active for `lasted` seconds."""
-    if mode == Mode.DAMPED:  # nothing more can be done
-        return WARN
     rule = RULES[fault]
-    response = Response(int(rule[mode]))
+    response = rule.in_mode(mode)
     if response >= STAND and lasted > rule.escalate_after:
         return Response(response + 1)
     return response

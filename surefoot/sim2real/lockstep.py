@@ -6,27 +6,25 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from surefoot.arrays import Array
-from surefoot.deploy.injection import INJECTED_ALARMS, THAW_AFTER, FaultSchedule
-from surefoot.deploy.ipc.bus import Bus, Slot
-from surefoot.deploy.loops import supervisor as supervisor_loop
-from surefoot.deploy.loops.guard import DAMPED_TIME, DAMPING_MESSAGE, GuardLoop, closing_tick
-from surefoot.deploy.loops.policy import PolicyLoop, facts_of
+from surefoot.deploy.injection import INJECTED_ALARMS, THAW_AFTER, FaultSchedule, InjectedError
+from surefoot.deploy.ipc import channels
+from surefoot.deploy.ipc.bus import Slot
+from surefoot.deploy.ipc.channels import Sink
+from surefoot.deploy.loops.builder import controller_loops
+from surefoot.deploy.loops.guard import DAMPING_MESSAGE, GuardLoop, closing_tick
+from surefoot.deploy.loops.policy import facts_of
 from surefoot.deploy.mission import Mission
 from surefoot.deploy.script import Script
 from surefoot.estimation.estimate import Estimate
-from surefoot.estimation.estimator import Estimator
 from surefoot.go2.state import RobotState
 from surefoot.policy_export.policy import Policy
 from surefoot.safety import watchdog
 from surefoot.safety.faults import Fault
+from surefoot.safety.interlocks import DAMPED_TIME
 from surefoot.sim2real.robot.faults import ROBOT_FAULTS, inject
-from surefoot.sim2real.run_config import RunConfig, describe_run
+from surefoot.sim2real.run_config import RunConfig, simulated_header
 from surefoot.sim2real.virtual_go2 import VirtualGo2
-from surefoot.supervisor.config import PERIOD as SUPERVISOR_PERIOD
-from surefoot.supervisor.config import Controller
 from surefoot.supervisor.terrain import from_height_map
-from surefoot.trials import channels
-from surefoot.trials.channels import Sink
 from surefoot.trials.records import TRUTH_PERIOD, GuardTick
 from surefoot.trials.trial import MemorySink, Trial
 
@@ -48,43 +46,33 @@ class _Timer:
 
 
 class Lockstep:
-    """Iterate over `steps`. Between them, `robot`, `bus` and `alarms` may be read and poked."""
+    """The loops, driven by a virtual robot's steps.
+
+    Iterate over `steps`. Between them, `robot`, `bus` and `alarms` may be read and poked.
+    """
 
     _sink: Sink
 
     def __init__(
-        self,
-        policy: Policy,
-        mission: Mission,
-        robot: VirtualGo2,
-        *,
-        wire: bool = True,
-        true_velocity: bool = False,
+        self, policy: Policy, mission: Mission, robot: VirtualGo2, *, wire: bool = True
     ) -> None:
-        """`wire` records LowState and LowCmd. `true_velocity` stands in for the estimate."""
+        """`wire` records LowState and LowCmd."""
         self.robot = robot
         self._record_wire = wire
         self._codecs = channels.codecs(policy.observation_size, policy.action_size)
-        self._slots = {
-            topic: Slot() for topic in (channels.LOWSTATE, channels.LOWCMD, *self._codecs)
-        }
-        self.bus = bus = Bus.of(self._slots)
-        self._estimator = Estimator(mission.config.estimator)
-        estimate = self._true_estimate if true_velocity else self._estimator.step
-        self._guard = GuardLoop(mission, bus, estimate)
-        self._policy = PolicyLoop(mission, bus, policy)
-        supervised = mission.config.controller != Controller.POLICY
-        self._supervisor = (
-            supervisor_loop.SupervisorLoop(mission, bus, self._terrain) if supervised else None
-        )
+        self.bus: dict[str, Slot] = {topic: Slot() for topic in channels.TOPICS}
+        amend = self._true_estimate if mission.config.true_velocity else None
+        self._guard = GuardLoop(mission, self.bus, amend)
+        self._loops = [
+            (topic, loop.step, _Timer(loop.period, loop.phase))
+            for topic, loop in controller_loops(mission, self.bus, policy, self._terrain).items()
+        ]
         self._watchdog = watchdog.Watchdog()
-        self._policy_timer = _Timer(mission.policy.period)
-        self._supervisor_timer = _Timer(SUPERVISOR_PERIOD, supervisor_loop.PHASE)
         self._watchdog_timer = _Timer(watchdog.PERIOD)
         self._truth_timer = _Timer(TRUTH_PERIOD)
-        self.injected = FaultSchedule(mission.faults)
+        self.injected = FaultSchedule(mission.config.faults)
         self._guard_resumes = 0.0
-        self._controller_runs = self._policy_runs = True
+        self._controller_runs = True
         self._guard_lost_at = math.inf
         self.alarms = 0
 
@@ -94,11 +82,13 @@ class Lockstep:
         while not (self._guard.finished or self.robot.time >= self._guard_lost_at + DAMPED_TIME):
             self._step()
             yield self.robot.time
-        self._publish(channels.GUARD, closing_tick(self.bus.guard.latest()[1], self.alarms))
+        self._publish(
+            channels.GUARD, closing_tick(self.bus[channels.GUARD].latest()[1], self.alarms)
+        )
 
     def _step(self) -> None:
         robot = self.robot
-        for name in self.injected.due(self._slots[channels.GUARD].value, robot.time):
+        for name in self.injected.due(self.bus[channels.GUARD].value, robot.time):
             self._inject(name)
         state = robot.step()
         now = robot.time
@@ -119,23 +109,21 @@ class Lockstep:
         self._publish(channels.GUARD, self._guard.report())
 
     def _step_controller(self, now: float) -> None:
-        guard_seq = self._slots[channels.GUARD].sequence
+        guard_seq = self.bus[channels.GUARD].sequence
         if self._watchdog_timer.due(now) and self._watchdog.guard_lost(guard_seq, now):
             self._lose_guard(now)
-        if self._policy_runs and self._policy_timer.due(now):
-            try:
-                self._publish(channels.POLICY, self._policy.step(now))
-            except Exception:
-                if "controller-error" not in self.injected.begun:
-                    raise
-                self.alarms |= 1 << Fault.SOFTWARE_ERROR
-                self._policy_runs = False
-        if self._supervisor and self._supervisor_timer.due(now):
+        for topic, step, timer in self._loops:
+            if not timer.due(now):
+                continue
             started = time.thread_time()
-            tick = self._supervisor.step(now)
-            # The one figure in a lockstep log that is not reproducible.
-            tick = tick and tick._replace(compute=time.thread_time() - started)
-            self._publish(channels.SUPERVISOR, tick)
+            try:
+                tick = step(now)
+            except InjectedError:
+                self.alarms |= 1 << Fault.SOFTWARE_ERROR
+                continue
+            if tick and topic is channels.SUPERVISOR:  # the one figure that is not reproducible
+                tick = tick._replace(compute=time.thread_time() - started)
+            self._publish(topic, tick)
 
     def _lose_guard(self, now: float) -> None:
         self.alarms |= 1 << Fault.GUARD_LOST
@@ -154,8 +142,7 @@ class Lockstep:
         if not self._controller_runs and self._guard_resumes > self.robot.time:
             self._lose_guard(self.robot.time)  # the launcher's part
 
-    def _true_estimate(self, state: RobotState, now: float) -> Estimate:
-        estimate = self._estimator.step(state, now)
+    def _true_estimate(self, estimate: Estimate) -> Estimate:
         return estimate._replace(velocity=self.robot.truth().velocity, health=1.0)
 
     def _terrain(self) -> Array:
@@ -164,13 +151,13 @@ class Lockstep:
 
     def _publish(self, topic: str, record: Any) -> None:
         if record is not None:
-            slot = self._slots[topic]
-            slot.sequence, slot.value = slot.sequence + 1, record
+            slot = self.bus[topic]
+            slot.put(record)
             self._sink.write(topic, slot.sequence, record.time, self._codecs[topic].encode(record))
 
     def _publish_wire(self, topic: str, value: object, message: bytes) -> None:
-        slot = self._slots[topic]
-        slot.sequence, slot.value = slot.sequence + 1, value
+        slot = self.bus[topic]
+        slot.put(value)
         if self._record_wire:
             self._sink.write(topic, slot.sequence, self.robot.time, message)
 
@@ -186,12 +173,12 @@ def run_lockstep(
 
     `wire` also keeps LowState and LowCmd.
     """
-    mission = Mission(facts_of(policy), config, script, faults=config.faults)
+    mission = Mission(facts_of(policy), config, script)
     mission.check()
-    sink = MemorySink(describe_run(config, mission, config.sim.backend.value, True, "policy"))
+    sink = MemorySink(simulated_header(config, mission))
     with VirtualGo2(config.virtual_robot()) as robot:
-        run = Lockstep(policy, mission, robot, wire=wire, true_velocity=config.true_velocity)
+        run = Lockstep(policy, mission, robot, wire=wire)
         for _ in run.steps(sink):
-            if until and (tick := run.bus.guard.latest()[1]) and until(tick):
+            if until and (tick := run.bus[channels.GUARD].latest()[1]) and until(tick):
                 break
     return sink.trial()

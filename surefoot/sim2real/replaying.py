@@ -6,6 +6,7 @@ from surefoot.deploy.loops.policy import facts_of
 from surefoot.deploy.mission import Mission
 from surefoot.deploy.replay import Comparison, Replay
 from surefoot.deploy.script import Script
+from surefoot.deploy.target import Target
 from surefoot.errors import InputError
 from surefoot.files import validate
 from surefoot.policy_export.policy import Policy
@@ -40,6 +41,9 @@ def replay_log(
             f"every {policy.description.period:g} s. Replay needs the same period."
         )
     script = script and validate(Script, script, log)
-    hardware = header.source == "robot"
-    mission = Mission(facts_of(policy), settings, script, duration, hardware, recorded.faults)
-    return Replay(log, header, mission, policy, recorded.true_velocity).run()
+    target = {"robot": Target.REAL, "attach": Target.ATTACHED}.get(header.source, Target.SPAWNED)
+    happened = {"faults": recorded.faults, "true_velocity": recorded.true_velocity}
+    mission = Mission(
+        facts_of(policy), settings.model_copy(update=happened), script, duration, target
+    )
+    return Replay(log, header, mission, policy).run()

@@ -8,14 +8,13 @@ from pydantic import Field, field_validator
 from surefoot.deploy.config import ControlConfig
 from surefoot.deploy.injection import STACK_FAULTS, TimedFault
 from surefoot.deploy.mission import Mission
-from surefoot.deploy.operator.pilot import FIRST_STAND_DELAY
+from surefoot.deploy.operator.automatic import FIRST_STAND_DELAY
 from surefoot.files import read_yaml, suggestion, validate
-from surefoot.safety.config import SafetyConfig
 from surefoot.safety.machine import SETTLE_TIME, STAND_UP_TIME
 from surefoot.sim2real.robot.faults import ROBOT_FAULTS, with_tick_wrap
 from surefoot.sim2real.robot.variation import drawn
 from surefoot.sim2real.sim_config import SimConfig
-from surefoot.trials.header import Header, Source
+from surefoot.trials.header import Header
 
 FAULTS = {
     **ROBOT_FAULTS,
@@ -26,10 +25,9 @@ WALK_BEGINS = FIRST_STAND_DELAY + STAND_UP_TIME + SETTLE_TIME  # s into an unatt
 
 
 class RunConfig(ControlConfig):
+    """A whole config file."""
+
     sim: SimConfig = Field(default_factory=SimConfig)
-    faults: tuple[TimedFault, ...] = Field((), max_length=100)
-    # Lockstep only: the simulator's velocity replaces the estimate, as in the paper.
-    true_velocity: bool = False
 
     @field_validator("faults")
     @classmethod
@@ -62,35 +60,10 @@ def read_config(path: Path | None) -> RunConfig:
     return config.overridden({"sim": config.sim.written(path.parent)}, str(path))
 
 
-def describe_run(
-    config: RunConfig,
-    mission: Mission,
-    source: Source,
-    lockstep: bool,
-    policy_name: str,
-    notes: str = "",
-) -> Header:
-    """The log's header. It holds all that replay needs besides the policy and the signals."""
-    simulated = source not in ("robot", "attach")
-    resolved = config.model_dump(mode="json")
-    resolved["sim"] = drawn(config.sim).model_dump(mode="json")
-    if not simulated:  # of another robot we know only what the user declared
-        resolved["sim"] = {key: resolved["sim"][key] for key in ("payload", "suspended")}
-    resolved["script"] = mission.script and mission.script.model_dump(mode="json")
-    resolved["duration"] = mission.duration
-    usual = dict(SafetyConfig())
-    return Header(
-        config=resolved,
-        source=source,
-        lockstep=lockstep,
-        policy_name=policy_name,
-        observation_size=mission.policy.observation_size,
-        action_size=mission.policy.action_size,
-        notes=notes,
-        overrides=[
-            f"safety.{key} = {value}" for key, value in config.safety if value != usual[key]
-        ],
-    )
+def simulated_header(config: RunConfig, mission: Mission) -> Header:
+    """The header of a lockstep run. It records the virtual robot as drawn."""
+    header = mission.header(config.sim.backend.value, sim=drawn(config.sim).model_dump(mode="json"))
+    return header.model_copy(update={"lockstep": True})
 
 
 def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

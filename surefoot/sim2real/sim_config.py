@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
+from surefoot.go2.rig import Rig
 from surefoot.settings import Settings
 
 
@@ -98,7 +99,7 @@ class IsaacConfig(Settings):
     usd: Path | None = None  # a local copy of NVIDIA's go2.usd, to use in place of the MJCF
 
 
-class SimConfig(Settings):
+class SimConfig(Rig):
     backend: Backend = Backend.MUJOCO
     model: Path | None = None  # a Go2 MJCF to use in place of ours
     seed: int = Field(0, ge=0, lt=2**32)
@@ -112,8 +113,6 @@ class SimConfig(Settings):
     rolling_friction: float | None = Field(None, ge=0, le=0.05)
     # s, the time constant of foot contact: 0.01 is rubber on a hard floor, 0.04 a foam mat.
     foot_softness: float = Field(0.01, ge=0.004, le=0.1)
-    payload: float = Field(0.0, ge=0, le=30)  # kg, a box on the robot's back
-    suspended: bool = False  # the trunk is fixed in the air
     idle_remote_is_silent: bool = False  # an untouched remote reads as zeros, like an absent one
     battery: float = Field(90.0, ge=0, le=100)  # percent at the start
     first_tick: int = Field(0, ge=0, lt=2**32)  # ms, the robot's clock at the start

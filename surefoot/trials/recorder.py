@@ -14,7 +14,7 @@ from mcap.records import ChunkIndex
 from mcap.writer import Writer
 
 from surefoot import __version__
-from surefoot.trials.channels import GUARD, codecs
+from surefoot.deploy.ipc.channels import GUARD, codecs
 from surefoot.trials.disk import DiskWriter
 from surefoot.trials.events import EVENT_SCHEMA, EVENTS, Event, Level, Status, events_between
 from surefoot.trials.header import Header

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from surefoot.deploy.ipc.channels import LOWCMD, LOWSTATE, RECORD_TYPES, codecs
 from surefoot.go2.layout import LOW_CMD, LOW_STATE, Fields
 from surefoot.safety.faults import Fault, Response
 from surefoot.safety.modes import Mode, Request
-from surefoot.trials.channels import LOWCMD, LOWSTATE, RECORD_TYPES, codecs
 from surefoot.trials.header import Header
 
 SEPARATOR = "=" * 80 + "\nMSG: "  # comes before the definition of each nested type
@@ -57,10 +57,11 @@ class Schema(NamedTuple):
 def schemas(header: Header) -> dict[str, Schema]:
     """This release's schema of each topic that carries signals."""
     records = codecs(header.observation_size, header.action_size)
-    return {
+    wire: dict[str, Schema] = {
         LOWSTATE: Schema("unitree_go/msg/LowState", _define(LOW_STATE.struct, {})),
         LOWCMD: Schema("unitree_go/msg/LowCmd", _define(LOW_CMD.struct, {})),
-    } | {
+    }
+    return wire | {
         topic: Schema(f"surefoot/msg/{record.__name__}", _define(records[topic].dtype, _ENUMS))
         for topic, record in RECORD_TYPES.items()
     }

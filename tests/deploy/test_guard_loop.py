@@ -8,10 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from surefoot.deploy.config import ControlConfig
-from surefoot.deploy.ipc.bus import Bus, Slot
+from surefoot.deploy.ipc import channels
+from surefoot.deploy.ipc.bus import Slot
 from surefoot.deploy.loops.guard import DAMPING_MESSAGE, GuardLoop
 from surefoot.deploy.mission import Mission, PolicyFacts
 from surefoot.deploy.script import Script
+from surefoot.deploy.target import Target
 from surefoot.errors import InputError
 from surefoot.estimation.estimate import Estimate
 from surefoot.go2.command import DQ, KD, KP, TAU, Q, decode_command
@@ -30,13 +32,13 @@ OUTPUT = PolicyTick(0, 0, 0, 0, True, 0, ZERO, ZERO, STANDING_POSE, *np.ones((2,
 STEP = 0.004  # the longest gap that counts in full
 
 
-def estimate(state, now):
+def estimate(_):
     return Estimate(ZERO, np.ones(4), 0.3, 1.0)
 
 
 class Bench:
     def __init__(self, estimator=estimate, facts=FACTS, **mission):
-        self.bus = Bus(*(Slot() for _ in Bus._fields))
+        self.bus = {topic: Slot() for topic in channels.TOPICS}
         self.guard = GuardLoop(Mission(facts, ControlConfig(), **mission), self.bus, estimator)
         self.now, self.alarms, self.sent = 0.0, 0, None
 
@@ -45,8 +47,8 @@ class Bench:
 
     def step(self, state, output=OUTPUT):
         self.now += STEP
-        self.put(self.bus.state, state)
-        self.put(self.bus.policy, output._replace(state_tick=state.tick))
+        self.put(self.bus[channels.LOWSTATE], state)
+        self.put(self.bus[channels.POLICY], output._replace(state_tick=state.tick))
         self.sent = self.guard.command(self.now, self.alarms)
         return self.guard.report()
 
@@ -62,9 +64,10 @@ class Bench:
         return self.hold(2 * STEP, Remote(keys, **sticks))
 
     def type(self, wanted=(0, 0, 0), request=Request.NONE):
-        count = self.bus.operator.sequence + 2
+        count = self.bus[channels.OPERATOR].sequence + 2
         self.put(
-            self.bus.operator, OperatorInput(self.now, np.array(wanted, float), request, count)
+            self.bus[channels.OPERATOR],
+            OperatorInput(self.now, np.array(wanted, float), request, count),
         )
 
     def walk(self):
@@ -76,7 +79,7 @@ class Bench:
 
 
 def test_a_real_robot_is_silent_until_its_operator_has_proved_the_estop():
-    bench = Bench(hardware=True, script=Script.constant((0.3, 0, 0), 1))
+    bench = Bench(target=Target.REAL, script=Script.constant((0.3, 0, 0), 1))
     bench.hold(1)
     bench.type(request=Request.STAND)
     assert (bench.press(L2 | A).mode, bench.sent) == (Mode.IDLE, None)
@@ -92,7 +95,7 @@ def test_buttons_that_are_down_from_the_start_or_on_reconnection_are_not_presses
 
 
 def test_sticks_span_the_allowed_range_and_a_real_robot_is_capped():
-    bench = Bench(hardware=True).walk()
+    bench = Bench(target=Target.REAL).walk()
     assert not bench.hold(STEP, Remote(left_y=0.09, right_x=-0.09)).wanted.any()
     assert bench.hold(STEP, Remote(left_y=1, right_x=1)).wanted == pytest.approx([0.5, 0, -1])
     assert bench.hold(STEP, Remote(left_y=-0.55)).wanted == pytest.approx([-0.2, 0, 0])
@@ -108,7 +111,7 @@ def test_a_keyboard_command_expires():
 
 
 def test_on_hardware_a_script_runs_only_while_its_button_is_held():
-    bench = Bench(hardware=True, script=Script.constant((0.3, 0, 0), 1)).walk()
+    bench = Bench(target=Target.REAL, script=Script.constant((0.3, 0, 0), 1)).walk()
     assert bench.hold(2).wanted[0] == 0
     assert bench.hold(0.9, Remote(R1)).wanted[0] == 0.3
     assert bench.hold(STEP, None).wanted[0] == 0
@@ -160,7 +163,7 @@ def test_an_unattended_run_gives_up_on_a_robot_that_is_not_ready():
     assert bench.guard.finished and bench.sent is None
 
 
-def broken(state, now):
+def broken(_):
     raise ZeroDivisionError
 
 
@@ -179,7 +182,7 @@ def test_a_script_over_the_hardware_cap_is_refused_with_the_fix():
     mission = Mission(FACTS, ControlConfig(), Script.constant((0.4, 0.4, 0), 1))
     mission.check()
     with pytest.raises(InputError, match=r"safety\.max_speed"):
-        mission._replace(hardware=True).check()
+        mission._replace(target=Target.REAL).check()
 
 
 any_float = st.floats(width=32) | st.floats(-3, 3, width=32)

@@ -4,12 +4,12 @@ import numpy as np
 import yaml
 
 from surefoot.deploy.bringup.finding import Finding
+from surefoot.deploy.ipc import channels
 from surefoot.estimation.calibration import calibrate_feet
 from surefoot.go2.rotations import roll_pitch_yaw
 from surefoot.go2.state import RobotState
 from surefoot.safety.modes import Mode
 from surefoot.safety.motions import BLEND_TIME
-from surefoot.trials import channels
 from surefoot.trials.trial import Trial
 
 TOPICS = channels.GUARD, channels.LOWSTATE  # all that these steps read
@@ -19,7 +19,8 @@ TAPE_TOLERANCE = 0.05  # of the distance
 def foot_calibration(trial: Trial) -> Finding:
     """From the lying and the standing before the first walk. The text is a config section."""
     guard = trial.guard
-    before = guard[np.maximum.accumulate(guard["mode"]) <= Mode.STANDING]
+    rising = np.isin(guard["mode"], (Mode.IDLE, Mode.STANDING_UP, Mode.STANDING))
+    before = guard[np.logical_and.accumulate(rising)]
     lying, standing = (before[before["mode"] == mode] for mode in (Mode.IDLE, Mode.STANDING))
     standing = standing[standing["time"] > standing["time"].min(initial=np.inf) + BLEND_TIME / 2]
     states = dict(zip(trial.lowstate["sequence"], trial.messages(channels.LOWSTATE), strict=True))

@@ -9,7 +9,8 @@ from surefoot.deploy.bringup.finding import Finding
 from surefoot.deploy.link.endpoints import LOWSTATE_TOPIC, Link
 from surefoot.deploy.link.listening import wait_for_state
 from surefoot.deploy.loops.policy import SHADOW_TICKS, senses_of
-from surefoot.deploy.operator.pilot import DEAD_ZONE, STILL
+from surefoot.deploy.operator.remote import DEAD_ZONE
+from surefoot.deploy.operator.source import STILL
 from surefoot.estimation.config import EstimatorConfig
 from surefoot.estimation.estimator import Estimator
 from surefoot.go2.joints import JOINT_NAMES

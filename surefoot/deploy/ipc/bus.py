@@ -1,16 +1,17 @@
 """The channels through which the loops hear each other. A reader never waits."""
 
-from collections.abc import Mapping
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from collections.abc import Callable
+from typing import Any, Generic, Protocol, TypeVar
 
-from surefoot.go2.state import RobotState
-from surefoot.trials import channels
-from surefoot.trials.records import GuardTick, OperatorInput, PolicyTick, SupervisorTick
+from surefoot.deploy.ipc.channels import Topic
 
 Value = TypeVar("Value", covariant=True)
+Carried = TypeVar("Carried")
 
 
 class Channel(Protocol, Generic[Value]):
+    """The reader's end of one topic."""
+
     def latest(self) -> tuple[int, Value | None]:
         """The newest value and its sequence number, or (-1, None) before the first."""
 
@@ -18,24 +19,10 @@ class Channel(Protocol, Generic[Value]):
         """A recent value, or None if it is gone."""
 
 
-class Bus(NamedTuple):
-    """Shared memory in real time, plain objects in lockstep, and the log in replay."""
+class Bus(Protocol):
+    """Each topic's channel: shared memory in real time, slots in lockstep, the log in replay."""
 
-    state: Channel[RobotState]
-    guard: Channel[GuardTick]
-    policy: Channel[PolicyTick]
-    supervisor: Channel[SupervisorTick]
-    operator: Channel[OperatorInput]
-
-    @classmethod
-    def of(cls, by_topic: Mapping[str, Channel[Any]]) -> "Bus":
-        return cls(
-            by_topic[channels.LOWSTATE],
-            by_topic[channels.GUARD],
-            by_topic[channels.POLICY],
-            by_topic[channels.SUPERVISOR],
-            by_topic[channels.OPERATOR],
-        )
+    def __getitem__(self, topic: Topic[Carried], /) -> Channel[Carried]: ...
 
 
 class Slot:
@@ -45,8 +32,25 @@ class Slot:
         self.sequence = -1
         self.value: Any = None
 
+    def put(self, value: object) -> None:
+        self.sequence, self.value = self.sequence + 1, value
+
     def latest(self) -> tuple[int, Any]:
         return self.sequence, self.value
 
     def at(self, sequence: int) -> Any:
         return self.value if sequence == self.sequence else None
+
+
+class Tap:
+    """Another channel, with `edit` applied to whatever is read from it."""
+
+    def __init__(self, channel: Channel[Any], edit: Callable[[Any], Any]) -> None:
+        self._channel, self._edit = channel, edit
+
+    def latest(self) -> tuple[int, Any]:
+        sequence, value = self._channel.latest()
+        return sequence, self._edit(value)
+
+    def at(self, sequence: int) -> Any:
+        return self._edit(self._channel.at(sequence))

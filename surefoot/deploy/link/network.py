@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from html import escape
 
 from surefoot.deploy.link.interfaces import ROBOT_SUBNET, interfaces
+from surefoot.deploy.target import Target
 from surefoot.errors import InputError, SurefootError
 
 ROBOT_DOMAIN = 0
@@ -70,6 +71,11 @@ class Network:
             return cls(ROBOT_DOMAIN, interface)
         listed = ", ".join(map(str, known.values())) or "none but loopback"
         raise InputError(f"--robot: {interface!r} {problem}. Interfaces here: {listed}.")
+
+    @property
+    def target(self) -> Target:
+        """What a run that joins this network drives."""
+        return Target.ATTACHED if self.interface is None else Target.REAL
 
     @property
     def config(self) -> str:

@@ -5,12 +5,13 @@ import sys
 from surefoot.deploy.link.endpoints import Link
 from surefoot.deploy.link.handover import release_stock_controller, require_silent_bus
 from surefoot.deploy.link.listening import hears_commands
+from surefoot.deploy.target import Target
 from surefoot.errors import SurefootError
 
 
 def take_control(link: Link) -> str:
     """Returns the stock mode that was switched off, or "" if none ran."""
-    hardware = link.network.interface is not None
+    hardware = link.network.target == Target.REAL
     # A real robot is always asked: its stock controller may be running and silent.
     if not hears_commands(link) and not hardware:
         return ""

@@ -3,10 +3,10 @@
 import numpy as np
 
 from surefoot.arrays import Array
-from surefoot.deploy.injection import FaultSchedule
+from surefoot.deploy.ipc import channels
 from surefoot.deploy.ipc.bus import Bus
 from surefoot.deploy.mission import Mission, PolicyFacts
-from surefoot.deploy.operator.pilot import STILL
+from surefoot.deploy.operator.source import STILL
 from surefoot.estimation.estimate import Estimate
 from surefoot.go2.state import RobotState
 from surefoot.policy_export.policy import Policy, PolicyOutput
@@ -53,6 +53,8 @@ def senses_of(state: RobotState, estimate: Estimate | GuardTick, command: Array)
 
 
 class PolicyLoop:
+    """The loop that runs the policy: in shadow while the robot stands, for real while it walks."""
+
     def __init__(self, mission: Mission, bus: Bus, policy: Policy) -> None:
         self._bus = bus
         self._policy = policy
@@ -61,22 +63,16 @@ class PolicyLoop:
         self._only_corrects = mission.config.controller.only_corrects
         self._clock = RunningTime(mission.policy.period)
         self._supervisor_alive = Heartbeat(SUPERVISOR_TIMEOUT)
-        self._injected = FaultSchedule(mission.faults)
-        self._state: RobotState | None = None
         self._mode, self._ticks_in_mode = int(Mode.IDLE), 0
         sizes = 12, 12, 12, policy.observation_size, policy.action_size
         self._inactive = PolicyOutput(*map(np.zeros, sizes))
 
     def step(self, now: float) -> PolicyTick | None:
         """None until the guard has reported a state."""
-        guard_seq, guard = self._bus.guard.latest()
-        supervisor_seq, supervisor = self._bus.supervisor.latest()
-        if guard is None:
-            return None
-        self._injected.due(guard, now)
-        if "target-stale" not in self._injected.begun:
-            self._state = self._bus.state.at(guard.state_seq)
-        if self._state is None:
+        guard_seq, guard = self._bus[channels.GUARD].latest()
+        supervisor_seq, supervisor = self._bus[channels.SUPERVISOR].latest()
+        state = guard and self._bus[channels.LOWSTATE].at(guard.state_seq)
+        if guard is None or not state:
             return None
         self._ticks_in_mode = self._ticks_in_mode + 1 if guard.mode == self._mode else 0
         self._mode = guard.mode
@@ -87,12 +83,12 @@ class PolicyLoop:
         faults |= failed << Fault.SOLVER_FAILED
         applied = self._command(guard, supervisor, faults)
         active = guard.mode in (Mode.STANDING, Mode.WALKING)
-        output = self._infer(self._state, guard, applied) if active else self._inactive
+        output = self._infer(state, guard, applied) if active else self._inactive
         return PolicyTick(
             now,
             guard_seq,
             supervisor_seq,
-            self._state.tick,
+            state.tick,
             active,
             faults,
             guard.wanted,
@@ -114,14 +110,4 @@ class PolicyLoop:
         shadow = guard.mode == Mode.STANDING
         if self._ticks_in_mode == 0 or (shadow and self._ticks_in_mode % SHADOW_TICKS == 0):
             self._policy.reset()
-        output = self._policy.step(senses_of(state, guard, command))
-        return self._sabotaged(output) if self._injected.begun else output
-
-    def _sabotaged(self, output: PolicyOutput) -> PolicyOutput:
-        if "controller-error" in self._injected.begun:
-            raise RuntimeError("injected fault: controller-error")
-        if "target-nan" in self._injected.begun:
-            return output._replace(targets=output.targets * np.nan)
-        if "policy-wild" in self._injected.begun:
-            return output._replace(targets=output.targets + 1.5)
-        return output
+        return self._policy.step(senses_of(state, guard, command))

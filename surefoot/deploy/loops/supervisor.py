@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from surefoot.arrays import Array
-from surefoot.deploy.injection import FaultSchedule
+from surefoot.deploy.ipc import channels
 from surefoot.deploy.ipc.bus import Bus
 from surefoot.deploy.mission import Mission
-from surefoot.deploy.operator.pilot import STILL
+from surefoot.deploy.operator.source import STILL
 from surefoot.safety.modes import Mode
 from surefoot.supervisor.config import TerrainInput
 from surefoot.supervisor.factory import make_supervisor
@@ -42,20 +42,13 @@ class SupervisorLoop:
         self._height_map = height_map if source == TerrainInput.HEIGHT_MAP else None
         self._only_corrects = config.controller.only_corrects
         self._bus = bus
-        self._injected = FaultSchedule(mission.faults)
         self._walking = False
 
     def step(self, now: float) -> SupervisorTick | None:
-        guard_seq, guard = self._bus.guard.latest()
-        policy_seq, policy = self._bus.policy.latest()
-        self._injected.due(guard, now)
-        state = guard and self._bus.state.at(guard.state_seq)
-        if (
-            guard is None
-            or policy is None
-            or not state
-            or "supervisor-dead" in self._injected.begun
-        ):
+        guard_seq, guard = self._bus[channels.GUARD].latest()
+        policy_seq, policy = self._bus[channels.POLICY].latest()
+        state = guard and self._bus[channels.LOWSTATE].at(guard.state_seq)
+        if guard is None or policy is None or not state:
             return None
         was_walking, self._walking = self._walking, guard.mode == Mode.WALKING
         if not self._walking:
@@ -65,8 +58,6 @@ class SupervisorLoop:
             if self._footholds:
                 self._footholds.reset()
         twist = np.concatenate([guard.velocity, state.gyro])
-        if "solver-failure" in self._injected.begun:
-            twist *= np.nan
         # A supervisor that ramps must not hear of easing off before the envelope has acted on it.
         wanted = guard.wanted if self._only_corrects else policy.wanted
         sample = SupervisorInput(

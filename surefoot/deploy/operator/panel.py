@@ -13,6 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from surefoot.arrays import Array
+from surefoot.deploy.ipc import channels
 from surefoot.deploy.ipc.exchange import Exchange
 from surefoot.deploy.ipc.latch import Latch
 from surefoot.deploy.mission import Mission
@@ -21,11 +22,14 @@ from surefoot.go2.joints import JOINT_NAMES
 from surefoot.go2.state import RobotState
 from surefoot.safety.faults import Fault, faults_in
 from surefoot.safety.modes import Mode
-from surefoot.trials import channels
 from surefoot.trials.records import GuardTick
 
 REFRESH = 0.25  # s
-_RATES = {"guard": channels.GUARD, "policy": channels.POLICY, "supervisor": channels.SUPERVISOR}
+_RATES: dict[str, str] = {
+    "guard": channels.GUARD,
+    "policy": channels.POLICY,
+    "supervisor": channels.SUPERVISOR,
+}
 _NEXT_STEP = {
     Mode.IDLE: "L2+A stands the robot up",
     Mode.STANDING: "Start walks, with the sticks centred; L2+A lies down",
@@ -41,7 +45,11 @@ class StatusView:
 
     def render(self) -> Panel:
         bus = self._exchange.bus
-        guard, policy, state = bus.guard.latest()[1], bus.policy.latest()[1], bus.state.latest()[1]
+        guard, policy, state = (
+            bus[channels.GUARD].latest()[1],
+            bus[channels.POLICY].latest()[1],
+            bus[channels.LOWSTATE].latest()[1],
+        )
         if guard is None or policy is None or state is None:
             return Panel("Waiting for the robot's state", title="surefoot", width=80)
         rows = Table.grid(padding=(0, 2))

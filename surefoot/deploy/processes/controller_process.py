@@ -2,12 +2,10 @@
 
 import sys
 import threading
-from collections.abc import Callable
 
+from surefoot.deploy.ipc import channels
 from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, Writer
-from surefoot.deploy.loops import supervisor as supervisor_loop
-from surefoot.deploy.loops.guard import DAMPED_TIME
-from surefoot.deploy.loops.policy import PolicyLoop
+from surefoot.deploy.loops.builder import Loop, controller_loops
 from surefoot.deploy.processes import realtime
 from surefoot.deploy.processes.damping import damp
 from surefoot.deploy.processes.realtime_link import realtime_link
@@ -16,28 +14,24 @@ from surefoot.deploy.processes.session import Session
 from surefoot.policy_export.policy import Policy
 from surefoot.safety import watchdog
 from surefoot.safety.faults import Fault
-from surefoot.supervisor.config import Controller
-from surefoot.trials import channels
+from surefoot.safety.interlocks import DAMPED_TIME
 
 SWITCH_INTERVAL = 0.0005  # s that a busy thread keeps the interpreter; the default is 5 ms
 
 
 def run(session: Session, policy_file: bytes) -> None:
-    mission, bus = session.mission, session.exchange.bus
-    policy = PolicyLoop(mission, bus, Policy.from_bytes(policy_file))
+    loops = controller_loops(session.mission, session.exchange.bus, Policy.from_bytes(policy_file))
 
     def run_policy() -> None:
         try:
-            _repeat(session, channels.POLICY, policy.step, mission.policy.period, realtime.POLICY)
+            _repeat(session, channels.POLICY, loops[channels.POLICY], realtime.POLICY)
         except Exception as error:
             session.fail(error)
 
     threads = [threading.Thread(target=run_policy, daemon=True)]
-    if mission.config.controller != Controller.POLICY:
+    if supervisor := loops.get(channels.SUPERVISOR):
         # If this thread dies, the policy loop sees that it is late and walks on without it.
-        supervisor = supervisor_loop.SupervisorLoop(mission, bus)
-        timing = supervisor.period, realtime.SUPERVISOR, supervisor_loop.PHASE
-        arguments = session, channels.SUPERVISOR, supervisor.step, *timing
+        arguments = session, channels.SUPERVISOR, supervisor, realtime.SUPERVISOR
         threads.append(threading.Thread(target=_repeat, args=arguments, daemon=True))
 
     sys.setswitchinterval(SWITCH_INTERVAL)
@@ -51,19 +45,12 @@ def run(session: Session, policy_file: bytes) -> None:
         thread.join(0.1)
 
 
-def _repeat(
-    session: Session,
-    topic: str,
-    step: Callable[[float], object],
-    period: float,
-    placement: realtime.Placement,
-    phase: float = 0.0,
-) -> None:
+def _repeat(session: Session, topic: str, loop: Loop, placement: realtime.Placement) -> None:
     realtime.go_realtime(placement)
     exchange = session.exchange
-    scheduler = Scheduler(period, start=phase, clock=exchange.now)
+    scheduler = Scheduler(loop.period, start=loop.phase, clock=exchange.now)
     while not session.latch.ended:
-        if tick := step(scheduler.wait()):
+        if tick := loop.step(scheduler.wait()):
             exchange.publish_timed(topic, tick, scheduler.lateness)
 
 

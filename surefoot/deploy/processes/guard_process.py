@@ -1,5 +1,6 @@
 """The guard in real time. Each state that arrives is answered at once."""
 
+from surefoot.deploy.ipc import channels
 from surefoot.deploy.ipc.exchange import Exchange
 from surefoot.deploy.ipc.latch import Latch
 from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, LOWSTATE_TOPIC, Link, Reader, Writer
@@ -9,12 +10,10 @@ from surefoot.deploy.processes import realtime
 from surefoot.deploy.processes.damping import damp
 from surefoot.deploy.processes.realtime_link import realtime_link
 from surefoot.deploy.processes.session import Session, do_without_blas
-from surefoot.estimation.estimator import Estimator
 from surefoot.go2.command import only_damps
 from surefoot.go2.layout import LOW_STATE
 from surefoot.go2.state import PERIOD
 from surefoot.safety.faults import Fault, mask_of
-from surefoot.trials import channels
 
 LONGEST_WAIT = 1.5 * PERIOD  # s after which the guard ticks without a new state
 SECOND_WRITER_MEMORY = 1.0  # s for which one foreign command counts
@@ -23,8 +22,7 @@ _OVERRULING = mask_of(Fault.GUARD_LOST, Fault.OPERATOR_STOP, Fault.SOFTWARE_ERRO
 
 def run(session: Session, _: None) -> None:
     do_without_blas()
-    estimator = Estimator(session.mission.config.estimator)
-    guard = GuardLoop(session.mission, session.exchange.bus, estimator.step)
+    guard = GuardLoop(session.mission, session.exchange.bus)
     with realtime_link(session.network, realtime.GUARD) as link:
         states, writer = link.reader(LOWSTATE_TOPIC), link.writer(LOWCMD_TOPIC)
         session.await_start()

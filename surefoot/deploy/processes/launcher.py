@@ -13,12 +13,13 @@ from subprocess import TimeoutExpired
 from typing import NamedTuple
 
 from surefoot.deploy.injection import INJECTED_ALARMS, THAW_AFTER, FaultSchedule
+from surefoot.deploy.ipc import channels
 from surefoot.deploy.ipc import exchange as shared_memory
 from surefoot.deploy.ipc.exchange import Exchange
 from surefoot.deploy.ipc.latch import Latch, claim
 from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, Link, Writer
 from surefoot.deploy.link.network import Network
-from surefoot.deploy.loops.guard import DAMPED_TIME, closing_tick
+from surefoot.deploy.loops.guard import closing_tick
 from surefoot.deploy.mission import Mission
 from surefoot.deploy.processes.child import CONTROLLER, GUARD, Child
 from surefoot.deploy.processes.damping import damp
@@ -27,8 +28,8 @@ from surefoot.deploy.processes.scheduler import Scheduler
 from surefoot.deploy.processes.session import Orders
 from surefoot.errors import SurefootError
 from surefoot.safety.faults import Fault
+from surefoot.safety.interlocks import DAMPED_TIME
 from surefoot.safety.watchdog import Watchdog
-from surefoot.trials import channels
 from surefoot.trials.recorder import Recorder
 
 PERIOD = 0.02  # s between looks at the children
@@ -94,9 +95,9 @@ def run_realtime(launch: Launch) -> Ending:
                 _oversee(launch.mission, children, exchange, latch, writer, recorder)
             finally:
                 errors = _end_children(children, latch)
-            if tick := closing_tick(exchange.bus.guard.latest()[1], latch.alarms):
+            if tick := closing_tick(exchange.bus[channels.GUARD].latest()[1], latch.alarms):
                 exchange.publish(channels.GUARD, tick)
-    return Ending(exchange.bus.guard.latest()[1], recorder.dropped, errors)
+    return Ending(exchange.bus[channels.GUARD].latest()[1], recorder.dropped, errors)
 
 
 def _end_children(children: dict[str, Child], latch: Latch) -> list[SurefootError]:
@@ -118,10 +119,10 @@ def _oversee(
 ) -> None:
     scheduler = Scheduler(PERIOD, clock=exchange.now)
     watch = Watchdog(LAST_RESORT_TIMEOUT, PERIOD)
-    injected = FaultSchedule(mission.faults)
+    injected = FaultSchedule(mission.config.faults)
     while not latch.ended:
         now = scheduler.wait()
-        guard_seq, guard = exchange.bus.guard.latest()
+        guard_seq, guard = exchange.bus[channels.GUARD].latest()
         for name in injected.due(guard, now):
             _inject(name, children, latch)
         latch.set_warning(Fault.LOG_FAILING, recorder.failing or "disk-full" in injected.begun)

@@ -10,7 +10,8 @@ from multiprocessing.reduction import recv_handle
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from surefoot.deploy.ipc.exchange import TOPICS, Exchange
+from surefoot.deploy.ipc.channels import TOPICS
+from surefoot.deploy.ipc.exchange import Exchange
 from surefoot.deploy.ipc.latch import Latch
 from surefoot.deploy.link.network import Network
 from surefoot.deploy.mission import Mission
@@ -35,7 +36,7 @@ class Session:
         self._launcher_pid = orders.launcher_pid
         self.mission, self.network = orders.mission, orders.network
         self.latch = Latch(recv_handle(connection), orders.latch_path)
-        rings = {topic: recv_handle(connection) for topic in TOPICS}
+        rings: dict[str, int] = {topic: recv_handle(connection) for topic in TOPICS}
         self.exchange = Exchange(rings, orders.mission.policy)
 
     @property

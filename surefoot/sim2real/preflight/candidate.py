@@ -8,7 +8,7 @@ import numpy as np
 from surefoot.deploy.loops.policy import facts_of
 from surefoot.deploy.mission import Mission
 from surefoot.deploy.script import Script, Step
-from surefoot.errors import InputError
+from surefoot.deploy.target import Target
 from surefoot.policy_export.policy import Policy
 from surefoot.safety.envelope import Envelope
 from surefoot.sim2real.preflight.suite import Condition, Suite
@@ -48,18 +48,11 @@ class Candidate(NamedTuple):
     @property
     def envelope(self) -> Envelope:
         """The commands that a real robot would be allowed."""
-        return Mission(facts_of(self.policy), self.config, hardware=True).envelope()
+        return Mission(facts_of(self.policy), self.config, target=Target.REAL).envelope()
 
     def check(self, suite: Suite) -> None:
         """Refuse settings that no real robot may run, or that leave the suite no room."""
-        simulated_only = {
-            "safety.envelope": not self.config.safety.envelope,
-            "true_velocity": self.config.true_velocity,
-            "supervisor.terrain_input": self.config.supervisor.terrain_input == "height-map",
-        }
-        for field, found in simulated_only.items():
-            if found:
-                raise InputError(f"{field}: a real robot cannot run this setting. Remove it.")
+        self.config.model_copy(update={"faults": ()}).require_possible(Target.REAL)
         hardest = [Condition(**{name: max(each.levels)}) for name, each in suite.margins if each]
         for condition in *hardest, *suite.conditions.values():
             self.walk("", condition, suite.walk_seconds)

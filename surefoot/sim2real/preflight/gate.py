@@ -5,15 +5,25 @@ import shlex
 import sys
 from pathlib import Path
 
+from surefoot.deploy.run import Deployment
 from surefoot.errors import InputError, SurefootError
 from surefoot.sim2real.preflight import layout
 from surefoot.sim2real.preflight.candidate import Candidate
 from surefoot.sim2real.preflight.host import try_host
 from surefoot.sim2real.preflight.passes import Pass, digest, read_pass
 from surefoot.sim2real.preflight.suite import read_suite
+from surefoot.sim2real.run_config import RunConfig
 from surefoot.sim2real.sim_config import SimConfig
 
 OVERRIDE = "--skip-preflight"
+
+
+def clear(run: Deployment) -> list[str]:
+    """`admit`, for a run on a real robot."""
+    policy, config, declared, skip = run.clearance
+    settings = RunConfig.model_validate((declared or run.config).model_dump(exclude_unset=True))
+    candidate = Candidate(run.policy_name, run.policy.to_bytes(), settings)
+    return admit(candidate, policy or Path(run.policy_name), config, skip)
 
 
 def admit(candidate: Candidate, policy: Path, config: Path | None, skip: bool) -> list[str]:

@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 
 from surefoot.deploy.injection import FaultSchedule
+from surefoot.deploy.ipc import channels
 from surefoot.deploy.link.endpoints import LOWCMD_TOPIC
 from surefoot.deploy.processes import realtime
 from surefoot.deploy.processes.realtime_link import realtime_link
@@ -14,7 +15,6 @@ from surefoot.sim2real.robot.faults import ROBOT_FAULTS, inject
 from surefoot.sim2real.robot.serving import serve_robot
 from surefoot.sim2real.sim_config import SimConfig
 from surefoot.sim2real.virtual_go2 import VirtualGo2
-from surefoot.trials import channels
 from surefoot.trials.records import TRUTH_PERIOD
 
 ABANDONED_AFTER = 3.0  # s without launcher or guard
@@ -25,7 +25,7 @@ def run(session: Session, argument: tuple[SimConfig, bool]) -> None:
     do_without_blas()
     config, show = argument
     exchange, latch = session.exchange, session.latch
-    injected, guard_alive = FaultSchedule(session.mission.faults), Heartbeat(ABANDONED_AFTER)
+    injected, guard_alive = FaultSchedule(session.mission.config.faults), Heartbeat(ABANDONED_AFTER)
     with ExitStack() as stack:
         robot = stack.enter_context(VirtualGo2(config))
         viewer = None
@@ -44,7 +44,7 @@ def run(session: Session, argument: tuple[SimConfig, bool]) -> None:
             next_report = robot.time + TRUTH_PERIOD - 1e-6
             now = exchange.now()
             exchange.publish(channels.TRUTH, robot.truth()._replace(time=now))
-            guard_seq, guard = exchange.bus.guard.latest()
+            guard_seq, guard = exchange.bus[channels.GUARD].latest()
             for name in injected.due(guard, now):
                 if name in ROBOT_FAULTS:
                     inject(robot, name)

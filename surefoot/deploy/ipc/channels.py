@@ -1,26 +1,52 @@
-"""The log's channels, and each record's bytes: little-endian CDR, as ROS 2 tools expect."""
+"""The one table of channels, and each record's bytes: little-endian CDR, as ROS 2 tools expect.
+
+A row of the table is all that a channel needs: rings, lockstep, the log and replay follow it.
+"""
 
 from collections.abc import Mapping
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar, get_args, get_type_hints
+from typing import Any, Generic, Protocol, TypeVar, get_args, get_type_hints
 
 import numpy as np
 
-from surefoot.go2.layout import CDR_HEADER
+from surefoot.go2.layout import CDR_HEADER, LOW_CMD, LOW_STATE, Layout
+from surefoot.go2.state import RobotState
 from surefoot.trials.records import GuardTick, OperatorInput, PolicyTick, SupervisorTick, Truth
 
-LOWSTATE, LOWCMD = "/lowstate", "/lowcmd"  # carry the wire bytes unchanged
-GUARD, POLICY, SUPERVISOR = "/guard", "/policy", "/supervisor"
-OPERATOR, TRUTH = "/operator", "/truth"
-RECORD_TYPES: dict[str, type[NamedTuple]] = {
-    GUARD: GuardTick,
-    POLICY: PolicyTick,
-    SUPERVISOR: SupervisorTick,
-    OPERATOR: OperatorInput,
-    TRUTH: Truth,
-}
-
+Value = TypeVar("Value")
 Record = TypeVar("Record", bound=tuple[Any, ...])
 _SCALARS = {float: "<f8", int: "<i8", bool: "?"}
+
+
+class Topic(str, Generic[Value]):
+    """A channel's name in the log, which also knows what the channel carries."""
+
+    name: str  # a tick's field `NAME_seq` says which of its messages that tick consumed
+    carries: type[Value]
+    rate: int  # Hz, at most
+    wire: Layout | None  # for a channel that holds the robot's messages unchanged
+
+
+TOPICS: list[Topic[Any]] = []
+
+
+def _channel(
+    path: str, name: str, carries: type[Value], rate: int, wire: Layout | None = None
+) -> Topic[Value]:
+    topic: Topic[Value] = Topic(path)
+    topic.name, topic.carries, topic.rate, topic.wire = name, carries, rate, wire
+    TOPICS.append(topic)
+    return topic
+
+
+LOWSTATE = _channel("/lowstate", "state", RobotState, 500, LOW_STATE)
+LOWCMD = _channel("/lowcmd", "command", bytes, 500, LOW_CMD)
+GUARD = _channel("/guard", "guard", GuardTick, 500)
+POLICY = _channel("/policy", "policy", PolicyTick, 200)
+SUPERVISOR = _channel("/supervisor", "supervisor", SupervisorTick, 25)
+OPERATOR = _channel("/operator", "operator", OperatorInput, 50)
+TRUTH = _channel("/truth", "truth", Truth, 100)
+
+RECORD_TYPES: dict[str, Any] = {topic: topic.carries for topic in TOPICS if not topic.wire}
 
 
 class Sink(Protocol):

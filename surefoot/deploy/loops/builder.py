@@ -1,0 +1,41 @@
+"""The one assembly of the controller's loops, for real time, lockstep and replay."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from surefoot.arrays import Array
+from surefoot.deploy.ipc import channels
+from surefoot.deploy.ipc.bus import Bus
+from surefoot.deploy.ipc.channels import Topic
+from surefoot.deploy.loops.policy import PolicyLoop
+from surefoot.deploy.loops.sabotage import PolicySabotage, Sabotage, SupervisorSabotage
+from surefoot.deploy.loops.supervisor import PHASE, SupervisorLoop
+from surefoot.deploy.mission import Mission
+from surefoot.policy_export.policy import Policy
+from surefoot.supervisor.config import Controller
+
+
+class Loop(NamedTuple):
+    """A periodic job. Its driver calls `step` with the time, and publishes any tick it returns."""
+
+    step: Callable[[float], Any]
+    period: float  # s
+    phase: float = 0.0  # s
+
+
+def controller_loops(
+    mission: Mission, bus: Bus, policy: Policy, height_map: Callable[[], Array] | None = None
+) -> dict[Topic[Any], Loop]:
+    """By the topic that each writes. The guard is not among them: it must load no model."""
+    sabotage: Sabotage = PolicySabotage(mission.config.faults, bus)
+    step = PolicyLoop(mission, sabotage.bus, policy).step
+    loops: dict[Topic[Any], Loop] = {
+        channels.POLICY: Loop(sabotage.around(step), mission.policy.period)
+    }
+    if mission.config.controller != Controller.POLICY:
+        sabotage = SupervisorSabotage(mission.config.faults, bus)
+        supervisor = SupervisorLoop(mission, sabotage.bus, height_map)
+        loops[channels.SUPERVISOR] = Loop(
+            sabotage.around(supervisor.step), supervisor.period, PHASE
+        )
+    return loops

@@ -1,0 +1,71 @@
+"""Injected faults of the controller, applied around its loops: to what they read and return."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from surefoot.deploy.injection import FaultSchedule, InjectedError, TimedFault
+from surefoot.deploy.ipc import channels
+from surefoot.deploy.ipc.bus import Bus, Tap
+
+Step = Callable[[float], Any]
+
+
+class Sabotage:
+    """Give a loop `bus`, and call its step through `around`. Without faults neither is altered."""
+
+    def __init__(self, faults: Sequence[TimedFault], bus: Bus) -> None:
+        self._schedule, self._now, self._active = FaultSchedule(faults), 0.0, bool(faults)
+        self._begun, self.bus = self._schedule.begun, bus
+        if faults:
+            tapped: Any = {topic: bus[topic] for topic in channels.TOPICS}
+            tapped[channels.GUARD] = Tap(bus[channels.GUARD], self._guard)
+            tapped[channels.LOWSTATE] = Tap(bus[channels.LOWSTATE], self._state)
+            self.bus = tapped
+
+    def around(self, step: Step) -> Step:
+        def sabotaged(now: float) -> Any:
+            self._now = now
+            tick = step(now)
+            return tick and self._tick(tick)
+
+        return sabotaged if self._active else step
+
+    def _guard(self, tick: Any) -> Any:
+        self._schedule.due(tick, self._now)
+        return tick
+
+    def _state(self, state: Any) -> Any:
+        return state
+
+    def _tick(self, tick: Any) -> Any:
+        return tick
+
+
+class PolicySabotage(Sabotage):
+    _held: Any = None
+
+    def _state(self, state: Any) -> Any:
+        if "target-stale" not in self._begun:
+            self._held = state
+        return self._held
+
+    def _tick(self, tick: Any) -> Any:
+        if tick.active and "controller-error" in self._begun:
+            raise InjectedError("injected fault: controller-error")
+        if tick.active and "target-nan" in self._begun:
+            return tick._replace(targets=tick.targets * np.nan)
+        if tick.active and "policy-wild" in self._begun:
+            return tick._replace(targets=tick.targets + 1.5)
+        return tick
+
+
+class SupervisorSabotage(Sabotage):
+    def _guard(self, tick: Any) -> Any:
+        super()._guard(tick)
+        failing = "solver-failure" in self._begun
+        return tick._replace(velocity=tick.velocity * np.nan) if failing else tick
+
+    def _tick(self, tick: Any) -> Any:
+        return None if "supervisor-dead" in self._begun else tick

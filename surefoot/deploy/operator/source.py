@@ -1,0 +1,39 @@
+"""What every source of commands looks like to the pilot."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from surefoot.arrays import Array
+from surefoot.go2.remote import Remote
+from surefoot.safety.machine import ModeMachine
+from surefoot.safety.modes import Request
+
+STILL = np.zeros(3)
+STILL.flags.writeable = False
+
+
+class Situation(NamedTuple):
+    """What a source may know. All of it is in the log or follows from it, so replay is exact."""
+
+    now: float  # s
+    walked: float  # s for which the walk has gone as planned
+    machine: ModeMachine
+    remote: Remote | None
+
+
+class Demand(NamedTuple):
+    """One source's wish in one tick."""
+
+    wanted: Array | None = None  # vx, vy, wz. None, as after expiry, lets the next source speak.
+    request: Request = Request.NONE
+
+
+SILENT = Demand()
+
+
+class CommandSource(Protocol):
+    manual: bool  # a person's hand: the robot does not stand or start until it lets go
+
+    def step(self, situation: Situation) -> Demand:
+        """Called at every tick of the guard, whether or not the source is heard."""

@@ -1,0 +1,159 @@
+"""The main job: one run on a target, from clearance to log."""
+
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from surefoot.deploy.config import ControlConfig
+from surefoot.deploy.ipc.exchange import Exchange
+from surefoot.deploy.ipc.latch import Latch
+from surefoot.deploy.link.network import Network
+from surefoot.deploy.loops.policy import facts_of
+from surefoot.deploy.mission import Mission
+from surefoot.deploy.operator.keyboard import has_keyboard, keyboard
+from surefoot.deploy.processes.child import Child
+from surefoot.deploy.processes.recording import Ending
+from surefoot.deploy.script import Script
+from surefoot.deploy.target import Target
+from surefoot.errors import InputError, SurefootError
+from surefoot.policy_export.policy import Policy
+from surefoot.safety.faults import Fault
+from surefoot.trials.header import Header
+from surefoot.trials.recorder import Recorder
+from surefoot.trials.summary import Summary, summarise_log
+
+
+class Clearance(NamedTuple):
+    """Where pre-flight's gate looks for a real robot's pass."""
+
+    policy: Path | None = None  # as the user named it; a pass may lie beside it
+    config: Path | None = None
+    declared: ControlConfig | None = None  # what the pass must cover, if not the run's own config
+    skip: bool = False  # run with no pass. The log records it.
+
+
+class Outcome(NamedTuple):
+    summary: Summary  # what `run --json` prints
+    errors: Sequence[SurefootError]  # that arose after the start
+
+    @property
+    def passed(self) -> bool:
+        return not (self.summary["stop_reason"] or self.summary["fell"] or self.errors)
+
+
+@dataclass
+class Deployment:
+    """One logged run on a real or attached robot. `sim2real.running.Run` can also spawn one.
+
+    Call `execute` once. It raises if the run cannot start, before any motor command.
+    """
+
+    policy: Policy
+    policy_name: str
+    config: ControlConfig
+    log: Path
+    script: Script | None = None
+    script_name: str = "script"
+    duration: float | None = None  # s of walking
+    network: Network | None = None  # where the robot is; None spawns a virtual one
+    lockstep: bool = False
+    viewer: bool = False
+    notes: str = ""
+    overrides: Sequence[str] = ()  # for the log, besides those that the config shows
+    quiet: bool = False  # no panel and no keyboard
+    started: dict[str, Child] = field(default_factory=dict)  # from `head_start`
+    clearance: Clearance = field(default_factory=Clearance)
+    released_mode: str = field(default="", init=False)  # the stock mode that was switched off
+
+    @property
+    def target(self) -> Target:
+        return self.network.target if self.network else Target.SPAWNED
+
+    @property
+    def mission(self) -> Mission:
+        config = self.config.without_simulator()
+        return Mission(facts_of(self.policy), config, self.script, self.duration, self.target)
+
+    def execute(self) -> Outcome:
+        self.check()
+        if self.target == Target.REAL:
+            from surefoot.sim2real.preflight.gate import clear  # late: it times a virtual robot
+
+            self.overrides = [*self.overrides, *clear(self)]
+        return self._outcome(self._drive())
+
+    def check(self) -> None:
+        self.mission.check(self.script_name)
+        if self.log.exists():
+            raise InputError(f"--log: {self.log} exists, and no log is overwritten. Name another.")
+        if self.network and (self.lockstep or self.viewer):
+            raise InputError("Only a virtual robot has lockstep or a viewer. Leave out `network`.")
+        self.config.require_possible(self.target, self.lockstep)
+
+    def _drive(self) -> Ending:
+        assert self.network is not None
+        return self._launch(self.network, {})
+
+    def _launch(self, network: Network, companions: Mapping[str, object]) -> Ending:
+        # Late, so that lockstep works where DDS cannot be loaded.
+        from surefoot.deploy.link.endpoints import Link
+        from surefoot.deploy.link.taking_control import take_control
+        from surefoot.deploy.processes.launcher import Launch, run_realtime
+
+        def clear_the_bus(link: Link) -> None:
+            if self.target != Target.SPAWNED:
+                self.released_mode = take_control(link)
+
+        return run_realtime(
+            Launch(
+                self.mission,
+                network,
+                self.policy.to_bytes(),
+                self._open_log,
+                clear_the_bus,
+                (lambda *_: nullcontext()) if self.quiet else _console,
+                companions,
+                self.started,
+            )
+        )
+
+    def _header(self) -> Header:
+        return self.mission.header("robot" if self.target == Target.REAL else "attach")
+
+    def _open_log(self) -> Recorder:
+        header = self._header()
+        particulars = {
+            "lockstep": self.lockstep,
+            "policy_name": self.policy_name,
+            "notes": self.notes,
+            "overrides": [*self.overrides, *header.overrides],
+        }
+        return Recorder(self.log, header.model_copy(update=particulars), self.policy.to_bytes())
+
+    def _outcome(self, ending: Ending) -> Outcome:
+        summary = {**summarise_log(self.log), "log": str(self.log)}
+        if ending.dropped and ending.last_tick:  # what the log missed must not read as success
+            reason = Fault(ending.last_tick.stop_reason)
+            summary["stop_reason"] = summary["stop_reason"] or (reason.label if reason else None)
+            summary["fell"] = summary["fell"] or None
+            summary["faults"] = list(dict.fromkeys([*summary["faults"], Fault.LOG_FAILING.label]))
+            summary["log_dropped"] = ending.dropped
+        elif self.mission.unattended and not (summary["walk_seconds"] or summary["stop_reason"]):
+            never = SurefootError("The robot never walked. It must be upright, sticks centred.")
+            return Outcome(summary, ending.errors or [never])
+        return Outcome(summary, ending.errors)
+
+
+@contextmanager
+def _console(mission: Mission, exchange: Exchange, latch: Latch) -> Iterator[None]:
+    with ExitStack() as stack:
+        if has_keyboard():
+            stack.enter_context(keyboard(exchange, latch))
+        if sys.stderr.isatty():
+            from surefoot.deploy.operator.panel import panel
+
+            stack.enter_context(panel(mission, exchange, latch))
+        yield
