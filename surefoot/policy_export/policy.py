@@ -1,7 +1,7 @@
 """A runnable policy, and the self-describing ONNX file that stores one."""
 
 import json
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -124,8 +124,9 @@ class Policy:
         if not samples:
             raise ValueError("no samples")
         for sample in samples:
-            senses = Senses(**{name: np.array(each) for name, each in sample["senses"].items()})
-            output = self.step(senses)._asdict()
+            given: dict[str, Any] = {key: np.array(each) for key, each in sample["senses"].items()}
+            # A sense that is newer than the file is one that its terms cannot have read.
+            output = self.step(standing_senses(self.default_pose)._replace(**given))._asdict()
             for name, expected in sample["expected"].items():
                 if not (error := np.abs(output[name] - expected).max()) <= SAMPLE_TOLERANCE:
                     raise InputError(

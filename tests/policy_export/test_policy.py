@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from typer.testing import CliRunner
 
@@ -101,6 +102,15 @@ def test_several_inputs_and_outputs_and_a_state_named_by_hand():
 def test_the_first_format_still_opens():
     policy = load_policy(Path(__file__).parent / "fixtures/format_1.onnx")
     assert (policy.observation_size, policy.description.history_fill) == (18, "zeros")
+
+
+def test_a_policy_stored_before_a_sense_existed_still_opens():
+    data = Policy(linear_model(), describe()).to_bytes()
+    metadata = {entry.key: entry.value for entry in onnx.load_from_string(data).metadata_props}
+    samples = json.loads(metadata[SAMPLES_KEY])
+    for sample in samples:
+        del sample["senses"]["height"]
+    assert Policy.from_bytes(with_metadata(data, **{SAMPLES_KEY: json.dumps(samples)}))
 
 
 def test_a_stored_policy_that_has_changed_is_refused():
