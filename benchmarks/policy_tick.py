@@ -17,9 +17,9 @@ from typing import Any
 
 import numpy as np
 
+from surefoot.policy_export.inference import open_session
 from surefoot.policy_export.joint_names import motor_indices
 from surefoot.policy_export.loading import load_policy
-from surefoot.policy_export.network import open_session
 from surefoot.policy_export.policy import Policy
 from surefoot.policy_export.senses import Senses, random_senses
 
@@ -119,7 +119,7 @@ def measure(path: Path) -> float:
         np.testing.assert_allclose(ours.step(senses).targets, plain.step(senses), atol=1e-4)
     whole = microseconds([ours.step, plain.step], ticks)
     result = [plain.action.astype(np.float32)[None]]
-    ours.network._session = SimpleNamespace(run_with_iobinding=lambda binding: None)
+    ours.inference._session = SimpleNamespace(run_with_iobinding=lambda binding: None)
     plain.session = SimpleNamespace(run=lambda names, feed: result)
     own = microseconds([ours.step, plain.step], ticks)
     print(

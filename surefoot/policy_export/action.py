@@ -10,6 +10,8 @@ from surefoot.policy_export.joint_names import leg_order, motor_indices
 
 
 class ActionMap:
+    """The map from actions to joint targets: `target_clip(offset + scale * action)`, then IK."""
+
     def __init__(self, description: PolicyDescription) -> None:
         rest = description.in_motor_order(description.default_pose)
         self._inverse_kinematics: Callable[[Array], Array] | None = None

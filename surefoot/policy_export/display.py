@@ -38,14 +38,17 @@ def _range(pair: Range) -> str:
 
 
 def _summary(policy: Policy) -> Iterator[tuple[str, str]]:
-    description, network = policy.description, policy.network
+    description, inference = policy.description, policy.inference
     yield "Period", f"{1000 * description.period:g} ms ({1 / description.period:.4g} Hz)"
     vx, vy, wz = map(_range, zip(description.command_low, description.command_high, strict=True))
     yield "Commands", f"vx {vx} m/s, vy {vy} m/s, wz {wz} rad/s"
-    for label, tensors in ("Inputs", network.inputs), ("Outputs", network.outputs):
+    for label, tensors in ("Inputs", inference.inputs), ("Outputs", inference.outputs):
         yield label, ", ".join(f"{name} ({tensor.size})" for name, tensor in tensors.items())
-    if network.states:
-        yield "State", ", ".join(f"{state.output} feeds {state.input}" for state in network.states)
+    if inference.states:
+        yield (
+            "State",
+            ", ".join(f"{state.output} feeds {state.input}" for state in inference.states),
+        )
     yield "Normaliser", "none found" if read_normaliser(policy) is None else "in the model"
     if any(slot.age for slot in policy.observer.slots):
         layout = (description.history_layout or "term_major").replace("_", "-")

@@ -46,8 +46,8 @@ def read_normaliser(policy: Policy) -> Normaliser | None:
         return "", None
 
     means, deviations = [], []
-    fed_back = [state.input for state in policy.network.states]
-    for name, tensor in policy.network.inputs.items():
+    fed_back = [state.input for state in policy.inference.states]
+    for name, tensor in policy.inference.inputs.items():
         if name not in fed_back:
             centred, mean = applied("Sub", name)
             deviation = applied("Div", centred)[1]

@@ -10,7 +10,7 @@ from surefoot.errors import InputError
 from surefoot.files import validate
 from surefoot.policy_export.action import ActionMap
 from surefoot.policy_export.description import PolicyDescription
-from surefoot.policy_export.network import Network, Session, open_session
+from surefoot.policy_export.inference import Inference, Session, open_session
 from surefoot.policy_export.observation import Observer
 from surefoot.policy_export.senses import Senses, random_senses, standing_senses
 
@@ -45,8 +45,8 @@ class Policy:
         self.needs_estimate = "estimated" in self.observer.origins
         self._actions = ActionMap(description)
         self._session = session or open_session(model)
-        self.network = network = Network(self._session, self.observer.inputs, description.states)
-        self._output = network.action_output(description.action_output)
+        self.inference = Inference(self._session, self.observer.inputs, description.states)
+        self._output = self.inference.action_output(description.action_output)
         self._stored: bytes | None = None
 
         self.reset()
@@ -58,12 +58,12 @@ class Policy:
 
     def reset(self) -> None:
         self.observer.reset()
-        self.network.reset()
+        self.inference.reset()
 
     def step(self, senses: Senses) -> PolicyOutput:
         observation = self.observer.step(senses)
-        self.network.observation[...] = observation
-        self.network.run()
+        self.inference.observation[...] = observation
+        self.inference.run()
         action = self._actions.clipped(self._output.astype(float))
         self.observer.remember(action)
         targets = self._actions.targets(action)

@@ -119,7 +119,7 @@ def _verified(model: bytes, description: PolicyDescription, source: Callable[...
     for tick in range(CHECKED_TICKS):
         observation = policy.step(random_senses(policy.default_pose, random)).observation
         expected = _as_tuple(source(*torch.tensor(observation[None]).float().split(sizes, 1)))  # type: ignore[no-untyped-call]
-        for theirs, ours in zip(expected, policy.network.outputs.values(), strict=False):
+        for theirs, ours in zip(expected, policy.inference.outputs.values(), strict=False):
             if not np.allclose(ours.ravel(), theirs.numpy().ravel(), TOLERANCE, TOLERANCE):
                 raise InputError(
                     f"the ONNX model departs from it on tick {tick}, so it keeps state or draws "

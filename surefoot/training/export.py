@@ -11,8 +11,8 @@ from onnx import helper, numpy_helper
 from surefoot.errors import InputError
 from surefoot.policy_export.action import ActionMap
 from surefoot.policy_export.description import PolicyDescription
+from surefoot.policy_export.inference import open_session
 from surefoot.policy_export.loading import load_policy
-from surefoot.policy_export.network import open_session
 from surefoot.policy_export.observation import Observer
 from surefoot.policy_export.policy import Policy
 from surefoot.training.interface import action_for, mirrors

@@ -45,7 +45,7 @@ def test_groups_feed_the_inputs_that_they_are_named_after(tmp_path):
     model = linear_model({"obs": 45, "Past": 12})
     policy, senses = load_policy(deploy_folder(tmp_path, model, observations=groups)), ticks(1)[0]
     policy.step(senses)
-    np.testing.assert_allclose(policy.network.inputs["Past"][0], np.tile(senses.gyro, 4), 1e-6)
+    np.testing.assert_allclose(policy.inference.inputs["Past"][0], np.tile(senses.gyro, 4), 1e-6)
 
 
 def test_joint_ids_reorder_actions_and_terms_separately(tmp_path):

@@ -11,8 +11,8 @@ import safetensors.numpy
 from surefoot.errors import InputError
 from surefoot.files import MAX_TEXT_BYTES, read_bytes, read_yaml
 from surefoot.policy_export.importers.draft import Draft, DraftTerm, reading
+from surefoot.policy_export.inference import fixed_shape, open_session
 from surefoot.policy_export.joint_names import joint_order
-from surefoot.policy_export.network import fixed_shape, open_session
 
 # By the name of the articulation's data that an input was traced from.
 _TERMS: dict[str, dict[str, Any]] = {

@@ -38,8 +38,8 @@ def fixed_shape(port: Any) -> list[int]:
     return [size if isinstance(size, int) else 1 for size in port.shape]
 
 
-class Network:
-    """Write `observation`, call `run`, read `outputs`."""
+class Inference:
+    """A model bound to its buffers. Write `observation`, call `run`, read `outputs`."""
 
     def __init__(
         self, session: Session, sizes: dict[str | None, int], states: Iterable[RecurrentState]
