@@ -11,9 +11,10 @@ from surefoot.files import fold, suggestion, validate
 from surefoot.go2.joints import LEGS
 from surefoot.policy_export.description import PolicyDescription, Term, open_history_choices
 from surefoot.policy_export.importers.draft import Draft, DraftTerm, term_name
+from surefoot.policy_export.outside import HEIGHT_SCAN
 from surefoot.policy_export.terms import USER_TERMS_VARIABLE, is_user_term, known_terms
 
-# A blind Go2 has no map, camera feed or position, and its feet report only raw counts.
+# A Go2's state holds no map, camera feed or position.
 _UNAVAILABLE = re.compile(
     r"height_(scan|map|meas)|heights|scan|depth|image|camera|lidar|ray_?cast|root_pos|body_pos"
     r"|(foot|feet)_height|contact_force|wrench|friction|privileged"
@@ -30,6 +31,9 @@ _TEMPLATES = {
     "kd": "<one number, twelve, or {hip: ..., thigh: ..., calf: ...}>",
     "action_scale": "<radians for a unit of action: one number, or twelve>",
     "action_offset": "<null for the default pose, or twelve angles>",
+    "scan": "{x: <[first, last] ahead>, y: <[first, last] left>, step: <m>, fastest: <x or y>}\n"
+    "  # From one value to the next, x changes in Isaac Lab and mjlab, and y in legged_gym.\n"
+    "  # The term is z_base - z_ground. Isaac Lab and legged_gym give it `offset: 0.5`.",
     "history_layout": "<term_major or frame_major>",
     "history_order": "<oldest_first or newest_first>",
     "history_fill": "<repeat or zeros>",
@@ -61,7 +65,7 @@ def change_terms(draft: Draft, changes: dict[str, Any], source: Path | None) -> 
 def _keep_accepted_params(term: DraftTerm) -> None:
     kind = known_terms().get(term.fields["term"])
     params = term.fields.get("params", {})
-    term.fields["params"] = {k: v for k, v in params.items() if kind and k in kind.parameters()}
+    term.fields["params"] = {k: v for k, v in params.items() if kind and kind.accepts(k)}
 
 
 def complete(draft: Draft, user_file: Path, model: Path) -> PolicyDescription:
@@ -76,6 +80,8 @@ def complete(draft: Draft, user_file: Path, model: Path) -> PolicyDescription:
     )
     fields = draft.fields | {"observations": terms or None}
     gaps = {name: "not stated" for name in _REQUIRED if fields.get(name) is None}
+    if any(term.term == HEIGHT_SCAN for term in terms) and not is_user_term(HEIGHT_SCAN):
+        gaps |= {} if fields.get("scan") else {"scan": "the height scan's points are not stated"}
     gaps |= dict.fromkeys(open_history_choices(terms, fields), "not stated") | draft.doubts
     reasons = [f"{_labelled(name, draft)}: {reason}" for name, reason in gaps.items()]
     lines = [f"{name}: {_TEMPLATES[name]}" for name in gaps]
@@ -113,10 +119,12 @@ def _refuse_unavailable(draft: Draft, source: str) -> None:
     if "unavailable" in origins:
         listing = "".join(f"\n  {key}: {', '.join(names)}" for key, names in origins.items())
         raise InputError(
-            f"{source}: observations: a blind Go2 cannot sense "
+            f"{source}: observations: a Go2 cannot sense "
             f"{', '.join(origins['unavailable'])}, and zeros would mislead the policy.{listing}\n"
-            "Train without it, or distil the policy into one that does without. If you have a "
-            f"source for it, register a term of that name in a file named by {USER_TERMS_VARIABLE}."
+            "If it is the ground's height on a grid, say `terms: {NAME: height_scan}` in your "
+            "YAML. If a program of yours can supply it, declare `outside: {NAME: {size: N}}` and "
+            "say `terms: {NAME: {term: outside, params: {channel: NAME}}}`. Otherwise train "
+            f"without it, or register a term of that name in a file named by {USER_TERMS_VARIABLE}."
         )
 
 

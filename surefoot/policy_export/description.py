@@ -15,6 +15,7 @@ from pydantic import (
 from surefoot.arrays import Array
 from surefoot.go2.joints import JOINT_NAMES, LOWER, UPPER
 from surefoot.policy_export.joint_names import joint_order, motor_indices, per_joint
+from surefoot.policy_export.outside import HEIGHT_SCAN, MAX_OUTSIDE_VALUES, OutsideChannel, ScanGrid
 from surefoot.settings import Settings, ordered
 
 MAX_HISTORY = 500  # frames
@@ -36,6 +37,7 @@ Period = Annotated[float, Field(ge=0.002, le=0.1)]  # s; the robot reports every
 Stiffness = Annotated[float, Field(ge=5, le=200)]  # N m/rad; under 5 a Go2 cannot stand
 Damping = Annotated[float, Field(gt=0, le=10)]  # N m s/rad; without any, the legs oscillate
 Age = Annotated[int, Field(ge=0, lt=MAX_HISTORY)]
+ChannelName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,39}$")]  # also a ROS 2 topic
 
 
 class Commands(Settings):
@@ -113,6 +115,8 @@ class PolicyDescription(Settings):
     history_order: Literal["oldest_first", "newest_first"] | None = None
     history_fill: Literal["repeat", "zeros"] | None = None
     states: tuple[RecurrentState, ...] = ()
+    scan: ScanGrid | None = None
+    outside: dict[ChannelName, OutsideChannel] = Field(default_factory=dict, max_length=16)
 
     # target = target_clip(action_offset + action_scale * action_clip(output)). Foot targets are
     # x, y, z in the base frame, leg by leg in the order in which `joints` first names the legs.
@@ -161,6 +165,20 @@ class PolicyDescription(Settings):
         if missing := open_history_choices(self.observations, dict(self)):
             raise ValueError(f"a policy with history needs {', '.join(missing)}")
         return self
+
+    @model_validator(mode="after")
+    def _outside_fits(self) -> Self:
+        if HEIGHT_SCAN in self.outside:
+            raise ValueError(f"outside: {HEIGHT_SCAN} is described by `scan`. Move it there")
+        if sum(each.size for each in self.channels.values()) > MAX_OUTSIDE_VALUES:
+            raise ValueError(f"outside: past the limit of {MAX_OUTSIDE_VALUES} values in all")
+        return self
+
+    @property
+    def channels(self) -> dict[str, OutsideChannel]:
+        """All that the policy needs from outside, the height scan first."""
+        scan = {HEIGHT_SCAN: OutsideChannel(size=len(self.scan.points()))} if self.scan else {}
+        return scan | self.outside
 
     @property
     def command_low(self) -> Array:

@@ -13,6 +13,7 @@ from surefoot.files import fold, suggestion
 from surefoot.go2.joints import JOINT_NAMES, LEGS
 from surefoot.policy_export.description import PolicyDescription, Term
 from surefoot.policy_export.joint_names import joint_name
+from surefoot.policy_export.outside import neutral
 from surefoot.policy_export.senses import Senses, standing_senses
 from surefoot.policy_export.terms import (
     USER_TERMS_VARIABLE,
@@ -83,6 +84,7 @@ class Observer:
         self._unfilled = np.ones(shape, bool)
         self._must_fill = self._repeats
         self._memory = _memory(description, shape)
+        self._channels = description.channels
 
     def reset(self, rows: NDArray[Any] | None = None) -> None:
         """Forgets history, clock and last action: of all rows, or of those indexed or masked."""
@@ -104,6 +106,8 @@ class Observer:
         """Advances one tick. Returns a new array, (size,) or (n, size)."""
         memory, frame = self._memory, self._frame
         memory.time = memory.time + memory.period
+        if self._channels and senses.outside is None:
+            senses = senses._replace(outside=neutral(self._channels, senses.height))
         if self._depth > 1:
             self._older[...] = self._newer
         for read, part in self._readers:
@@ -142,13 +146,15 @@ def _source(description: PolicyDescription, index: int) -> _Source:
             f"{where}: unknown term. {suggestion(term.term, kinds)} For a term of your own, set "
             f"{USER_TERMS_VARIABLE} to the Python file that registers it."
         )
-    if unknown := [name for name in term.params if name not in kind.parameters()]:
+    if unknown := [name for name in term.params if not kind.accepts(name)]:
         known = suggestion(unknown[0], kind.parameters()) if kind.parameters() else "Remove it."
         raise InputError(f"{where}: params.{unknown[0]}: unknown parameter. {known}")
     read = functools.partial(kind.read, **term.params) if term.params else kind.read
     memory = _memory(description, ())
+    senses = standing_senses(memory.default_pose)
+    senses = senses._replace(outside=neutral(description.channels, senses.height))
     try:
-        value = np.asarray(read(standing_senses(memory.default_pose), memory), float)
+        value = np.asarray(read(senses, memory), float)
     except Exception as error:  # the term may be the user's own code
         raise InputError(f"{where}: fails with params {term.params}: {error}.") from error
     elements = kind.elements or tuple(map(str, range(value.size)))

@@ -113,11 +113,13 @@ class Policy:
         twin, random = self.described_as(self.description), np.random.default_rng(0)
         samples = []
         for _ in range(SAMPLE_TICKS):
-            senses = random_senses(self.default_pose, random)
+            senses = random_senses(self.default_pose, random, self.description.channels)
             output = twin.step(senses)
             given = {name: np.asarray(each).tolist() for name, each in senses._asdict().items()}
+            del given["outside"]
             expected = {name: getattr(output, name).tolist() for name in ("targets", "kp", "kd")}
-            samples.append({"senses": given, "expected": expected})
+            outside = {name: each.tolist() for name, each in (senses.outside or {}).items()}
+            samples.append({"senses": given, "outside": outside, "expected": expected})
         return samples
 
     def _check(self, samples: list[dict[str, dict[str, list[float]]]]) -> None:
@@ -125,6 +127,7 @@ class Policy:
             raise ValueError("no samples")
         for sample in samples:
             given: dict[str, Any] = {key: np.array(each) for key, each in sample["senses"].items()}
+            given["outside"] = {k: np.array(v) for k, v in sample.get("outside", {}).items()}
             # A sense that is newer than the file is one that its terms cannot have read.
             output = self.step(standing_senses(self.default_pose)._replace(**given))._asdict()
             for name, expected in sample["expected"].items():

@@ -1,11 +1,13 @@
 """Everything that a policy may be told about the robot."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from surefoot.arrays import Array
 from surefoot.go2.body import GRAVITY
+from surefoot.policy_export.outside import Outside, OutsideChannel, neutral
 
 
 class Senses(NamedTuple):
@@ -21,6 +23,7 @@ class Senses(NamedTuple):
     contacts: Array  # (4,) estimated, 0 to 1
     height: float | Array  # estimated, of the base's origin above the ground
     command: Array  # (3,) vx, vy, wz
+    outside: Outside | None = None  # None: level ground at `height`, and other channels at rest
 
 
 def standing_senses(pose: Array) -> Senses:
@@ -39,7 +42,9 @@ def standing_senses(pose: Array) -> Senses:
     )
 
 
-def random_senses(pose: Array, random: np.random.Generator) -> Senses:
+def random_senses(
+    pose: Array, random: np.random.Generator, channels: Mapping[str, OutsideChannel] | None = None
+) -> Senses:
     """Values of the size seen in a walk about `pose`, all different, for comparing two runners."""
     quaternion = np.array([1.0, 0.0, 0.0, 0.0]) + random.normal(0, 0.04, 4)
     return Senses(
@@ -53,4 +58,7 @@ def random_senses(pose: Array, random: np.random.Generator) -> Senses:
         contacts=random.uniform(0, 1, 4),
         height=random.normal(0.3, 0.02),
         command=random.uniform(-0.5, 0.5, 3),
+        outside={k: random.normal(v, 0.05) for k, v in neutral(channels, 0.3).items()}
+        if channels
+        else None,
     )

@@ -21,6 +21,7 @@ from surefoot.errors import InputError
 from surefoot.go2.body import IMU_POSITION
 from surefoot.go2.joints import JOINT_NAMES, LEGS, LOWER, UPPER
 from surefoot.go2.rotations import projected_gravity, roll_pitch_yaw
+from surefoot.policy_export.outside import HEIGHT_SCAN
 from surefoot.policy_export.senses import Senses
 
 USER_TERMS_VARIABLE = "SUREFOOT_TERMS"
@@ -32,7 +33,7 @@ VELOCITY_POINTS = {
     "imu": IMU_POSITION,
 }
 
-Origin = Literal["measured", "estimated", "commanded", "internal", "constant"]
+Origin = Literal["measured", "estimated", "outside", "commanded", "internal", "constant"]
 Reader = Callable[..., ArrayLike]
 AnyReader = TypeVar("AnyReader", bound=Reader)
 
@@ -53,13 +54,26 @@ class TermKind(NamedTuple):
     origin: Origin
     elements: tuple[str, ...] | None  # None: numbered
 
+    @property
+    def is_users(self) -> bool:
+        return self.read.__module__ != __name__
+
     def parameters(self) -> dict[str, bool]:
         """Each parameter's name, and whether it must be given."""
         listed = list(inspect.signature(self.read).parameters.values())[2:]
-        return {each.name: each.default is each.empty for each in listed}
+        return {
+            each.name: each.default is each.empty
+            for each in listed
+            if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+        }
+
+    def accepts(self, parameter: str) -> bool:
+        listed = inspect.signature(self.read).parameters.values()
+        return parameter in self.parameters() or any(p.kind is p.VAR_KEYWORD for p in listed)
 
 
 _TERMS: dict[str, TermKind] = {}
+_REPLACEABLE = ("height_scan", "outside", "foot_force")  # trainers differ on what these mean
 
 
 def register_term(
@@ -71,7 +85,8 @@ def register_term(
     """
 
     def register(read: AnyReader) -> AnyReader:
-        if name in _TERMS:
+        replaces_ours = name in _REPLACEABLE and name in _TERMS and not _TERMS[name].is_users
+        if name in _TERMS and not replaces_ours:
             raise InputError(f"There is already an observation term '{name}'. Rename yours.")
         _TERMS[name] = TermKind(read, origin, None if elements is None else tuple(elements))
         return read
@@ -92,7 +107,7 @@ def user_term_files() -> list[Path]:
 
 def is_user_term(name: str) -> bool:
     kind = known_terms().get(name)
-    return kind is not None and kind.read.__module__ != __name__
+    return kind is not None and kind.is_users
 
 
 @functools.cache
@@ -193,3 +208,18 @@ def _clocks(_: Senses, memory: Memory, period: float, offsets: list[float]) -> A
 def _constant(senses: Senses, _: Memory, value: list[float]) -> Array:
     """A setting that the policy takes as input, such as a body height or a step frequency."""
     return np.zeros_like(senses.command[..., :1]) + value
+
+
+@register_term(HEIGHT_SCAN, "outside")
+def _height_scan(senses: Senses, _: Memory) -> Array:
+    if HEIGHT_SCAN not in (outside := senses.outside or {}):
+        raise ValueError("the policy has no `scan` to say where its points are")
+    return outside[HEIGHT_SCAN]
+
+
+@register_term("outside", "outside")
+def _outside(senses: Senses, _: Memory, channel: str) -> Array:
+    """`channel` is one of those that `outside:` declares."""
+    if channel not in (outside := senses.outside or {}):
+        raise ValueError(f"declare it, as in outside: {{{channel}: {{size: 3}}}}")
+    return outside[channel]

@@ -117,7 +117,9 @@ def _verified(model: bytes, description: PolicyDescription, source: Callable[...
     policy, random = Policy(model, description), np.random.default_rng(0)
     sizes = list(policy.observer.inputs.values())
     for tick in range(CHECKED_TICKS):
-        observation = policy.step(random_senses(policy.default_pose, random)).observation
+        observation = policy.step(
+            random_senses(policy.default_pose, random, description.channels)
+        ).observation
         expected = _as_tuple(source(*torch.tensor(observation[None]).float().split(sizes, 1)))  # type: ignore[no-untyped-call]
         for theirs, ours in zip(expected, policy.inference.outputs.values(), strict=False):
             if not np.allclose(ours.ravel(), theirs.numpy().ravel(), TOLERANCE, TOLERANCE):

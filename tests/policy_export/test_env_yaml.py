@@ -122,7 +122,7 @@ def test_a_quaternion_follows_the_convention_of_its_release(tmp_path, identity, 
 @pytest.mark.parametrize(
     ("entry", "message"),
     [
-        (term("height_scan"), "cannot sense x"),
+        (term("image"), "cannot sense x"),
         ({"func": "my_task.mdp:base_ang_vel"}, "not Isaac Lab's own"),
         (term("base_ang_vel", modifiers=[{"func": "a:b"}]), "modifiers"),
         (term("current_time_s"), "no term that Surefoot has"),

@@ -126,8 +126,8 @@ def test_base_velocity_comes_from_the_estimator_and_is_marked_so(tmp_path):
 
 
 def test_a_term_that_the_robot_lacks_is_refused_with_every_terms_origin(tmp_path):
-    terms = {"base_lin_vel": {}} | deploy_yaml()["observations"] | {"height_scan": {}}
+    terms = {"base_lin_vel": {}} | deploy_yaml()["observations"] | {"depth_image": {}}
     deploy_folder(tmp_path, linear_model(48 + 187), observations=terms)
-    origins = r"(?s)estimated: base_lin_vel\n.*measured: base_ang_vel.*unavailable: height_scan\n"
+    origins = r"(?s)estimated: base_lin_vel\n.*measured: base_ang_vel.*unavailable: depth_image\n"
     with pytest.raises(InputError, match=origins):
         load_policy(tmp_path)

@@ -9,7 +9,7 @@ from surefoot.go2.body import IMU_POSITION
 from surefoot.go2.joints import LOWER, STANDING_POSE, UPPER
 from surefoot.policy_export.observation import Observer
 from surefoot.policy_export.senses import Senses
-from surefoot.policy_export.terms import is_user_term, known_terms
+from surefoot.policy_export.terms import known_terms
 from tests.policy_export.samples import BREADTH_FIRST_MOTORS, describe, ticks
 
 HISTORY = {"history_layout": "term_major", "history_order": "oldest_first", "history_fill": "zeros"}
@@ -21,6 +21,7 @@ NEEDED = {
     "base_lin_vel": {"params": {"at": "imu"}},
     "base_quat": {"params": {"positive_w": True}, "select": list("xyzw")},
 }
+OWN = [k for k, kind in known_terms().items() if kind.origin != "outside" and not kind.is_users]
 
 
 def observe(term, senses, **changes):
@@ -54,7 +55,7 @@ def test_each_term_is_what_its_name_says():
         "clocks": [np.sin(angle), np.cos(angle), -np.sin(angle)],
         "constant": [3.0, 0.5],
     }
-    assert set(expected) == {name for name in known_terms() if not is_user_term(name)}
+    assert set(expected) == set(OWN)
     for name, value in expected.items():
         seen = observe({"term": name} | NEEDED.get(name, {}), s, joints="breadth_first")
         np.testing.assert_allclose(seen, value, atol=1e-12, err_msg=name)
@@ -112,8 +113,7 @@ def test_history_matches_a_list_of_frames(layout, order, fill, history):
 
 @pytest.mark.parametrize("fill", ["repeat", "zeros"])
 def test_each_row_of_a_batch_is_a_robot_of_its_own(fill):
-    names = [name for name in known_terms() if not is_user_term(name)]
-    terms = [{"term": name, "history": 3, "clip": 2} | NEEDED.get(name, {}) for name in names]
+    terms = [{"term": name, "history": 3, "clip": 2} | NEEDED.get(name, {}) for name in OWN]
     description = describe(observations=terms, **HISTORY | {"history_fill": fill})
     batch, singles = Observer(description, 3), [Observer(description) for _ in range(3)]
     for tick in range(6):

@@ -46,7 +46,9 @@ def test_the_exported_policy_gives_the_targets_that_the_network_gave_in_training
     policy = to_policy(student, task.description)
     row = np.argmax(np.abs(task.senses.command).sum(1))
     for _ in range(25):  # a whole gait cycle, both halves
-        deployed = policy.step(Senses(*(values[row] for values in task.senses))).targets
+        deployed = policy.step(
+            Senses(*(each[row] for each in task.senses if each is not None))
+        ).targets
         task.step(exactly(student, task.seen["history"]))
         if task.ended[row]:
             policy.reset()

@@ -17,7 +17,9 @@ from surefoot.policy_export.importers.draft import (
     scaling,
     term_name,
 )
+from surefoot.policy_export.importers.scans import read_isaac_scanner
 from surefoot.policy_export.joint_names import by_name, joint_order, matching
+from surefoot.policy_export.outside import HEIGHT_SCAN
 from surefoot.policy_export.terms import is_user_term
 
 # A function of the same name from any other package may compute something else.
@@ -28,6 +30,7 @@ _RENAMED = {
     "root_lin_vel_w": "world_lin_vel",
     "root_ang_vel_w": "world_ang_vel",
 }
+_SCAN_OFFSET = 0.5  # m, the default of its `offset`
 _NO_JOINT_ORDER = "env.yaml never holds it, and it depends on the physics backend"
 _NO_TERMS = (
     "a direct environment has no term list; copy it from _get_observations in the environment's "
@@ -65,7 +68,7 @@ def read_env(path: Path, agent: Path | None, simulator_order: Sequence[str] | No
             draft.fields |= _actions(env["actions"], pose, simulator_order)
         for name in groups:
             with reading(path, f"observations.{name}"):
-                _read_group(draft, env["observations"][name], robot, simulator_order)
+                _read_group(draft, env["observations"][name], env["scene"], robot, simulator_order)
         if len(groups) > 1 and draft.fields["history_layout"] == "frame_major":
             draft.doubts["observations"] = "frame-major history over several groups is not read"
     if draft.fields["joints"] is None:
@@ -129,7 +132,11 @@ def _actions(
 
 
 def _read_group(
-    draft: Draft, group: dict[str, Any], robot: dict[str, Any], order: Sequence[str] | None
+    draft: Draft,
+    group: dict[str, Any],
+    scene: dict[str, Any],
+    robot: dict[str, Any],
+    order: Sequence[str] | None,
 ) -> None:
     shared = {}
     if group.get("history_length") is not None:  # overrides the terms' own
@@ -149,6 +156,8 @@ def _read_group(
             term.fields["select"] = _resolve(asset, order)
             if term.fields["select"] is None:
                 draft.doubts["joints"] = _NO_JOINT_ORDER
+        if term.fields["term"] == HEIGHT_SCAN and not is_user_term(HEIGHT_SCAN):
+            read_isaac_scanner(draft, scene.get((params.get("sensor_cfg") or {}).get("name")))
         if entry.get("modifiers"):
             term.doubt = "passes through modifiers, which are Python code"
         draft.terms.append(term)
@@ -167,6 +176,8 @@ def _term(
             term.doubt = f"is computed by {function}, which is not Isaac Lab's own"
         case "base_lin_vel" | "world_lin_vel":
             params = {"at": "com"}
+        case "height_scan":
+            term.fields["offset"], params = params.get("offset", _SCAN_OFFSET), {}
         case "joint_pos_normalized":
             params = {"soft_limit": robot.get("soft_joint_pos_limit_factor")}
         case "base_quat":
