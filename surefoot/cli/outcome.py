@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from surefoot.deploy.run import Outcome
 from surefoot.safety.faults import Fault
-from surefoot.trials.summary import SETTLING, Summary
+from surefoot.trials.summary import SETTLING, UNKNOWN, Summary
 
 
 def conclude(outcome: Outcome, as_json: bool) -> None:
@@ -48,4 +48,4 @@ def _describe(summary: Summary) -> str:
 
 
 def _explain(label: str) -> str:
-    return Fault[label.upper()].explanation
+    return "the log does not show" if label == UNKNOWN else Fault[label.upper()].explanation

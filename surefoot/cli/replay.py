@@ -39,14 +39,14 @@ def replay(
         print(json.dumps(report))
         raise typer.Exit(1 if first else 0)
 
-    ending = "" if result.complete else ", up to where the log is cut or lost messages"
+    ending = "" if result.complete else ", up to where the log is cut, damaged or lost messages"
     print(f"Replayed {result.seconds:.1f} s{ending}.\n")
     print(f"{'signal':20}{'largest difference':>18}   first differs at")
     for signal, largest in result.largest.items():
         when = f"{result.first[signal].time:.3f} s" if signal in result.first else "-"
         print(f"{signal:20}{largest:18.3g}   {when}")
     if first is None:
-        print("\nNo divergence.")
+        print("\nNo divergence." if result.complete else "\nNo divergence in what the log holds.")
         return
     print(f"\nFirst divergence: {first.signal} at {first.time:.3f} s")
     for name, values in (("recorded", first.recorded), ("replayed", first.replayed)):

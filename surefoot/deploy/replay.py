@@ -108,13 +108,13 @@ class Replay:
             channels.POLICY: self._policy_tick,
             channels.SUPERVISOR: self._supervisor_tick,
         }
-        self._tracks = {t: _Track(_messages(log, t), make) for t, make in producers.items()}
-        self._commands = _messages(log, channels.LOWCMD)
+        self._comparison = Comparison()
+        self._tracks = {t: _Track(self._messages(log, t), make) for t, make in producers.items()}
+        self._commands = self._messages(log, channels.LOWCMD)
         self._command = next(self._commands, None)
         amend = self._logged if mission.config.true_velocity else None
         self._guard = GuardLoop(mission, self._tracks, amend)
         self._loops = controller_loops(mission, self._tracks, policy, self._logged_terrain)
-        self._comparison = Comparison()
 
     def run(self) -> Comparison:
         try:
@@ -176,9 +176,9 @@ class Replay:
         tick = self._guarded
         return estimate._replace(velocity=tick.velocity, health=tick.estimate_health)
 
-
-def _messages(log: Path, topic: str) -> Iterator[tuple[int, float, bytes]]:
-    for piece in read_pieces(log, [topic]):
-        table = piece.tables[topic]
-        sequences, times = table["sequence"].tolist(), table["time"].tolist()
-        yield from zip(sequences, times, piece.messages(topic), strict=True)
+    def _messages(self, log: Path, topic: str) -> Iterator[tuple[int, float, bytes]]:
+        for piece in read_pieces(log, [topic]):
+            table = piece.tables[topic]
+            sequences, times = table["sequence"].tolist(), table["time"].tolist()
+            yield from zip(sequences, times, piece.messages(topic), strict=True)
+        self._comparison.complete &= not piece.losses.signals

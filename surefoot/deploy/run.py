@@ -23,7 +23,7 @@ from surefoot.policy_export.policy import Policy
 from surefoot.safety.faults import Fault
 from surefoot.trials.header import Header
 from surefoot.trials.recorder import Recorder
-from surefoot.trials.summary import Summary, summarise_log
+from surefoot.trials.summary import UNKNOWN, Summary, summarise_log
 
 
 class Clearance(NamedTuple):
@@ -135,9 +135,10 @@ class Deployment:
 
     def _outcome(self, ending: Ending) -> Outcome:
         summary = {**summarise_log(self.log), "log": str(self.log)}
-        if ending.dropped and ending.last_tick:  # what the log missed must not read as success
+        if summary["stop_reason"] == UNKNOWN and ending.last_tick:  # we saw what the log missed
             reason = Fault(ending.last_tick.stop_reason)
-            summary["stop_reason"] = summary["stop_reason"] or (reason.label if reason else None)
+            summary["stop_reason"] = reason.label if reason else None
+        if ending.dropped:
             summary["fell"] = summary["fell"] or None
             summary["faults"] = list(dict.fromkeys([*summary["faults"], Fault.LOG_FAILING.label]))
             summary["log_dropped"] = ending.dropped

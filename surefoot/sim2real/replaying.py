@@ -33,7 +33,9 @@ def replay_log(
             f"{log}: its run had no supervisor, so there are no updates to replay under "
             f"{settings.controller}. Replay a supervised run."
         )
-    original = Policy.from_bytes(first.policy_file)
+    original = Policy.from_bytes(first.policy_file) if first.policy_file else policy
+    if original is None:
+        raise InputError(f"{log}: its copy of the policy is damaged. Give --policy PATH.")
     policy = policy or original
     if policy.description.period != original.description.period:
         raise InputError(

@@ -60,6 +60,8 @@ def export_log(log: Path, folder: Path, file_format: str) -> Losses:
                         append(topic.lstrip("/"), _flat(table))
                 yield piece
             (draft / "policy.onnx").write_bytes(piece.policy_file)
+            if piece.errors:
+                (draft / "errors.txt").write_text("\n\n".join(piece.errors) + "\n")
 
         signals = signals_of(exported(read_pieces(log)))
         events = [

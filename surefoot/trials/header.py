@@ -7,8 +7,13 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from surefoot.go2.body import MASS
+
 # Rises only when the meaning of stored data changes. Adding a field or a channel does not.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# By format: what stands before each channel's name in the file. `ros2 bag play` publishes a log's
+# channels under those names, and a Go2 obeys `/lowcmd`.
+NAMESPACES = {1: "", 2: "/surefoot_log"}
 
 Source = Literal["robot", "attach", "mujoco", "isaaclab"]
 
@@ -35,11 +40,11 @@ def installed_versions() -> dict[str, str]:
 
 
 class Header(BaseModel):
-    """Unknown keys are ignored, so that a later release may add some."""
+    """The first record of a log. Unknown keys are ignored, so that a later release may add some."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
-    format_version: int = FORMAT_VERSION
+    format_version: int = Field(FORMAT_VERSION, ge=1)
     started: float = Field(default_factory=time.time)  # Unix time at zero on the run's clock, s
     config: dict[str, Any] = {}  # resolved: every setting, defaults included
     source: Source
@@ -50,6 +55,11 @@ class Header(BaseModel):
     versions: dict[str, str] = Field(default_factory=installed_versions)
     notes: str = ""
     overrides: list[str] = []  # safety defaults that the user changed
+
+    @property
+    def mass(self) -> float:
+        """Of the robot and its declared payload, kg."""
+        return MASS + float(self.config.get("sim", {}).get("payload", 0.0))
 
     def stamp(self, time: float) -> int:
         """Unix nanoseconds at `time` on the run's clock."""

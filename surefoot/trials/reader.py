@@ -1,35 +1,31 @@
-"""Reads a log front to back, needing no index, so that a log that was cut short opens too."""
+"""Reads a log front to back, so that one that was cut short or damaged opens too."""
 
-import io
-import json
 import struct
+import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, BinaryIO
 
 import numpy as np
 from mcap import records
-from mcap.data_stream import ReadDataStream
-from mcap.exceptions import McapError
 from mcap.opcode import Opcode
-from mcap.stream_reader import get_chunk_data_stream
-from mcap.writer import MCAP0_MAGIC
-from zstandard import ZstdError
+from mcap.reader import SeekingReader
 
 from surefoot.errors import InputError
-from surefoot.trials.header import FORMAT_VERSION, Header
-from surefoot.trials.recorder import CLOSING_RECORD, HEADER_RECORD, POLICY_RECORD
+from surefoot.trials.framing import DAMAGE, FRAME, Framing, stream_of, unsealed
+from surefoot.trials.header import FORMAT_VERSION, NAMESPACES, Header
+from surefoot.trials.recorder import CLOSING_RECORD, ERROR_RECORD, HEADER_RECORD, POLICY_RECORD
 from surefoot.trials.schemas import Schema, schemas
 from surefoot.trials.tables import Joiner, Table, TableFormat
 from surefoot.trials.trial import Losses, Trial
 
 _PIECE_SIZE = 16 << 20  # bytes of messages, about 13 s of a run
-_FRAME = struct.Struct("<BQ")  # before every record: opcode and length
 _MESSAGE_FRAME = struct.Struct("<BQH")  # and the channel, if it is a message
 _MESSAGE_FIELDS = [("channel", "<u2"), ("sequence", "<u4"), ("logged", "<i8"), ("published", "<i8")]
 _MESSAGE_PREFIX = np.dtype(_MESSAGE_FIELDS).itemsize
-_DAMAGE = (McapError, ZstdError, ValueError, KeyError, OverflowError, MemoryError, struct.error)
 
 
 def read_log(path: Path | str, topics: Collection[str] | None = None) -> Trial:
@@ -48,72 +44,72 @@ def read_pieces(path: Path | str, topics: Collection[str] | None = None) -> Iter
     """
     try:
         with Path(path).open("rb") as file:
-            yield from _Scan(Path(path), topics).pieces(file)
+            yield from _Scan(Path(path), file, topics).pieces()
     except OSError as error:
         raise InputError(f"cannot read the log {path}: {error.strerror}") from None
-
-
-def _stream(body: bytes | memoryview) -> ReadDataStream:
-    return ReadDataStream(io.BytesIO(body))
 
 
 class _Scan:
     """One pass over one file."""
 
-    def __init__(self, path: Path, topics: Collection[str] | None) -> None:
-        self._path, self._wanted = path, topics
+    def __init__(self, path: Path, file: BinaryIO, topics: Collection[str] | None) -> None:
+        self._path, self._file, self._wanted = path, file, topics
+        self._framing = Framing(file)
         self._header: Header | None = None
         self._policy = b""
+        self._errors: list[str] = []
         self._losses = Losses(cut=True)
         self._schemas: dict[int, Schema] = {}
-        self._channels: dict[str, tuple[int, Schema]] = {}
-        self._formats: dict[str, TableFormat] = {}
+        self._channels: dict[str, tuple[int, Schema]] = {}  # by their names in the file
+        self._formats: dict[str, tuple[int, TableFormat]] = {}
         self._messages: dict[tuple[int, int], bytearray] = defaultdict(bytearray)
         self._held = 0
         self._counts: dict[str, int] = defaultdict(int)
         self._missing: dict[str, int] = {}
 
-    def pieces(self, file: io.BufferedReader) -> Iterator[Trial]:
-        if file.read(len(MCAP0_MAGIC)) != MCAP0_MAGIC:
+    def pieces(self) -> Iterator[Trial]:
+        framing = self._framing
+        if not framing.is_mcap:
             raise InputError(f"{self._path} is not a log: give the .mcap file of a `surefoot run`")
-        size = self._path.stat().st_size
-        while len(frame := file.read(_FRAME.size)) == _FRAME.size:
-            opcode, length = _FRAME.unpack(frame)
-            if opcode == Opcode.DATA_END:
-                self._losses.cut = False
-            # A power cut can leave zeros where the last bytes should be.
-            if opcode in (0, Opcode.DATA_END) or length > size - file.tell():
-                break
-            try:
-                self._take(opcode, file.read(length))
-            except _DAMAGE:
-                self._losses.damaged_chunks += 1
+        for opcode, body in framing:
+            with suppress(*DAMAGE):  # of a record that holds no messages
+                self._take(opcode, body)
             if self._held >= _PIECE_SIZE:
                 yield self._piece()
+        self._losses.cut &= not framing.indexes(CLOSING_RECORD)
+        framing.damaged -= self._losses.cut and framing.ragged_end  # that is the cut itself
         yield self._piece()
 
     def _take(self, opcode: int, body: bytes | memoryview) -> None:
         if opcode == Opcode.CHUNK:
-            stream, size = get_chunk_data_stream(records.Chunk.read(_stream(body)), True)
-            self._take_chunk(memoryview(stream.read(size)))
+            self._take_chunk(memoryview(body))
         elif opcode == Opcode.SCHEMA:
-            schema = records.Schema.read(_stream(body))
-            self._schemas[schema.id] = Schema(schema.name, schema.data.decode())
+            self._define(records.Schema.read(stream_of(body)))
         elif opcode == Opcode.CHANNEL:
-            channel = records.Channel.read(_stream(body))
-            self._channels[channel.topic] = channel.id, self._schemas[channel.schema_id]
+            self._define(records.Channel.read(stream_of(body)))
         elif opcode == Opcode.ATTACHMENT:
-            attachment = records.Attachment.read(_stream(body))
-            if attachment.name == POLICY_RECORD:
+            attachment = records.Attachment.read(stream_of(body))
+            intact = int.from_bytes(body[-4:], "little") in (0, zlib.crc32(body[:-4]))
+            if intact and attachment.name == POLICY_RECORD:
                 self._policy = attachment.data
         elif opcode == Opcode.METADATA:
-            metadata = records.Metadata.read(_stream(body))
+            metadata = records.Metadata.read(stream_of(body))
+            fields = unsealed(metadata.metadata)
             if metadata.name == HEADER_RECORD:
-                self._take_header({k: json.loads(v) for k, v in metadata.metadata.items()})
+                self._take_header(fields)
+            elif metadata.name == ERROR_RECORD:
+                self._errors.append(fields["text"])
             elif metadata.name == CLOSING_RECORD:
-                self._losses.dropped = max(self._losses.dropped, int(metadata.metadata["dropped"]))
+                self._losses.cut = False
+                self._losses.dropped = max(self._losses.dropped, int(fields["dropped"]))
 
-    def _take_header(self, fields: dict[str, int]) -> None:
+    def _define(self, record: records.Schema | records.Channel) -> None:
+        if isinstance(record, records.Schema):
+            self._schemas.setdefault(record.id, Schema(record.name, record.data.decode()))
+        else:
+            self._channels.setdefault(record.topic, (record.id, self._schemas[record.schema_id]))
+
+    def _take_header(self, fields: dict[str, Any]) -> None:
         if fields["format_version"] > FORMAT_VERSION:
             raise InputError(
                 f"{self._path} has log format {fields['format_version']}, and this release reads "
@@ -124,7 +120,7 @@ class _Scan:
     def _take_chunk(self, chunk: memoryview) -> None:
         # The library makes an object of each message, which takes ten times as long as this.
         unpack, messages, message = _MESSAGE_FRAME.unpack_from, self._messages, int(Opcode.MESSAGE)
-        end, size, frame = 0, len(chunk), _FRAME.size
+        end, size, frame = 0, len(chunk), FRAME.size
         while end < size:
             opcode, length, channel = unpack(chunk, end)
             start = end + frame
@@ -146,26 +142,41 @@ class _Scan:
         tables = {topic: self._table(topic, self._header) for topic in self._formats}
         self._messages.clear()
         self._held = 0
-        self._losses.dropped = max(self._losses.dropped, sum(self._missing.values()))
-        return Trial(self._header, tables, self._policy, replace(self._losses))
+        losses = replace(
+            self._losses,
+            damaged_chunks=self._framing.damaged,
+            dropped=max(self._losses.dropped, sum(self._missing.values())),
+            policy=not self._policy,
+        )
+        return Trial(self._header, tables, self._policy, losses, tuple(self._errors))
 
-    def _stored_formats(self, header: Header) -> dict[str, TableFormat]:
+    def _stored_formats(self, header: Header) -> dict[str, tuple[int, TableFormat]]:
+        """Each topic's channel in the file, or -1, and the layout that the file gives it."""
+        if not self._channels:  # the first chunk is lost, and the index repeats its definitions
+            with suppress(*DAMAGE, OSError):
+                self._file.seek(0)
+                if index := SeekingReader(self._file).get_summary():
+                    for schema in index.schemas.values():
+                        self._define(schema)
+                    for channel in index.channels.values():
+                        self._define(channel)
         formats = {}
         for topic, current in schemas(header).items():
-            _, stored = self._channels.get(topic, (0, current))
+            name = NAMESPACES[header.format_version] + topic
+            number, stored = self._channels.get(name, (-1, current))
             try:
-                formats[topic] = TableFormat(stored, current)
-            except (*_DAMAGE, IndexError, RecursionError):
+                formats[topic] = number, TableFormat(stored, current)
+            except (*DAMAGE, IndexError, RecursionError):
                 raise InputError(
                     f"{self._path}: cannot read the schema of {topic}: upgrade Surefoot"
                 ) from None
         return formats
 
     def _table(self, topic: str, header: Header) -> Table:
-        form = self._formats[topic]
-        wanted = topic in self._channels and (self._wanted is None or topic in self._wanted)
+        number, form = self._formats[topic]
+        wanted = self._wanted is None or topic in self._wanted
         # A message whose length its schema does not explain is left out, and counts as missing.
-        key = self._channels[topic][0] if wanted else -1, _MESSAGE_PREFIX + form.message_size
+        key = number if wanted else -1, _MESSAGE_PREFIX + form.message_size
         rows = np.frombuffer(
             self._messages[key], [*_MESSAGE_FIELDS, ("data", "u1", (form.message_size,))]
         )

@@ -2,27 +2,24 @@
 
 import io
 import itertools
-import json
 import time
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Self
 
 import numpy as np
-from mcap.data_stream import RecordBuilder
-from mcap.records import ChunkIndex
 from mcap.writer import Writer
 
 from surefoot import __version__
 from surefoot.deploy.ipc.channels import GUARD, codecs
 from surefoot.trials.disk import DiskWriter
 from surefoot.trials.events import EVENT_SCHEMA, EVENTS, Event, Level, Status, events_between
-from surefoot.trials.header import Header
+from surefoot.trials.framing import sealed
+from surefoot.trials.header import FORMAT_VERSION, NAMESPACES, Header
 from surefoot.trials.outputs import unused_path
 from surefoot.trials.schemas import schemas
 
 # Names of the records that are not messages.
 HEADER_RECORD, CLOSING_RECORD, POLICY_RECORD = "surefoot.header", "surefoot.closing", "policy.onnx"
+ERROR_RECORD = "surefoot.error"
 
 BACKLOG_LIMIT = 32 << 20  # bytes held for a failing disk, a few minutes' worth
 _FLUSH_AFTER = 2000  # messages, about a second's worth, for callers that never flush
@@ -48,25 +45,6 @@ class _Outbox(io.BytesIO):
         return data
 
 
-class _PackedIndex:
-    """Replaces the MCAP writer's list of chunk indexes, whose objects add 9 MB an hour.
-
-    It keeps only their bytes. To the writer it is a list of one index that writes them all.
-    """
-
-    def __init__(self) -> None:
-        self._packed = RecordBuilder()
-
-    def append(self, index: ChunkIndex) -> None:
-        index.write(self._packed)
-
-    def __iter__(self) -> Iterator[Self]:
-        yield self
-
-    def write(self, summary: RecordBuilder) -> None:
-        summary.write(self._packed.end())
-
-
 class Recorder:
     """A `Sink` that never waits for the disk and, once open, never raises because of it."""
 
@@ -77,16 +55,16 @@ class Recorder:
         self._stamp = header.stamp
         self._outbox = _Outbox()
         self._writer = Writer(self._outbox, chunk_size=1 << 30)  # only `flush` ends a chunk
-        vars(self._writer)["_Writer__chunk_indices"] = _PackedIndex()
         self._writer.start("ros2", f"surefoot {__version__}")
-        fields = header.model_dump(mode="json")
-        self._writer.add_metadata(HEADER_RECORD, {k: json.dumps(v) for k, v in fields.items()})
+        fields = sealed(header.model_dump(mode="json"))
+        self._writer.add_metadata(HEADER_RECORD, fields)
         start = header.stamp(0.0)
         self._writer.add_attachment(start, start, POLICY_RECORD, "application/onnx", policy)
         self._channels = {}
-        for topic, (name, definition) in (schemas(header) | {EVENTS: EVENT_SCHEMA}).items():
+        for topic, (name, definition, _) in (schemas(header) | {EVENTS: EVENT_SCHEMA}).items():
             schema = self._writer.register_schema(name, "ros2msg", definition.encode())
-            self._channels[topic] = self._writer.register_channel(topic, "cdr", schema)
+            stored = NAMESPACES[FORMAT_VERSION] + topic
+            self._channels[topic] = self._writer.register_channel(stored, "cdr", schema)
 
         guard = codecs(header.observation_size, header.action_size)[GUARD].dtype
         self._status_fields, self._status = guard[list(Status._fields)], Status()
@@ -97,6 +75,7 @@ class Recorder:
         # The writer stores schemas with the first message.
         self._announce(Event(0.0, Level.INFO, "Recording started"))
         self._writer.flush()
+        self._writer.add_metadata(HEADER_RECORD, fields)  # a spare: no message is readable without
         self._disk = DiskWriter(path, self._outbox.take())
 
     @property
@@ -125,6 +104,12 @@ class Recorder:
         """Counts `n` messages that were lost on their way here."""
         self.dropped += n
 
+    def note_error(self, text: str) -> None:
+        """Stores what the user is told went wrong, such as a loop's traceback."""
+        self._announce(Event(self._now, Level.ERROR, text))
+        self._writer.add_metadata(ERROR_RECORD, sealed({"text": text}))
+        self._disk.put(self._outbox.take(), 0)
+
     def flush(self) -> None:
         """Hands everything written so far to the disk."""
         self._losing = self.dropped > self._reported
@@ -144,7 +129,7 @@ class Recorder:
             return
         self._closed = True
         self.flush()
-        self._writer.add_metadata(CLOSING_RECORD, {"dropped": str(self.dropped)})
+        self._writer.add_metadata(CLOSING_RECORD, sealed({"dropped": self.dropped}))
         self._writer.finish()
         self._disk.put(self._outbox.take(), 0)
         self.dropped += self._disk.close()

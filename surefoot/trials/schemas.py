@@ -1,6 +1,7 @@
 """Each channel's ROS 2 message definition: written from its fields, and parsed back into them."""
 
 import re
+from collections.abc import Mapping
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -37,8 +38,11 @@ _FIELD = re.compile(r"^([\w/]+)(?:\[(\d+)\])? (\w+)$", re.MULTILINE)
 
 
 class Schema(NamedTuple):
+    """A message type."""
+
     name: str
     definition: str
+    defaults: Mapping[str, Any] = {}  # by field, for logs made before the field was
 
     def fields(self) -> Fields:
         """The message as numpy fields. Raises KeyError on a type of no fixed size."""
@@ -62,7 +66,11 @@ def schemas(header: Header) -> dict[str, Schema]:
         LOWCMD: Schema("unitree_go/msg/LowCmd", _define(LOW_CMD.struct, {})),
     }
     return wire | {
-        topic: Schema(f"surefoot/msg/{record.__name__}", _define(records[topic].dtype, _ENUMS))
+        topic: Schema(
+            f"surefoot/msg/{record.__name__}",
+            _define(records[topic].dtype, _ENUMS),
+            record._field_defaults,
+        )
         for topic, record in RECORD_TYPES.items()
     }
 

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.arrays import Array
-from surefoot.go2.body import MASS
 from surefoot.safety.faults import Fault, faults_in
 from surefoot.safety.modes import Mode
 from surefoot.supervisor.config import PERIOD as SUPERVISOR_PERIOD
@@ -28,6 +27,8 @@ from surefoot.trials.trial import Trial
 
 SETTLING = 2.0  # s at the start of each walk that are not scored
 FALLEN_TILT = math.radians(60)
+SHORTEST_RATE = 1.99  # s. Over less, one tick more or fewer moves a rate by over 0.5 Hz.
+UNKNOWN = "unknown"  # the `stop_reason` of a log that shows no stop, but may have lost one
 
 Summary = dict[str, Any]
 Spans = Array  # (n, 2): start and end times, in order
@@ -58,16 +59,14 @@ def summarise_signals(signals: Signals) -> Summary:
     walks = walks_of(guard)
     scored = walks + np.array([SETTLING, 0.0])
     scored = scored[scored[:, 0] < scored[:, 1]]
-    stops = np.flatnonzero(guard["stop_reason"])
-    stop = guard[stops[0]] if len(stops) else None
     walking = spans_of(guard["time"], guard["mode"] == Mode.WALKING)
     # Each ends at its last tick: while a guard is frozen, the robot is damped and sinks.
     walking[:, 1] = guard["time"][latest(guard["time"], walking[:, 1] - 1e-7)]
     grounded = motion["trunk_contact"] & within(motion["time"], walking)
+    fell = bool(np.any(motion["tilt"] > FALLEN_TILT) or grounded.any())
     summary = {
-        "fell": bool(np.any(motion["tilt"] > FALLEN_TILT) or grounded.any()),
-        "stop_reason": None if stop is None else label_of(Fault, int(stop["stop_reason"])),
-        "stop_time": None if stop is None else float(stop["time"]),
+        "fell": fell or (None if signals.losses.signals else False),
+        **_first_stop(signals),
         "faults": [fault.label for fault in faults_in(int(np.bitwise_or.reduce(guard["faults"])))],
         "speed_source": "truth" if signals.true_motion else "estimate",
         "walk_seconds": _duration(walks),
@@ -76,13 +75,26 @@ def summarise_signals(signals: Signals) -> Summary:
         **_tracking(signals, scored),
         **_supervision(signals, scored),
         # A walk too short to score still shows whether the loops kept their rates.
-        **_timing(signals, scored if len(scored) else walks),
+        **_timing(signals, scored if _duration(scored) >= SHORTEST_RATE else walks),
         "log_dropped": signals.losses.dropped,
     }
     for key, value in summary.items():
         if isinstance(value, float):
             summary[key] = round(value, 9) if math.isfinite(value) else None
     return summary
+
+
+def _first_stop(signals: Signals) -> Summary:
+    guard = signals.guard
+    stops = np.flatnonzero(guard["stop_reason"])
+    if not len(stops):
+        return {"stop_reason": UNKNOWN if signals.losses.signals else None, "stop_time": None}
+    stop = guard[stops[0]]
+    seen_beginning = stop["sequence"] == (guard["sequence"][stops[0] - 1] + 1 if stops[0] else 0)
+    return {
+        "stop_reason": label_of(Fault, int(stop["stop_reason"])),
+        "stop_time": float(stop["time"]) if seen_beginning else None,
+    }
 
 
 def walks_of(guard: Table) -> Spans:
@@ -109,7 +121,7 @@ def _duration(spans: Spans) -> float:
 
 
 def _tracking(signals: Signals, scored: Spans) -> Summary:
-    guard, power = signals.guard, signals.power
+    guard, power, mass = signals.guard, signals.power, signals.header.mass
     motion = signals.motion[within(signals.motion["time"], scored)]
     time, velocity = motion["time"], motion["velocity"]
     tick = latest(guard["time"], time)
@@ -134,8 +146,8 @@ def _tracking(signals: Signals, scored: Spans) -> Summary:
         "estimate_vx_bias": mean(estimate_error[:, 0]),
         "estimate_vy_rmse": rms(estimate_error[:, 1]),
         "distance": speed * _duration(scored),
-        "cost_of_transport": cost_of_transport(mean(power["mechanical"]), speed, MASS),
-        "cost_of_transport_electrical": cost_of_transport(mean(power["electrical"]), speed, MASS),
+        "cost_of_transport": cost_of_transport(mean(power["mechanical"]), speed, mass),
+        "cost_of_transport_electrical": cost_of_transport(mean(power["electrical"]), speed, mass),
     }
 
 
@@ -174,8 +186,10 @@ def _timing(signals: Signals, spans: Spans) -> Summary:
 
 def _rate(table: Table, spans: Spans) -> float:
     """Working ticks a second. Ticks that the log dropped still ran, so they count."""
+    if _duration(spans) < SHORTEST_RATE:
+        return math.nan
     counted = within(table["time"], spans)
     if "active" in (table.dtype.names or ()):
         counted &= table["active"]
     unlogged = (np.diff(table["sequence"]) - 1)[counted[1:] & counted[:-1]].sum()
-    return float(counted.sum() + unlogged) / _duration(spans) if len(spans) else math.nan
+    return float(counted.sum() + unlogged) / _duration(spans)

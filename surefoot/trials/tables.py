@@ -16,7 +16,8 @@ class TableFormat:
     """The table of one channel: `sequence`, `time`, and then the message's own fields."""
 
     def __init__(self, stored: Schema, current: Schema) -> None:
-        """Fields that only `current` has were added after the log was made, and read as zero."""
+        """Fields that only `current` has were added after the log was made, and read as their
+        defaults, or else as zero."""
         fields = stored.fields()
         self._layout = Layout(stored.name, fields)
         self.message_size = self._layout.size
@@ -24,6 +25,7 @@ class TableFormat:
         self._timed = "time" in names
         prefix = [("sequence", "<i8")] + ([] if self._timed else [("time", "<f8")])
         added = [field for field in current.fields() if field[0] not in names]
+        self._defaults = {k: value for k, value in current.defaults.items() if k not in names}
         self.dtype = np.dtype(prefix + fields + added, align=True)
 
         # A row is its message with a few stretches of bytes shifted, so decoding is a few copies.
@@ -42,6 +44,8 @@ class TableFormat:
         rows = table.view(np.uint8).reshape(len(table), self.dtype.itemsize)
         for in_row, on_wire in self._stretches:
             rows[:, in_row] = messages[:, on_wire]
+        for name, value in self._defaults.items():
+            table[name] = value
         table["sequence"] = sequences
         if not self._timed:
             table["time"] = times

@@ -18,6 +18,12 @@ class Losses:
     cut: bool = False  # it was never closed, or its end is gone
     damaged_chunks: int = 0  # failed their checksum and were skipped
     dropped: int = 0  # messages missing between the first and the last, or counted by the recorder
+    policy: bool = False  # its copy of the policy is damaged
+
+    @property
+    def signals(self) -> bool:
+        """Whether something may have happened that the log does not show."""
+        return bool(self.cut or self.damaged_chunks or self.dropped)
 
     def warnings(self) -> list[str]:
         sentences = {
@@ -25,13 +31,14 @@ class Losses:
             "file was cut. Whatever followed is unknown.": self.cut,
             f"Damaged stretches of the log, skipped: {self.damaged_chunks}.": self.damaged_chunks,
             f"Messages missing from the log: {self.dropped}.": self.dropped,
+            "The log's copy of the policy is damaged.": self.policy,
         }
         return [sentence for sentence, applies in sentences.items() if applies]
 
 
 @dataclass(frozen=True)
 class Trial:
-    """A table for each topic, empty where nothing was recorded.
+    """One run: a table for each topic, empty where nothing was recorded.
 
     Every table has `time` (s on the run's clock) and `sequence`. The other fields are those of
     `surefoot.trials.records`, or Unitree's for `lowstate` and `lowcmd`.
@@ -41,6 +48,7 @@ class Trial:
     tables: dict[str, Table] = field(repr=False)
     policy_file: bytes = field(default=b"", repr=False)  # the self-describing ONNX
     losses: Losses = field(default_factory=Losses)
+    errors: tuple[str, ...] = ()  # as the user was told them, with any traceback
 
     @property
     def guard(self) -> Table:

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from typing import Annotated, NamedTuple
 
 import numpy as np
 import pytest
@@ -8,10 +9,12 @@ from hypothesis import strategies as st
 from mcap.reader import make_reader
 from mcap.writer import Writer
 
+from surefoot.deploy.ipc import channels
 from surefoot.errors import InputError
 from surefoot.trials import recorder
 from surefoot.trials.reader import read_log, read_pieces
 from surefoot.trials.schemas import Schema, schemas
+from surefoot.trials.summary import summarise
 from tests.trials.runs import POLICY_FILE, messages, record, trial_of
 
 
@@ -64,18 +67,71 @@ def test_a_cut_at_any_byte_keeps_every_whole_chunk(short, where, zero_filled):
     assert trial.losses.cut or whole == len(chunks)
 
 
-@settings(max_examples=100)
-@given(st.integers(0, 12_000), st.integers(1, 255))
-def test_a_flipped_byte_gives_a_message_or_good_data(short, position, flip):
-    data = bytearray(short.read_bytes())
+@pytest.fixture(scope="module")
+def stopped(tmp_path_factory):
+    """A log whose fall and stop lie wholly within its last chunk."""
+    stream = messages(1.0, stop=0.9, roll=lambda time: 1.5 * (time > 0.9))
+    return record(tmp_path_factory.mktemp("stopped") / "a.mcap", stream, notes="as written")
+
+
+def check_one_damaged_byte(path, whole, position, flip):
+    data = bytearray(path.read_bytes())
     data[position] ^= flip
-    short.with_name("flipped.mcap").write_bytes(data)
-    try:
-        trial = read_log(short.with_name("flipped.mcap"))
-    except InputError:
-        return
-    assert np.array_equal(trial.lowstate["tick"], 2 * trial.lowstate["sequence"])
-    assert len(trial.lowstate) == 500 or trial.losses.warnings()
+    path.with_name("flipped.mcap").write_bytes(data)
+    trial = read_log(path.with_name("flipped.mcap"))
+    assert trial.header == whole.header
+    assert trial.policy_file == POLICY_FILE or (trial.losses.policy and not trial.policy_file)
+    assert not trial.losses.cut
+    lost = np.setdiff1d(np.arange(500), trial.guard["sequence"])
+    assert len(set(lost // 125)) <= 1  # one chunk
+    assert not len(lost) or trial.losses.warnings()
+    for topic, table in trial.tables.items():
+        assert np.array_equal(table, whole.tables[topic][table["sequence"]])
+    summary = summarise(trial)
+    assert (summary["stop_reason"], summary["fell"]) in [("tilt", True), ("unknown", None)]
+
+
+@settings(max_examples=150)
+@given(st.data(), st.integers(1, 255))
+def test_any_damaged_byte_loses_at_most_a_chunk_and_hides_no_stop(stopped, data, flip):
+    heads = [chunk.chunk_start_offset for chunk in chunks_of(stopped)]
+    tails = [chunk.chunk_start_offset + chunk.chunk_length for chunk in chunks_of(stopped)]
+    in_a_frame = st.builds(int.__add__, st.sampled_from([0, *heads, *tails]), st.integers(0, 60))
+    anywhere = st.integers(0, stopped.stat().st_size - 1)
+    position = data.draw(in_a_frame | st.integers(0, heads[0]) | anywhere)
+    check_one_damaged_byte(stopped, read_log(stopped), position, flip)
+
+
+@pytest.mark.parametrize("byte", range(9))
+def test_a_chunk_whose_frame_is_damaged_is_recovered(stopped, tmp_path, byte):
+    data = bytearray(stopped.read_bytes())
+    data[chunks_of(stopped)[2].chunk_start_offset + byte] ^= 0x10
+    (tmp_path / "a.mcap").write_bytes(data)
+    trial = read_log(tmp_path / "a.mcap")
+    assert len(trial.guard) == 500
+    assert not trial.losses.warnings()
+
+
+def test_a_stop_that_began_in_a_gap_has_no_time(tmp_path):
+    stream = (each for each in messages(1.0, stop=0.6) if not 0.5 <= each[2] < 0.75)
+    summary = summarise(read_log(record(tmp_path / "a.mcap", stream)))
+    assert (summary["stop_reason"], summary["stop_time"], summary["fell"]) == ("tilt", None, None)
+
+
+def test_what_an_older_log_lacks_reads_as_the_records_default(tmp_path, monkeypatch, short):
+    class Later(NamedTuple):
+        time: float
+        request: int
+        scan_seq: int = -1
+        heading: Annotated[np.ndarray, 2] = np.array([1.0, 0.0])
+
+    monkeypatch.setitem(channels.RECORD_TYPES, "/operator", Later)
+    monkeypatch.setitem(channels.RECORD_TYPES, "/scan", Later)
+    trial = read_log(short)
+    (message,) = trial.messages("/operator")
+    row = channels.codecs(5, 12)["/operator"].decode(message)
+    assert (row.request, row.scan_seq, list(row.heading)) == (1, -1, [1, 0])
+    assert len(trial.tables["/scan"]) == 0
 
 
 def test_a_damaged_chunk_is_skipped_and_counted(short, tmp_path):
@@ -108,7 +164,7 @@ def test_what_is_not_a_log_is_refused(tmp_path):
     foreign = Writer(str(tmp_path / "foreign"))
     foreign.start()
     foreign.finish()
-    record(tmp_path / "future", [], format_version=2)
+    record(tmp_path / "future", [], format_version=99)
     for name, message in {
         "text": "is not a log",
         "foreign": "no readable Surefoot header",

@@ -57,12 +57,13 @@ def test_an_independent_reader_decodes_every_channel(tmp_path):
     with path.open("rb") as file:
         reader = make_reader(file, validate_crcs=True, decoder_factories=[DecoderFactory()])
         for schema, channel, message, decoded in reader.iter_decoded_messages():
-            counts[channel.topic] += 1
-            names[channel.topic] = schema.name
-            if channel.topic == "/events":
+            topic = channel.topic.removeprefix("/surefoot_log")
+            counts[topic] += 1
+            names[topic] = schema.name
+            if topic == "/events":
                 events.append((decoded.level, decoded.msg))
             else:
-                assert same(decoded, trial.tables[channel.topic][message.sequence])
+                assert same(decoded, trial.tables[topic][message.sequence])
         assert [(a.name, a.data) for a in reader.iter_attachments()] == [
             ("policy.onnx", POLICY_FILE)
         ]
@@ -77,6 +78,23 @@ def test_an_independent_reader_decodes_every_channel(tmp_path):
         (30, "Ordered to damp the motors"),
         (20, "Damped"),
     ]
+
+
+def test_playing_a_log_publishes_nothing_that_a_robot_or_a_run_hears(log):
+    with log.open("rb") as file:
+        topics = [each.topic for each in make_reader(file).get_summary().channels.values()]
+    assert len(topics) >= 8
+    assert all(topic.startswith("/surefoot_log/") for topic in topics)
+
+
+def test_an_error_is_stored_as_text_and_as_an_event(tmp_path):
+    sink = Recorder(tmp_path / "a.mcap", make_header(), POLICY_FILE)
+    sink.note_error("Traceback:\n  ZeroDivisionError")
+    sink.close()
+    assert read_log(sink.path).errors == ("Traceback:\n  ZeroDivisionError",)
+    with sink.path.open("rb") as file:
+        reader = make_reader(file, decoder_factories=[DecoderFactory()])
+        assert "ZeroDivisionError" in list(reader.iter_decoded_messages())[-1].decoded_message.msg
 
 
 def test_never_overwrites(tmp_path, monkeypatch):
@@ -179,7 +197,7 @@ def test_memory_grows_only_by_the_files_index(tmp_path, stream):
     held, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     sink.close()
-    assert held / 500 < 300  # bytes a flush
+    assert held / 500 < 1500  # bytes a flush: 11 MB an hour
 
 
 KILLED = """

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from surefoot.policy_export.policy import Policy
+from surefoot.sim2real.replaying import replay_log
 from surefoot.trials.export import export_log
 from surefoot.trials.reader import read_log
 from surefoot.trials.report.page import trial_report
@@ -24,6 +25,14 @@ def test_format_1_reads_as_it_did():
     assert np.all(np.diff(trial.lowstate["tick"]) == 2)
     policy = Policy.from_bytes(trial.policy_file)
     assert trial.policy["observation"].shape[1] == policy.observation_size == 45
+
+
+def test_format_1_replays_whole_and_a_cut_is_mentioned(tmp_path):
+    whole = replay_log(FORMAT_1)
+    assert whole.complete and whole.seconds == read_log(FORMAT_1).guard["time"][-1]
+    (tmp_path / "cut.mcap").write_bytes(FORMAT_1.read_bytes()[:400_000])
+    cut = replay_log(tmp_path / "cut.mcap")
+    assert not cut.complete and 0 < cut.seconds < whole.seconds
 
 
 def test_format_1_reports_and_exports(tmp_path):

@@ -77,10 +77,17 @@ def test_the_trunk_on_the_ground_is_a_fall_only_while_walking(stream, time, fell
     assert summarise(true)["fell"] is summarise(sensed)["fell"] is fell
 
 
-def test_a_stop_is_named_and_a_short_walk_still_has_rates():
+def test_a_stop_is_named_and_a_short_walk_has_rates_if_it_lasts_two_seconds():
     summary = summarise(trial_of(messages(2, stop=1.5)))
     assert (summary["stop_reason"], summary["stop_time"]) == ("tilt", 1.5)
-    assert (summary["faults"], summary["vx_rmse"], summary["policy_hz"]) == (["tilt"], None, 50)
+    assert (summary["faults"], summary["vx_rmse"], summary["policy_hz"]) == (["tilt"], None, None)
+    barely_scored = summarise(trial_of(messages(3.2, stop=3.03)))
+    assert barely_scored["policy_hz"] == approx(50, abs=0.5)
+
+
+def test_cost_of_transport_counts_the_declared_payload(stream):
+    trial = replace(trial_of(stream), header=make_header(config={"sim": {"payload": 5.0}}))
+    assert summarise(trial)["cost_of_transport"] == approx(60 / ((MASS + 5) * GRAVITY * 0.4))
 
 
 def test_garbage_and_emptiness_give_valid_json(stream):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from surefoot.arrays import Array
-from surefoot.go2.body import GRAVITY, MASS
+from surefoot.go2.body import GRAVITY
 from surefoot.safety.modes import Mode
 from surefoot.trials.events import Event, events_of
 from surefoot.trials.header import Header
@@ -132,7 +132,7 @@ def _smoothed(signals: Signals) -> Iterator[tuple[str, Trace]]:
         walks = walks_of(signals.guard)
         steady = within(at, walks) & within(at - _POWER_WINDOW, walks)
         speed[~(steady & (speed >= SLOWEST_TRANSPORT))] = np.nan
-        yield "transport", Trace(at, watts / (MASS * GRAVITY * speed[:, None]))
+        yield "transport", Trace(at, watts / (signals.header.mass * GRAVITY * speed[:, None]))
 
 
 def _both_ends(events: Iterator[Event]) -> list[Event | None]:

@@ -15,7 +15,7 @@ from surefoot.trials.events import Level, label_of
 from surefoot.trials.header import Header
 from surefoot.trials.pages.blocks import Banner, Block, Grid, Text, Tiles, Tone, number
 from surefoot.trials.report.digest import Digest
-from surefoot.trials.summary import FALLEN_TILT
+from surefoot.trials.summary import FALLEN_TILT, UNKNOWN
 from surefoot.trials.tables import latest
 
 JOINT_LABELS = [name.removesuffix("_joint").replace("_", " ") for name in JOINT_NAMES]
@@ -54,12 +54,15 @@ def verdict(log: Digest) -> Banner:
     others = [fault for fault in summary["faults"] if fault != reason]
     if others:
         lines.append(f"{'Other faults' if reason else 'Faults'}: {', '.join(others)}.")
+    if reason == UNKNOWN:
+        title = f"The log breaks off at {log.end:.2f} s" if log.losses.cut else "The log has gaps"
+        doubt = "Whether the robot was stopped is unknown."
+        return Banner("bad" if summary["fell"] else "warn", title, [doubt, ending, *lines])
     if reason:
-        title = f"Stopped at {summary['stop_time']:.2f} s: {_FAULTS.get(reason, reason)}"
+        when = "in a gap" if summary["stop_time"] is None else f"at {summary['stop_time']:.2f} s"
+        title = f"Stopped {when}: {_FAULTS.get(reason, reason)}"
         return Banner("bad", title, [f"Reason: {reason}. {ending}", *lines])
-    tone: Tone = "bad" if summary["fell"] else "warn" if others or log.losses.cut else "good"
-    if log.losses.cut:
-        return Banner(tone, f"The log breaks off at {log.end:.2f} s", [ending, *lines])
+    tone: Tone = "bad" if summary["fell"] else "warn" if others else "good"
     if summary["fell"]:
         return Banner(tone, "Fell, without a safety stop", lines)
     return Banner(tone, "Ended normally, after faults" if others else "Ended normally", lines)
