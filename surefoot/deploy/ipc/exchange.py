@@ -41,6 +41,5 @@ class Exchange:
         self.rings[topic].publish(record.time, self._codecs[topic].encode(record))
 
     def publish_timed(self, topic: str, record: Any, lateness: float) -> None:
-        """Publish a loop's tick with its timing, which are its last two fields."""
-        timed = (*record[:-2], lateness, self.now() - record.time)
-        self.rings[topic].publish(record.time, self._codecs[topic].encode(timed))
+        """Publish a loop's tick with its timing."""
+        self.publish(topic, record._replace(lateness=lateness, compute=self.now() - record.time))
