@@ -46,7 +46,7 @@ def step_contact(foot: Array, load: float, counts: float, still: bool, dt: float
     # A still foot that is pressed down stands on something, even if its sensor has just died.
     if still and load > FIRM_LOAD:
         _learn_pressed(foot, counts, load, dt)
-    elif _sensor_works(foot):
+    elif sensor_works(foot):
         share = (counts - foot[ZERO]) / (foot[PRESSED_COUNTS] - foot[ZERO])
         load = min(load, share * foot[PRESSED_LOAD])
     return ramp(load, LIGHT_TOUCH, FULL_TOUCH)
@@ -73,7 +73,8 @@ def _learn_pressed(foot: Array, counts: float, load: float, dt: float) -> None:
 
 
 @njit(cache=True)
-def _sensor_works(foot: Array) -> bool:
+def sensor_works(foot: Array) -> bool:
+    """Whether the foot's sensor has been seen to tell a load from none."""
     contrast = foot[PRESSED_COUNTS] - foot[ZERO]
     seen = min(foot[FREE_TIME], foot[PRESSED_TIME]) >= MIN_TIME
     return bool(seen and contrast > 3 * foot[NOISE] + MIN_CONTRAST)

@@ -7,33 +7,34 @@ from numba import njit
 from numpy.typing import NDArray
 
 from surefoot.arrays import Array
+from surefoot.estimation.clock import StateClock
 from surefoot.estimation.config import EstimatorConfig
-from surefoot.estimation.contact import new_feet, step_contact
+from surefoot.estimation.contact import new_feet, sensor_works, step_contact
 from surefoot.estimation.estimate import Estimate
 from surefoot.estimation.grip import new_grips, step_precision, step_slide
+from surefoot.estimation.gyro_offset import new_gyro_offset, step_gyro_offset
 from surefoot.estimation.health import adrift, lifted, new_health, step_health
 from surefoot.estimation.joint_travel import new_travel, step_speeds
 from surefoot.estimation.kalman import (
     BIAS,
     VELOCITY,
     VELOCITY_VARIANCE,
+    add_process_noise,
     correct,
     fade,
-    loosen,
     new_filter,
     predict,
 )
-from surefoot.estimation.legs import joints_of, leg_velocity, read_leg, upward
+from surefoot.estimation.legs import LYING_DEPTH, joints_of, leg_velocity, read_leg, upward
 from surefoot.estimation.smoothing import ramp
 from surefoot.go2.body import FOOT_RADIUS, GRAVITY, IMU_POSITION, MASS
-from surefoot.go2.state import ACCELEROMETER, GYRO, PERIOD, RobotState, ticks_between
+from surefoot.go2.state import ACCELEROMETER, GYRO, PERIOD, RobotState
 from surefoot.go2.vectors import cross, dot, scale, subtract, vector_at
 
 _GYRO, _ACCELEROMETER = GYRO.start, ACCELEROMETER.start
 
-LONGEST_STEP = 0.1  # s; one sample says nothing about a longer gap
 STILL_SPEED = 0.15  # m/s over the ground, under which a foot is not slipping or swinging
-LYING_DEPTH = 0.14  # m from the base down to the lowest foot; folded legs give 0.10
+SWING_SPEEDS = 0.6, 0.3  # m/s over the ground: surely swinging, and perhaps only sliding
 LYING_UPRIGHT = 0.7  # cosine of the tilt
 LYING_LOAD = 0.5  # of the weight, on the feet
 LYING_DEVIATION = 0.05  # m/s, about zero
@@ -45,11 +46,14 @@ ABSURD = 1e6  # far more than all of a sound memory adds up to
 
 
 class Estimator:
-    """Call `step` once for each new state. States may be skipped."""
+    """A Kalman filter on the IMU, corrected by each leg whose foot grips.
+
+    Call `step` once for each new state. States may be skipped.
+    """
 
     def __init__(self, config: EstimatorConfig) -> None:
         self._config = config
-        self._last: tuple[int, float] | None = None
+        self._clock = StateClock()
         self._reset()
         # Load the compiled code now. A state's foot forces are read-only, which is part of a type.
         _step(*self._memory, np.ones(46), np.frombuffer(bytes(8), "<i2"), PERIOD, np.empty(7))
@@ -57,7 +61,7 @@ class Estimator:
 
     def step(self, state: RobotState, now: float) -> Estimate:
         out = np.empty(7)
-        dt = self._elapsed(state.tick, now)
+        dt = self._clock.elapsed(state.tick, now)
         height, health = _step(*self._memory, state.motion, state.foot_force, dt, out)
         if math.isnan(health):
             self._reset()
@@ -67,17 +71,7 @@ class Estimator:
 
     def _reset(self) -> None:
         feet = new_feet(self._config.foot_calibration)
-        self._memory = new_filter(), feet, new_grips(), new_travel(), new_health()
-
-    def _elapsed(self, tick: int, now: float) -> float:
-        """By the robot's clock, which is free of the link's jitter, unless it stops or jumps."""
-        last, self._last = self._last, (tick, now)
-        if last is None:
-            return PERIOD
-        elapsed = ticks_between(last[0], tick) / 1000
-        if 0 < elapsed <= LONGEST_STEP:
-            return elapsed
-        return min(max(now - last[1], 1e-6), LONGEST_STEP)
+        self._memory = new_filter(), feet, new_grips(), new_travel(), new_gyro_offset(), new_health()
 
 
 @njit(cache=True, error_model="numpy")
@@ -86,6 +80,7 @@ def _step(
     feet: Array,
     grips: Array,
     travel: Array,
+    gyro_offset: Array,
     vitals: Array,
     motion: Array,
     counts: NDArray[np.int16],
@@ -93,7 +88,8 @@ def _step(
     out: Array,
 ) -> tuple[float, float]:
     """Fills `out` with velocity and contacts. Returns height, and health or NaN if broken."""
-    up, gyro = upward(motion), vector_at(motion, _GYRO)
+    up = upward(motion)
+    gyro = subtract(vector_at(motion, _GYRO), step_gyro_offset(gyro_offset, motion, dt))
     predict(x, subtract(vector_at(motion, _ACCELEROMETER), scale(GRAVITY, up)), gyro, dt)
     predicted, variance, aloft = vector_at(x, VELOCITY), x[VELOCITY_VARIANCE], lifted(vitals)
 
@@ -103,11 +99,14 @@ def _step(
         depth, load = read_leg(leg, motion, up)
         q, dq = joints_of(leg, motion)
         speed = step_slide(grips[leg], subtract(leg_velocity(leg, q, dq, gyro), predicted), dt)
-        contact = out[3 + leg] = step_contact(feet[leg], load, counts[leg], speed < STILL_SPEED, dt)
+        contact = step_contact(feet[leg], load, counts[leg], speed < STILL_SPEED, dt)
         precision = step_precision(grips[leg], contact, speed, variance, dt)
         speeds = step_speeds(travel[leg], q, dq, precision > 0, dt)
         correct(x, leg_velocity(leg, q, speeds, gyro), 0.0 if aloft else precision)
         gripping = max(gripping, contact * ramp(speed, 1.5 * STILL_SPEED, STILL_SPEED / 2))
+        if not sensor_works(feet[leg]):  # torque alone takes the effort of a swing for a load
+            contact *= ramp(speed, *SWING_SPEEDS)
+        out[3 + leg] = contact
         total_load += load
         lowest = max(lowest, depth)
         stance_depth += contact * depth
@@ -121,7 +120,7 @@ def _step(
         fade(x, 1 - dt / LIFTED_TIME)
     # When every foot disagrees for long, the filter may be the one that is wrong.
     lost = adrift(vitals)
-    loosen(x, lost * ADRIFT_VELOCITY_WALK, 0.0 if aloft else lost * ADRIFT_BIAS_WALK, dt)
+    add_process_noise(x, lost * ADRIFT_VELOCITY_WALK, 0.0 if aloft else lost * ADRIFT_BIAS_WALK, dt)
 
     velocity = subtract(vector_at(x, VELOCITY), cross(gyro, vector_at(IMU_POSITION, 0)))
     out[0], out[1], out[2] = velocity

@@ -13,12 +13,12 @@ from surefoot.go2.vectors import Vector, dot, subtract, vector_at
 # the median scatter of that velocity from sample to sample.
 SLIDE, STANCE_TIME, SCATTER = 0, 3, 4
 
-SLIDE_TIME = 0.003  # s
-SETTLING_TIME = 0.012  # s after touchdown, in which rubber and ground give way
+SLIDE_TIME = 0.005  # s
+SETTLING_TIME = 0.016  # s after touchdown, in which rubber and ground give way
 # The scatter is measured, so that slip is judged against this robot's own noise.
 FIRST_SCATTER, MIN_SCATTER, MAX_SCATTER = 0.06, 0.04, 0.3  # m/s; 0.1 rad/s at the joints is 0.055
 SCATTER_TIME = 0.5  # s of stance in which it can change by a factor of e
-DEVIATION = 0.65  # of one sample along one axis, in scatters
+DEVIATION = 1.0  # of one sample along one axis, in scatters
 GRIP_SPEED = 0.55  # of sliding, in scatters, at which a foot's weight falls to a quarter
 
 

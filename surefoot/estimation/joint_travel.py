@@ -11,7 +11,7 @@ from numba import njit
 from surefoot.arrays import Array
 from surefoot.go2.vectors import Vector, add, dot, scale, subtract, vector_at
 
-CATCH_UP_TIME = 0.004  # s; shorter passes on more jitter, and longer more of the speeds' noise
+CATCH_UP_TIME = 0.006  # s; shorter passes on more jitter, and longer more of the speeds' noise
 LARGEST_MISS = 0.02  # rad; past this an angle has jumped, or states were lost
 
 

@@ -1,6 +1,10 @@
 """A Kalman filter for the IMU's velocity and the accelerometer's bias, in the base frame.
 
-The bias also absorbs an error in the reported tilt. Noise is the same along every axis, so the
+    v' = v + dt (a - b - w x v)      a: the accelerometer less gravity; w: the gyro
+    b' = b                           both take a random walk
+    z = v + noise                    z: one leg's measurement
+
+The bias b also absorbs an error in the reported tilt. Noise is the same along every axis, so the
 three axes share one 2x2 covariance.
 """
 
@@ -16,8 +20,8 @@ VELOCITY, BIAS, LAST_ACCELERATION = 0, 3, 6
 VELOCITY_VARIANCE, COVARIANCE, BIAS_VARIANCE = 9, 10, 11
 
 VELOCITY_WALK = 0.045  # m/s in a second, from the accelerometer's noise
-BIAS_WALK = 0.02  # m/s^2 in a second, mostly from the reported tilt wandering
-JOLT_SHARE = 0.15  # of a jump between two samples that may have been missed or misread
+BIAS_WALK = 0.03  # m/s^2 in a second, mostly from the reported tilt wandering
+JOLT_SHARE = 0.1  # of a jump between two samples that may have been missed or misread
 UNSEEN_ACCELERATION = 3.0  # m/s^2, how much a walking trunk's may vary while states are lost
 FIRST_VELOCITY = 0.3  # m/s, deviation at the start
 FIRST_BIAS = 0.3  # m/s^2
@@ -41,11 +45,11 @@ def predict(x: Array, acceleration: Vector, gyro: Vector, dt: float) -> None:
     x[COVARIANCE] -= dt * x[BIAS_VARIANCE]
     x[VELOCITY_VARIANCE] += (JOLT_SHARE * dt) ** 2 * dot(jolt, jolt)
     x[VELOCITY_VARIANCE] += (UNSEEN_ACCELERATION * max(dt - PERIOD, 0.0)) ** 2
-    loosen(x, VELOCITY_WALK, BIAS_WALK, dt)
+    add_process_noise(x, VELOCITY_WALK, BIAS_WALK, dt)
 
 
 @njit(cache=True)
-def loosen(x: Array, velocity_walk: float, bias_walk: float, dt: float) -> None:
+def add_process_noise(x: Array, velocity_walk: float, bias_walk: float, dt: float) -> None:
     """Let the velocity and the bias each take a random walk of this size per second."""
     x[VELOCITY_VARIANCE] += dt * velocity_walk**2
     x[BIAS_VARIANCE] += dt * bias_walk**2

@@ -7,19 +7,23 @@ from numba import njit
 from surefoot.arrays import Array
 from surefoot.go2.body import FOOT_RADIUS, IMU_POSITION
 from surefoot.go2.kinematics import leg_kinematics, solve
+from surefoot.go2.rotations import downward
 from surefoot.go2.state import JOINT_DQ, JOINT_Q, JOINT_TAU
 from surefoot.go2.vectors import Vector, add, cross, dot, scale, subtract, vector_at
 
 _Q, _DQ, _TAU = JOINT_Q.start, JOINT_DQ.start, JOINT_TAU.start
+_downward = njit(downward)
+
 MAX_LOAD = 500.0  # N; near a singular pose a small torque implies any load
+ROLLING_RADIUS = FOOT_RADIUS - 0.0012  # m: a loaded rubber foot is squashed
+LYING_DEPTH = 0.14  # m from the base down to the lowest foot; folded legs give 0.10
 LEG_WEIGHT = 5.0  # N that the thigh and calf put on the foot with no help from the motors
 
 
 @njit(cache=True)
 def upward(motion: Array) -> Vector:
     """The upward unit vector in the base frame."""
-    w, x, y, z = motion[0], motion[1], motion[2], motion[3]
-    return 2 * (x * z - w * y), 2 * (w * x + y * z), 1 - 2 * (x * x + y * y)
+    return scale(-1.0, _downward(motion[0], motion[1], motion[2], motion[3]))
 
 
 @njit(cache=True)
@@ -47,4 +51,4 @@ def leg_velocity(leg: int, q: Vector, dq: Vector, gyro: Vector) -> Vector:
     # The ground is taken as parallel to the trunk, which also holds on a slope.
     bend = dq[1] + dq[2]
     spin = add(gyro, (dq[0], bend * math.cos(q[0]), bend * math.sin(q[0])))
-    return subtract(scale(FOOT_RADIUS, cross(spin, (0.0, 0.0, 1.0))), relative)
+    return subtract(scale(ROLLING_RADIUS, cross(spin, (0.0, 0.0, 1.0))), relative)

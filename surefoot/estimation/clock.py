@@ -1,0 +1,22 @@
+"""The time between one state and the next."""
+
+from surefoot.go2.state import PERIOD, ticks_between
+
+LONGEST_STEP = 0.1  # s; one sample says nothing about a longer gap
+
+
+class StateClock:
+    """A stopwatch on the states' ticks."""
+
+    def __init__(self) -> None:
+        self._last: tuple[int, float] | None = None
+
+    def elapsed(self, tick: int, now: float) -> float:
+        """By the robot's clock, which is free of the link's jitter, unless it stops or jumps."""
+        last, self._last = self._last, (tick, now)
+        if last is None:
+            return PERIOD
+        elapsed = ticks_between(last[0], tick) / 1000
+        if 0 < elapsed <= LONGEST_STEP:
+            return elapsed
+        return min(max(now - last[1], 1e-6), LONGEST_STEP)
