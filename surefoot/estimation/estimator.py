@@ -12,7 +12,7 @@ from surefoot.estimation.config import EstimatorConfig
 from surefoot.estimation.contact import new_feet, sensor_works, step_contact
 from surefoot.estimation.estimate import Estimate
 from surefoot.estimation.grip import new_grips, step_precision, step_slide
-from surefoot.estimation.gyro_offset import new_gyro_offset, step_gyro_offset
+from surefoot.estimation.gyro_offset import OFFSET, new_gyro_offset, step_gyro_offset
 from surefoot.estimation.health import adrift, lifted, new_health, step_health
 from surefoot.estimation.joint_travel import new_travel, step_speeds
 from surefoot.estimation.kalman import (
@@ -71,7 +71,9 @@ class Estimator:
 
     def _reset(self) -> None:
         feet = new_feet(self._config.foot_calibration)
-        self._memory = new_filter(), feet, new_grips(), new_travel(), new_gyro_offset(), new_health()
+        legs, offset = (feet, new_grips(), new_travel()), new_gyro_offset()
+        self._memory = new_filter(), *legs, offset, new_health()
+        self.gyro_offset = offset[OFFSET : OFFSET + 3]  # a view, so always current
 
 
 @njit(cache=True, error_model="numpy")

@@ -23,7 +23,7 @@ _GYRO = GYRO.start
 
 FIRST_TIME, LONGEST_TIME = 0.2, 30.0  # s over which the offset is averaged
 LONGEST_GAP = 0.005  # s; one gyro sample does not stand for a longer step
-LARGEST_MISMATCH = 2.0  # rad/s; past this the orientation has jumped
+LARGEST_MISMATCH = 1.0  # rad/s; past this the orientation has jumped or stuck
 LARGEST_OFFSET = 0.05  # rad/s, four times the worst reported; more is a fault, and no bias
 
 

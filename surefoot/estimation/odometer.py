@@ -8,7 +8,6 @@ from numba import njit
 from surefoot.arrays import Array
 from surefoot.estimation.clock import StateClock
 from surefoot.estimation.estimate import Estimate
-from surefoot.estimation.gyro_offset import new_gyro_offset, step_gyro_offset
 from surefoot.estimation.legs import upward
 from surefoot.estimation.odometry import PlanarPose
 from surefoot.estimation.yaw_drift import DRIFT, TIME, VARIANCE, new_yaw_drift, step_yaw_drift
@@ -20,6 +19,7 @@ from surefoot.go2.vectors import add, cross, scale, vector_at
 X, Y, YAW, REPORTED_YAW = range(4)
 XX, XY, X_YAW, YY, Y_YAW, YAW_YAW, X_DRIFT, Y_DRIFT, YAW_DRIFT = range(4, 13)
 
+DECIMATION = 5  # states to an update: 100 Hz is plenty, and spares the guard
 SCALE_DEVIATION = 0.008  # of the distance from the origin: a robot's steady error in its velocity
 POSITION_WALK = 0.01  # m in a metre, from slips
 LOST_POSITION_WALK = 0.5  # m in a second, at no health
@@ -38,22 +38,28 @@ class Odometer:
     """
 
     def __init__(self) -> None:
-        self._clock = StateClock()
+        self._clock, self._states = StateClock(), 0
         self._reset()
-        _step(*self._memory, np.ones(46), np.ones(3), np.ones(4), 1.0, PERIOD, np.empty(12))
+        three, four = np.ones(3), np.ones(4)
+        _step(*self._memory, three, np.ones(46), three, four, 1.0, PERIOD, np.empty(12))
         self._reset()  # that only loaded the compiled code
 
-    def step(self, state: RobotState, estimate: Estimate, now: float) -> PlanarPose:
-        """`state` must be finite."""
-        out, dt = np.empty(12), self._clock.elapsed(state.tick, now)
-        velocity, contacts, _, health = estimate
-        _step(*self._memory, state.motion, velocity, contacts, health, dt, out)
-        return PlanarPose(out[:3], out[3:9], out[9:])
+    def step(
+        self, state: RobotState, estimate: Estimate, gyro_offset: Array, now: float
+    ) -> PlanarPose:
+        """`state` must be finite. `estimate` and `gyro_offset` are the estimator's."""
+        if self._states % DECIMATION == 0:
+            out, dt = np.empty(12), self._clock.elapsed(state.tick, now)
+            velocity, contacts, _, health = estimate
+            _step(*self._memory, gyro_offset, state.motion, velocity, contacts, health, dt, out)
+            self._pose = PlanarPose(out[:3], out[3:9], out[9:])
+        self._states += 1
+        return self._pose
 
     def _reset(self) -> None:
         x = np.zeros(13)
         x[REPORTED_YAW], x[[XX, YY, YAW_YAW]] = math.nan, FIRST_DEVIATION**2
-        self._memory = x, new_yaw_drift(), new_gyro_offset()
+        self._memory = x, new_yaw_drift()
 
 
 @njit(cache=True, error_model="numpy")
@@ -96,7 +102,7 @@ def _step(
     steady = SCALE_DEVIATION**2 * (x[X] ** 2 + x[Y] ** 2)
     out[3] += steady
     out[6] += steady
-    offset = step_gyro_offset(gyro_offset, motion, dt)
+    offset = vector_at(gyro_offset, 0)
     out[9], out[10], out[11] = add(offset, scale(drift[DRIFT], upward(motion)))
 
 

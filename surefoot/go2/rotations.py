@@ -5,11 +5,15 @@ import numpy as np
 from surefoot.arrays import Array
 
 
+def downward(w: float, x: float, y: float, z: float) -> tuple[float, float, float]:
+    """`projected_gravity` on a quaternion's parts, in a form that numba can compile too."""
+    return 2 * (w * y - x * z), -2 * (w * x + y * z), 2 * (x * x + y * y) - 1
+
+
 def projected_gravity(quaternion: Array) -> Array:
     """The downward unit vector in the base frame. (4,) to (3,), or (n, 4) to (n, 3)."""
     # Plain floats are several times faster than numpy scalars for a single quaternion.
-    w, x, y, z = quaternion.tolist() if quaternion.ndim == 1 else quaternion.T
-    return np.array([2 * (w * y - x * z), -2 * (w * x + y * z), 2 * (x * x + y * y) - 1]).T
+    return np.array(downward(*(quaternion.tolist() if quaternion.ndim == 1 else quaternion.T))).T
 
 
 def tilt(quaternion: Array) -> Array:

@@ -52,6 +52,9 @@ class GuardTick(NamedTuple):
     contacts: PerFoot  # estimated, 0 to 1
     height: float  # estimated, of the base above the stance feet, m
     estimate_health: float  # 0 to 1
+    pose: Vector3 = np.zeros(3)  # by odometry, from where the run began: x, y in m, yaw in rad
+    pose_covariance: Annotated[Array, 6] = np.zeros(6)  # xx, xy, x yaw, yy, y yaw, yaw yaw
+    gyro_bias: Vector3 = np.zeros(3)  # estimated, rad/s
     lateness: float = 0.0  # s past the tick's deadline
     compute: float = 0.0  # s spent in the tick
 

@@ -10,11 +10,11 @@ from surefoot.errors import SurefootError
 from surefoot.estimation.calibration import calibrate_feet
 from surefoot.estimation.config import EstimatorConfig, FootCalibration
 from surefoot.estimation.estimator import Estimator, _step
-from surefoot.estimation.legs import LEG_WEIGHT
+from surefoot.estimation.legs import LEG_WEIGHT, ROLLING_RADIUS
 from surefoot.go2.body import FOOT_RADIUS, GRAVITY, IMU_POSITION, MASS
 from surefoot.go2.joints import FOLDED_POSE, STANDING_POSE
 from surefoot.go2.kinematics import foot_positions, jacobians
-from surefoot.go2.state import JOINT_DQ
+from surefoot.go2.state import GYRO, JOINT_DQ
 from tests.states import make_state
 
 UP = np.array([0.0, 0.0, 1.0])
@@ -27,8 +27,10 @@ def standing(velocity=(0, 0, 0), gyro=(0, 0, 0), load=QUARTER, slip=0.0, **field
     gyro, q = np.array(gyro, float), fields.get("q", STANDING_POSE)
     across = np.column_stack([np.zeros(4), np.cos(q[::3]), np.sin(q[::3])])
     axes = np.stack([np.tile([1.0, 0, 0], (4, 1)), across, across], axis=1)
-    roll = FOOT_RADIUS * np.cross(axes, UP).mT  # of a foot, per joint speed
-    wanted = slip + FOOT_RADIUS * np.cross(gyro, UP) - velocity - np.cross(gyro, foot_positions(q))
+    roll = ROLLING_RADIUS * np.cross(axes, UP).mT  # of a foot, per joint speed
+    wanted = (
+        slip + ROLLING_RADIUS * np.cross(gyro, UP) - velocity - np.cross(gyro, foot_positions(q))
+    )
     dq = np.linalg.solve(jacobians(q) - roll, wanted[..., None]).ravel()
     tau = (jacobians(q)[:, 2] * (LEG_WEIGHT - np.reshape(load, (-1, 1)))).ravel()
     felt = GRAVITY * UP + np.cross(gyro, velocity + np.cross(gyro, IMU_POSITION))
@@ -70,6 +72,12 @@ def test_accelerometer_bias_and_tilt_error_are_learnt_and_do_not_drift_in_flight
     wrong, feed = {"accelerometer": (0.4, -0.3, 9.5), "quaternion": tilted}, Feed()
     feed(standing(**wrong), 3)
     assert feed(standing(load=0, **wrong), 0.15).velocity == pytest.approx(0, abs=2e-3)
+
+
+def test_a_biased_gyro_does_not_read_as_speed():
+    state = standing()
+    state.motion[GYRO] += 0.012
+    assert Feed()(state, 5).velocity == pytest.approx(0, abs=3e-4)
 
 
 def test_three_sliding_feet_do_not_outvote_the_imu_and_one_that_grips():
@@ -189,7 +197,7 @@ OFFSET, GAIN = np.array([20, 300, -15, 60]), np.array([1.0, 0.4, 3.0, 0.0])
 LYING = standing(load=0, foot_force=OFFSET)
 LOADED = standing(foot_force=np.round(OFFSET + GAIN * QUARTER))
 # The motors push, but only to swing the legs: the foot sensors feel nothing.
-SWINGING = standing(load=30, slip=np.array([1.0, 0, 0]), foot_force=OFFSET)
+SWINGING = standing(load=30, slip=np.array([0.25, 0, 0]), foot_force=OFFSET)
 
 
 def test_foot_sensors_calibrate_themselves_and_a_dead_one_falls_back_on_torque():
@@ -197,6 +205,13 @@ def test_foot_sensors_calibrate_themselves_and_a_dead_one_falls_back_on_torque()
     feed(LYING, 0.2)
     assert feed(LOADED, 3).contacts.tolist() == [1, 1, 1, 1]
     assert feed(SWINGING, 0.05).contacts.tolist() == [0, 0, 0, 1]
+
+
+def test_without_a_foot_sensor_a_fast_swing_is_no_contact():
+    feed = Feed()
+    feed(standing(), 1)
+    swinging = standing(slip=np.outer([1, 0, 0, 1], [1.0, 0, 0]))
+    assert feed(swinging, 0.05).contacts.tolist() == [0, 1, 1, 0]
 
 
 def test_a_stored_calibration_works_from_the_first_state():
@@ -213,7 +228,7 @@ def test_a_wrong_stored_calibration_is_outgrown():
     for _ in range(20):
         feed(LYING, 0.25)
         assert feed(LOADED, 0.25).contacts.tolist() == [1, 1, 1, 1]
-    sliding = standing(slip=np.array([1.0, 0, 0]), foot_force=LOADED.foot_force)
+    sliding = standing(slip=np.array([0.25, 0, 0]), foot_force=LOADED.foot_force)
     assert feed(sliding, 0.05).contacts.tolist() == [1, 1, 1, 1]
 
 

@@ -11,6 +11,8 @@ from surefoot.deploy.operator.pilot import Pilot
 from surefoot.deploy.operator.source import STILL
 from surefoot.estimation.estimate import HEALTHY, Estimate
 from surefoot.estimation.estimator import Estimator
+from surefoot.estimation.odometer import Odometer
+from surefoot.estimation.odometry import PlanarPose
 from surefoot.go2.command import MotorCommand, encode_command
 from surefoot.go2.state import PERIOD, RobotState
 from surefoot.safety.faults import Fault, Response, faults_in
@@ -46,6 +48,7 @@ class GuardLoop:
         safety, policy = mission.config.safety, mission.policy
         self._states, self._outputs = bus[channels.LOWSTATE], bus[channels.POLICY]
         self._estimator, self._amend = Estimator(mission.config.estimator), amend
+        self._odometer, self._pose = Odometer(), PlanarPose(np.zeros(3), np.zeros(6), np.zeros(3))
         self._needs_estimate = policy.needs_estimate
         self._clock = RunningTime(PERIOD)
         self._state_checks = StateChecks(safety)
@@ -103,6 +106,8 @@ class GuardLoop:
             self._estimated_seq = state_seq
             try:
                 estimate = self._estimator.step(state, self._now)
+                offset = self._estimator.gyro_offset
+                self._pose = self._odometer.step(state, estimate, offset, self._now)
                 self._estimate = self._amend(estimate) if self._amend else estimate
             except Exception:  # a broken estimator degrades the run and never disables a stop
                 self._estimate = _NO_ESTIMATE
@@ -122,6 +127,7 @@ class GuardLoop:
             estimate.contacts,
             estimate.height,
             estimate.health,
+            *self._pose,
         )
 
     def _damping(self, state: RobotState) -> bytes:
