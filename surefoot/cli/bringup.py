@@ -84,15 +84,16 @@ def silence(robot: options.Robot = None, attach: options.Attach = None) -> None:
     from surefoot.deploy.bringup.silence import probe_silence
     from surefoot.deploy.ipc.latch import claim
     from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, Link
-    from surefoot.deploy.link.taking_control import take_control
+    from surefoot.deploy.link.handover import take_control
     from surefoot.deploy.processes.damping import damp
+    from surefoot.deploy.processes.signals import signals_as_alarms
 
     network = _network(robot, attach)
     with claim(network) as latch, Link(network) as link:
         writer = link.writer(LOWCMD_TOPIC)
         take_control(link)
         print("Hang the robot. After L2+B and then L2+A, its legs rise softly behind it.")
-        with latch.catching_signals():
+        with signals_as_alarms(latch.raise_alarm):
             try:
                 found = probe_silence(
                     states_from(link, PATIENCE), writer.write, lambda: latch.alarms

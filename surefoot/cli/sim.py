@@ -35,10 +35,10 @@ def sim(
     Fault times count from the start of the simulation.
     """
     from surefoot.deploy.injection import FaultSchedule
-    from surefoot.deploy.ipc.latch import handling
     from surefoot.deploy.link.network import Network
     from surefoot.deploy.processes import realtime
     from surefoot.deploy.processes.realtime_link import realtime_link
+    from surefoot.deploy.processes.signals import signals_as_alarms
     from surefoot.sim2real.physics.backends import require_backend
     from surefoot.sim2real.robot.faults import ROBOT_FAULTS, inject
     from surefoot.sim2real.robot.serving import serve_robot
@@ -62,7 +62,7 @@ def sim(
 
     with ExitStack() as stack:
         signals: list[int] = []
-        stack.enter_context(handling(signals.append))
+        stack.enter_context(signals_as_alarms(signals.append))
         robot = stack.enter_context(VirtualGo2(settings.sim))
         window = stack.enter_context(closing(Viewer(robot))) if viewer else None
         if stock:

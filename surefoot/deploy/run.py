@@ -100,7 +100,7 @@ class Deployment:
     def _launch(self, network: Network, companions: Mapping[str, object]) -> Ending:
         # Late, so that lockstep works where DDS cannot be loaded.
         from surefoot.deploy.link.endpoints import Link
-        from surefoot.deploy.link.taking_control import take_control
+        from surefoot.deploy.link.handover import take_control
         from surefoot.deploy.processes.launcher import Launch, run_realtime
 
         def clear_the_bus(link: Link) -> None:

@@ -1,17 +1,17 @@
 """One logged run, on whichever robot and clock were asked for."""
 
-import signal
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
 from surefoot.deploy.ipc import channels
-from surefoot.deploy.ipc.latch import SIGNAL_ALARMS, handling
 from surefoot.deploy.link.network import Network, free_domain
 from surefoot.deploy.operator.keyboard import has_keyboard
 from surefoot.deploy.processes.recording import Ending
+from surefoot.deploy.processes.signals import signals_as_alarms
 from surefoot.deploy.run import Deployment
 from surefoot.deploy.target import Target
 from surefoot.errors import InputError
+from surefoot.safety.faults import Fault
 from surefoot.sim2real import SIMULATOR
 from surefoot.sim2real.physics.backends import require_backend
 from surefoot.sim2real.run_config import RunConfig, simulated_header
@@ -58,10 +58,10 @@ class Run(Deployment):
             run = Lockstep(self.policy, self.mission, robot)
             recorder = stack.enter_context(closing(self._open_log()))
 
-            def raise_alarm(number: signal.Signals) -> None:
-                run.alarms |= 1 << SIGNAL_ALARMS[number]
+            def raise_alarm(fault: Fault) -> None:
+                run.alarms |= 1 << fault
 
-            stack.enter_context(handling(raise_alarm))
+            stack.enter_context(signals_as_alarms(raise_alarm))
             for _ in run.steps(recorder):
                 if viewer:
                     viewer.sync()

@@ -7,9 +7,8 @@ when the run's processes are dead. Each alarm has a byte to itself, so raising o
 import fcntl
 import mmap
 import os
-import signal
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from surefoot.deploy.link.network import Network
@@ -18,13 +17,6 @@ from surefoot.safety.faults import Fault, mask_of
 
 _ALARMS = 63  # bytes, one for each possible fault; the next says that the run has ended
 _QUIET = bytes(_ALARMS)
-SIGNAL_ALARMS = {
-    signal.SIGINT: Fault.OPERATOR_STOP,
-    signal.SIGQUIT: Fault.OPERATOR_STOP,
-    signal.SIGTSTP: Fault.OPERATOR_STOP,
-    signal.SIGTERM: Fault.HANG_UP,
-    signal.SIGHUP: Fault.HANG_UP,
-}
 
 
 class Latch:
@@ -58,24 +50,6 @@ class Latch:
         if not self.ended:
             self._bytes[_ALARMS] = 1
             self.path.unlink(missing_ok=True)
-
-    def catching_signals(self) -> AbstractContextManager[None]:
-        """Turn the signals that would end or suspend this process into alarms."""
-        return handling(lambda number: self.raise_alarm(SIGNAL_ALARMS[number]))
-
-
-@contextmanager
-def handling(handler: Callable[[signal.Signals], None]) -> Iterator[None]:
-    """Call `handler` for each of `SIGNAL_ALARMS`, in place of what they usually do."""
-    before = {
-        number: signal.signal(number, lambda got, _: handler(signal.Signals(got)))
-        for number in SIGNAL_ALARMS
-    }
-    try:
-        yield
-    finally:
-        for number, usual in before.items():
-            signal.signal(number, usual)
 
 
 @contextmanager

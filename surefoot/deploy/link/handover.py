@@ -1,12 +1,30 @@
 """Take the motors from the robot's stock controller, and give them back."""
 
-import json
+import sys
 
 from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, Link
-from surefoot.deploy.link.helper import start_helper
 from surefoot.deploy.link.listening import hears_commands
 from surefoot.deploy.link.network import Network
+from surefoot.deploy.processes.child import Child
+from surefoot.deploy.target import Target
 from surefoot.errors import SurefootError
+
+
+def take_control(link: Link) -> str:
+    """Clear the bus before our first command. Returns the stock mode switched off, or ""."""
+    hardware = link.network.target == Target.REAL
+    # A real robot is always asked: its stock controller may be running and silent.
+    if not hears_commands(link) and not hardware:
+        return ""
+    print("Taking over from the stock controller: the robot will lie down.", file=sys.stderr)
+    mode = release_stock_controller(link.network)
+    try:
+        require_silent_bus(link)
+    except SurefootError as error:
+        raise SurefootError(f"{error} The stock controller is now off.") from None
+    if hardware:
+        print("Press L2+B on the remote once, to prove the e-stop.", file=sys.stderr)
+    return mode
 
 
 def release_stock_controller(network: Network) -> str:
@@ -30,15 +48,9 @@ def require_silent_bus(link: Link) -> None:
 
 
 def _switch(network: Network, mode: str) -> str:
-    with start_helper(f"{__package__}.handover_helper", network, mode) as helper:
-        assert helper.stdout
-        line = helper.stdout.readline()
-    if not line:
-        raise SurefootError(
-            f"The hand-over process ended with status {helper.returncode} and no answer, so the "
-            "stock controller may or may not be running. Run `surefoot doctor`."
-        )
-    reply: dict[str, str] = json.loads(line)
-    if "error" in reply:
-        raise SurefootError(reply["error"])
-    return reply["mode"]
+    helper = Child(f"{__package__}.handover_process")
+    try:
+        helper.send((network, mode))
+        return str(helper.answer("The stock controller may or may not be running."))
+    finally:
+        helper.end(grace=0.0)  # the SDK's threads cannot be stopped

@@ -1,13 +1,17 @@
-"""Starting and ending a run's processes. It imports little, so that they can start early."""
+"""The one way to start and end a process. It imports little, so that they can start early."""
 
 import os
+import select
 import signal
 import subprocess
 import sys
+import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
-from multiprocessing.connection import Pipe
+from contextlib import closing, contextmanager, suppress
+from multiprocessing.connection import Connection, Pipe
 from multiprocessing.reduction import send_handle
+from pathlib import Path
+from typing import Any
 
 from surefoot.errors import SurefootError
 
@@ -17,39 +21,52 @@ EXIT_GRACE = 2.0  # s for a child to leave by itself before it is killed
 
 
 class Child:
-    """The launcher's handle on a process that calls `module.run`."""
+    """A parent's handle on a process, and the connection to it.
 
-    def __init__(self, module: str) -> None:
+    A process of a run is a module with `run(session, argument)`. Any other has `main(connection)`.
+    """
+
+    def __init__(self, module: str, python: Path | str = sys.executable, **variables: str) -> None:
+        """`variables` are added to its environment."""
         self.name = module.rpartition(".")[2].removesuffix("_process")
-        self._connection, theirs = Pipe()
+        self.connection, theirs = Pipe()
         # In memory: a child must never wait for a terminal, nor get its signals.
         self._output = os.fdopen(os.memfd_create("output"), "w+", errors="replace")
         with theirs:
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", _MAIN, module, str(theirs.fileno())],
+                [python, "-P", "-m", _MAIN, module, str(theirs.fileno())],
                 stdin=subprocess.DEVNULL,
                 stdout=self._output,
                 stderr=self._output,
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,
-                env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
+                env={**os.environ, "OPENBLAS_NUM_THREADS": "1", **variables},
             )
+
+    @property
+    def last_words(self) -> str:
+        """The end of what it has printed."""
+        self._output.seek(0)
+        return "".join(self._output.readlines()[-20:])
 
     def send(self, message: object, fds: Iterable[int] = ()) -> None:
         with suppress(ConnectionError):  # its death is noticed, and explained, elsewhere
-            self._connection.send(message)
+            self.connection.send(message)
             for fd in fds:
-                send_handle(self._connection, fd, self.process.pid)
+                send_handle(self.connection, fd, self.process.pid)
 
-    def await_ready(self) -> None:
+    def answer(self, doubt: str = "") -> Any:
+        """Its next message, which is raised if it is an error. `doubt` is said if it dies."""
         try:
-            error = self._connection.recv()
+            message = self.connection.recv()
         except (EOFError, ConnectionError):
-            self.process.wait()
-            self._output.seek(0)
-            error = SurefootError(f"The {self.name} process died starting:\n{self._output.read()}")
-        if error:
-            raise error
+            status = self.process.wait()
+            message = SurefootError(
+                f"The {self.name} process died with status {status}. {doubt}\n{self.last_words}"
+            )
+        if isinstance(message, SurefootError):
+            raise message
+        return message
 
     def end(self, grace: float = EXIT_GRACE) -> SurefootError | None:
         """Make sure that the process is gone. Returns the error that it reported, if any."""
@@ -59,9 +76,16 @@ class Child:
             os.killpg(self.process.pid, signal.SIGKILL)
             self.process.wait()
         error = None
-        with self._connection, self._output, suppress(EOFError, ConnectionError):
-            error = self._connection.recv() if self._connection.poll() else None
+        with self.connection, closing(self._output), suppress(EOFError, OSError):
+            error = self.connection.recv() if self.connection.poll() else None
         return error
+
+
+def exit_with_parent(connection: Connection) -> None:
+    """In a child with nothing to save: end at once when the parent hangs up or dies."""
+    hang_up = select.poll()
+    hang_up.register(connection, select.POLLHUP)
+    threading.Thread(target=lambda: hang_up.poll() and os._exit(0), daemon=True).start()
 
 
 @contextmanager

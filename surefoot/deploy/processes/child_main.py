@@ -1,18 +1,20 @@
-"""Where a run's processes begin: `python -m surefoot.deploy.processes.child_main MODULE FD`."""
+"""Where every child begins: `python -m surefoot.deploy.processes.child_main MODULE FD`."""
 
 import gc
 import sys
 from importlib import import_module
+from multiprocessing.connection import Connection
 
 
-def main(module: str, fd: str) -> None:
+def main(name: str, fd: str) -> None:
     gc.disable()  # collections slow the imports down, and free little
-    from surefoot.deploy.processes.session import serve
-
-    run = import_module(module).run
+    module, connection = import_module(name), Connection(int(fd))
     gc.freeze()  # or the first collection would go through all that was imported
     gc.enable()  # before a first run compiles, which leaves 35 MB of garbage
-    serve(run, int(fd))
+    if hasattr(module, "run"):
+        import_module(f"{__package__}.session").serve(module.run, connection)
+    else:
+        module.main(connection)
 
 
 if __name__ == "__main__":

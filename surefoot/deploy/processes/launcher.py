@@ -26,6 +26,7 @@ from surefoot.deploy.processes.damping import damp
 from surefoot.deploy.processes.recording import Ending, Recording
 from surefoot.deploy.processes.scheduler import Scheduler
 from surefoot.deploy.processes.session import Orders
+from surefoot.deploy.processes.signals import signals_as_alarms
 from surefoot.errors import SurefootError
 from surefoot.safety.faults import Fault
 from surefoot.safety.interlocks import DAMPED_TIME
@@ -78,7 +79,7 @@ def run_realtime(launch: Launch) -> Ending:
             for module, child in children.items():
                 child.send((orders, arguments[module]), [latch.fd, *fds.values()])
             for child in children.values():
-                child.await_ready()
+                child.answer()  # that it is ready
             exchange.epoch = time.monotonic()
             recorder = launch.open_log()
             undo.callback(recorder.path.unlink)
@@ -86,7 +87,7 @@ def run_realtime(launch: Launch) -> Ending:
             launch.take_control(link)
             undo.pop_all()
 
-        stack.enter_context(latch.catching_signals())
+        stack.enter_context(signals_as_alarms(latch.raise_alarm))
         # The log closes before the console, whose terminal may be stalled.
         with launch.console(launch.mission, exchange, latch), Recording(exchange, recorder):
             for child in children.values():

@@ -15,6 +15,7 @@ from surefoot.deploy.ipc.exchange import Exchange
 from surefoot.deploy.ipc.latch import Latch
 from surefoot.deploy.link.network import Network
 from surefoot.deploy.mission import Mission
+from surefoot.deploy.processes.signals import signals_as_alarms
 from surefoot.errors import SurefootError
 from surefoot.safety.faults import Fault
 
@@ -63,13 +64,12 @@ def do_without_blas() -> None:
     sys.modules["scipy.linalg"] = None  # type: ignore[assignment]
 
 
-def serve(run: Callable[[Session, Any], None], fd: int) -> None:
-    """Take orders over `fd`. `run` gets the session and that child's own argument."""
-    connection = Connection(fd)
+def serve(run: Callable[[Session, Any], None], connection: Connection) -> None:
+    """Take orders. `run` gets the session and that child's own argument."""
     with suppress(EOFError):  # the launcher left before the start
         orders, argument = connection.recv()
         session = Session(connection, orders)
-        with session.latch.catching_signals():
+        with signals_as_alarms(session.latch.raise_alarm):
             try:
                 run(session, argument)
             except (EOFError, ConnectionError):

@@ -1,4 +1,4 @@
-"""How the virtual stock controller moves and answers. No I/O: `stock_helper` connects it."""
+"""How the virtual stock controller moves and answers. No I/O: `stock_process` connects it."""
 
 import json
 from enum import StrEnum

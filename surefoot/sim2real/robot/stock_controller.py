@@ -2,9 +2,8 @@
 
 from typing import Self
 
-from surefoot.deploy.link.helper import start_helper
 from surefoot.deploy.link.network import Network
-from surefoot.errors import SurefootError
+from surefoot.deploy.processes.child import Child
 from surefoot.sim2real.robot.stock_behaviour import StockFault
 
 
@@ -12,19 +11,15 @@ class StockController:
     """A process that stands the robot on `network` up and holds it there until released."""
 
     def __init__(self, network: Network) -> None:
-        self._helper = start_helper(f"{__package__}.stock_helper", network)
-        assert self._helper.stdout
-        if not self._helper.stdout.readline():
-            self.close()
-            raise SurefootError(
-                "The virtual stock controller did not start. Run `surefoot doctor`."
-            )
+        self._child = Child(f"{__package__}.stock_process")
+        self._child.send(network)
+        self._child.answer("Run `surefoot doctor`.")
 
     def inject(self, fault: StockFault) -> None:
-        print(fault, file=self._helper.stdin, flush=True)
+        self._child.send(fault)
 
     def close(self) -> None:
-        self._helper.communicate()
+        self._child.end(grace=0.0)
 
     def __enter__(self) -> Self:
         return self

@@ -1,6 +1,5 @@
 """The hand-over through the SDK's clients and servers, in real processes on loopback."""
 
-import subprocess
 import sys
 
 import pytest
@@ -12,6 +11,7 @@ from surefoot.deploy.link.handover import (
     restore_stock_controller,
 )
 from surefoot.errors import SurefootError
+from tests.cli.command_line import alive
 from tests.networks import ask, eventually, program
 
 pytestmark = pytest.mark.realtime
@@ -56,10 +56,11 @@ def test_an_empty_network_is_not_a_silent_bus(link):
 def test_a_helper_ends_when_its_parent_is_killed(start, network, link):
     code = (
         "from surefoot.sim2real.robot.stock_controller import *\n"
-        f"stock = StockController({network!r}); print(flush=True); input()"
+        f"stock = StockController({network!r}); print(stock._child.process.pid, flush=True)\n"
+        "input()"
     )
-    parent = start([sys.executable, "-c", code], stderr=subprocess.PIPE)
-    parent.stdout.readline()
+    parent = start([sys.executable, "-c", code])
+    helper = int(parent.stdout.readline())
     eventually(lambda: link.peers)
     parent.kill()
-    assert parent.communicate(timeout=20) == ("", "")  # the helper holds this stderr until it ends
+    eventually(lambda: not alive(helper))

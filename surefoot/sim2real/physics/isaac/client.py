@@ -1,10 +1,8 @@
 """The physics interface, answered by `server` in Isaac Lab's environment."""
 
 import os
-import subprocess
 import sys
 import tempfile
-from multiprocessing import Pipe
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +10,7 @@ import platformdirs
 
 import surefoot
 from surefoot.arrays import Array
+from surefoot.deploy.processes.child import Child
 from surefoot.errors import SurefootError
 from surefoot.sim2real.physics.interface import READINGS
 from surefoot.sim2real.physics.terrain import Terrain
@@ -30,29 +29,13 @@ class IsaacPhysics:
         folder = Path(self._scratch.name)
         # The child must see this package and none of the others installed beside it.
         (folder / "surefoot").symlink_to(Path(surefoot.__file__).parent)
-        self._output = folder / "output.txt"
-        self._connection, theirs = Pipe()
-        with self._output.open("w") as output, theirs:
-            self._server = subprocess.Popen(
-                [
-                    python,
-                    "-P",
-                    "-m",
-                    f"{__package__}.server",
-                    str(theirs.fileno()),
-                ],
-                env=_environment(folder),
-                pass_fds=[theirs.fileno()],
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                process_group=0,  # Ctrl-C must leave it running while the robot is stopped
-            )
+        self._server = Child(f"{__package__}.server", python, **_environment(folder))
+        self._connection = self._server.connection
         print("Starting Isaac Lab. The first start compiles for a few minutes.", file=sys.stderr)
         try:
             self._exchange((config.model_dump_json(), terrain, folder), _START_TIMEOUT)
         except KeyboardInterrupt:
-            self._server.kill()
+            self._server.process.kill()
             self.close()
             raise
 
@@ -70,11 +53,7 @@ class IsaacPhysics:
 
     def close(self) -> None:
         self._connection.close()
-        try:
-            self._server.wait(_EXIT_TIMEOUT)
-        except subprocess.TimeoutExpired:
-            self._server.kill()
-            self._server.wait()
+        self._server.end(_EXIT_TIMEOUT)
         self._scratch.cleanup()
 
     def _exchange(self, request: tuple[object, ...], timeout: float = _STEP_TIMEOUT) -> None:
@@ -84,7 +63,7 @@ class IsaacPhysics:
                 raise TimeoutError
             self.readings[:] = np.frombuffer(self._connection.recv_bytes())
         except (EOFError, OSError) as error:
-            last_words = "\n".join(self._output.read_text(errors="replace").splitlines()[-12:])
+            last_words = self._server.last_words
             self.close()
             raise SurefootError(
                 f"Isaac Lab stopped answering. It last said:\n{last_words}"
@@ -94,8 +73,7 @@ class IsaacPhysics:
 def _environment(folder: Path) -> dict[str, str]:
     cache = platformdirs.user_cache_path("surefoot") / "warp"
     return {
-        "WARP_CACHE_PATH": str(cache),
-        **os.environ,
+        "WARP_CACHE_PATH": os.environ.get("WARP_CACHE_PATH", str(cache)),
         "PYTHONPATH": str(folder),
         "TMPDIR": str(folder),
         "OMP_NUM_THREADS": "1",

@@ -1,16 +1,15 @@
 """The short-lived process that speaks to the robot's services. `handover` starts it."""
 
-import json
-import os
 import time
+from multiprocessing.connection import Connection
 
 from surefoot.deploy.link.endpoints import LOWSTATE_TOPIC
 from surefoot.deploy.link.handover import require_silent_bus
-from surefoot.deploy.link.helper import enter_helper
 from surefoot.deploy.link.listening import wait_for_state
 from surefoot.deploy.link.network import Network
 from surefoot.deploy.link.sdk import join_with_sdk
 from surefoot.deploy.link.switching import CALL_TIMEOUT_S, Switching
+from surefoot.deploy.processes.child import exit_with_parent
 from surefoot.errors import SurefootError
 
 
@@ -34,11 +33,9 @@ def switch(network: Network, mode: str) -> str:
         return mode
 
 
-if __name__ == "__main__":
-    network, (mode,), parent = enter_helper()
+def main(connection: Connection) -> None:
+    exit_with_parent(connection)
     try:
-        reply = {"mode": switch(network, mode)}
+        connection.send(switch(*connection.recv()))
     except SurefootError as error:
-        reply = {"error": str(error)}
-    print(json.dumps(reply), file=parent, flush=True)
-    os._exit(0)  # the SDK's threads cannot be stopped
+        connection.send(error)

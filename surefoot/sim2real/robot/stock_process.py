@@ -3,21 +3,24 @@
 import threading
 from collections.abc import Callable
 from functools import partial
+from multiprocessing.connection import Connection
 
 from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, LOWSTATE_TOPIC
-from surefoot.deploy.link.helper import enter_helper
 from surefoot.deploy.link.sdk import join_with_sdk
+from surefoot.deploy.processes.child import exit_with_parent
 from surefoot.go2.command import encode_command
 from surefoot.go2.state import RobotState
 from surefoot.sim2real.robot.stock_behaviour import Reply, StockBehaviour, StockFault
 
 
-def main() -> None:
+def main(connection: Connection) -> None:
+    exit_with_parent(connection)
     stock, lock = StockBehaviour(), threading.Lock()
 
-    def inject(name: str) -> None:
-        with lock:
-            stock.inject(StockFault(name))
+    def take_faults() -> None:
+        while fault := StockFault(connection.recv()):
+            with lock:
+                stock.inject(fault)
 
     def answer(call: Callable[[str], Reply], parameter: str) -> Reply:
         with lock:
@@ -26,8 +29,8 @@ def main() -> None:
             threading.Event().wait()  # the SDK's server answers whenever its handler returns
         return reply
 
-    network, _, parent = enter_helper(inject)
-    link = join_with_sdk(network)
+    link = join_with_sdk(connection.recv())
+    threading.Thread(target=take_faults, daemon=True).start()
     from unitree_sdk2py.rpc.server import Server
 
     services: dict[str, dict[int, Callable[[str], Reply]]] = {
@@ -45,7 +48,7 @@ def main() -> None:
         server.Start()
 
     states, commands = link.reader(LOWSTATE_TOPIC), link.writer(LOWCMD_TOPIC)
-    print("ready", file=parent, flush=True)
+    connection.send(None)
     while True:
         if data := states.take(1.0):
             state = RobotState(data)
@@ -53,7 +56,3 @@ def main() -> None:
                 command = stock.step(state.q, state.tick / 1000)
             if command is not None:
                 commands.write(encode_command(command))
-
-
-if __name__ == "__main__":
-    main()
