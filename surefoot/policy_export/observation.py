@@ -98,6 +98,13 @@ class Observer:
         self._unfilled[where] = True
         self._must_fill = self._repeats
 
+    def set_clock(self, time: Any, rows: NDArray[Any] | None = None) -> None:
+        """Moves the gait clocks to `time`, s: of the one robot, or of these rows of a batch."""
+        if rows is None:
+            self._memory.time = float(time)
+        else:
+            self._memory.time[rows] = time
+
     def remember(self, action: Array) -> None:
         """Keeps the clipped action for the next step's `last_action`."""
         self._memory.action[...] = action
