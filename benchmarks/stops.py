@@ -19,12 +19,12 @@ from pathlib import Path
 
 import numpy as np
 
-from surefoot.deploy.ipc.latch import open_latches
+from surefoot.deploy.ipc.latch import request_stop
 from surefoot.deploy.link.network import Network, free_domain
 from surefoot.deploy.loops.policy import facts_of
 from surefoot.deploy.mission import Mission
 from surefoot.deploy.operator.automatic import FIRST_STAND_DELAY
-from surefoot.deploy.processes import realtime
+from surefoot.deploy.processes import realtime, undamped
 from surefoot.deploy.processes.realtime_link import realtime_link
 from surefoot.deploy.script import Script
 from surefoot.go2.command import only_damps
@@ -116,9 +116,9 @@ def in_real_time(cause: str, seed: int) -> float:
                 if pending and robot.driven and time.monotonic() > robot.driven + delay:
                     pending = False
                     provoke(robot, run.pid)
-        if latch := open_latches().get(network):
-            latch.end()
+        request_stop(network)
         run.wait()
+        undamped.forget(network)
     assert robot.damped and not pending, f"{cause}: no stop, or one before its cause"
     return robot.latency_ms
 

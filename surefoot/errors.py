@@ -1,5 +1,7 @@
 """Errors that reach the user as one message and an exit status."""
 
+import traceback
+
 
 class SurefootError(Exception):
     """A failure that the user can act on. Its text names the cause and the fix."""
@@ -11,3 +13,11 @@ class InputError(SurefootError):
     """A file, option or value was refused before any motor moved."""
 
     exit_status = 2
+
+
+def with_traceback(error: BaseException, culprit: str) -> SurefootError:
+    """`error` in a form that can cross to another process, and be shown."""
+    if isinstance(error, SurefootError):
+        return error
+    trace = "".join(traceback.format_exception(error))[-8000:]  # never fills a pipe
+    return SurefootError(f"{culprit} failed:\n{trace}")

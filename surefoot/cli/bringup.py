@@ -85,22 +85,20 @@ def silence(robot: options.Robot = None, attach: options.Attach = None) -> None:
     from surefoot.deploy.ipc.latch import claim
     from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, Link
     from surefoot.deploy.link.handover import take_control
-    from surefoot.deploy.processes.damping import damp
+    from surefoot.deploy.processes import undamped
+    from surefoot.deploy.processes.damping import leave_damped
     from surefoot.deploy.processes.signals import signals_as_alarms
 
     network = _network(robot, attach)
-    with claim(network) as latch, Link(network) as link:
+    with claim(network) as latch, Link(network) as link, signals_as_alarms(latch.raise_alarm):
         writer = link.writer(LOWCMD_TOPIC)
-        take_control(link)
+        take_control(link, lambda: bool(latch.alarms))
+        undamped.note(network)
         print("Hang the robot. After L2+B and then L2+A, its legs rise softly behind it.")
-        with signals_as_alarms(latch.raise_alarm):
-            try:
-                found = probe_silence(
-                    states_from(link, PATIENCE), writer.write, lambda: latch.alarms
-                )
-            finally:
-                damp(writer, 0.5)
-                latch.end()
+        try:
+            found = probe_silence(states_from(link, PATIENCE), writer.write, lambda: latch.alarms)
+        finally:
+            leave_damped(link, give_way=False)
     _conclude(found)
 
 

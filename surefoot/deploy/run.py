@@ -103,9 +103,9 @@ class Deployment:
         from surefoot.deploy.link.handover import take_control
         from surefoot.deploy.processes.launcher import Launch, run_realtime
 
-        def clear_the_bus(link: Link) -> None:
+        def clear_the_bus(link: Link, latch: Latch) -> None:
             if self.target != Target.SPAWNED:
-                self.released_mode = take_control(link)
+                self.released_mode = take_control(link, lambda: bool(latch.alarms))
 
         return run_realtime(
             Launch(

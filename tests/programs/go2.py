@@ -10,9 +10,10 @@ from contextlib import nullcontext
 
 from surefoot.deploy.link.endpoints import Link
 from surefoot.go2 import remote
+from surefoot.go2.command import DQ, KP, TAU
 from surefoot.sim2real.robot.serving import serve_robot
-from surefoot.sim2real.robot.stock_controller import StockController
 from surefoot.sim2real.sim_config import SimConfig
+from surefoot.sim2real.stock_controller import StockController
 from surefoot.sim2real.virtual_go2 import VirtualGo2
 from tests.programs.where import network_named
 
@@ -27,6 +28,11 @@ def hold(*keys):
 
 def height():
     return float(robot.truth().position[2])
+
+
+def damped():
+    """Whether the command that the motors hold only brakes."""
+    return not robot._command[[DQ, TAU, KP]].any()
 
 
 def read_lines():

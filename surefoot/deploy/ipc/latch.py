@@ -1,28 +1,39 @@
 """The stop latch: a few shared bytes that every writer of motor commands reads before it writes.
 
-It is a file in memory, named after the run's network, so that `surefoot stop` can find it even
-when the run's processes are dead. Each alarm has a byte to itself, so raising one is atomic.
+No file is involved, so there is none to delete, leave stale or find no room for. The bytes are
+nameless memory, with one for each alarm, so that raising one is atomic. The run's name is a socket
+in Linux's abstract namespace: it is unique within a network namespace, whoever the user, and lasts
+exactly as long as some process of the run. `surefoot stop` sends it a datagram, which nobody ever
+reads, so that even a frozen guard finds it on thawing.
 """
 
+import errno
 import fcntl
 import mmap
 import os
+import re
+import socket
+import termios
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from surefoot.deploy.link.network import Network
-from surefoot.errors import InputError, SurefootError
+from surefoot.errors import InputError
 from surefoot.safety.faults import Fault, mask_of
 
 _ALARMS = 63  # bytes, one for each possible fault; the next says that the run has ended
 _QUIET = bytes(_ALARMS)
+_NO_DATAGRAM = bytes(4)
+_PREFIX = "surefoot/"
 
 
 class Latch:
-    def __init__(self, fd: int, path: Path) -> None:
-        self.fd, self.path = fd, path
-        self._bytes = mmap.mmap(fd, _ALARMS + 1)
+    """One process's view of the latch. It is shared by passing `fds`."""
+
+    def __init__(self, memory: int, name: int) -> None:
+        self.fds, self._name = (memory, name), name
+        self._bytes = mmap.mmap(memory, _ALARMS + 1)
 
     def raise_alarm(self, fault: Fault) -> None:
         self._bytes[fault] = 1
@@ -33,6 +44,8 @@ class Latch:
     @property
     def alarms(self) -> int:
         """The raised alarms, as bits."""
+        if fcntl.ioctl(self._name, termios.FIONREAD, _NO_DATAGRAM) != _NO_DATAGRAM:
+            self.raise_alarm(Fault.OPERATOR_STOP)
         raised = self._bytes[:_ALARMS]
         return 0 if raised == _QUIET else mask_of(*(fault for fault in Fault if raised[fault]))
 
@@ -40,59 +53,42 @@ class Latch:
     def ended(self) -> bool:
         return bool(self._bytes[_ALARMS])
 
-    @property
-    def in_use(self) -> bool:
-        """Whether a process of the run is still alive."""
-        return not _try_lock(self.fd)
-
     def end(self) -> None:
-        """Tell every process that the robot is down and the run is over."""
-        if not self.ended:
-            self._bytes[_ALARMS] = 1
-            self.path.unlink(missing_ok=True)
+        """Tell every process that the run is over."""
+        self._bytes[_ALARMS] = 1
 
 
 @contextmanager
 def claim(network: Network) -> Iterator[Latch]:
-    """A fresh latch for a run on `network`. Processes that inherit its `fd` keep the claim."""
-    path = _folder() / f"{network.domain}@{network.interface or ''}"
-    fd = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
-    try:
-        if not _try_lock(fd):
-            raise InputError(f"Another run is driving {network}. End it, or run `surefoot stop`.")
-        os.pwrite(fd, bytes(_ALARMS + 1), 0)
-        yield Latch(fd, path)
-    finally:
-        os.close(fd)
-
-
-def open_latches() -> dict[Network, Latch]:
-    """The latches of this user's runs, including those that died without ending."""
-    latches = {}
-    for path in _folder().iterdir():
-        domain, _, interface = path.name.partition("@")
+    """A fresh latch for a run on `network`. Processes that are given its `fds` keep the claim."""
+    with _socket() as name, os.fdopen(os.memfd_create("latch"), "wb") as memory:
         try:
-            latch = Latch(os.open(path, os.O_RDWR), path)
-        except (FileNotFoundError, ValueError):  # its run is just ending, or just beginning
-            continue
-        latches[Network(int(domain), interface or None)] = latch
-    return latches
+            name.bind(_address(network))
+        except OSError as error:
+            if error.errno != errno.EADDRINUSE:
+                raise
+            raise InputError(
+                f"Another run is driving {network}. End it, or run `surefoot stop`."
+            ) from None
+        memory.truncate(_ALARMS + 1)
+        yield Latch(memory.fileno(), name.fileno())
 
 
-def _folder() -> Path:
-    # In memory, so that no write waits for a disk. A domain or an interface name means
-    # something only within one network namespace.
-    namespace = Path("/proc/self/ns/net").stat().st_ino
-    folder = Path(f"/dev/shm/surefoot-{os.getuid()}-{namespace}")
-    folder.mkdir(mode=0o700, exist_ok=True)
-    if folder.lstat().st_uid != os.getuid():
-        raise SurefootError(f"{folder} belongs to another user. Have it removed.")
-    return folder
+def claimed_networks() -> set[Network]:
+    """Those on which a process of some run is alive, even if frozen."""
+    sockets = Path("/proc/self/net/unix").read_text(errors="replace")
+    return set(map(Network.of_key, re.findall(rf" @{_PREFIX}(\d+@\S*)$", sockets, re.MULTILINE)))
 
 
-def _try_lock(fd: int) -> bool:
-    try:
-        fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
+def request_stop(network: Network) -> None:
+    """Raise the operator's stop in the run on `network`, if there is one."""
+    with _socket() as sender, suppress(ConnectionError, BlockingIOError):  # none, or told already
+        sender.sendto(b"stop", socket.MSG_DONTWAIT, _address(network))
+
+
+def _socket() -> socket.socket:
+    return socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+
+
+def _address(network: Network) -> str:
+    return f"\0{_PREFIX}{network.key}"

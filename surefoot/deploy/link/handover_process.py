@@ -1,6 +1,7 @@
 """The short-lived process that speaks to the robot's services. `handover` starts it."""
 
 import time
+from collections.abc import Callable
 from multiprocessing.connection import Connection
 
 from surefoot.deploy.link.endpoints import LOWSTATE_TOPIC
@@ -13,7 +14,7 @@ from surefoot.deploy.processes.child import exit_with_parent
 from surefoot.errors import SurefootError
 
 
-def switch(network: Network, mode: str) -> str:
+def switch(network: Network, mode: str, interrupted: Callable[[], bool]) -> str:
     """Restore `mode`, or release if it is empty. Returns the mode concerned."""
     with join_with_sdk(network) as link:
         from unitree_sdk2py.comm.motion_switcher.motion_switcher_client import MotionSwitcherClient
@@ -27,7 +28,7 @@ def switch(network: Network, mode: str) -> str:
             client.Init()
         switching = Switching(switcher, sport, lambda: wait_for_state(link, states).q, time.sleep)
         if not mode:
-            return switching.release()
+            return switching.release(interrupted)
         require_silent_bus(link)
         switching.restore(mode)
         return mode
@@ -36,6 +37,7 @@ def switch(network: Network, mode: str) -> str:
 def main(connection: Connection) -> None:
     exit_with_parent(connection)
     try:
-        connection.send(switch(*connection.recv()))
+        network, mode = connection.recv()
+        connection.send(switch(network, mode, connection.poll))
     except SurefootError as error:
         connection.send(error)

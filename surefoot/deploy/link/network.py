@@ -43,7 +43,7 @@ _LOOPBACK_CONFIG = f"""<CycloneDDS><Domain id="any">
 
 @dataclass(frozen=True)
 class Network:
-    """Make one with `loopback` or `robot`."""
+    """A DDS domain and where it may reach. Make one with `loopback` or `robot`."""
 
     domain: int
     interface: str | None = None  # None is loopback
@@ -71,6 +71,17 @@ class Network:
             return cls(ROBOT_DOMAIN, interface)
         listed = ", ".join(map(str, known.values())) or "none but loopback"
         raise InputError(f"--robot: {interface!r} {problem}. Interfaces here: {listed}.")
+
+    @classmethod
+    def of_key(cls, key: str) -> "Network":
+        """The inverse of `key`. Its interface may be gone."""
+        domain, _, interface = key.partition("@")
+        return cls(int(domain), interface or None)
+
+    @property
+    def key(self) -> str:
+        """A name for files and sockets."""
+        return f"{self.domain}@{self.interface or ''}"
 
     @property
     def target(self) -> Target:

@@ -35,20 +35,25 @@ def _explain(code: int) -> str:
 
 @dataclass
 class Switching:
-    """Trusts what the robot then reports, never the reply to a request."""
+    """The hand-over's requests. It trusts what the robot then reports, never a reply."""
 
     switcher: Any  # the SDK's MotionSwitcherClient
     sport: Any  # its SportClient
     joint_angles: Callable[[], Array]
     sleep: Callable[[float], None]
 
-    def release(self) -> str:
+    def release(self, interrupted: Callable[[], bool] = bool) -> str:
         """Lay the robot down and switch the active mode off. Returns its name, "" if none."""
         saved = self._mode("Nothing was switched off.")
         if not saved:
             return ""
         for _ in range(ATTEMPTS):
-            self._lie_down()  # each time, since a mode that restarts may stand up again
+            self._lie_down(interrupted)  # each time, since a mode that restarts may stand up again
+            if interrupted():
+                raise SurefootError(
+                    f"Interrupted. The stock controller, mode {saved!r}, is still running, and "
+                    "the robot obeys its remote as usual. It may have been told to lie down."
+                )
             code, _ = self.switcher.ReleaseMode()
             if self._becomes(active=False, doubt=f"Mode {saved!r} may or may not be running."):
                 return saved
@@ -87,9 +92,11 @@ class Switching:
                 return True
         return False
 
-    def _lie_down(self) -> None:
+    def _lie_down(self, interrupted: Callable[[], bool]) -> None:
         """A release cuts the torque, so the joints must show the robot down and at rest."""
         for _ in range(ATTEMPTS):
+            if interrupted():
+                return
             code = self.sport.StandDown()
             angles = self.joint_angles()
             for _ in range(LIE_DOWN_POLLS):

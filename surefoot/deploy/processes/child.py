@@ -68,17 +68,18 @@ class Child:
             raise message
         return message
 
-    def end(self, grace: float = EXIT_GRACE) -> SurefootError | None:
-        """Make sure that the process is gone. Returns the error that it reported, if any."""
+    def end(self, grace: float = EXIT_GRACE) -> list[SurefootError]:
+        """Make sure that the process is gone. Returns the errors that it reported."""
         with suppress(subprocess.TimeoutExpired):
             self.process.wait(grace)
         if self.process.poll() is None:
             os.killpg(self.process.pid, signal.SIGKILL)
             self.process.wait()
-        error = None
+        unread = []
         with self.connection, closing(self._output), suppress(EOFError, OSError):
-            error = self.connection.recv() if self.connection.poll() else None
-        return error
+            while self.connection.poll():
+                unread.append(self.connection.recv())
+        return [each for each in unread if isinstance(each, SurefootError)]
 
 
 def exit_with_parent(connection: Connection) -> None:

@@ -28,11 +28,15 @@ def run(session: Session, policy_file: bytes) -> None:
         except Exception as error:
             session.fail(error)
 
+    def run_supervisor() -> None:
+        try:
+            _repeat(session, channels.SUPERVISOR, loops[channels.SUPERVISOR], realtime.SUPERVISOR)
+        except Exception as error:  # the policy loop sees that it is late, and walks on without it
+            session.report(error, "The supervisor")
+
     threads = [threading.Thread(target=run_policy, daemon=True)]
-    if supervisor := loops.get(channels.SUPERVISOR):
-        # If this thread dies, the policy loop sees that it is late and walks on without it.
-        arguments = session, channels.SUPERVISOR, supervisor, realtime.SUPERVISOR
-        threads.append(threading.Thread(target=_repeat, args=arguments, daemon=True))
+    if channels.SUPERVISOR in loops:
+        threads.append(threading.Thread(target=run_supervisor, daemon=True))
 
     sys.setswitchinterval(SWITCH_INTERVAL)
     with realtime_link(session.network, realtime.WATCHDOG) as link:

@@ -1,16 +1,81 @@
-"""Damping the robot without the guard."""
+"""Damping the robot without the guard, and seeing that it worked."""
 
-from surefoot.deploy.link.endpoints import Writer
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, LOWSTATE_TOPIC, Link, Writer
+from surefoot.deploy.link.network import Network
+from surefoot.deploy.processes import undamped
 from surefoot.deploy.processes.scheduler import Scheduler
-from surefoot.go2.command import encode_command
+from surefoot.deploy.target import Target
+from surefoot.errors import SurefootError
+from surefoot.go2.command import encode_command, only_damps
+from surefoot.go2.layout import LOW_STATE
+from surefoot.go2.state import RobotState
 from surefoot.safety import watchdog
-from surefoot.safety.motions import DAMPING
+from surefoot.safety.motions import DAMPING, DAMPING_KD
+
+PATIENCE = 4.0  # s to find the robot and see it damped
+LIMP_TORQUE = 1.5  # N m. A knee that holds the robot up gives about 6.
+LIMP_STATES = 25  # in a row, which take 0.1 s or more
+LISTENING = 0.2  # s without a foreign command after which the bus counts as free
+
+_MESSAGE = encode_command(DAMPING)
+
+
+class NotDampedError(SurefootError):
+    """Damping was sent, or could not be, and the robot was not seen to obey."""
+
+    def __init__(self, network: Network, why: str) -> None:
+        option = "--robot" if network.target == Target.REAL else "--attach"
+        super().__init__(
+            f"THE ROBOT ON {network} MAY NOT BE DAMPED: {why}. It may still obey its last command. "
+            f"Keep clear, mend the link and run `surefoot stop {option} "
+            f"{network.interface or network.domain}`, or switch the robot off."
+        )
 
 
 def damp(writer: Writer, seconds: float) -> None:
-    message = encode_command(DAMPING)
     scheduler = Scheduler(watchdog.PERIOD)
     end = scheduler.wait() + seconds
-    writer.write(message)
+    writer.write(_MESSAGE)
     while scheduler.wait() < end:
-        writer.write(message)
+        writer.write(_MESSAGE)
+
+
+def is_limp(state: RobotState) -> bool:
+    """Whether every motor only brakes: abs(tau + kd dq) <= LIMP_TORQUE."""
+    return bool(np.all(np.abs(state.tau + DAMPING_KD * state.dq) <= LIMP_TORQUE))
+
+
+def leave_damped(link: Link, give_way: bool, enough: Callable[[], bool] = lambda: False) -> bool:
+    """Damp until the robot's own states show it, or `enough`. Raises NotDampedError otherwise.
+
+    With `give_way`, nothing is sent while another program drives, and the result is then False.
+    Either way the robot is struck off the record of undamped ones.
+    """
+    writer = link.writer(LOWCMD_TOPIC)
+    states, others = link.reader(LOWSTATE_TOPIC), link.reader(LOWCMD_TOPIC)
+    scheduler = Scheduler(watchdog.PERIOD)
+    now = scheduler.wait()
+    # A robot that cannot be heard may still hear, so even then the listening ends.
+    deadline, free_from = now + PATIENCE, now + give_way * PATIENCE / 2
+    tick, last_heard, limp, driven = None, -math.inf, 0, 0
+    while limp < LIMP_STATES and driven < LIMP_STATES and not enough():
+        if (now := scheduler.wait()) > deadline:
+            answers = now - last_heard < LISTENING
+            why = "its motors still push" if answers else "it does not answer"
+            raise NotDampedError(link.network, why)
+        if give_way and (foreign := others.take()) and not only_damps(foreign):
+            free_from, driven = now + LISTENING, driven + 1
+        if now >= free_from:
+            writer.write(_MESSAGE)
+        data = states.take()
+        if data and LOW_STATE.matches(data) and (state := RobotState(data)).tick != tick:
+            tick, last_heard = state.tick, now
+            free_from = min(free_from, now + LISTENING)
+            limp = limp + 1 if now >= free_from and writer.matched and is_limp(state) else 0
+    undamped.forget(link.network)
+    return driven < LIMP_STATES

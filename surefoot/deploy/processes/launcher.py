@@ -6,6 +6,7 @@ If it dies, the guard lays the robot down and the other processes leave.
 
 import os
 import signal
+import sys
 import time
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, ExitStack, suppress
@@ -21,13 +22,15 @@ from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, Link, Writer
 from surefoot.deploy.link.network import Network
 from surefoot.deploy.loops.guard import closing_tick
 from surefoot.deploy.mission import Mission
+from surefoot.deploy.processes import undamped
 from surefoot.deploy.processes.child import CONTROLLER, GUARD, Child
-from surefoot.deploy.processes.damping import damp
+from surefoot.deploy.processes.damping import NotDampedError, damp, leave_damped
 from surefoot.deploy.processes.recording import Ending, Recording
 from surefoot.deploy.processes.scheduler import Scheduler
 from surefoot.deploy.processes.session import Orders
 from surefoot.deploy.processes.signals import signals_as_alarms
-from surefoot.errors import SurefootError
+from surefoot.deploy.target import Target
+from surefoot.errors import InputError, SurefootError
 from surefoot.safety.faults import Fault
 from surefoot.safety.interlocks import DAMPED_TIME
 from surefoot.safety.watchdog import Watchdog
@@ -36,6 +39,7 @@ from surefoot.trials.recorder import Recorder
 PERIOD = 0.02  # s between looks at the children
 LAST_RESORT_TIMEOUT = 0.25  # s of the guard's silence after which this process damps as well
 LIE_DOWN_TIMEOUT = 10.0  # s
+FIRST_TICK_TIMEOUT = 10.0  # s. The guard gives up on a silent robot well before.
 _INJECTED_SIGNALS = {
     "controller-kill": (CONTROLLER, signal.SIGKILL),
     "controller-freeze": (CONTROLLER, signal.SIGSTOP),
@@ -51,7 +55,7 @@ class Launch(NamedTuple):
     network: Network
     policy_file: bytes
     open_log: Callable[[], Recorder]  # called at zero on the run's clock
-    take_control: Callable[[Link], None]  # clears the bus of other writers
+    take_control: Callable[[Link, Latch], None]  # clears the bus of other writers
     console: Console
     companions: Mapping[str, object]  # further processes: module, and its argument
     started: dict[str, Child]  # from `head_start`
@@ -60,12 +64,13 @@ class Launch(NamedTuple):
 def run_realtime(launch: Launch) -> Ending:
     """Run to the end. Raises only if the run cannot start."""
     arguments = {GUARD: None, CONTROLLER: launch.policy_file, **launch.companions}
+    outlives_us = launch.mission.target != Target.SPAWNED
     with ExitStack() as stack:
         latch = stack.enter_context(claim(launch.network))
         fds = shared_memory.allocate()
         for fd in fds.values():
             stack.callback(os.close, fd)
-        orders = Orders(launch.mission, launch.network, latch.path, os.getpid())
+        orders = Orders(launch.mission, launch.network, os.getpid())
         with ExitStack() as undo:  # unless the start succeeds
             undo.callback(latch.end)
             children = {}
@@ -77,28 +82,37 @@ def run_realtime(launch: Launch) -> Ending:
             link = stack.enter_context(Link(launch.network))
             writer = link.writer(LOWCMD_TOPIC)
             for module, child in children.items():
-                child.send((orders, arguments[module]), [latch.fd, *fds.values()])
+                child.send((orders, arguments[module]), [*latch.fds, *fds.values()])
             for child in children.values():
                 child.answer()  # that it is ready
             exchange.epoch = time.monotonic()
             recorder = launch.open_log()
             undo.callback(recorder.path.unlink)
             undo.callback(recorder.close)
-            launch.take_control(link)
+            stack.enter_context(signals_as_alarms(latch.raise_alarm))
+            if outlives_us and launch.network not in undamped.noted():
+                undamped.note(launch.network)
+                undo.callback(undamped.forget, launch.network)
+            launch.take_control(link, latch)
             undo.pop_all()
 
-        stack.enter_context(signals_as_alarms(latch.raise_alarm))
         # The log closes before the console, whose terminal may be stalled.
-        with launch.console(launch.mission, exchange, latch), Recording(exchange, recorder):
+        recording = Recording(exchange, recorder)
+        with launch.console(launch.mission, exchange, latch), recording:
             for child in children.values():
                 child.send(exchange.epoch)
             try:
                 _oversee(launch.mission, children, exchange, latch, writer, recorder)
             finally:
-                errors = _end_children(children, latch)
+                recording.errors += _end_children(children, latch)
+                recording.errors += _see_damped(link) if outlives_us else []
             if tick := closing_tick(exchange.bus[channels.GUARD].latest()[1], latch.alarms):
                 exchange.publish(channels.GUARD, tick)
-    return Ending(exchange.bus[channels.GUARD].latest()[1], recorder.dropped, errors)
+        for error in recording.errors:
+            if isinstance(error, NotDampedError):  # now, while no second Ctrl-C can swallow it
+                with suppress(OSError):
+                    print(error, file=sys.stderr, flush=True)
+    return Ending(exchange.bus[channels.GUARD].latest()[1], recorder.dropped, recording.errors)
 
 
 def _end_children(children: dict[str, Child], latch: Latch) -> list[SurefootError]:
@@ -107,7 +121,18 @@ def _end_children(children: dict[str, Child], latch: Latch) -> list[SurefootErro
         with suppress(TimeoutExpired):
             children[GUARD].process.wait(LIE_DOWN_TIMEOUT)
         latch.end()
-    return [error for child in children.values() if (error := child.end())]
+    return [error for child in children.values() for error in child.end()]
+
+
+def _see_damped(link: Link) -> list[SurefootError]:
+    try:
+        if leave_damped(link, give_way=True):
+            return []
+    except NotDampedError as error:
+        with suppress(InputError):  # again, in case the note was deleted meanwhile
+            undamped.note(link.network)
+        return [error]
+    return [SurefootError(f"The robot on {link.network} is not damped: another program drives it.")]
 
 
 def _oversee(
@@ -120,7 +145,7 @@ def _oversee(
 ) -> None:
     scheduler = Scheduler(PERIOD, clock=exchange.now)
     watch = Watchdog(LAST_RESORT_TIMEOUT, PERIOD)
-    injected = FaultSchedule(mission.config.faults)
+    injected, began = FaultSchedule(mission.config.faults), exchange.now()
     while not latch.ended:
         now = scheduler.wait()
         guard_seq, guard = exchange.bus[channels.GUARD].latest()
@@ -132,7 +157,8 @@ def _oversee(
             return
         if CONTROLLER in dead:
             latch.raise_alarm(Fault.CONTROLLER_LOST)
-        if GUARD in dead or watch.guard_lost(guard_seq, now):
+        stillborn = guard_seq < 0 and now > began + FIRST_TICK_TIMEOUT
+        if GUARD in dead or stillborn or watch.guard_lost(guard_seq, now):
             latch.raise_alarm(Fault.GUARD_LOST)
             damp(writer, DAMPED_TIME)
             latch.end()

@@ -21,10 +21,13 @@ class Ending(NamedTuple):
 
 
 class Recording:
+    """The thread that empties the rings into a recorder, which it closes at the end."""
+
     def __init__(self, exchange: Exchange, recorder: Recorder) -> None:
         self._rings = exchange.rings
         self._recorder = recorder
         self._expected = dict.fromkeys(self._rings, 0)
+        self.errors: list[SurefootError] = []  # for the end of the log
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run)
 
@@ -36,6 +39,8 @@ class Recording:
         self._stopping.set()
         self._thread.join()
         self._drain()
+        for error in self.errors:
+            self._recorder.note_error(str(error))
         self._recorder.close()
 
     def _run(self) -> None:

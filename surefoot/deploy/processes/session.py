@@ -2,12 +2,10 @@
 
 import os
 import sys
-import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from multiprocessing.reduction import recv_handle
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from surefoot.deploy.ipc.channels import TOPICS
@@ -16,7 +14,7 @@ from surefoot.deploy.ipc.latch import Latch
 from surefoot.deploy.link.network import Network
 from surefoot.deploy.mission import Mission
 from surefoot.deploy.processes.signals import signals_as_alarms
-from surefoot.errors import SurefootError
+from surefoot.errors import with_traceback
 from surefoot.safety.faults import Fault
 
 
@@ -25,7 +23,6 @@ class Orders(NamedTuple):
 
     mission: Mission
     network: Network
-    latch_path: Path
     launcher_pid: int
 
 
@@ -36,7 +33,7 @@ class Session:
         self._connection = connection
         self._launcher_pid = orders.launcher_pid
         self.mission, self.network = orders.mission, orders.network
-        self.latch = Latch(recv_handle(connection), orders.latch_path)
+        self.latch = Latch(recv_handle(connection), recv_handle(connection))
         rings: dict[str, int] = {topic: recv_handle(connection) for topic in TOPICS}
         self.exchange = Exchange(rings, orders.mission.policy)
 
@@ -52,11 +49,12 @@ class Session:
     def fail(self, error: BaseException) -> None:
         """Stop the robot, and pass the cause to the launcher."""
         self.latch.raise_alarm(Fault.SOFTWARE_ERROR)
-        if not isinstance(error, SurefootError):
-            trace = "".join(traceback.format_exception(error))[-8000:]  # never fills the pipe
-            error = SurefootError(f"A control loop failed:\n{trace}")
+        self.report(error, "A control loop")
+
+    def report(self, error: BaseException, culprit: str) -> None:
+        """Pass an error to the launcher, for the log and the user."""
         with suppress(ConnectionError):
-            self._connection.send(error)
+            self._connection.send(with_traceback(error, culprit))
 
 
 def do_without_blas() -> None:

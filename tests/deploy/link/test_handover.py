@@ -55,7 +55,7 @@ def test_an_empty_network_is_not_a_silent_bus(link):
 
 def test_a_helper_ends_when_its_parent_is_killed(start, network, link):
     code = (
-        "from surefoot.sim2real.robot.stock_controller import *\n"
+        "from surefoot.sim2real.stock_controller import *\n"
         f"stock = StockController({network!r}); print(stock._child.process.pid, flush=True)\n"
         "input()"
     )

@@ -3,6 +3,7 @@
 import json
 import os
 import select
+import signal
 import time
 
 import pytest
@@ -16,12 +17,11 @@ pytestmark = pytest.mark.realtime
 class Bench:
     """An operator who reads the panel and holds the remote of a standing robot."""
 
-    def __init__(self, start, computer, robot, shared, log):
+    def __init__(self, start, computer, robot, log):
         self.go2 = start([*robot.enter, *program("go2", "eth0", "--stock")])
         self._start, self.log = start, log
-        policy = shared / "policies/rl_lab_isaac_order"
         self._command = [*computer.enter, *SUREFOOT, "run", "--robot", "eth0", "--json"]
-        self._command += ["--policy", policy, "--controller", "policy", "--log", log]
+        self._command += ["--controller", "policy", "--log", log]
         self._command += ["--skip-preflight"]
         self.screen, self.terminal = os.openpty()
         eventually(lambda: self.height() > 0.28, 60)
@@ -56,8 +56,8 @@ class Bench:
 
 
 @pytest.fixture
-def bench(start, computer, robot, shared, tmp_path):
-    bench = Bench(start, computer, robot, shared, tmp_path / "run.mcap")
+def bench(start, computer, robot, tmp_path):
+    bench = Bench(start, computer, robot, tmp_path / "run.mcap")
     yield bench
     os.close(bench.screen)
     os.close(bench.terminal)
@@ -97,3 +97,29 @@ def test_a_run_is_refused_if_the_stock_controller_only_says_it_is_released(bench
     bench.run("--command", "0,0,0")
     bench.sees("Another program is writing rt/lowcmd on eth0")
     assert bench.process.wait(30) == 1
+
+
+def test_ctrl_c_during_the_hand_over_says_that_the_stock_controller_runs_on(bench):
+    bench.run("--command", "0,0,0")
+    bench.sees("Taking over")
+    bench.process.send_signal(signal.SIGINT)
+    bench.sees("is still running")
+    assert bench.process.wait(30) == 1
+    assert not bench.log.exists()
+
+
+def test_a_robot_left_stiff_by_a_pulled_cable_is_reported_then_damped(bench, computer, robot):
+    bench.run("--command", "0,0,0")
+    bench.sees("Press L2+B once")
+    bench.stand_up()
+    robot.ip("link set eth0 down")
+    bench.process.send_signal(signal.SIGINT)
+    bench.sees("MAY NOT BE DAMPED")
+    assert bench.process.wait(30) == 1
+    assert "MAY NOT BE DAMPED" in read_log(bench.log).errors[0]
+    robot.ip("link set eth0 up")
+    assert bench.height() > 0.25
+    stop = computer.run([*SUREFOOT, "stop"])
+    assert (stop.returncode, stop.stdout) == (0, "Damped the robot on eth0.\n")
+    eventually(lambda: bench.height() < 0.15)
+    assert "No run is alive" in computer.run([*SUREFOOT, "stop"]).stdout

@@ -112,3 +112,17 @@ def test_a_mode_that_does_not_start_is_an_error():
     robot.switching.release()
     with pytest.raises(SurefootError, match=r"'ai', did not start .*no such mode"):
         robot.switching.restore("ai")
+
+
+@pytest.mark.parametrize("after", np.arange(0.0, 3.0, 0.25))
+def test_an_interrupted_release_says_truly_whether_the_stock_controller_is_off(after):
+    robot = Robot()
+    interruption = robot.time + after
+    try:
+        off = robot.switching.release(lambda: robot.time >= interruption) == MODE
+    except SurefootError as error:
+        assert "Interrupted" in str(error) and "still running" in str(error)
+        off = False
+    robot.sleep(5.0)
+    assert (robot.command is None) == off == bool(robot.released_at)
+    assert after > 0 or not off

@@ -11,7 +11,7 @@ class StockController:
     """A process that stands the robot on `network` up and holds it there until released."""
 
     def __init__(self, network: Network) -> None:
-        self._child = Child(f"{__package__}.stock_process")
+        self._child = Child(f"{__package__}.robot.stock_process")
         self._child.send(network)
         self._child.answer("Run `surefoot doctor`.")
 
