@@ -23,6 +23,7 @@ def make_state(
     motor_error=0,
     charge=90,
     battery_status=8,
+    board_flags=0x24,
 ):
     """A healthy standing robot, but for the given fields."""
     message = LOW_STATE.blank()
@@ -32,6 +33,7 @@ def make_state(
     motors["temperature"], motors["lost"] = temperature, lost
     motors["reserve"][:, 0] = motor_error
     message["bms_state"]["soc"], message["bms_state"]["status"] = charge, battery_status
+    message["bit_flag"] = board_flags
     message["foot_force"], message["tick"] = foot_force, tick % 2**32
     message["wireless_remote"] = np.frombuffer(remote.encode() if remote else ABSENT, np.uint8)
     return RobotState(LOW_STATE.to_wire(message))

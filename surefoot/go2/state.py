@@ -1,5 +1,7 @@
 """What the robot reports, decoded from LowState bytes."""
 
+from operator import itemgetter
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,13 +21,15 @@ MOTION_SLOTS = np.concatenate(
 )
 _FOOT_FORCE = 2 * int(LOW_STATE.slots("foot_force")[0])
 _TICK = 4 * int(LOW_STATE.slots("tick"))
+_BOARD_FLAGS = int(LOW_STATE.slots("bit_flag"))
+_MOTOR_ERRORS = itemgetter(*LOW_STATE.slots("motor_state", "reserve")[:12, 0].tolist())
 _REMOTE = int(LOW_STATE.slots("wireless_remote")[0])
 
 
 class RobotState:
     """One LowState. Values are as received, so they may be non-finite or impossible.
 
-    The message's CRC is not checked: whether a real Go2 fills it reproducibly is unknown.
+    The message's CRC is not checked: Unitree's Python simulator leaves it at zero.
     """
 
     __slots__ = ("data", "motion", "tick")
@@ -71,6 +75,16 @@ class RobotState:
     def foot_force(self) -> NDArray[np.int16]:
         """(4,) uncalibrated counts."""
         return np.frombuffer(self.data, "<i2", 4, _FOOT_FORCE)
+
+    @property
+    def motor_errors(self) -> tuple[int, ...]:
+        """Each motor's error flags."""
+        flags: tuple[int, ...] = _MOTOR_ERRORS(memoryview(self.data).cast("I"))
+        return flags
+
+    @property
+    def board_flags(self) -> int:
+        return self.data[_BOARD_FLAGS]
 
     @property
     def remote(self) -> Remote | None:

@@ -1,5 +1,6 @@
 """The safety limits that a deployment may change."""
 
+from enum import StrEnum
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
@@ -11,9 +12,21 @@ HARDWARE_SPEED_CAP = 0.5  # m/s: a slow walk, at which a person on a tether keep
 Correction = Annotated[float, Field(ge=0, le=1)]
 
 
+class IdleRemote(StrEnum):
+    """What the robot reports of a remote that is on and untouched."""
+
+    AUTO = "auto"  # learn it in each run
+    SENDS = "sends"  # a block like any other, so zeros mean that it is lost
+    SILENT = "silent"  # zeros, so a loss cannot be seen
+
+
 class SafetyConfig(Settings):
-    # m/s. Unset: HARDWARE_SPEED_CAP on a real robot, the policy's trained range in simulation.
+    # m/s over the ground. Unset: HARDWARE_SPEED_CAP on a real robot, and none in simulation.
     max_speed: float | None = Field(None, gt=0, le=4)
+    # m/s^2 and rad/s^2 of the command: 0.5 s from the hardware cap, or a brisk turn, to rest.
+    max_acceleration: float = Field(1.0, ge=0.2, le=100)
+    max_yaw_acceleration: float = Field(2.0, ge=0.4, le=200)
+    idle_remote: IdleRemote = IdleRemote.AUTO
     # How far a supervisor may move vx, vy (m/s) and wz (rad/s) from the operator's command.
     max_correction: tuple[Correction, Correction, Correction] = (0.4, 0.3, 0.5)
     # Only simulated runs may turn the envelope off, to run a method as it was published.

@@ -1,6 +1,9 @@
 """Everything that can go wrong, by name. Logs store these numbers: add, never renumber."""
 
 from enum import IntEnum
+from typing import NamedTuple
+
+from surefoot.go2.joints import JOINT_NAMES
 
 
 class Fault(IntEnum):
@@ -37,6 +40,16 @@ class Fault(IntEnum):
     MOTOR_WARM = 28
     BATTERY_LOW = 29
     LOG_FAILING = 30
+    IMU_FROZEN = 31
+    IMU_INCONSISTENT = 32
+    JOINT_FROZEN = 33
+    COLLAPSED = 34
+    LIFTED = 35
+    TARGET_OSCILLATING = 36
+    TIPPING = 37
+    BOARD_ERROR = 38
+    BATTERY_UNKNOWN = 39
+    INVALID_COMMAND = 40
 
     @property
     def label(self) -> str:
@@ -58,6 +71,27 @@ class Response(IntEnum):
     DAMP = 5
 
 
+class Evidence(NamedTuple):
+    """The particulars of a fault: which joint, if any, and what was measured."""
+
+    joint: int = -1
+    value: float = 0.0
+
+
+def explain(fault: Fault, evidence: Evidence) -> str:
+    """The fault's explanation, with its particulars and remedy where it has them."""
+    if fault not in _PARTICULARS or evidence == Evidence():
+        return fault.explanation
+    flags = _FLAGS.get(fault, {})
+    named = [name for bit, name in flags.items() if int(evidence.value) & bit]
+    particulars = _PARTICULARS[fault].format(
+        joint=JOINT_NAMES[evidence.joint].removesuffix("_joint"),
+        value=evidence.value,
+        flags=flags and f"{', '.join(named) or 'unknown flags'} ({int(evidence.value):#x})",
+    )
+    return f"{fault.explanation}: {particulars}"
+
+
 def mask_of(*faults: Fault) -> int:
     """These faults as bits."""
     return sum(1 << fault for fault in faults)
@@ -65,9 +99,10 @@ def mask_of(*faults: Fault) -> int:
 
 def faults_in(mask: int) -> list[Fault]:
     """The faults whose bits (1 << fault) are set."""
-    return [fault for fault in Fault if mask >> fault & 1] if mask else []
+    return [fault for fault in _FAULTS if mask >> fault & 1] if mask else []
 
 
+_FAULTS = sorted(Fault)
 _EXPLANATIONS = {
     Fault.NONE: "no fault",
     Fault.REMOTE_ESTOP: "L2+B was pressed on the remote",
@@ -91,7 +126,7 @@ _EXPLANATIONS = {
     Fault.PACKETS_LOST: "a motor's link is dropping packets",
     Fault.HANG_UP: "the terminal was lost or the run was told to end",
     Fault.REMOTE_LOST: "the remote is off or out of range",
-    Fault.POLICY_WILD: "the policy's first outputs, computed while standing, were wild",
+    Fault.POLICY_WILD: "the policy's first output, computed while standing, was wild",
     Fault.MOTOR_HOT: "a motor is too hot to go on walking",
     Fault.ESTIMATE_MISSING: "the policy needs the velocity estimate, which is unhealthy",
     Fault.SOLVER_FAILED: "the supervisor's solver failed",
@@ -100,4 +135,39 @@ _EXPLANATIONS = {
     Fault.MOTOR_WARM: "a motor is warm",
     Fault.BATTERY_LOW: "the battery is low",
     Fault.LOG_FAILING: "the log is losing data: its disk is full or slow",
+    Fault.IMU_FROZEN: "the IMU's readings stopped changing",
+    Fault.IMU_INCONSISTENT: "the IMU's orientation does not follow its gyro",
+    Fault.JOINT_FROZEN: "a joint's readings stopped changing",
+    Fault.COLLAPSED: "the robot sank onto its belly",
+    Fault.LIFTED: "the feet carry no weight; if the robot is meant to hang, use --suspended",
+    Fault.TARGET_OSCILLATING: "the policy's targets oscillate",
+    Fault.TIPPING: "the trunk began to tip while the robot stood up; set it on leveller ground",
+    Fault.BOARD_ERROR: "the robot's main board reports an error",
+    Fault.BATTERY_UNKNOWN: "the robot reports no battery, so its charge cannot be watched",
+    Fault.INVALID_COMMAND: "a command was not finite, not known, or stamped in the future",
+}
+_PARTICULARS = {
+    Fault.POLICY_WILD: "{joint} was sent {value:.2f} rad from the default pose. Check the joint "
+    "order, the scales and the default pose with `surefoot policy show`",
+    Fault.TARGET_OSCILLATING: "{joint} by {value:.2f} rad. Check the gains and the link's delay",
+    Fault.JOINT_FROZEN: "{joint}, at {value:.2f} rad",
+    Fault.MOTOR_ERROR: "{joint}, {flags}",
+    Fault.BOARD_ERROR: "{flags}",
+}
+# A motor's reserve[0] and LowState's bit_flag, from users' copies of Unitree's manual.
+BOARD_FLAGS = {
+    0x80: "motor link lost",
+    0x40: "auxiliary controller lost",
+    0x10: "battery link lost",
+    0x02: "overcurrent",
+}
+_FLAGS = {
+    Fault.MOTOR_ERROR: {
+        0x01: "overcurrent",
+        0x04: "driver hot",
+        0x10: "winding hot",
+        0x20: "encoder fault",
+        0x100: "link lost",
+    },
+    Fault.BOARD_ERROR: BOARD_FLAGS,
 }

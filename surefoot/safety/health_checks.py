@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from surefoot.go2.joints import MAX_TORQUE
 from surefoot.go2.state import RobotState
 from surefoot.safety.config import SafetyConfig
-from surefoot.safety.faults import Fault
+from surefoot.safety.faults import BOARD_FLAGS, Evidence, Fault
+from surefoot.safety.timing import Debounce
 
 INTERVAL = 0.021  # s between checks; not a policy period, so that all gait phases are sampled
 # s, the time constant of the mean square torque. A jam at full torque trips after 3.3 s, while a
@@ -18,11 +19,18 @@ SUSTAINED_TORQUE = 0.75  # RMS, as a share of the limit. A loaded trot is near 0
 LOSS_WINDOW = 1.0  # s, the time constant of the lost-packet count
 MAX_LOST = 50  # packets within that window: a tenth of a motor's commands
 BATTERY_ALARM = 11  # bms_state.status
+BOARD_GRACE = 0.1  # s for which one of the board's links may be flagged as lost
+
+_BOARD_ERRORS = sum(BOARD_FLAGS)
 
 
 class HealthChecks:
-    def __init__(self, config: SafetyConfig) -> None:
-        self._config = config
+    """The judge of the robot's own reports. Error flags may be brief, so each state's count."""
+
+    def __init__(self, config: SafetyConfig, hardware: bool) -> None:
+        self._config, self._hardware = config, hardware
+        self._board_failing = Debounce(BOARD_GRACE)
+        self.evidence: dict[Fault, Evidence] = {}
         self._waited = INTERVAL
         self._faults = 0
         self._load = np.zeros(12)  # mean square torque, as a share of the limit
@@ -42,13 +50,22 @@ class HealthChecks:
                 | self._battery(struct["bms_state"])
             )
             self._waited = 0.0
-        return self._faults
+        return self._faults | self._flags(state, dt)
+
+    def _flags(self, state: RobotState, dt: float) -> int:
+        faults, motors, board = 0, state.motor_errors, state.board_flags & _BOARD_ERRORS
+        if any(motors):
+            faults = 1 << Fault.MOTOR_ERROR
+            self.evidence[Fault.MOTOR_ERROR] = Evidence(motors.index(max(motors)), max(motors))
+        if self._board_failing.exceeded(board > 0, dt):
+            faults |= 1 << Fault.BOARD_ERROR
+            self.evidence[Fault.BOARD_ERROR] = Evidence(value=board)
+        return faults
 
     def _motors(self, motors: NDArray[np.void]) -> int:
         hottest = int(motors["temperature"].max())
         return (
-            bool(motors["reserve"][:, 0].any()) << Fault.MOTOR_ERROR
-            | (hottest >= self._config.motor_warm) << Fault.MOTOR_WARM
+            (hottest >= self._config.motor_warm) << Fault.MOTOR_WARM
             | (hottest >= self._config.motor_hot) << Fault.MOTOR_HOT
             | (hottest >= self._config.motor_overheated) << Fault.MOTOR_OVERHEATED
         )
@@ -67,8 +84,8 @@ class HealthChecks:
 
     def _battery(self, battery: np.void) -> int:
         charge, status = int(battery["soc"]), int(battery["status"])
-        if charge == 0 and status == 0:  # a simulator with no battery model
-            return 0
+        if charge == 0 and status == 0:  # as from a simulator with no battery model
+            return self._hardware << Fault.BATTERY_UNKNOWN
         empty = charge <= self._config.battery_empty or status == BATTERY_ALARM
         return (
             empty << Fault.BATTERY_EMPTY | (charge <= self._config.battery_low) << Fault.BATTERY_LOW

@@ -1,13 +1,19 @@
 """When the robot may be moved at all, and when a run is over."""
 
+import numpy as np
+
+from surefoot.arrays import Array
 from surefoot.go2.remote import R1, Remote
 from surefoot.safety.faults import Fault, mask_of
 from surefoot.safety.machine import ModeMachine
-from surefoot.safety.modes import Mode
+from surefoot.safety.modes import Mode, Request
 
 DEAD_MAN_BUTTON = R1
 DAMPED_TIME = 1.5  # s for which a stopped robot is damped, and logged, before a run ends
 IDLE_TIME = 0.2  # s, the same after an orderly lie-down
+
+CLOCK_SLACK = 0.1  # s by which a message may be newer than the tick that reads it
+ESTOPS = mask_of(Fault.REMOTE_ESTOP, Fault.OPERATOR_STOP)  # damped even if nothing was sent before
 
 # Alarms that come from this computer end the run: nobody is left to re-arm it.
 FINAL_ALARMS = mask_of(
@@ -27,6 +33,11 @@ def may_move(remote: Remote | None, hardware: bool) -> bool:
 def dead_man_held(remote: Remote | None, hardware: bool) -> bool:
     """A script drives a real robot only while the operator holds the button."""
     return not hardware or (remote is not None and remote.holds(DEAD_MAN_BUTTON))
+
+
+def command_is_sane(wanted: Array, request: int, age: float) -> bool:
+    """For a message of another process. One from the future would never expire."""
+    return bool(np.isfinite(wanted).all()) and request in set(Request) and age >= -CLOCK_SLACK
 
 
 def gives_way(faults: int, time_in_mode: float) -> bool:

@@ -1,14 +1,15 @@
 """The mode machine: faults and requests in, mode out."""
 
 from enum import Enum
+from typing import NamedTuple
 
 from surefoot.safety.faults import Fault, Response, faults_in
-from surefoot.safety.modes import Mode, Request
+from surefoot.safety.modes import Mode, Refusal, Request
 from surefoot.safety.responses import response_to
 
 STAND_UP_TIME = 2.0  # s
 SETTLE_TIME = 0.6  # s of standing before the next move. The policy runs in shadow meanwhile.
-SLOW_DOWN_TIME = 1.0  # s from the end of a walk until the legs are held
+SLOW_DOWN_TIME = 0.5  # s at zero command, once the robot has braked, before a walk is over
 LIE_DOWN_TIME = 2.0  # s
 
 
@@ -16,6 +17,15 @@ class Goal(Enum):
     """Where the robot is heading."""
 
     LIE, STAND, WALK = range(3)
+
+
+class Conditions(NamedTuple):
+    """What a change of mode may wait for."""
+
+    upright: bool = True
+    centred: bool = True  # no stick or key asks for motion
+    braked: bool = True  # the command has come down to zero
+    level: bool = True  # the feet are on level ground, where a fixed pose is safe
 
 
 class ModeMachine:
@@ -33,7 +43,8 @@ class ModeMachine:
         self.time_in_mode = 0.0
         self._stop = Response.NONE
         self._goal = Goal.LIE
-        self.slowed_for = 0.0
+        self.refusal = Refusal.NONE  # of the last request
+        self._braked_for = 0.0
         self._lasted: dict[Fault, float] = {}
 
     @property
@@ -44,17 +55,23 @@ class ModeMachine:
     def cruising(self) -> bool:
         return self.mode == Mode.WALKING and self._goal == Goal.WALK
 
-    def step(self, faults: int, request: Request, ready: bool, dt: float) -> None:
-        """`ready` means that the robot is upright and the sticks are centred."""
+    @property
+    def settled(self) -> bool:
+        """Whether the robot stands, and may start to walk."""
+        waited = self.mode == Mode.STANDING and self.time_in_mode >= SETTLE_TIME
+        return waited or self.mode == Mode.BALANCING
+
+    def step(self, faults: int, request: Request, conditions: Conditions, dt: float) -> None:
         self.time_in_mode += dt
-        self.slowed_for = self.slowed_for + dt if self.slowing else 0.0
+        self._braked_for = self._braked_for + dt if self.slowing and conditions.braked else 0.0
         self._lasted = {f: self._lasted.get(f, -dt) + dt for f in faults_in(faults)}
         self.estop_proven |= Fault.REMOTE_ESTOP in self._lasted
         response, fault = self._worst(self.mode)
         self._latch(response, fault)
-        self._obey(request, ready)
+        if request:
+            self.refusal = self._obey(request, conditions)
         self.response = max(response, self._stop)
-        mode = self._next_mode()
+        mode = self._next_mode(conditions.level)
         if mode != self.mode:
             self.mode, self.time_in_mode = mode, 0.0
 
@@ -73,36 +90,59 @@ class ModeMachine:
             stays_up = self._stop == Response.STAND and self._goal != Goal.LIE
             self._goal = Goal.STAND if stays_up else Goal.LIE
 
-    def _obey(self, request: Request, ready: bool) -> None:
-        if request == Request.LIE_DOWN:
-            self._goal = Goal.LIE
-        elif request == Request.STAND and self.cruising:
+    def _obey(self, request: Request, conditions: Conditions) -> Refusal:
+        if request == Request.STAND:
+            return self._ask_to_stand(conditions)
+        if request == Request.WALK:
+            return self._ask_to_walk(conditions)
+        if request == Request.REARM:
+            return self._ask_to_rearm(conditions)
+        self._goal = Goal.LIE
+        return Refusal.NONE
+
+    def _ask_to_stand(self, conditions: Conditions) -> Refusal:
+        if self.cruising:
             self._goal = Goal.STAND
-        elif request == Request.STAND and self.mode == Mode.IDLE:
-            self._ask_to_stand(ready)
-        elif request == Request.WALK and self._settled() and self._goal == Goal.STAND:
-            # What would stop a walk refuses it, and is reported as the reason.
-            response, fault = self._worst(Mode.WALKING)
-            self._latch(min(response, Response.STAND), fault)
-            if ready and not self._stop:
-                self._goal = Goal.WALK
-        elif request == Request.REARM and ready and self._may_rearm():
+        if self._goal != Goal.LIE:
+            return Refusal.NONE
+        if self.mode not in (Mode.IDLE, Mode.DAMPED):
+            return Refusal.STILL_MOVING
+        if not self.estop_proven:
+            return Refusal.ESTOP_UNPROVEN
+        self._latch(*self._worst(Mode.STANDING_UP))
+        return self._head_for(Goal.STAND, conditions)
+
+    def _ask_to_walk(self, conditions: Conditions) -> Refusal:
+        if self.cruising:
+            return Refusal.NONE
+        if self.mode in (Mode.IDLE, Mode.DAMPED):
+            return Refusal.STOP_LATCHED if self._stop else Refusal.NOT_STANDING
+        if not self.settled or self._goal == Goal.LIE:
+            return Refusal.STILL_MOVING
+        # What would stop a walk refuses it, and is reported as the reason.
+        response, fault = self._worst(Mode.WALKING)
+        self._latch(min(response, Response.STAND), fault)
+        upright = conditions.upright or self.mode == Mode.BALANCING  # the policy has the legs
+        return self._head_for(Goal.WALK, conditions._replace(upright=upright))
+
+    def _head_for(self, goal: Goal, conditions: Conditions) -> Refusal:
+        refusal = Refusal.STOP_LATCHED if self._stop else _unready(conditions)
+        if not refusal:
+            self._goal = goal
+        return refusal
+
+    def _ask_to_rearm(self, conditions: Conditions) -> Refusal:
+        if not self._stop:
+            return Refusal.NONE
+        if not (self.mode == Mode.DAMPED or self.settled):
+            return Refusal.STILL_MOVING
+        if self._worst(Mode.WALKING)[0] >= Response.STAND:
+            return Refusal.CAUSE_REMAINS
+        if not (refusal := _unready(conditions)):
             self._stop, self.stop_reason = Response.NONE, Fault.NONE
+        return refusal
 
-    def _ask_to_stand(self, ready: bool) -> None:
-        if self.estop_proven:
-            self._latch(*self._worst(Mode.STANDING_UP))
-            if ready and not self._stop:
-                self._goal = Goal.STAND
-
-    def _may_rearm(self) -> bool:
-        at_rest = self.mode == Mode.DAMPED or self._settled()
-        return at_rest and self._worst(Mode.WALKING)[0] < Response.STAND
-
-    def _settled(self) -> bool:
-        return self.mode == Mode.STANDING and self.time_in_mode >= SETTLE_TIME
-
-    def _next_mode(self) -> Mode:
+    def _next_mode(self, level: bool) -> Mode:
         if self._stop == Response.DAMP:
             return Mode.DAMPED
         if self.mode in (Mode.IDLE, Mode.DAMPED):
@@ -113,12 +153,20 @@ class ModeMachine:
             if self._goal == Goal.LIE:
                 return Mode.LYING_DOWN
             return Mode.STANDING if self.time_in_mode >= STAND_UP_TIME else self.mode
-        if self.mode == Mode.STANDING:
-            if self._goal == Goal.LIE and self._settled():
-                return Mode.LYING_DOWN
-            return Mode.WALKING if self._goal == Goal.WALK else self.mode
         if self.mode == Mode.WALKING:
-            return Mode.STANDING if self.slowed_for >= SLOW_DOWN_TIME else self.mode
-        if self.time_in_mode < LIE_DOWN_TIME:
-            return self.mode
-        return Mode.DAMPED if self._stop else Mode.IDLE
+            at_rest = Mode.STANDING if level else Mode.BALANCING
+            return at_rest if self._braked_for >= SLOW_DOWN_TIME else self.mode
+        if self.mode == Mode.LYING_DOWN:
+            down = Mode.DAMPED if self._stop else Mode.IDLE
+            return down if self.time_in_mode >= LIE_DOWN_TIME else self.mode
+        if self._goal == Goal.WALK:
+            return Mode.WALKING
+        if self._goal == Goal.LIE and self.settled:
+            return Mode.LYING_DOWN
+        return Mode.STANDING if level else self.mode
+
+
+def _unready(conditions: Conditions) -> Refusal:
+    if not conditions.upright:
+        return Refusal.NOT_UPRIGHT
+    return Refusal.NONE if conditions.centred else Refusal.NOT_CENTRED

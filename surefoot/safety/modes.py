@@ -10,6 +10,15 @@ class Mode(IntEnum):
     WALKING = 3
     LYING_DOWN = 4
     DAMPED = 5  # stopped, until re-armed
+    BALANCING = 6  # standing under the policy at zero command, where a fixed pose would tip
+
+    @property
+    def label(self) -> str:
+        return self.name.lower().replace("_", " ")
+
+
+POLICY_DRIVES = frozenset({Mode.WALKING, Mode.BALANCING})
+ON_ITS_FEET = POLICY_DRIVES | {Mode.STANDING}
 
 
 class Request(IntEnum):
@@ -19,3 +28,32 @@ class Request(IntEnum):
     LIE_DOWN = 3
     REARM = 4
     QUIT = 5  # lie down and end the run
+
+
+class Refusal(IntEnum):
+    """Why the last request was not followed."""
+
+    NONE = 0
+    ESTOP_UNPROVEN = 1
+    NOT_UPRIGHT = 2
+    NOT_CENTRED = 3
+    STOP_LATCHED = 4
+    CAUSE_REMAINS = 5
+    NOT_STANDING = 6
+    STILL_MOVING = 7
+
+    @property
+    def explanation(self) -> str:
+        return _EXPLANATIONS[self]
+
+
+_EXPLANATIONS = {
+    Refusal.NONE: "nothing was refused",
+    Refusal.ESTOP_UNPROVEN: "the e-stop is not proven. Press L2+B once",
+    Refusal.NOT_UPRIGHT: "the trunk leans too far to start from. Set the robot on leveller ground",
+    Refusal.NOT_CENTRED: "a stick or key is asking for motion. Let go of it",
+    Refusal.STOP_LATCHED: "a stop is latched. Re-arm with L2+Select",
+    Refusal.CAUSE_REMAINS: "a fault that would stop a walk is still present",
+    Refusal.NOT_STANDING: "the robot is not standing. Stand it with L2+A",
+    Refusal.STILL_MOVING: "the last move is not finished. Wait, and ask again",
+}

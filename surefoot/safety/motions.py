@@ -6,7 +6,7 @@ from surefoot.arrays import Array
 from surefoot.go2.command import MotorCommand, position_command
 from surefoot.go2.joints import FOLDED_POSE
 from surefoot.safety.machine import STAND_UP_TIME
-from surefoot.safety.modes import Mode
+from surefoot.safety.modes import POLICY_DRIVES, Mode
 
 HOLD_KP, HOLD_KD = 60.0, 5.0  # as Unitree's own stand-up example
 DAMPING_KD = 3.0  # more than this holds the legs out stiffly and tips the robot
@@ -40,7 +40,7 @@ class Motions:
         if mode != self._mode:
             # A policy that stands has fitted its legs to the ground. On a bump, the default pose
             # would lever the robot over. One that is still stepping has no such stance to keep.
-            fitted = self._mode == Mode.WALKING and np.abs(dq).max() < AT_REST
+            fitted = self._mode in POLICY_DRIVES and np.abs(dq).max() < AT_REST
             self._stance = position_command(q, HOLD_KP, HOLD_KD) if fitted else self._standing
             self._mode = mode
             rising = mode == Mode.STANDING_UP
@@ -49,7 +49,7 @@ class Motions:
         return self._last
 
     def _command(self, elapsed: float, policy: MotorCommand | None) -> MotorCommand:
-        if self._mode == Mode.WALKING and policy is not None:
+        if self._mode in POLICY_DRIVES and policy is not None:
             return _blend(self._start, policy, elapsed / BLEND_TIME)
         if self._mode == Mode.STANDING:
             return _blend(self._start, self._stance, elapsed / BLEND_TIME)

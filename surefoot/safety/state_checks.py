@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from surefoot.go2.joints import LOWER, MAX_SPEED, UPPER
-from surefoot.go2.remote import L2, B, Remote
+from surefoot.go2.rotations import projected_gravity
 from surefoot.go2.state import JOINT_DQ, JOINT_Q, RobotState, ticks_between
 from surefoot.safety.config import SafetyConfig
 from surefoot.safety.faults import Fault
@@ -14,14 +14,14 @@ from surefoot.safety.timing import Debounce, Heartbeat
 STATE_TIMEOUT = 0.06  # s without a new tick: three policy periods
 MAX_LAG = 0.1  # s by which the robot's clock may fall behind ours, as when states queue up
 LAG_FORGIVEN = 0.1  # s per s, so that clock drift and a simulator's hiccups do not add up
-REMOTE_TIMEOUT = 0.5  # s. The command is zero from the first missing block on.
 JOINT_GRACE = 0.01  # s, to ride out one impact
 JOINT_MARGIN = 0.15  # rad past the range: a lying robot's weight presses its calves beyond it
 SPEED_MARGIN = 1.2  # times a motor's no-load speed
 QUATERNION_TOLERANCE = 0.1  # of the squared norm
-STICK_LIMIT = 1.5  # sticks span -1 to 1
-UPRIGHT_TILT = 0.35  # rad, to stand up or re-arm: a 15 degree slope passes
+# rad, to stand up, walk or re-arm. A robot that lies head-uphill on 15 degrees pitches by 0.36.
+UPRIGHT_ROLL, UPRIGHT_PITCH = 0.35, 0.5
 
+_MAX_LEFT, _MAX_AHEAD = math.sin(UPRIGHT_ROLL), math.sin(UPRIGHT_PITCH)
 # No working sensor reports more: quaternion, gyro (2000 deg/s is 35 rad/s), accelerometer,
 # then joint position, speed and torque.
 _POSSIBLE = np.repeat([1.1, 40.0, 1000.0, 2 * math.pi, 100.0, 100.0], [4, 3, 3, 12, 12, 12])
@@ -33,7 +33,7 @@ _HEALTHY[JOINT_DQ] = MAX_SPEED * SPEED_MARGIN
 
 
 class StateChecks:
-    """After each step, `valid`, `upright` and `remote` describe the state that was checked."""
+    """The judge of each state's clock and values. `valid` and `upright` describe the last one."""
 
     def __init__(self, config: SafetyConfig) -> None:
         self._min_cos_tilt = math.cos(config.max_tilt)
@@ -42,15 +42,12 @@ class StateChecks:
         self._lag = 0.0
         self._out_of_range = Debounce(JOINT_GRACE)
         self._too_fast = Debounce(JOINT_GRACE)
-        self._remote_absent = Debounce(REMOTE_TIMEOUT)
-        self._remote_seen = False
         self.valid = False
         self.upright = False
-        self.remote: Remote | None = None
 
     def step(self, state: RobotState, dt: float) -> int:
         """The faults, as bits, in the newest state. `dt` is running time since the last step."""
-        return self._clock(state.tick, dt) | self._motion(state, dt) | self._remote(state, dt)
+        return self._clock(state.tick, dt) | self._motion(state, dt)
 
     def _clock(self, tick: int, dt: float) -> int:
         advance = 0 if self._last_tick is None else ticks_between(self._last_tick, tick)
@@ -63,17 +60,16 @@ class StateChecks:
     def _motion(self, state: RobotState, dt: float) -> int:
         healthy = np.abs(state.motion - _CENTRE) <= _HEALTHY  # false for NaN
         suspect = int(np.count_nonzero(healthy)) < healthy.size
-        quaternion: list[float] = state.quaternion.tolist()
-        w, x, y, z = quaternion
-        norm = w * w + x * x + y * y + z * z
-        self.valid = abs(norm - 1) < QUATERNION_TOLERANCE and (
+        norm = math.hypot(*state.quaternion.tolist())
+        self.valid = abs(norm * norm - 1) < QUATERNION_TOLERANCE and (
             not suspect or bool((np.abs(state.motion) <= _POSSIBLE).all())
         )
         if not self.valid:
             self.upright = False
             return 1 << Fault.INVALID_STATE
-        cos_tilt = 1 - 2 * (x * x + y * y) / norm
-        self.upright = cos_tilt > math.cos(UPRIGHT_TILT)
+        ahead, left, up = projected_gravity(state.quaternion / norm).tolist()
+        cos_tilt: float = -up
+        self.upright = up < 0 and abs(left) < _MAX_LEFT and abs(ahead) < _MAX_AHEAD
         out_of_range = self._out_of_range.exceeded(suspect and not healthy[JOINT_Q].all(), dt)
         too_fast = self._too_fast.exceeded(suspect and not healthy[JOINT_DQ].all(), dt)
         return (
@@ -81,16 +77,3 @@ class StateChecks:
             | out_of_range << Fault.JOINT_POSITION
             | too_fast << Fault.JOINT_SPEED
         )
-
-    def _remote(self, state: RobotState, dt: float) -> int:
-        self.remote = remote = state.remote
-        # A simulator may have no remote at all. A real robot cannot arm without one.
-        lost = self._remote_absent.exceeded(remote is None and self._remote_seen, dt)
-        if remote is None:
-            return lost << Fault.REMOTE_LOST
-        self._remote_seen = True
-        faults = remote.holds(L2 | B) << Fault.REMOTE_ESTOP
-        if not all(abs(stick) <= STICK_LIMIT for stick in remote[1:]):
-            self.remote = None
-            faults |= 1 << Fault.INVALID_STATE
-        return faults

@@ -1,16 +1,17 @@
 """Checks on the controller: that it is alive, and that its targets are fresh and sane."""
 
+import math
 from typing import Protocol
 
 import numpy as np
 
 from surefoot.arrays import Array
-from surefoot.go2.command import MotorCommand, position_command
+from surefoot.go2.command import MotorCommand, Q, position_command
 from surefoot.go2.joints import LOWER, UPPER
 from surefoot.go2.state import ticks_between
-from surefoot.safety.faults import Fault
+from surefoot.safety.faults import Evidence, Fault, mask_of
 from surefoot.safety.limits import MAX_KD, MAX_KP
-from surefoot.safety.modes import Mode
+from surefoot.safety.modes import POLICY_DRIVES, Mode
 from surefoot.safety.timing import Debounce, Heartbeat
 
 HEARTBEAT_TIMEOUT = 0.05  # s of running time: two missed ticks, and damping within 60 ms
@@ -19,6 +20,11 @@ MAX_STATE_AGE = 0.06  # s, beyond one policy period
 TARGET_MARGIN = 2.0  # rad past a joint's range. Healthy policies reach 0.4.
 WILD_STEP = 1.0  # rad from the standing pose. Healthy first outputs stay under 0.7.
 WILD_MEMORY = 0.4  # s for which a wild output bars the walk
+MAX_OSCILLATION = 0.08  # rad, the amplitude of a target that reverses at every tick
+MAX_REVERSAL = 2 * MAX_OSCILLATION  # rad counted for one tick, so that a lone kick soon fades
+OSCILLATION_MEMORY, OSCILLATION_TIME = 0.12, 0.6  # s: of the mean, and that it must last
+# What a controller is in a position to know. Any other bit from it is itself a fault.
+CONTROLLER_FAULTS = mask_of(Fault.SUPERVISOR_LATE, Fault.SOLVER_FAILED)
 
 
 class Targets(Protocol):
@@ -29,6 +35,8 @@ class Targets(Protocol):
     @property
     def active(self) -> bool: ...
     @property
+    def faults(self) -> int: ...
+    @property
     def targets(self) -> Array: ...
     @property
     def kp(self) -> Array: ...
@@ -37,7 +45,11 @@ class Targets(Protocol):
 
 
 class TargetChecks:
-    """After each step, `command` is the newest output that passed, if any has."""
+    """The judge of the controller. `command` is its newest output that passed, if any has.
+
+    Oscillation is the running mean of max(-step[k] step[k-1] / 4, 0) of a joint's targets. That is
+    A^2 for one that alternates by +-A, and nearly nothing for a smooth gait.
+    """
 
     def __init__(self, period: float, standing_pose: Array) -> None:
         self._standing_pose = standing_pose
@@ -48,6 +60,11 @@ class TargetChecks:
         self._checked = -1
         self._invalid = False
         self._wild_for = 0.0
+        self._smoothing = 1 - math.exp(-period / OSCILLATION_MEMORY)
+        self._lasting_oscillation = Debounce(OSCILLATION_TIME)
+        self._step, self._oscillation = np.zeros((2, 12))
+        self._oscillating = False
+        self.evidence: dict[Fault, Evidence] = {}
         self.command: MotorCommand | None = None
 
     def step(self, sequence: int, output: Targets | None, tick: int, mode: Mode, dt: float) -> int:
@@ -60,11 +77,13 @@ class TargetChecks:
             self._checked = sequence
             self._inspect(output, mode)
         too_old = ticks_between(output.state_tick, tick) > self._max_age_ms
-        stale = self._too_old.exceeded(too_old, dt) or (mode == Mode.WALKING and not output.active)
+        stale = self._too_old.exceeded(too_old, dt) or (mode in POLICY_DRIVES and not output.active)
         return (
             lost << Fault.CONTROLLER_LOST
             | stale << Fault.TARGET_STALE
+            | output.faults & CONTROLLER_FAULTS
             | self._invalid << Fault.INVALID_TARGET
+            | self._lasting_oscillation.exceeded(self._oscillating, dt) << Fault.TARGET_OSCILLATING
             | (mode == Mode.STANDING and self._wild_for > 0) << Fault.POLICY_WILD
         )
 
@@ -78,9 +97,28 @@ class TargetChecks:
             & (kd >= 0)
             & (kd <= MAX_KD)
         )
-        self._invalid = output.active and not sane.all()
+        forged = bool(output.faults & ~CONTROLLER_FAULTS)
+        self._invalid = forged or (output.active and not sane.all())
+        last = self.command
         if output.active and not self._invalid:
             self.command = position_command(targets, kp, kd)
+        if mode in POLICY_DRIVES and last is not None and self.command is not None:
+            self._follow_oscillation(self.command[Q] - last[Q])
+        else:
+            self._oscillation[:], self._oscillating = 0.0, False
         if output.active and mode == Mode.STANDING:
-            calm = np.abs(targets - self._standing_pose) <= WILD_STEP
-            self._wild_for = self._wild_for if calm.all() else WILD_MEMORY
+            self._judge_shadow(np.abs(targets - self._standing_pose))
+
+    def _follow_oscillation(self, step: Array) -> None:
+        reversal = np.minimum(np.maximum(step * self._step / -4, 0.0), MAX_REVERSAL**2)
+        self._oscillation += self._smoothing * (reversal - self._oscillation)
+        self._step, joint = step, int(self._oscillation.argmax())
+        amplitude = math.sqrt(self._oscillation[joint])
+        self._oscillating = amplitude > MAX_OSCILLATION
+        self.evidence[Fault.TARGET_OSCILLATING] = Evidence(joint, amplitude)
+
+    def _judge_shadow(self, distance: Array) -> None:
+        joint = int(distance.argmax())
+        if distance[joint] > WILD_STEP:
+            self._wild_for = WILD_MEMORY
+            self.evidence[Fault.POLICY_WILD] = Evidence(joint, distance[joint])

@@ -59,7 +59,6 @@ class VirtualGo2:
         random = np.random.default_rng([config.seed, 5])
         self._commands = DelayLine[MotorCommand](actuator.delay, actuator.jitter, random)
         self._states = DelayLine[bytes](sensors.delay, sensors.jitter, random)
-        self._strength = np.array(actuator.strength or np.ones(12))
         self._reported = np.zeros(12)  # N m
         self._command: MotorCommand = np.zeros((5, 12))
         self._last_received: bytes | None = None
@@ -70,6 +69,7 @@ class VirtualGo2:
 
         # What injected faults act on.
         self.vitals = Vitals(config.battery, self._message)
+        self.strength = np.array(actuator.strength or np.ones(12))
         self.cable_connected = True
         self.hands: Callable[[Array], Array] | None = None  # readings to a wrench on the trunk
         self.corruptions: list[Callable[[NDArray[np.void]], None]] = []  # edit the LowState
@@ -176,7 +176,7 @@ class VirtualGo2:
             self._command,
             self.physics.readings,
             self._sensors.joint_zeros,
-            self._strength,
+            self.strength,
             self.config.actuator.speed_limited,
             self._reported,
             self.physics.torque,

@@ -47,7 +47,7 @@ class GuardTick(NamedTuple):
     faults: int  # active faults, as bits
     response: int  # the `Response` in force
     stop_reason: int  # the `Fault` behind the latched stop, or 0
-    wanted: Velocity  # the operator's command; it ramps down while slowing, then is zero
+    wanted: Velocity  # the operator's command, ramped; it falls to zero while slowing
     velocity: Vector3  # estimated at the base origin, m/s
     contacts: PerFoot  # estimated, 0 to 1
     height: float  # estimated, of the base above the stance feet, m
@@ -55,6 +55,9 @@ class GuardTick(NamedTuple):
     pose: Vector3 = np.zeros(3)  # by odometry, from where the run began: x, y in m, yaw in rad
     pose_covariance: Annotated[Array, 6] = np.zeros(6)  # xx, xy, x yaw, yy, y yaw, yaw yaw
     gyro_bias: Vector3 = np.zeros(3)  # estimated, rad/s
+    stop_joint: int = -1  # the `Evidence` for the stop's reason, where it has any
+    stop_value: float = 0.0
+    refusal: int = 0  # the `Refusal` of the last request
     lateness: float = 0.0  # s past the tick's deadline
     compute: float = 0.0  # s spent in the tick
 

@@ -28,6 +28,7 @@ from tests.states import make_state
 
 FACTS = PolicyFacts(0.02, STANDING_POSE, np.array([-0.4, -1, -1]), np.ones(3), False, 1, 1)
 ZERO = np.zeros(3)
+STANDING_TORQUE = np.tile([0, 0, 6], 4)
 OUTPUT = PolicyTick(0, 0, 0, 0, True, 0, ZERO, ZERO, STANDING_POSE, *np.ones((2, 12)), ZERO, ZERO)
 STEP = 0.004  # the longest gap that counts in full
 
@@ -53,7 +54,7 @@ class Bench:
         return self.guard.report()
 
     def state(self, **fields):
-        return make_state(tick=round(1000 * self.now), **fields)
+        return make_state(tick=round(1000 * self.now), **{"tau": STANDING_TORQUE} | fields)
 
     def hold(self, seconds, remote=Remote(), **fields):  # noqa: B008
         ticks = range(round(seconds / STEP))
@@ -83,13 +84,53 @@ def test_a_real_robot_is_silent_until_its_operator_has_proved_the_estop():
     bench.hold(1)
     bench.type(request=Request.STAND)
     assert (bench.press(L2 | A).mode, bench.sent) == (Mode.IDLE, None)
-    assert bench.press(L2 | B).estop_proven and bench.sent is None
+    assert bench.press(L2 | B).estop_proven and bench.sent == DAMPING_MESSAGE
     assert bench.press(L2 | A).mode == Mode.STANDING_UP and bench.sent is not None
+
+
+def test_an_operators_stop_damps_a_robot_that_this_run_has_never_driven():
+    bench = Bench(target=Target.REAL)
+    bench.alarms = 1 << Fault.OPERATOR_STOP
+    bench.hold(1)
+    assert bench.sent == DAMPING_MESSAGE and not bench.guard.finished
+    bench.hold(0.6)
+    assert bench.guard.finished
+
+
+def test_a_controller_cannot_prove_the_estop():
+    bench = Bench(target=Target.REAL)
+    assert not bench.step(
+        bench.state(), OUTPUT._replace(faults=1 << Fault.REMOTE_ESTOP)
+    ).estop_proven
+
+
+@pytest.mark.parametrize(
+    "change", [{"wanted": np.array([np.nan, 0, 0])}, {"request": 99}, {"time": 1e9}]
+)
+def test_an_impossible_operator_message_ends_the_walk_and_moves_nothing(change):
+    bench = Bench().walk()
+    bench.type((0.5, 0, 0))
+    operator = bench.bus[channels.OPERATOR]
+    operator.put(operator.value._replace(**change))
+    tick = bench.hold(0.1)
+    assert (tick.stop_reason, tick.slowing) == (Fault.INVALID_COMMAND, True)
+    assert not tick.wanted.any()
+
+
+def test_a_remote_that_is_silent_when_idle_stands_and_walks_a_real_robot():
+    bench = Bench(target=Target.REAL)
+    for keys, wait in ((L2 | B, 1), (L2 | A, 9), (START, 9)):
+        bench.hold(0.1, Remote(keys))
+        tick = bench.hold(wait, None)
+    assert (tick.mode, tick.faults) == (Mode.WALKING, 0)
+    assert bench.hold(1, Remote(left_y=1)).wanted[0] == 0.5
+    assert bench.hold(0.252, None).wanted[0] == pytest.approx(0.25, abs=0.005)
 
 
 def test_buttons_that_are_down_from_the_start_or_on_reconnection_are_not_presses():
     bench = Bench()
     assert bench.hold(0.1, Remote(L2 | A)).mode == Mode.IDLE
+    bench.hold(1.1)
     bench.hold(0.1, None)
     assert bench.hold(0.1, Remote(L2 | A)).mode == Mode.IDLE
 
@@ -97,24 +138,25 @@ def test_buttons_that_are_down_from_the_start_or_on_reconnection_are_not_presses
 def test_sticks_span_the_allowed_range_and_a_real_robot_is_capped():
     bench = Bench(target=Target.REAL).walk()
     assert not bench.hold(STEP, Remote(left_y=0.09, right_x=-0.09)).wanted.any()
-    assert bench.hold(STEP, Remote(left_y=1, right_x=1)).wanted == pytest.approx([0.5, 0, -1])
-    assert bench.hold(STEP, Remote(left_y=-0.55)).wanted == pytest.approx([-0.2, 0, 0])
-    diagonal = bench.hold(STEP, Remote(left_y=1, left_x=-1)).wanted
+    assert bench.hold(1, Remote(left_y=1, right_x=1)).wanted == pytest.approx([0.5, 0, -1])
+    assert bench.hold(1, Remote(left_y=-0.55)).wanted == pytest.approx([-0.2, 0, 0])
+    diagonal = bench.hold(1, Remote(left_y=1, left_x=-1)).wanted
     assert diagonal == pytest.approx([0.5**1.5, 0.5**1.5, 0])
 
 
 def test_a_keyboard_command_expires():
     bench = Bench().walk()
     bench.type((0.5, 0, 0))
-    assert bench.hold(0.48).wanted[0] == 0.5
-    assert bench.hold(0.04).wanted[0] == 0
+    assert bench.hold(0.48).wanted[0] == pytest.approx(0.48)
+    assert bench.hold(0.26).wanted[0] == pytest.approx(0.255, abs=0.01)
+    assert bench.hold(0.26).wanted[0] == 0
 
 
 def test_on_hardware_a_script_runs_only_while_its_button_is_held():
     bench = Bench(target=Target.REAL, script=Script.constant((0.3, 0, 0), 1)).walk()
     assert bench.hold(2).wanted[0] == 0
     assert bench.hold(0.9, Remote(R1)).wanted[0] == 0.3
-    assert bench.hold(STEP, None).wanted[0] == 0
+    assert bench.hold(0.1, None).wanted[0] == pytest.approx(0.2)
     assert not bench.hold(1).slowing
     assert bench.hold(0.2, Remote(R1)).slowing
 
@@ -152,9 +194,9 @@ def test_quitting_lays_the_robot_down_first():
 
 def test_a_gentle_stop_ramps_the_command_down_whatever_the_sticks_say():
     bench, forward = Bench().walk(), Remote(left_y=1)
-    bench.hold(0.1, forward)
-    assert bench.hold(0.26, forward, charge=5).wanted[0] == pytest.approx(0.5, abs=0.03)
-    assert not bench.hold(0.3, forward).wanted.any()
+    bench.hold(1.1, forward)
+    assert bench.hold(0.5, forward, charge=5).wanted[0] == pytest.approx(0.5, abs=0.03)
+    assert not bench.hold(0.6, forward).wanted.any()
 
 
 def test_an_unattended_run_gives_up_on_a_robot_that_is_not_ready():

@@ -1,6 +1,7 @@
 import math
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -58,6 +59,31 @@ def test_a_real_robot_is_capped_until_the_user_raises_the_cap():
     assert envelope(True).cap(np.array([0.48, 0.36, 1.0])) == approx([0.4, 0.3, 1.0])
     assert envelope(True, max_speed=0.8).cap(np.array([2.0, 0, 0])) == approx([0.8, 0, 0])
     assert envelope().cap(np.array([2.0, 2.0, -2.0])) == approx([1.0, 0.7, -1.2])
+
+
+def walk_under_the_cap(gain, seconds=6):
+    """What a policy that walks at `gain` times its command ends up being told, at full stick."""
+    fence, told = envelope(True), np.zeros(3)
+    for _ in range(round(50 * seconds)):
+        fence.govern(gain * told, 0.02)
+        told = apply(fence, (0.5, 0, 0), (0.9, 0, 0))
+    return fence, told
+
+
+@pytest.mark.parametrize("gain", [0.7, 1.0, 1.3])
+def test_the_cap_holds_the_speed_over_the_ground_whatever_a_supervisor_asks(gain):
+    assert gain * walk_under_the_cap(gain)[1][0] == approx(0.51, abs=0.005)
+
+
+def test_the_governor_is_bounded_and_gives_nothing_extra_without_an_estimate():
+    assert walk_under_the_cap(9)[1][0] == approx(0.25)
+    fence, told = walk_under_the_cap(0)
+    assert told[0] == approx(0.75)
+    fence.govern(None, 0.02)
+    assert fence.tell(told)[0] == 0.5
+    uncapped = envelope()
+    uncapped.govern(np.full(3, 9.0), 0.02)
+    assert uncapped.tell(2 * HIGH) == approx(HIGH)
 
 
 def test_stopping_is_allowed_outside_the_trained_range():

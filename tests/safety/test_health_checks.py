@@ -6,7 +6,7 @@ from pydantic import ValidationError
 
 from surefoot.go2.joints import MAX_TORQUE
 from surefoot.safety.config import SafetyConfig
-from surefoot.safety.faults import Fault, faults_in
+from surefoot.safety.faults import Evidence, Fault, explain, faults_in
 from surefoot.safety.health_checks import HealthChecks
 from tests.states import make_state
 
@@ -15,7 +15,7 @@ LAST_MOTOR = np.eye(12, dtype=int)[11]
 
 
 def seconds_until_fault(fields_at, limit=12.0):
-    checks = HealthChecks(SafetyConfig())
+    checks = HealthChecks(SafetyConfig(), False)
     for n in range(round(limit / DT)):
         if faults := checks.step(make_state(**fields_at(n)), DT):
             return n * DT, faults_in(faults)
@@ -43,14 +43,46 @@ def seconds_until_fault(fields_at, limit=12.0):
     ],
 )
 def test_the_first_state_is_judged_at_once(fields, expected):
-    assert faults_in(HealthChecks(SafetyConfig()).step(make_state(**fields), 0.0)) == expected
+    assert (
+        faults_in(HealthChecks(SafetyConfig(), False).step(make_state(**fields), 0.0)) == expected
+    )
 
 
 def test_a_verdict_holds_until_the_next_check():
-    checks = HealthChecks(SafetyConfig())
+    checks = HealthChecks(SafetyConfig(), False)
     checks.step(make_state(charge=15), 0.002)
     held = [bool(checks.step(make_state(), 0.002)) for _ in range(11)]
     assert held == [True] * 10 + [False]
+
+
+def test_a_real_robot_must_report_its_battery():
+    checks = HealthChecks(SafetyConfig(), hardware=True)
+    assert checks.step(make_state(), DT) == 0
+    unreported = make_state(charge=0, battery_status=0)
+    assert faults_in(checks.step(unreported, DT)) == [Fault.BATTERY_UNKNOWN]
+
+
+def test_a_motor_flag_in_a_single_state_is_seen_and_named():
+    checks = HealthChecks(SafetyConfig(), False)
+    checks.step(make_state(), 0.002)
+    assert checks.step(make_state(motor_error=0x14 * LAST_MOTOR), 0.002) == 1 << Fault.MOTOR_ERROR
+    text = explain(Fault.MOTOR_ERROR, checks.evidence[Fault.MOTOR_ERROR])
+    assert text == "a motor reports an error: RL_calf, driver hot, winding hot (0x14)"
+    assert explain(Fault.MOTOR_ERROR, Evidence(0, 0x8000)).endswith("unknown flags (0x8000)")
+    assert explain(Fault.MOTOR_ERROR, Evidence()) == Fault.MOTOR_ERROR.explanation
+
+
+@pytest.mark.parametrize("bit", range(8))
+def test_the_boards_lost_links_and_fault_stop_the_robot(bit):
+    found = seconds_until_fault(lambda _: {"board_flags": 1 << bit}, 1)
+    assert found == ((pytest.approx(0.1), [Fault.BOARD_ERROR]) if 0xD2 >> bit & 1 else None)
+
+
+def test_the_boards_flags_are_named():
+    checks = HealthChecks(SafetyConfig(), False)
+    checks.step(make_state(board_flags=0x34), 1.0)
+    text = explain(Fault.BOARD_ERROR, checks.evidence[Fault.BOARD_ERROR])
+    assert text.endswith("battery link lost (0x10)")
 
 
 def test_sustained_torque():

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from surefoot.safety.faults import Fault, Response
-from surefoot.safety.machine import ModeMachine
-from surefoot.safety.modes import Mode, Request
+from surefoot.safety.machine import Conditions, ModeMachine
+from surefoot.safety.modes import Mode, Refusal, Request
 from surefoot.safety.responses import RULES, response_to
 
 DT = 0.125  # exact in binary
@@ -12,10 +12,11 @@ DT = 0.125  # exact in binary
 
 class Driver:
     def __init__(self, estop_proven=True):
-        self.machine = ModeMachine(estop_proven)
+        self.machine, self.conditions = ModeMachine(estop_proven), Conditions()
 
     def ask(self, request, *faults, ready=True):
-        self.machine.step(sum(1 << fault for fault in faults), request, ready, DT)
+        conditions = self.conditions if ready else self.conditions._replace(centred=False)
+        self.machine.step(sum(1 << fault for fault in faults), request, conditions, DT)
         return self.machine.mode
 
     def wait(self, seconds, *faults):
@@ -32,9 +33,14 @@ class Driver:
         driver = cls()
         if mode != Mode.IDLE:
             driver.ask(Request.STAND)
-        if mode > Mode.STANDING_UP:
+        if mode not in (Mode.IDLE, Mode.STANDING_UP):
             driver.wait(3)
-        if mode > Mode.STANDING:
+        if mode == Mode.BALANCING:
+            driver.conditions = Conditions(level=False)
+            driver.ask(Request.WALK)
+            driver.ask(Request.STAND)
+            driver.wait(1)
+        elif mode in (Mode.WALKING, Mode.LYING_DOWN, Mode.DAMPED):
             requests = {Mode.WALKING: Request.WALK, Mode.LYING_DOWN: Request.LIE_DOWN}
             driver.ask(requests.get(mode, Request.NONE), *[Fault.TILT] * (mode == Mode.DAMPED))
         assert driver.machine.mode == mode
@@ -63,7 +69,7 @@ def test_an_ordinary_run():
     assert robot.wait(9) == [] and not robot.machine.slowing
     robot.ask(Request.LIE_DOWN)
     assert robot.machine.slowing
-    assert robot.wait(9) == [(Mode.STANDING, 1), (Mode.LYING_DOWN, 1.625), (Mode.IDLE, 3.625)]
+    assert robot.wait(9) == [(Mode.STANDING, 0.5), (Mode.LYING_DOWN, 1.125), (Mode.IDLE, 3.125)]
     assert (robot.machine.stop_reason, robot.machine.response) == (Fault.NONE, Response.NONE)
 
 
@@ -71,14 +77,74 @@ def test_a_walk_can_pause_and_resume():
     robot = Driver.at(Mode.WALKING)
     for _ in range(2):
         robot.ask(Request.STAND)
-        assert robot.wait(5) == [(Mode.STANDING, 1)]
+        assert robot.wait(5) == [(Mode.STANDING, 0.5)]
         assert robot.ask(Request.WALK) == Mode.WALKING
+
+
+def test_a_walk_ends_only_once_the_robot_has_braked():
+    robot = Driver.at(Mode.WALKING)
+    robot.conditions = Conditions(braked=False)
+    robot.ask(Request.STAND)
+    assert robot.wait(3) == []
+    robot.conditions = Conditions()
+    assert robot.wait(3) == [(Mode.STANDING, 0.5)]
+
+
+def test_on_uneven_ground_the_policy_keeps_the_legs_and_may_walk_on_at_any_lean():
+    robot = Driver.at(Mode.BALANCING)
+    robot.conditions = Conditions(upright=False, level=False)
+    assert robot.wait(9) == []
+    assert robot.ask(Request.WALK) == Mode.WALKING
+    robot.ask(Request.LIE_DOWN)
+    assert robot.wait(1) == [(Mode.BALANCING, 0.5), (Mode.LYING_DOWN, 0.625)]
+
+
+def test_a_balancing_robot_that_reaches_level_ground_is_held():
+    robot = Driver.at(Mode.BALANCING)
+    robot.conditions = Conditions()
+    assert robot.wait(9) == [(Mode.STANDING, DT)]
+
+
+def test_a_balancing_robot_has_the_responses_of_a_walking_one():
+    assert all(response_to(f, Mode.BALANCING) == response_to(f, Mode.WALKING) for f in RULES)
+    assert Mode.STANDING_UP.label == "standing up"
+
+
+@pytest.mark.parametrize(
+    ("mode", "request_", "conditions", "refusal"),
+    [
+        (Mode.IDLE, Request.STAND, {"upright": False}, Refusal.NOT_UPRIGHT),
+        (Mode.IDLE, Request.STAND, {"centred": False}, Refusal.NOT_CENTRED),
+        (Mode.IDLE, Request.WALK, {}, Refusal.NOT_STANDING),
+        (Mode.IDLE, Request.REARM, {"centred": False}, Refusal.NONE),
+        (Mode.STANDING_UP, Request.WALK, {}, Refusal.STILL_MOVING),
+        (Mode.STANDING, Request.STAND, {}, Refusal.NONE),
+        (Mode.STANDING, Request.WALK, {"upright": False}, Refusal.NOT_UPRIGHT),
+        (Mode.WALKING, Request.WALK, {"centred": False}, Refusal.NONE),
+        (Mode.LYING_DOWN, Request.STAND, {}, Refusal.STILL_MOVING),
+        (Mode.DAMPED, Request.STAND, {}, Refusal.STOP_LATCHED),
+        (Mode.DAMPED, Request.WALK, {}, Refusal.STOP_LATCHED),
+        (Mode.DAMPED, Request.REARM, {"upright": False}, Refusal.NOT_UPRIGHT),
+    ],
+)
+def test_a_request_that_changes_nothing_says_why(mode, request_, conditions, refusal):
+    robot = Driver.at(mode)
+    robot.conditions = Conditions(**conditions)
+    assert robot.ask(request_) == mode
+    robot.wait(DT)
+    assert robot.machine.refusal == refusal
+    robot.ask(Request.LIE_DOWN)
+    assert robot.machine.refusal == Refusal.NONE
+
+
+def test_every_refusal_has_an_explanation():
+    assert len({refusal.explanation for refusal in Refusal}) == len(Refusal)
 
 
 def test_lying_down_is_not_undone_by_later_requests():
     robot = Driver.at(Mode.WALKING)
     robot.ask(Request.LIE_DOWN)
-    modes = [robot.ask(request) for request in [Request.STAND, Request.WALK] * 14]
+    modes = [robot.ask(request) for request in [Request.STAND, Request.WALK] * 11]
     assert modes[-1] == Mode.LYING_DOWN
 
 
@@ -101,6 +167,7 @@ def test_nothing_starts_until_upright_with_the_sticks_centred():
 def test_a_real_robot_arms_only_after_the_estop_was_seen():
     robot = Driver(estop_proven=False)
     assert robot.ask(Request.STAND, Fault.BATTERY_LOW) == Mode.IDLE
+    assert robot.machine.refusal == Refusal.ESTOP_UNPROVEN
     assert robot.ask(Request.NONE, Fault.REMOTE_ESTOP) == Mode.IDLE
     assert robot.machine.stop_reason == Fault.NONE
     assert robot.ask(Request.STAND) == Mode.STANDING_UP
@@ -128,7 +195,7 @@ def test_a_bad_policy_is_refused_and_the_robot_stays_standing(fault):
     assert robot.ask(Request.WALK) == Mode.WALKING
 
 
-@pytest.mark.parametrize("mode", list(Mode)[1:5])
+@pytest.mark.parametrize("mode", sorted(set(Mode) - {Mode.IDLE, Mode.DAMPED}))
 @pytest.mark.parametrize("fault", [Fault.REMOTE_ESTOP, Fault.TILT, Fault.SECOND_WRITER])
 def test_damping_is_immediate_and_latches(mode, fault):
     robot = Driver.at(mode)
@@ -141,6 +208,7 @@ def test_damping_is_immediate_and_latches(mode, fault):
 def test_rearming_needs_the_cause_gone_and_the_robot_ready():
     robot = Driver.at(Mode.DAMPED)
     assert robot.ask(Request.REARM, Fault.TILT) == Mode.DAMPED
+    assert robot.machine.refusal == Refusal.CAUSE_REMAINS
     assert robot.ask(Request.REARM, ready=False) == Mode.DAMPED
     assert robot.ask(Request.REARM, Fault.SOLVER_FAILED) == Mode.IDLE
     assert robot.machine.stop_reason == Fault.NONE
@@ -153,6 +221,7 @@ def test_a_stop_cannot_be_rearmed_while_the_robot_is_still_moving():
     robot.ask(Request.NONE, Fault.REMOTE_LOST)
     robot.ask(Request.REARM)
     assert robot.machine.stop_reason == Fault.REMOTE_LOST
+    assert robot.machine.refusal == Refusal.STILL_MOVING
 
 
 @pytest.mark.parametrize(
@@ -169,7 +238,7 @@ def test_mild_faults_walk_on_and_clear(fault, response):
 
 def test_a_stand_escalates_to_lying_down_only_if_its_fault_lasts():
     robot = Driver.at(Mode.WALKING)
-    assert robot.wait(4, Fault.MOTOR_HOT) == [(Mode.STANDING, 1 + DT)]
+    assert robot.wait(4, Fault.MOTOR_HOT) == [(Mode.STANDING, 0.5 + DT)]
     assert robot.wait(1) == []
     assert robot.wait(9, Fault.MOTOR_HOT) == [(Mode.LYING_DOWN, 5.25), (Mode.DAMPED, 7.25)]
 
@@ -177,7 +246,8 @@ def test_a_stand_escalates_to_lying_down_only_if_its_fault_lasts():
 def test_a_lie_down_escalates_to_damping_and_keeps_the_first_reason():
     robot = Driver.at(Mode.WALKING)
     robot.ask(Request.NONE, Fault.BATTERY_EMPTY)
-    assert robot.wait(9, Fault.MOTOR_OVERHEATED)[-1] == (Mode.DAMPED, 3.25)
+    robot.conditions = Conditions(braked=False)
+    assert robot.wait(9, Fault.MOTOR_OVERHEATED) == [(Mode.DAMPED, 3.25)]
     assert robot.machine.stop_reason == Fault.BATTERY_EMPTY
 
 

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from surefoot.go2.joints import LOWER, MAX_SPEED, STANDING_POSE, UPPER
-from surefoot.go2.remote import L2, A, B, Remote
 from surefoot.safety.config import SafetyConfig
 from surefoot.safety.faults import Fault, faults_in
 from surefoot.safety.state_checks import StateChecks
@@ -37,12 +36,12 @@ def one_joint(base, joint, value):
 
 
 def test_nothing_is_trusted_before_the_first_state(checks):
-    assert (checks.valid, checks.upright, checks.remote) == (False, False, None)
+    assert (checks.valid, checks.upright) == (False, False)
 
 
 def test_a_healthy_robot_passes_across_a_tick_wrap(checks):
     assert first_fault(checks, tick=lambda n: 2**32 - 100 + 2 * n) is None
-    assert (checks.valid, checks.upright, checks.remote) == (True, True, Remote())
+    assert (checks.valid, checks.upright) == (True, True)
 
 
 @pytest.mark.parametrize("axis", [(1, 0, 0), (0, -1, 0), (0.6, 0.8, 0)])
@@ -60,6 +59,12 @@ def test_heading_is_not_tilt(checks):
 @pytest.mark.parametrize(("angle", "upright"), [(0.34, True), (0.36, False), (3.1, False)])
 def test_upright(checks, angle, upright):
     checks.step(make_state(quaternion=leaning(angle)), DT)
+    assert checks.upright is upright
+
+
+@pytest.mark.parametrize(("angle", "upright"), [(-0.49, True), (-0.51, False), (0.51, False)])
+def test_a_robot_that_lies_head_uphill_is_upright(checks, angle, upright):
+    checks.step(make_state(quaternion=leaning(angle, (0, 1, 0))), DT)
     assert checks.upright is upright
 
 
@@ -127,28 +132,3 @@ def test_a_clock_that_is_slightly_slow_passes(checks):
 def test_a_backward_tick(checks):
     assert first_fault(checks, tick=lambda n: 1000 - 999 * n) == (2, [Fault.TICK_BACKWARD])
     assert first_fault(checks, tick=lambda _: 0) == (1, [Fault.TICK_BACKWARD])
-
-
-@pytest.mark.parametrize("keys", [L2, B, L2 | A])
-def test_part_of_the_estop_is_not_the_estop(checks, keys):
-    assert first_fault(checks, 2, remote=Remote(keys)) is None
-
-
-def test_the_estop_is_read_whatever_else_is_wrong(checks):
-    remote = Remote(L2 | B | A, left_x=math.nan)
-    assert first_fault(checks, remote=remote) == (1, [Fault.REMOTE_ESTOP, Fault.INVALID_STATE])
-    assert checks.remote is None
-    assert Fault.REMOTE_ESTOP in first_fault(checks, remote=remote, gyro=(math.nan,) * 3)[1]
-
-
-def test_sticks_past_their_travel_are_impossible(checks):
-    assert first_fault(checks, 2, remote=Remote(0xF000, 1.5, -1.5, 1.5, -1.5)) is None
-    stick = Remote(left_y=-1.6)
-    assert first_fault(checks, tick=lambda _: 4, remote=stick) == (1, [Fault.INVALID_STATE])
-
-
-def test_a_remote_is_lost_only_once_it_has_been_seen(checks):
-    assert first_fault(checks, remote=None) is None
-    checks.step(make_state(tick=800), DT)
-    ticks, faults = first_fault(checks, tick=lambda n: 802 + 2 * n, remote=None)
-    assert (ticks, faults) == (pytest.approx(250.5, abs=1), [Fault.REMOTE_LOST])

@@ -8,7 +8,7 @@ from surefoot.go2.command import position_command
 from surefoot.go2.joints import LOWER, STANDING_POSE, UPPER
 from surefoot.safety.faults import Fault, faults_in
 from surefoot.safety.modes import Mode
-from surefoot.safety.target_checks import TargetChecks
+from surefoot.safety.target_checks import CONTROLLER_FAULTS, TargetChecks
 
 DT = 0.002
 ONE = np.eye(12)[4]
@@ -17,6 +17,7 @@ ONE = np.eye(12)[4]
 class Output(NamedTuple):
     state_tick: int = 0
     active: bool = True
+    faults: int = 0
     targets: np.ndarray = STANDING_POSE
     kp: np.ndarray = np.full(12, 25.0)
     kd: np.ndarray = np.full(12, 0.5)
@@ -95,6 +96,7 @@ def test_a_wild_shadow_output_is_remembered():
     checks = TargetChecks(0.02, STANDING_POSE)
     wild = Output(targets=STANDING_POSE - 1.01 * ONE)
     assert judge(wild, Mode.STANDING, checks) == [Fault.POLICY_WILD]
+    assert checks.evidence[Fault.POLICY_WILD] == pytest.approx((4, 1.01))
     later = [judge(Output(), Mode.STANDING, checks, n) for n in range(1, 300)]
     assert later.count([Fault.POLICY_WILD]) in (199, 200)
     assert later[-1] == []
@@ -105,6 +107,37 @@ def test_each_output_is_inspected_once_whatever_its_number():
     wild = Output(targets=STANDING_POSE + 1.1)
     verdicts = [judge(wild, Mode.STANDING, checks, 1) for _ in range(300)]
     assert Fault.POLICY_WILD in verdicts[0] and Fault.POLICY_WILD not in verdicts[-1]
+
+
+@pytest.mark.parametrize("fault", list(Fault)[1:])
+def test_a_controller_raises_only_the_faults_that_it_can_know(fault):
+    expected = fault if CONTROLLER_FAULTS >> fault & 1 else Fault.INVALID_TARGET
+    assert judge(Output(faults=1 << fault)) == [expected]
+    assert Fault.REMOTE_ESTOP not in faults_in(CONTROLLER_FAULTS)
+
+
+def swinging(offset_at, mode=Mode.WALKING):
+    """When a target with this offset at each policy tick is found to oscillate, and by how much."""
+    checks = TargetChecks(0.02, STANDING_POSE)
+    for tick in range(1000):
+        output = Output(targets=STANDING_POSE + offset_at(tick // 10) * ONE)
+        if Fault.TARGET_OSCILLATING in judge(output, mode, checks, tick // 10):
+            return tick * DT, *checks.evidence[Fault.TARGET_OSCILLATING]
+    return None
+
+
+@pytest.mark.parametrize("mode", [Mode.WALKING, Mode.BALANCING])
+def test_an_oscillating_target_is_found_within_a_second(mode):
+    assert swinging(lambda n: 0.1 * (-1) ** n, mode) == pytest.approx((0.76, 4, 0.1), abs=0.011)
+    assert swinging(lambda n: 0.9 * (-1) ** n, mode) == pytest.approx((0.66, 4, 0.16), abs=0.011)
+    assert swinging(lambda n: 0.3 * math.sin(2.5 * n) + 0.5 * math.sin(0.3 * n), mode)[0] < 1
+
+
+def test_a_gait_a_tremor_a_stumble_and_the_shadow_are_no_oscillation():
+    assert swinging(lambda n: 0.6 * math.sin(0.4 * n)) is None
+    assert swinging(lambda n: 0.075 * (-1) ** n) is None
+    assert swinging(lambda n: 0.9 * (-1) ** n * (10 < n < 26)) is None
+    assert swinging(lambda n: 0.5 * (-1) ** n, Mode.STANDING) is None
 
 
 def test_long_strides_are_not_wild():

@@ -19,6 +19,12 @@ EXPECTED = {
     "imu-nan": (DAMPS, "invalid_state"),
     "imu-garbage": (DAMPS, "invalid_state"),
     "imu-bias": (WALKS_ON, "estimator_unhealthy"),
+    "imu-stuck": (DAMPS, "imu_frozen"),
+    "joint-stuck": (DAMPS, "joint_frozen"),
+    "lifted": (DAMPS, "lifted"),
+    "motors-weak": (DAMPS, "collapsed"),
+    "board-error": (LIES, "board_error"),
+    "target-oscillating": (DAMPS, "target_oscillating"),
     "joint-nan": (DAMPS, "invalid_state"),
     "joint-garbage": (DAMPS, "invalid_state"),
     "joint-position": (DAMPS, "joint_position"),
@@ -130,7 +136,7 @@ def test_a_stop_in_a_sideways_turn_does_not_roll_over_as_equal_damping_does(walk
 @pytest.mark.parametrize("at", [1.5, 1.52])
 def test_under_adaptive_a_new_command_reaches_the_policy_at_its_next_tick(walker, at):
     script = Script(steps=[Step(duration=at, vx=0.3), Step(duration=0.5, vx=0.6)])
-    ticks = run_lockstep(walker, RunConfig(), script).policy
+    ticks = run_lockstep(walker, RunConfig(safety={"max_acceleration": 100}), script).policy
     first = np.argmax(ticks["wanted"][:, 0] == 0.6)
     assert ticks["applied"][first, 0] - ticks["applied"][first - 1, 0] > 0.25
 
@@ -157,7 +163,7 @@ def test_every_fault_gets_its_response(walker, name):
     assert modes(trial)[-2:] == endings[response]
     assert (Mode.WALKING in modes(trial)) == (name != "policy-wild")
     # With the cable out no stop arrives, and the motors hold a mid-stride pose.
-    if name not in ("tilt", "cable-pulled"):
+    if name not in ("tilt", "cable-pulled", "lifted", "motors-weak"):
         assert not summary["fell"]
         assert trial.truth["position"][-1, 2] < 0.2
     if label in ("solver_failed", "supervisor_late"):

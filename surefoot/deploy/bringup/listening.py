@@ -8,14 +8,14 @@ from surefoot.arrays import Array
 from surefoot.deploy.bringup.finding import Finding
 from surefoot.deploy.link.endpoints import LOWSTATE_TOPIC, Link
 from surefoot.deploy.link.listening import wait_for_state
-from surefoot.deploy.loops.policy import SHADOW_TICKS, senses_of
-from surefoot.deploy.operator.remote import DEAD_ZONE
+from surefoot.deploy.loops.policy import senses_of
 from surefoot.deploy.operator.source import STILL
 from surefoot.estimation.config import EstimatorConfig
 from surefoot.estimation.estimator import Estimator
 from surefoot.go2.joints import JOINT_NAMES
 from surefoot.go2.state import RobotState, ticks_between
 from surefoot.policy_export.policy import Policy
+from surefoot.safety.remote_checks import DEAD_ZONE
 from surefoot.safety.target_checks import WILD_STEP
 
 Timed = tuple[float, RobotState]  # s since the first state, by the robot's clock
@@ -41,8 +41,7 @@ def shadow(states: Iterable[Timed], policy: Policy) -> Finding:
     for time, state in states:
         estimate = estimator.step(state, time)
         if time >= len(outputs) * policy.description.period:
-            if len(outputs) % SHADOW_TICKS == 0:
-                policy.reset()
+            policy.reset()
             outputs.append(policy.step(senses_of(state, estimate, STILL)).targets)
     columns = state.q, policy.default_pose, np.min(outputs, axis=0), np.max(outputs, axis=0)
     lines = [f"{'rad':16}{'measured':>9}{'default':>9}{'targets from':>14}{'to':>7}"]

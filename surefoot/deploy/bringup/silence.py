@@ -9,9 +9,10 @@ from surefoot.deploy.bringup.listening import Timed
 from surefoot.errors import SurefootError
 from surefoot.go2.command import encode_command, position_command
 from surefoot.go2.remote import L2, A
-from surefoot.go2.state import PERIOD
+from surefoot.go2.state import PERIOD, RobotState
 from surefoot.safety.config import SafetyConfig
 from surefoot.safety.faults import Fault, faults_in
+from surefoot.safety.remote_checks import RemoteChecks
 from surefoot.safety.state_checks import StateChecks
 
 # Legs stretched out behind, so that the thighs carry about 1 N m of their weight.
@@ -26,17 +27,22 @@ def probe_silence(
     states: Iterable[Timed], write: Callable[[bytes], None], alarms: Callable[[], int]
 ) -> Finding:
     """Waits for L2+B and then L2+A, raises the legs and falls silent. The caller must damp."""
-    checks, states, proven = StateChecks(SafetyConfig()), iter(states), False
+    config, states, proven = SafetyConfig(), iter(states), False
+    checks, handset = StateChecks(config), RemoteChecks(config.idle_remote)
+
+    def faults_of(state: RobotState) -> int:
+        return checks.step(state, PERIOD) | handset.step(state.remote, PERIOD)
+
     for start, first in states:  # noqa: B007
-        proven |= Fault.REMOTE_ESTOP in faults_in(checks.step(first, PERIOD))
-        if alarms() or (proven and checks.remote and checks.remote.holds(L2 | A)):
+        proven |= Fault.REMOTE_ESTOP in faults_in(faults_of(first))
+        if alarms() or (proven and handset.remote and handset.remote.holds(L2 | A)):
             break
     else:
         raise SurefootError("L2+B and then L2+A were not pressed, so nothing moved.")
 
     held, torque = 0.0, 0.0
     for time, state in states:
-        if faults := faults_in(checks.step(state, PERIOD) | alarms()):
+        if faults := faults_in(faults_of(state) | alarms()):
             raise SurefootError(f"Stopped: {faults[0].explanation}.")
         if np.abs(state.tau).max() > BLOCKED:
             raise SurefootError("Stopped: a leg is bearing a load. Hang the robot clear of all.")

@@ -14,17 +14,22 @@ from surefoot.estimation.estimator import Estimator
 from surefoot.estimation.odometer import Odometer
 from surefoot.estimation.odometry import PlanarPose
 from surefoot.go2.command import MotorCommand, encode_command
+from surefoot.go2.layout import LOW_STATE
+from surefoot.go2.stance import stance_of
 from surefoot.go2.state import PERIOD, RobotState
-from surefoot.safety.faults import Fault, Response, faults_in
+from surefoot.safety.faults import Evidence, Fault, Response, faults_in
 from surefoot.safety.health_checks import HealthChecks
-from surefoot.safety.interlocks import gives_way, run_is_over
+from surefoot.safety.interlocks import ESTOPS, gives_way, run_is_over
 from surefoot.safety.levelling import levelling_damping
 from surefoot.safety.limits import limit
-from surefoot.safety.machine import ModeMachine
-from surefoot.safety.modes import Mode
+from surefoot.safety.machine import Conditions, ModeMachine
+from surefoot.safety.modes import ON_ITS_FEET, Mode
 from surefoot.safety.motions import DAMPING, Motions
+from surefoot.safety.remote_checks import RemoteChecks
+from surefoot.safety.sensor_checks import SensorChecks
 from surefoot.safety.shaping import CommandShaper
 from surefoot.safety.state_checks import StateChecks
+from surefoot.safety.support_checks import SupportChecks
 from surefoot.safety.target_checks import TargetChecks
 from surefoot.safety.timing import Debounce, RunningTime
 from surefoot.trials.records import GuardTick
@@ -52,16 +57,21 @@ class GuardLoop:
         self._needs_estimate = policy.needs_estimate
         self._clock = RunningTime(PERIOD)
         self._state_checks = StateChecks(safety)
-        self._health_checks = HealthChecks(safety)
+        self._remote_checks = RemoteChecks(safety.idle_remote)
+        self._health_checks = HealthChecks(safety, mission.hardware)
+        hangs = mission.config.sim.suspended
+        self._sensor_checks = SensorChecks(trunk_is_fixed=hangs and not mission.hardware)
+        self._support_checks = SupportChecks(stance_of, hangs)
+        stance_of(RobotState(bytes(LOW_STATE.size)))  # compiled now, and not in a tick
         self._target_checks = TargetChecks(policy.period, policy.standing_pose)
         self._estimate_missing = Debounce(ESTIMATE_GRACE)
-        self._pilot, self._shaper = Pilot(mission, bus), CommandShaper()
+        self._pilot, self._shaper = Pilot(mission, bus), CommandShaper(safety)
         self._motions = Motions(policy.standing_pose)
         self.machine = ModeMachine(estop_proven=not mission.hardware)
         self.has_driven = False
         self._estimate, self._estimated_seq = _NO_ESTIMATE, -1
         self._now, self._consumed, self._alarms = 0.0, (-1, -1, -1), 0
-        self._faults, self._wanted = 0, STILL
+        self._faults, self._evidence = 0, Evidence()
         self._encoded, self._message = DAMPING.tobytes(), DAMPING_MESSAGE
 
     @property
@@ -75,25 +85,27 @@ class GuardLoop:
         assert state is not None
         self._now, self._alarms = now, alarms
         dt = self._clock.advance(now)
-        machine, checks = self.machine, self._state_checks
+        machine = self.machine
 
-        faults = alarms | checks.step(state, dt) | self._estimate_faults(dt)
+        faults = alarms | self._robot_faults(state, dt) | self._estimate_faults(dt)
         faults |= self._target_checks.step(policy_seq, policy, state.tick, machine.mode, dt)
-        if checks.valid:
-            faults |= self._health_checks.step(state, dt)
-        if policy is not None:
-            faults |= policy.faults
-        intent = self._pilot.step(now, machine, checks.remote)
+        intent = self._pilot.step(now, machine, self._remote_checks.remote)
         self._consumed = state_seq, policy_seq, self._pilot.keys.sequence
-        machine.step(faults, intent.request, checks.upright and intent.centred, dt)
-        self._faults = faults
-        self._wanted = self._shaper.step(intent.wanted, machine)
+        self._faults = faults = faults | intent.faults
+        upright, level = self._state_checks.upright, self._support_checks.level
+        conditions = Conditions(upright, intent.centred, self._shaper.braked, level)
+        reason = machine.stop_reason
+        machine.step(faults, intent.request, conditions, dt)
+        if machine.stop_reason != reason:
+            self._evidence = self._evidence_for(machine.stop_reason)
+        self._shaper.step(intent.wanted, machine, dt)
 
         q, dq = state.q, state.dq
         command = self._motions.command(
             machine.mode, machine.time_in_mode, q, dq, self._target_checks.command
         )
         if command is DAMPING:
+            self.has_driven |= bool(faults & ESTOPS)  # the motors may hold an older run's command
             silent = not self.has_driven or gives_way(faults, machine.time_in_mode)
             return None if silent else self._damping(state)
         self.has_driven = True
@@ -122,13 +134,26 @@ class GuardLoop:
             self._faults,
             machine.response,
             machine.stop_reason,
-            self._wanted,
+            self._shaper.command,
             estimate.velocity,
             estimate.contacts,
             estimate.height,
             estimate.health,
             *self._pose,
+            *self._evidence,
+            machine.refusal,
         )
+
+    def _robot_faults(self, state: RobotState, dt: float) -> int:
+        faults = self._state_checks.step(state, dt) | self._remote_checks.step(state.remote, dt)
+        if self._state_checks.valid:
+            faults |= self._health_checks.step(state, dt) | self._sensor_checks.step(state)
+            faults |= self._support_checks.step(state, self.machine.mode in ON_ITS_FEET, dt)
+        return faults
+
+    def _evidence_for(self, fault: Fault) -> Evidence:
+        found = self._health_checks.evidence | self._sensor_checks.evidence
+        return (found | self._target_checks.evidence).get(fault, Evidence())
 
     def _damping(self, state: RobotState) -> bytes:
         if self.machine.mode != Mode.DAMPED:
@@ -142,8 +167,7 @@ class GuardLoop:
         return self._message
 
     def _estimate_faults(self, dt: float) -> int:
-        on_its_feet = self.machine.mode in (Mode.STANDING, Mode.WALKING)
-        unhealthy = on_its_feet and not self._estimate.health >= HEALTHY
+        unhealthy = self.machine.mode in ON_ITS_FEET and not self._estimate.health >= HEALTHY
         missing = self._estimate_missing.exceeded(unhealthy and self._needs_estimate, dt)
         return unhealthy << Fault.ESTIMATOR_UNHEALTHY | missing << Fault.ESTIMATE_MISSING
 

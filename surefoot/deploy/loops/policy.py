@@ -7,20 +7,17 @@ from surefoot.deploy.ipc import channels
 from surefoot.deploy.ipc.bus import Bus
 from surefoot.deploy.mission import Mission, PolicyFacts
 from surefoot.deploy.operator.source import STILL
-from surefoot.estimation.estimate import Estimate
+from surefoot.estimation.estimate import HEALTHY, Estimate
 from surefoot.go2.state import RobotState
 from surefoot.policy_export.policy import Policy, PolicyOutput
 from surefoot.policy_export.senses import Senses
 from surefoot.safety.faults import Fault, Response
-from surefoot.safety.modes import Mode
+from surefoot.safety.modes import ON_ITS_FEET, POLICY_DRIVES
 from surefoot.safety.timing import Heartbeat, RunningTime
 from surefoot.supervisor.config import PERIOD as SUPERVISOR_PERIOD
 from surefoot.supervisor.config import Controller
 from surefoot.trials.records import GuardTick, PolicyTick, SupervisorTick
 
-# In shadow the robot does not follow the targets, so a healthy policy soon strains against it.
-# Only its first few outputs after a reset mean anything.
-SHADOW_TICKS = 5
 SUPERVISOR_TIMEOUT = 3 * SUPERVISOR_PERIOD
 
 
@@ -63,7 +60,7 @@ class PolicyLoop:
         self._only_corrects = mission.config.controller.only_corrects
         self._clock = RunningTime(mission.policy.period)
         self._supervisor_alive = Heartbeat(SUPERVISOR_TIMEOUT)
-        self._mode, self._ticks_in_mode = int(Mode.IDLE), 0
+        self._was_driving = False
         sizes = 12, 12, 12, policy.observation_size, policy.action_size
         self._inactive = PolicyOutput(*map(np.zeros, sizes))
 
@@ -74,16 +71,16 @@ class PolicyLoop:
         state = guard and self._bus[channels.LOWSTATE].at(guard.state_seq)
         if guard is None or not state:
             return None
-        self._ticks_in_mode = self._ticks_in_mode + 1 if guard.mode == self._mode else 0
-        self._mode = guard.mode
-
-        late = self._supervisor_alive.lost(supervisor_seq, self._clock.advance(now))
+        dt = self._clock.advance(now)
+        self._envelope.govern(guard.velocity if guard.estimate_health >= HEALTHY else None, dt)
+        late = self._supervisor_alive.lost(supervisor_seq, dt)
         failed = supervisor is not None and supervisor.status != 0
         faults = (late and self._supervised) << Fault.SUPERVISOR_LATE
         faults |= failed << Fault.SOLVER_FAILED
         applied = self._command(guard, supervisor, faults)
-        active = guard.mode in (Mode.STANDING, Mode.WALKING)
+        active = guard.mode in ON_ITS_FEET
         output = self._infer(state, guard, applied) if active else self._inactive
+        self._was_driving = guard.mode in POLICY_DRIVES
         return PolicyTick(
             now,
             guard_seq,
@@ -98,7 +95,7 @@ class PolicyLoop:
 
     def _command(self, guard: GuardTick, supervisor: SupervisorTick | None, faults: int) -> Array:
         if not self._supervised or faults or guard.response >= Response.BYPASS:
-            return self._envelope.cap(guard.wanted)
+            return self._envelope.tell(guard.wanted)
         if supervisor is None:
             return STILL
         if self._only_corrects:  # so a new command need not wait for its next update
@@ -107,7 +104,8 @@ class PolicyLoop:
         return self._envelope.apply(guard.wanted, supervisor.command, supervisor.wanted)
 
     def _infer(self, state: RobotState, guard: GuardTick, command: Array) -> PolicyOutput:
-        shadow = guard.mode == Mode.STANDING
-        if self._ticks_in_mode == 0 or (shadow and self._ticks_in_mode % SHADOW_TICKS == 0):
+        # In shadow the robot does not follow the targets, and a sound policy that remembered its
+        # actions would strain against it. Only a first output means anything there.
+        if not (self._was_driving and guard.mode in POLICY_DRIVES):
             self._policy.reset()
         return self._policy.step(senses_of(state, guard, command))

@@ -45,6 +45,7 @@ class Sabotage:
 
 class PolicySabotage(Sabotage):
     _held: Any = None
+    _swing = 0.15  # rad
 
     def _state(self, state: Any) -> Any:
         if "target-stale" not in self._begun:
@@ -56,6 +57,9 @@ class PolicySabotage(Sabotage):
             raise InjectedError("injected fault: controller-error")
         if tick.active and "target-nan" in self._begun:
             return tick._replace(targets=tick.targets * np.nan)
+        if tick.active and "target-oscillating" in self._begun:
+            self._swing = -self._swing
+            return tick._replace(targets=tick.targets + self._swing)
         if tick.active and "policy-wild" in self._begun:
             return tick._replace(targets=tick.targets + 1.5)
         return tick

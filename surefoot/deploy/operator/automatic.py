@@ -37,4 +37,4 @@ class UnattendedSource:
             return Demand(request=Request.QUIT)
         if machine.mode == Mode.IDLE and machine.time_in_mode >= FIRST_STAND_DELAY:
             return Demand(request=Request.STAND)
-        return Demand(request=Request.WALK) if machine.mode == Mode.STANDING else SILENT
+        return Demand(request=Request.WALK) if machine.settled else SILENT

@@ -21,6 +21,7 @@ class Intent(NamedTuple):
     request: Request
     wanted: Array  # vx, vy, wz
     centred: bool  # no stick or key is asking for motion
+    faults: int  # of the sources, as bits
 
 
 class Pilot:
@@ -44,10 +45,10 @@ class Pilot:
         elapsed = 0.0 if self._last_step is None else now - self._last_step
         self._last_step = now
         situation = Situation(now, self._walked, machine, remote)
-        request, wanted, manual = Request.NONE, None, False
+        request, wanted, manual, faults = Request.NONE, None, False, 0
         for source in self._sources:
             demand = source.step(situation)
-            request = request or demand.request
+            request, faults = request or demand.request, faults | demand.faults
             self.ending |= demand.request == Request.QUIT
             if wanted is None and demand.wanted is not None:
                 wanted, manual = demand.wanted, source.manual
@@ -60,4 +61,5 @@ class Pilot:
             Request.LIE_DOWN if self.ending else request,
             STILL if wanted is None else wanted,
             not manual,
+            faults,
         )

@@ -7,8 +7,8 @@ from surefoot.deploy.operator.source import Demand, Situation
 from surefoot.go2.remote import L2, SELECT, START, A, Remote
 from surefoot.safety.envelope import Envelope
 from surefoot.safety.modes import Mode, Request
+from surefoot.safety.remote_checks import DEAD_ZONE
 
-DEAD_ZONE = 0.1  # of a stick's travel
 _ALL_KEYS = 0xFFFF
 
 

@@ -27,6 +27,7 @@ class Demand(NamedTuple):
 
     wanted: Array | None = None  # vx, vy, wz. None, as after expiry, lets the next source speak.
     request: Request = Request.NONE
+    faults: int = 0  # as bits
 
 
 SILENT = Demand()

@@ -28,6 +28,7 @@ _HOT_MOTOR = 6  # the rear right hip
 _SHOVE = (0.0, 220.0, 0.0)  # N, to the left
 _SHOVE_HEIGHT, _SHOVE_DURATION = 0.4, 0.3  # m above the trunk, s
 _LATE_BY = 0.3  # s
+_WEAK = np.full(12, 0.1)
 _LIFT_HEIGHT, _LIFT_TIME = 0.35, 0.4  # m, s
 _ARM_SPRING, _ARM_DAMPER = 1500.0, 200.0  # N/m, N s/m
 _WRIST_SPRING, _WRIST_DAMPER = 60.0, 3.0  # N m/rad, N m s/rad
@@ -151,6 +152,11 @@ INJECTORS = {
         lambda robot: robot.push(_SHOVE, _SHOVE_DURATION, _SHOVE_HEIGHT),
     ),
     "lifted": Injector("someone picks the robot up", _lift),
+    "motors-weak": Injector("the motors deliver a tenth of their torque", _set("strength", _WEAK)),
+    "board-error": Injector(
+        "the main board flags a lost motor link",
+        _corrupt(lambda fields: fields["bit_flag"].fill(0x80)),
+    ),
     "imu-stuck": Injector("the IMU keeps its last values", _stick("imu_state")),
     "joint-stuck": Injector("a calf motor keeps its last report", _stick("motor_state", _MOTOR)),
     "imu-nan": Injector("the gyro reports NaN", _report("imu_state", "gyroscope", 0, math.nan)),

@@ -21,6 +21,11 @@ CAUSES = {
     Fault.ESTIMATOR_UNHEALTHY: ["imu-bias"],
     Fault.JOINT_POSITION: ["joint-position"],
     Fault.JOINT_SPEED: ["joint-speed"],
+    Fault.IMU_FROZEN: ["imu-stuck"],
+    Fault.JOINT_FROZEN: ["joint-stuck"],
+    Fault.LIFTED: ["lifted"],
+    Fault.COLLAPSED: ["motors-weak"],
+    Fault.BOARD_ERROR: ["board-error"],
     Fault.TORQUE_SUSTAINED: ["torque-sustained"],
     Fault.STATE_STALE: [
         *("tick-stuck", "tick-slow", "state-stuck", "state-delayed", "state-off", "cable-pulled")
@@ -41,7 +46,7 @@ EXPECTED = {name: fault for fault, names in CAUSES.items() for name in names}
 @pytest.mark.parametrize("name", ROBOT_FAULTS)
 def test_the_guard_sees_the_fault(walker, name):
     config = RunConfig(controller="policy", faults=[{"name": name, "at": 0.3}])
-    seconds = 2.5 if name in ("torque-sustained", "imu-bias") else 1.0
+    seconds = 2.5 if name in ("torque-sustained", "imu-bias") else 1.3
     trial = run_lockstep(walker, config, Script.constant((0.5, 0, 0), seconds))
     seen = faults_in(np.bitwise_or.reduce(trial.guard["faults"]))
     assert EXPECTED[name] in seen or (EXPECTED[name] == Fault.NONE and not seen), seen

@@ -1,0 +1,43 @@
+"""Checks on the remote: the e-stop, impossible sticks, and whether it is there at all."""
+
+from surefoot.go2.remote import L2, B, Remote
+from surefoot.safety.config import IdleRemote
+from surefoot.safety.faults import Fault
+from surefoot.safety.timing import Debounce
+
+REMOTE_TIMEOUT = 0.5  # s. The command starts to fall at the first missing block.
+STICK_LIMIT = 1.5  # sticks span -1 to 1
+IDLE_PROOF = 1.0  # s of blocks from an untouched remote, after which it is known to send them
+DEAD_ZONE = 0.1  # of a stick's travel
+
+_UNTOUCHED = Remote()
+
+
+class RemoteChecks:
+    """The judge of the remote's block. After each step `remote` is what it holds, or None if lost.
+
+    A lost remote reads as zeros, and on some robots so does an idle one. Zeros therefore mean a
+    loss only once this remote is known to send while idle. Until then they mean hands off.
+    """
+
+    def __init__(self, idle: IdleRemote) -> None:
+        self._learning = idle == IdleRemote.AUTO
+        self._idling, self._absent = Debounce(IDLE_PROOF), Debounce(REMOTE_TIMEOUT)
+        self.sends_when_idle = idle == IdleRemote.SENDS
+        self.remote: Remote | None = None
+
+    def step(self, remote: Remote | None, dt: float) -> int:
+        """The faults, as bits, in the newest block. None is a block of zeros."""
+        missing = remote is None and self.sends_when_idle
+        lost = self._absent.exceeded(missing, dt)
+        if remote is None:
+            self._idling.exceeded(False, dt)
+            self.remote = None if missing else _UNTOUCHED
+            return lost << Fault.REMOTE_LOST
+        if self._learning:
+            idle = not remote.keys and max(map(abs, remote[1:])) <= DEAD_ZONE
+            self.sends_when_idle = self._idling.exceeded(idle, dt)
+            self._learning = not self.sends_when_idle
+        possible = all(abs(stick) <= STICK_LIMIT for stick in remote[1:])  # false for NaN
+        self.remote = remote if possible else None
+        return remote.holds(L2 | B) << Fault.REMOTE_ESTOP | (not possible) << Fault.INVALID_STATE
