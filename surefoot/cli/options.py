@@ -46,6 +46,17 @@ Variation = Annotated[
     typer.Option(metavar="none|field", help="`field` draws a robot as poor as real ones, by seed."),
 ]
 Model = Annotated[Path | None, typer.Option(metavar="MJCF", help="Another model of the Go2.")]
+Scene = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Your own ground: an MJCF, or a PNG or .npy map."),
+]
+SceneScale = Annotated[
+    str | None,
+    typer.Option(metavar="CELL,HEIGHT", help="Of a height map: m between points, m of white or 1."),
+]
+Start = Annotated[
+    str | None, typer.Option(metavar="X,Y,DEGREES", help="Where the virtual robot starts.")
+]
 Viewer = Annotated[bool, typer.Option("--viewer", help="Show the virtual robot in a window.")]
 Faults = Annotated[
     list[str] | None,
@@ -64,7 +75,9 @@ DEFAULT_POLICY = Path("default")
 def one_of(**given: object) -> None:
     """Refuse options that exclude each other. None and False mean not given."""
     names = [
-        f"--{name}" for name, value in given.items() if value is not None and value is not False
+        f"--{name.replace('_', '-')}"
+        for name, value in given.items()
+        if value is not None and value is not False
     ]
     if len(names) > 1:
         raise InputError(f"{names[0]} cannot be combined with {names[1]}. Leave one out.")
@@ -81,6 +94,11 @@ def network_of(robot: str | None, attach: int | None) -> "Network | None":
 
 def simulated_world(faults: list[str] | None, **sim: object) -> dict[str, Any]:
     """Those options as changes to a config."""
+    for name in "scene_scale", "start":
+        if isinstance(text := sim.get(name), str):
+            sim[name] = text.split(",")
+    if isinstance(scene := sim.get("scene"), Path):  # so that the log says where it is
+        sim["scene"] = scene.absolute()
     return {"sim": sim, "faults": _parse_faults(faults)}
 
 

@@ -22,6 +22,9 @@ def preflight(
     ] = "default",
     sim: options.Simulator = None,
     model: options.Model = None,
+    scene: options.Scene = None,
+    scene_scale: options.SceneScale = None,
+    start: options.Start = None,
     payload: options.Payload = None,
     seed: options.Seed = None,
     output: Annotated[
@@ -49,12 +52,13 @@ def preflight(
 
     suite_path = find_suite(suite)
     demands = read_suite(suite_path)
-    world = options.simulated_world(None, backend=sim, payload=payload, seed=seed, model=model)
+    ground = {"model": model, "scene": scene, "scene_scale": scene_scale, "start": start}
+    world = options.simulated_world(None, backend=sim, payload=payload, seed=seed, **ground)
     settings = read_config(layout.config_for(policy, config))
     settings = settings.overridden({"controller": controller, **world}, "command line")
     require_backend(settings.sim)
     name = policy.resolve().name.removesuffix(".onnx")
-    candidate = Candidate(name, load_policy(policy).to_bytes(), settings)
+    candidate = Candidate(name, load_policy(policy).to_bytes(), settings, suite_path.parent)
     candidate.check(demands)
     check_destination(output)
     try:

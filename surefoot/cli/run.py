@@ -43,6 +43,9 @@ def run(
     note: Annotated[str, typer.Option(metavar="TEXT", help="Stored in the log.")] = "",
     as_json: options.Json = False,
     terrain: options.Terrain = None,
+    scene: options.Scene = None,
+    scene_scale: options.SceneScale = None,
+    start: options.Start = None,
     payload: options.Payload = None,
     seed: options.Seed = None,
     variation: options.Variation = None,
@@ -82,6 +85,7 @@ def run(
     options.one_of(command=command, script=script)
     options.one_of(suspended=suspended, controller=controller)
     virtual = {"terrain": terrain, "seed": seed, "variation": variation, "model": model}
+    virtual |= {"scene": scene, "scene_scale": scene_scale, "start": start}
     for name, value in dict(
         virtual, sim=sim, lockstep=lockstep, fault=fault, viewer=viewer
     ).items():

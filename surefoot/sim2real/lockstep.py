@@ -147,7 +147,7 @@ class Lockstep:
 
     def _terrain(self) -> Array:
         truth = self.robot.truth()
-        return from_height_map(self.robot.terrain.height, truth.position, truth.quaternion)
+        return from_height_map(self.robot.terrain.heights, truth.position, truth.quaternion)
 
     def _publish(self, topic: str, record: Any) -> None:
         if record is not None:

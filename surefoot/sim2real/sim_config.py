@@ -92,6 +92,16 @@ class Push(Settings):
     duration: float = Field(0.1, ge=0.002, le=3600)  # s
 
 
+# m between a height map's points, then the m that white, or a value of 1, stands for.
+SceneScale = Annotated[
+    tuple[Annotated[float, Field(ge=0.0001, le=1000)], ...], Field(min_length=1, max_length=2)
+]
+# x and y in m, then the heading in degrees, to the left of x.
+StartPose = Annotated[
+    tuple[Annotated[float, Field(ge=-10_000, le=10_000)], ...], Field(min_length=2, max_length=3)
+]
+
+
 class IsaacConfig(Settings):
     engine: IsaacEngine = IsaacEngine.NEWTON
     device: str = Field("cpu", pattern=r"^(cpu|cuda(:\d+)?)$")
@@ -102,6 +112,10 @@ class IsaacConfig(Settings):
 class SimConfig(Rig):
     backend: Backend = Backend.MUJOCO
     model: Path | None = None  # a Go2 MJCF to use in place of ours
+    model_scenery: bool = True  # keep the ground that `model` holds besides the robot
+    scene: Path | None = None  # an MJCF or a height map
+    scene_scale: SceneScale | None = None
+    start: StartPose = (0.0, 0.0, 0.0)
     seed: int = Field(0, ge=0, lt=2**32)
     variation: Variation = Variation.NONE
     terrain: TerrainKind = TerrainKind.FLAT
@@ -124,8 +138,9 @@ class SimConfig(Rig):
     def written(self, folder: Path) -> dict[str, Any]:
         """What a file in `folder` set, with its paths taken from there."""
         written = self.model_dump(exclude_unset=True)
-        if self.model:
-            written["model"] = folder / self.model
+        for name in "model", "scene":
+            if written.get(name):
+                written[name] = folder / written[name]
         if self.isaac.usd:
             written["isaac"]["usd"] = folder / self.isaac.usd
         return written

@@ -27,12 +27,10 @@ def describe(offsets: Array, heights: Array) -> Array:
     return np.array([height, *np.arctan(slopes), heights.std()])
 
 
-def from_height_map(
-    height: Callable[[float, float], float], position: Array, quaternion: Array
-) -> Array:
-    """Under a robot at `position`, by its heading. `height` takes the world's x and y."""
+def from_height_map(heights: Callable[[Array], Array], position: Array, quaternion: Array) -> Array:
+    """Under a robot at `position`, by its heading. `heights` takes rows of world x and y."""
     points = position[:2] + _UNDERFOOT @ _turn(roll_pitch_yaw(quaternion)[2]).T
-    return describe(_UNDERFOOT, np.array([height(x, y) for x, y in points.tolist()]))
+    return describe(_UNDERFOOT, heights(points))
 
 
 class Footholds:

@@ -19,6 +19,7 @@ from surefoot.policy_export.loading import load_policy
 from surefoot.policy_export.policy import Policy
 from surefoot.sim2real.experiments.description import Case, Experiment, read_experiment
 from surefoot.sim2real.physics.backends import require_backend
+from surefoot.sim2real.physics.terrain import scenery_of
 from surefoot.sim2real.run_config import RunConfig
 from surefoot.supervisor.config import Controller
 from surefoot.trials.summary import SETTLING
@@ -153,6 +154,7 @@ def _digest(weights: str, config: RunConfig, script: Script) -> str:
     settings = config.model_dump(mode="json")
     if config.sim.model:
         settings["sim"]["model"] = hashlib.sha256(config.sim.model.read_bytes()).hexdigest()
+    settings["sim"]["scene"] = [each.digest for each in scenery_of(config.sim)]
     inputs = json.dumps([_code(), weights, settings, script.model_dump()])
     return hashlib.sha256(inputs.encode()).hexdigest()[:20]
 

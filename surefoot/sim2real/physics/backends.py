@@ -1,14 +1,17 @@
 """Which physics engine a config asks for, and whether it can run here."""
 
+import functools
 import os
+import sys
 from pathlib import Path
 
 from surefoot.errors import InputError
 from surefoot.sim2real.physics.interface import Physics
-from surefoot.sim2real.physics.terrain import Terrain
-from surefoot.sim2real.sim_config import Backend, IsaacEngine, SimConfig
+from surefoot.sim2real.physics.terrain import Terrain, make_terrain, scenery_of
+from surefoot.sim2real.sim_config import Backend, IsaacEngine, SimConfig, TerrainKind
 
 ISAAC_PYTHON_VARIABLE = "SUREFOOT_ISAAC_PYTHON"
+_ISAAC_FIELD_POINTS = 1_100_000
 _ISAAC_PYTHON = Path(".venv-isaac/bin/python")
 
 
@@ -29,13 +32,24 @@ def keeps_real_time(config: SimConfig) -> bool:
 
 
 def require_backend(config: SimConfig) -> None:
-    """Refuse a simulator that cannot start, without starting it."""
+    """Refuse a simulator that cannot start, without starting it. Warn of what it will alter."""
     if config.model is not None:
-        from surefoot.sim2real.physics.robot_spec import robot_spec
+        from surefoot.sim2real.physics.robot_spec import joint_warnings
 
-        robot_spec(config)
+        for warning in joint_warnings(config):
+            _warn_once(warning)
+    if config.scene_scale and not config.scene:
+        raise InputError("sim.scene_scale: is for a height map, and no --scene names one.")
+    for scenery in scenery_of(config):
+        for note in scenery.notes:
+            _warn_once(note)
+    terrain = make_terrain(config)
+    if terrain.period is None and config.terrain != TerrainKind.FLAT:
+        _warn_once(f"Beside scenery, `{config.terrain}` covers one tile and does not repeat.")
+    terrain.lying_pose(config.start)
     if config.backend != Backend.ISAACLAB:
         return
+    terrain.single_field(_ISAAC_FIELD_POINTS)
     isaac, softness = config.isaac, SimConfig.model_fields["foot_softness"].default
     if isaac.engine != IsaacEngine.NEWTON and config.foot_softness != softness:
         raise InputError("sim.foot_softness: PhysX contacts are rigid. Remove it, or use newton.")
@@ -46,6 +60,11 @@ def require_backend(config: SimConfig) -> None:
     if isaac.usd is not None and not isaac.usd.is_file():
         raise InputError(f"sim.isaac.usd: {isaac.usd} is not a file. Give a local go2.usd.")
     isaac_python()
+
+
+@functools.cache
+def _warn_once(warning: str) -> None:
+    print(f"warning: {warning}", file=sys.stderr)
 
 
 def isaac_python() -> Path:

@@ -25,6 +25,7 @@ from surefoot.go2.joints import JOINT_NAMES, LEGS, LOWER, MAX_TORQUE, UPPER
 JOINT_DAMPING = 0.05  # N m s/rad
 JOINT_FRICTION = np.tile([0.25, 0.25, 0.8], 4)  # N m
 JOINT_ARMATURE = 0.015  # kg m^2
+TRUNK_HALF_SIZE = 0.1881, 0.04675, 0.057  # m
 
 
 def _text(values: Iterable[float]) -> str:
@@ -128,7 +129,7 @@ def go2_mjcf() -> str:
       <freejoint name="base"/>
       {_TRUNK.mirrored()}
       <site name="imu" pos="{_text(IMU_POSITION)}" group="4"/>
-      <geom class="solid" name="trunk" type="box" size="0.1881 0.04675 0.057"/>
+      <geom class="solid" name="trunk" type="box" size="{_text(TRUNK_HALF_SIZE)}"/>
       <geom class="solid" name="head" size="0.05" pos="0.285 0 0.01"/>
       <geom class="solid" name="lidar" size="0.047" pos="0.293 0 -0.06"/>
       <geom class="dark" type="box" size="0.23 0.045 0.042"/>

@@ -18,7 +18,8 @@ from surefoot.sim2real.physics.robot_spec import (
     robot_spec,
     trunk_of,
 )
-from surefoot.sim2real.physics.terrain import GRID, Terrain
+from surefoot.sim2real.physics.shapes import HeightField, Solid
+from surefoot.sim2real.physics.terrain import Terrain
 from surefoot.sim2real.sim_config import SimConfig
 
 GROUND = "surefoot_ground"
@@ -89,19 +90,31 @@ def _add_ground(spec: Spec, config: SimConfig, terrain: Terrain) -> None:
         "group": 0,
     }
     ground.add_geom(type=shapes.mjGEOM_PLANE, size=[0, 0, 1], pos=[0, 0, terrain.floor], **surface)
-    for centre, half_size, pitch in terrain.boxes:
-        turn = [math.cos(pitch / 2), 0, math.sin(pitch / 2), 0]
-        ground.add_geom(type=shapes.mjGEOM_BOX, pos=centre, size=half_size, quat=turn, **surface)
-    if (grid := terrain.grid) is not None:
+
+    def add(shape: Solid | HeightField, **geometry: object) -> None:
+        geom = ground.add_geom(**geometry, **surface)
+        if shape.friction is not None:
+            geom.friction[0] = shape.friction
+
+    meshes: dict[int, str] = {}
+    for solid in terrain.solids:
+        turn, mesh = np.zeros(4), ""
+        mujoco.mju_mat2Quat(turn, solid.rotation.ravel())
+        if solid.hull and not (mesh := meshes.get(id(solid.hull), "")):
+            mesh = meshes[id(solid.hull)] = f"{GROUND}_{len(meshes)}"
+            vertices, faces = (part.ravel().tolist() for part in solid.hull)
+            spec.add_mesh(name=mesh, uservert=vertices, userface=faces, scale=[1, 1, 1])
+        kind = getattr(shapes, f"mjGEOM_{solid.kind.upper()}")
+        add(solid, type=kind, pos=solid.position, size=solid.size, quat=turn, meshname=mesh)
+    for index, field in enumerate(terrain.fields):
         # MuJoCo rescales the heights to run from 0 to size[2].
-        reach = GRID * (len(grid) - 1) / 2
-        field = spec.add_hfield(
-            name=GROUND, nrow=len(grid), ncol=len(grid), size=[reach, reach, np.ptp(grid), 0.1]
-        )
-        field.userdata = grid.ravel().tolist()
-        ground.add_geom(
-            type=shapes.mjGEOM_HFIELD, hfieldname=GROUND, pos=[0, 0, grid.min()], **surface
-        )
+        name, (rows, columns) = f"{GROUND}_{index}", field.grid.shape
+        size = [*field.reach, max(np.ptp(field.grid), 1e-6), 0.1]
+        asset = spec.add_hfield(name=name, nrow=rows, ncol=columns, size=size)
+        asset.userdata = field.grid.ravel().tolist()
+        turn = np.array([math.cos(field.yaw / 2), 0, 0, math.sin(field.yaw / 2)])
+        lowest = [*field.centre, field.grid.min()]
+        add(field, type=shapes.mjGEOM_HFIELD, hfieldname=name, pos=lowest, quat=turn)
 
 
 def _add_sensors(spec: Spec) -> None:

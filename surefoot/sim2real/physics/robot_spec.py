@@ -1,7 +1,6 @@
 """The robot to simulate: ours or the user's MJCF, checked, with its payload and joint settings."""
 
 from pathlib import Path
-from typing import Any
 
 import mujoco
 import numpy as np
@@ -10,15 +9,27 @@ from surefoot.arrays import Array
 from surefoot.errors import InputError
 from surefoot.go2.body import CALF_LENGTH, HIP_POSITIONS, IMU_POSITION
 from surefoot.go2.joints import JOINT_NAMES, LEGS
-from surefoot.sim2real.physics.go2_model import go2_mjcf
+from surefoot.sim2real.physics.go2_model import (
+    JOINT_ARMATURE,
+    JOINT_DAMPING,
+    JOINT_FRICTION,
+    TRUNK_HALF_SIZE,
+    go2_mjcf,
+)
 from surefoot.sim2real.physics.interface import SUSPENDED_HEIGHT
+from surefoot.sim2real.physics.mjcf_file import Spec as Spec
+from surefoot.sim2real.physics.mjcf_file import read_mjcf
 from surefoot.sim2real.sim_config import SimConfig
 
-Spec = Any  # mujoco.MjSpec and its elements, which ship no types
 IMU_SITE = "surefoot_imu"
 FOOT_SITES = tuple(f"surefoot_{leg}_foot" for leg in LEGS)
 
-_MAX_BYTES = 5_000_000
+_GROUND_ONLY = 0x8000  # a contact type that the ground has an affinity for, and no robot
+_JOINT_SETTINGS = {  # a Go2's, the most that passes without a warning, and the unit
+    "damping": (JOINT_DAMPING, 0.4, "N m s/rad"),
+    "friction": (float(JOINT_FRICTION.mean().round(1)), 1.5, "N m"),
+    "armature": (JOINT_ARMATURE, 0.06, "kg m^2"),
+}
 _TOLERANCE = 0.03  # m by which a hip or foot may differ from a Go2's
 PAYLOAD_CENTRE = 0.0, 0.0, 0.1  # m in the base frame
 _PAYLOAD_HALF_SIZE = 0.11, 0.07, 0.04  # m
@@ -28,10 +39,17 @@ def robot_spec(config: SimConfig) -> Spec:
     """The robot alone, with a site at the IMU and at each foot, and motors in motor order."""
     spec = _read(config.model) if config.model else mujoco.MjSpec.from_string(go2_mjcf())
     trunk = trunk_of(spec)
-    # A scene file brings its own ground and props, and a robot file its own motors and sensors.
+    # A file's scenery comes back as terrain. Its motors and sensors give way to ours.
     props = [body for body in spec.worldbody.bodies if body != trunk]
-    for element in (*spec.keys, *spec.sensors, *spec.actuators, *spec.worldbody.geoms, *props):
+    scenery = *spec.worldbody.geoms, *spec.flexes, *props, *spec.hfields
+    for element in (*spec.keys, *spec.sensors, *spec.actuators, *scenery):
         spec.delete(element)
+    if not any(geom.contype or geom.conaffinity for geom in trunk.geoms):
+        # Trainers' models often collide only at the feet, and a run starts by lying on the trunk.
+        box = mujoco.mjtGeom.mjGEOM_BOX
+        trunk.add_geom(
+            type=box, size=TRUNK_HALF_SIZE, contype=_GROUND_ONLY, conaffinity=0, mass=0, group=3
+        )
     trunk.add_site(name=IMU_SITE, pos=IMU_POSITION, group=4)
 
     actuator = config.actuator
@@ -81,19 +99,7 @@ def feet_of(spec: Spec) -> list[Spec]:
 
 
 def _read(path: Path) -> Spec:
-    if not path.is_file():
-        raise InputError(f"{path}: no such model file. Give the path of a Go2 MJCF (.xml).")
-    if path.suffix != ".xml":
-        raise InputError(f"{path}: MuJoCo reads an MJCF only if its name ends in .xml. Rename it.")
-    if path.stat().st_size > _MAX_BYTES:
-        raise InputError(f"{path}: an MJCF may be at most 5 MB. Keep meshes in their own files.")
-    try:
-        spec = mujoco.MjSpec.from_file(str(path.resolve()))
-        model = spec.compile()
-    except ValueError as error:
-        reason = " ".join(str(error).split())
-        raise InputError(f"{path}: MuJoCo cannot load this model: {reason}") from error
-
+    spec, model = read_mjcf(path)
     hinge = mujoco.mjtJoint.mjJNT_HINGE
     hinges = {joint.name for joint in spec.joints if joint.type == hinge}
     if missing := [name for name in JOINT_NAMES if name not in hinges]:
@@ -114,6 +120,7 @@ def _read(path: Path) -> Spec:
         offset = model.body_pos[joint.bodyid[0]] - HIP_POSITIONS[leg]
         if part == 0 and np.linalg.norm(offset) > _TOLERANCE:
             raise InputError(f"{path}: {name} must be at {HIP_POSITIONS[leg]} m in the trunk.")
+    _replace_ground_pairs(spec, trunk)
     for name, foot in zip(LEGS, feet_of(spec), strict=True):
         if foot is None:
             raise InputError(
@@ -121,6 +128,34 @@ def _read(path: Path) -> Spec:
                 f' Add a colliding <geom size="0.022" pos="0 0 -{CALF_LENGTH}"/>.'
             )
     return spec
+
+
+def _replace_ground_pairs(spec: Spec, trunk: Spec) -> None:
+    """A part of the robot that a <pair> lets touch some of the scenery touches all the ground."""
+    parts = {geom.name: geom for geom in trunk.find_all(mujoco.mjtObj.mjOBJ_GEOM)}
+    for pair in spec.pairs:
+        own = [parts[name] for name in (pair.geomname1, pair.geomname2) if name in parts]
+        if len(own) < 2:
+            spec.delete(pair)
+            for geom in own:
+                geom.contype = geom.contype or _GROUND_ONLY
+
+
+def joint_warnings(config: SimConfig) -> list[str]:
+    """Of a model's joint settings that are far from a Go2's, unless the config replaces them."""
+    spec = robot_spec(config)
+    joints = [spec.joint(name) for name in JOINT_NAMES]
+    found = {
+        "damping": max(joint.damping[0] for joint in joints),
+        "friction": max(joint.frictionloss for joint in joints),
+        "armature": max(joint.armature for joint in joints),
+    }
+    return [
+        f"{config.model}: joint {name} is {found[name]:g} {unit}, and a Go2's is about {usual:g}, "
+        f"so a policy will walk slowly or fall. Set sim.actuator.{name} to replace it."
+        for name, (usual, most, unit) in _JOINT_SETTINGS.items()
+        if found[name] > most and getattr(config.actuator, name) is None
+    ]
 
 
 def payload_inertia(mass: float) -> Array:

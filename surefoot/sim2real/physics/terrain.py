@@ -1,12 +1,14 @@
-"""Endless ground. One tile repeats in x and y; the robot starts on a level patch at the origin."""
+"""The ground: a built-in kind that repeats without end, or the user's own scenery."""
 
+import functools
 import math
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from surefoot.arrays import Array
+from surefoot.errors import InputError
+from surefoot.sim2real.physics.shapes import HeightField, Mesh, Scenery, Solid, joined
 from surefoot.sim2real.sim_config import SimConfig, TerrainKind
 
 GRID = 0.1  # m between the heights of rough ground
@@ -18,46 +20,155 @@ _RAMP_RUN = 30.0  # m: a minute uphill at 0.5 m/s
 _RISERS = 4  # in each flight
 _TREADS = 0.35, 0.6  # m, shortest and longest
 _WIDTH = 20.0  # m, the tile's period in y where the ground does not vary along y
+_UNDER_SCENERY = 0.002  # m by which an added floor lies lower, so that no foot touches both
+
+LYING_HEIGHT = 0.11  # m, of the base origin: just clear of the ground
+_FOOTPRINT = np.mgrid[-0.42:0.29:15j, -0.24:0.24:11j].reshape(2, -1).T  # m, of a lying robot
+_HEADROOM = 0.5  # m
+_START_UNEVENNESS = 0.12  # m, from the lowest to the highest point about a plane
+_START_SLOPE = 25.0  # degrees
 
 
-class Box(NamedTuple):
-    centre: tuple[float, float, float]  # m
-    half_size: tuple[float, float, float]  # m
-    pitch: float = 0.0  # rad about y
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Terrain:
-    """The union of a level floor, boxes and a height grid, covering a little more than a tile."""
+    """The union of a level floor, solids and height fields.
 
-    period: tuple[float, float] = (_WIDTH, _WIDTH)  # m in x and y
+    With a `period` they cover a little more than one tile, which is kept under the robot.
+    """
+
+    period: tuple[float, float] | None = (_WIDTH, _WIDTH)  # m in x and y
     floor: float = 0.0  # m
-    boxes: tuple[Box, ...] = ()
-    grid: Array | None = None  # m, [y, x], centred on the origin
-    profile: Array | None = None  # (2, n): |x| and the height of the boxes there, over half a tile
+    solids: tuple[Solid, ...] = ()
+    fields: tuple[HeightField, ...] = ()
 
     def tile_centre(self, x: float, y: float) -> tuple[float, float]:
         """Where to put the geometry so that it lies under this point."""
+        if self.period is None:
+            return 0.0, 0.0
         along, across = self.period
         return round(x / along) * along, round(y / across) * across
 
     def height(self, x: float, y: float) -> float:
         """Of the ground at a point of the world, m."""
-        centre_x, centre_y = self.tile_centre(x, y)
-        x, y = x - centre_x, y - centre_y
-        if self.profile is not None:
-            return float(np.interp(abs(x), *self.profile))
-        if self.grid is None:
-            return self.floor
-        middle = len(self.grid) // 2
-        (column, u), (row, v) = divmod(x / GRID + middle, 1), divmod(y / GRID + middle, 1)
-        cell = self.grid[int(row) :, int(column) :]
-        # Each cell is two triangles that share the diagonal from (0, 0) to (1, 1).
-        corner = cell[0, 1] if u > v else cell[1, 0]
-        return float((1 - max(u, v)) * cell[0, 0] + abs(u - v) * corner + min(u, v) * cell[1, 1])
+        return float(self.heights(np.array([[x, y]]))[0])
+
+    def heights(self, points: Array, ceiling: float = math.inf) -> Array:
+        """Of the ground at `points` (n, 2), m. What is wholly above `ceiling` does not count."""
+        if self.period is not None:
+            points = points - np.round(points / self.period) * self.period
+        heights = np.full(len(points), self.floor)
+        for field in self.fields:
+            np.maximum(heights, field.heights(points), out=heights)
+        for solid in self._solids_over(points) if self.solids else ():
+            np.maximum(heights, solid.heights(points, ceiling), out=heights)
+        return heights
+
+    def mesh(self, x: float, y: float, reach: float) -> Mesh:
+        """All the ground within `reach` m of a point along x and y, for drawing."""
+        square = np.array([x, y]) + reach * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
+        floor = np.column_stack([square, np.full(4, self.floor)])
+        meshes = [Mesh(floor, np.array([[0, 1, 2], [0, 2, 3]]))]
+        period = np.array(self.period or (0.0, 0.0))
+        first, last = np.round(square[::2] / (self.period or np.inf)).astype(int)
+        for tile in np.ndindex(*last - first + 1):
+            centre = (first + tile) * period
+            parts = [solid.mesh for solid in self._solids_over(square - centre)]
+            parts += [field.mesh((x - centre[0], y - centre[1]), reach) for field in self.fields]
+            meshes += [Mesh(vertices + np.append(centre, 0), faces) for vertices, faces in parts]
+        return joined(meshes)
+
+    def single_field(self, most_points: float = math.inf) -> HeightField | None:
+        """All the fields as one, with square cells along x and y, as Isaac Lab needs them."""
+        if not self.fields:
+            return None
+        first, cell = self.fields[0], min(field.cell.min() for field in self.fields)
+        plain = len(self.fields) == 1 and not first.yaw and math.isclose(*first.cell)
+        corners = np.vstack([field.corners() for field in self.fields])
+        low, high = corners.min(axis=0), corners.max(axis=0)
+        counts = np.ceil((high - low) / cell - 1e-6).astype(int) + 1
+        if counts.prod() > most_points:
+            raise InputError(
+                f"sim.scene: its height fields make {counts.prod():,} points on one grid, past "
+                f"Isaac Lab's limit of {most_points:,}. Crop them, coarsen them, or use MuJoCo."
+            )
+        if plain:
+            return first
+        points = np.dstack(np.meshgrid(*map(np.arange, counts))) * cell + low
+        bare = Terrain(None, self.floor - _UNDER_SCENERY, fields=self.fields)
+        grid = bare.heights(points.reshape(-1, 2)).reshape(counts[::-1])
+        reach = cell * (counts - 1) / 2
+        return HeightField(grid, tuple(reach), tuple(low + reach), friction=first.friction)
+
+    def lying_pose(self, start: tuple[float, ...]) -> tuple[Array, Array]:
+        """The position and quaternion of a robot that lies at x, y and a heading in degrees."""
+        x, y, degrees = (*start, 0.0)[:3]
+        if self.period and not any(start):  # every built-in kind has a level patch there
+            return np.array([0.0, 0.0, LYING_HEIGHT]), np.array([1.0, 0.0, 0.0, 0.0])
+        from scipy.spatial.transform import Rotation
+
+        turn = Rotation.from_euler("z", degrees, degrees=True)
+        points = _FOOTPRINT @ turn.as_matrix()[:2, :2].T + [x, y]
+        ground = self.heights(points, -math.inf)
+        while ((higher := self.heights(points, ground.max() + _HEADROOM)) > ground).any():
+            ground = higher  # up through a stack, but not onto a roof
+        plane = np.column_stack([_FOOTPRINT, np.ones(len(ground))])
+        ahead, left, middle = fit = np.linalg.lstsq(plane, ground)[0]
+        bumps, slope = ground - plane @ fit, math.degrees(math.atan(math.hypot(ahead, left)))
+        if np.ptp(bumps) > _START_UNEVENNESS or slope > _START_SLOPE:
+            raise InputError(
+                f"sim.start: the robot cannot lie at x {x:g}, y {y:g} m, where the ground varies "
+                f"by {np.ptp(ground):.2f} m under it. Choose a place with --start X,Y,DEGREES."
+            )
+        turn *= Rotation.from_euler("YX", [-math.atan(ahead), math.atan(left)])
+        z = middle + bumps.max() + LYING_HEIGHT / math.cos(math.radians(slope))
+        return np.array([x, y, z]), turn.as_quat(scalar_first=True)
+
+    @functools.cached_property
+    def _extents(self) -> Array:
+        """(2, solids, 2): the lowest and the highest x and y of each."""
+        corners = [solid.mesh.vertices[:, :2] for solid in self.solids]
+        extents = [[each.min(axis=0), each.max(axis=0)] for each in corners]
+        return np.reshape(extents, (-1, 2, 2)).swapaxes(0, 1)
+
+    def _solids_over(self, points: Array) -> list[Solid]:
+        low, high = self._extents
+        near = ((low <= points.max(axis=0)) & (high >= points.min(axis=0))).all(axis=1)
+        return [self.solids[index] for index in np.flatnonzero(near)]
 
 
 def make_terrain(config: SimConfig) -> Terrain:
+    terrain, sceneries = _built_in(config), scenery_of(config)
+    solids = tuple(solid for each in sceneries for solid in each.solids)
+    fields = tuple(field for each in sceneries for field in each.fields)
+    floor = next((each.floor for each in sceneries if each.floor is not None), None)
+    if config.scene:  # a model's floor could bury it
+        floor = sceneries[0].floor
+    if not (solids or fields or floor):
+        return terrain
+    if floor is None:
+        lowest = [field.grid.min() for field in fields] or [_UNDER_SCENERY]
+        floor = float(min(*lowest, *(solid.lowest_top() for solid in solids), math.inf))
+        floor -= _UNDER_SCENERY
+    # One tile of the built-in kind takes the floor's place.
+    up = np.array([0.0, 0.0, floor])
+    solids += tuple(replace(each, position=each.position + up) for each in terrain.solids)
+    fields += tuple(replace(each, grid=each.grid + floor) for each in terrain.fields)
+    return Terrain(None, terrain.floor + floor, solids, fields)
+
+
+def scenery_of(config: SimConfig) -> list[Scenery]:
+    """What `scene` holds, and then what `model` holds besides the robot."""
+    files = [(config.scene, config.scene_scale)] if config.scene else []
+    if config.model and config.model_scenery and config.model != config.scene:
+        files.append((config.model, None))
+    if not files:
+        return []
+    from surefoot.sim2real.physics.scene_file import read_scenery  # late: it loads MuJoCo
+
+    return [read_scenery(path, scale) for path, scale in files]
+
+
+def _built_in(config: SimConfig) -> Terrain:
     random = np.random.default_rng([config.seed, 1])
     match config.terrain:
         case TerrainKind.FLAT:
@@ -76,31 +187,37 @@ def _rough(roughness: float, random: np.random.Generator) -> Terrain:
     end = middle + _PATCH_AROUND + 1
     tile[middle - _PATCH_AROUND : end, middle - _PATCH_BEHIND : end] = 0.0
     grid = np.pad(tile, (_MARGIN_CELLS, _MARGIN_CELLS + 1), mode="wrap")
-    return Terrain((_ROUGH_CELLS * GRID,) * 2, floor=-roughness - 0.1, grid=grid)
+    reach = GRID * (len(grid) - 1) / 2
+    field = HeightField(grid, (reach, reach))
+    return Terrain((_ROUGH_CELLS * GRID,) * 2, floor=-roughness - 0.1, fields=(field,))
+
+
+def _slab(x: float, z: float, half_length: float, pitch: float = 0.0) -> Solid:
+    """A box 1 m thick, across the whole tile."""
+    cos, sin = math.cos(pitch), math.sin(pitch)
+    rotation = np.array([[cos, 0, sin], [0, 1, 0], [-sin, 0, cos]])
+    return Solid("box", np.array([half_length, _WIDTH, 0.5]), np.array([x, 0.0, z]), rotation)
 
 
 def _ramps(angle: float) -> Terrain:
-    """Ridges ahead and behind, each made of two slabs 1 m thick."""
+    """Ridges ahead and behind, each made of two slabs."""
     crest, rise = _START + _RAMP_RUN, _RAMP_RUN * math.tan(angle)
-    half_size = (_RAMP_RUN / math.cos(angle) / 2, _WIDTH, 0.5)
     inset, height = (_RAMP_RUN - math.sin(angle)) / 2, (rise - math.cos(angle)) / 2
-    boxes = tuple(
-        Box((ridge + side * inset, 0.0, height), half_size, side * angle)
+    slabs = tuple(
+        _slab(ridge + side * inset, height, _RAMP_RUN / math.cos(angle) / 2, side * angle)
         for ridge in (-crest, crest)
         for side in (-1, 1)
     )
-    return Terrain((2 * crest, _WIDTH), boxes=boxes, profile=np.array([[_START, crest], [0, rise]]))
+    return Terrain((2 * crest, _WIDTH), solids=slabs)
 
 
 def _stairs(rise: float, random: np.random.Generator) -> Terrain:
     """Flights up and down again, ahead and behind, each a stack of slabs."""
     *edges, crest = _START + np.cumsum([0.0, *random.uniform(*_TREADS, _RISERS)])
-    boxes = tuple(
-        # Each slab reaches below the floor, so that a foot is never pushed out underneath one.
-        Box((ridge, 0.0, level * rise - 0.5), (crest - edge, _WIDTH, 0.5))
+    slabs = tuple(
+        # Each reaches below the floor, so that a foot is never pushed out underneath one.
+        _slab(ridge, level * rise - 0.5, crest - edge)
         for ridge in (-crest, crest)
         for level, edge in enumerate(edges, 1)
     )
-    levels = np.repeat(np.arange(_RISERS + 1), 2)[1:-1]
-    profile = np.array([np.repeat(edges, 2), rise * levels])
-    return Terrain((2 * crest, _WIDTH), boxes=boxes, profile=profile)
+    return Terrain((2 * crest, _WIDTH), solids=slabs)

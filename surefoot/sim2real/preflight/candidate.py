@@ -1,6 +1,7 @@
 """What is being examined, and the walks that it is given."""
 
 import functools
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ from surefoot.deploy.script import Script, Step
 from surefoot.deploy.target import Target
 from surefoot.policy_export.policy import Policy
 from surefoot.safety.envelope import Envelope
+from surefoot.sim2real.physics.backends import require_backend
+from surefoot.sim2real.physics.terrain import scenery_of
 from surefoot.sim2real.preflight.suite import Condition, Suite
 from surefoot.sim2real.run_config import WALK_BEGINS, RunConfig
 
@@ -40,6 +43,7 @@ class Candidate(NamedTuple):
     name: str
     policy_file: bytes
     config: RunConfig
+    suite_folder: Path = Path()
 
     @property
     def policy(self) -> Policy:
@@ -54,8 +58,24 @@ class Candidate(NamedTuple):
         """Refuse settings that no real robot may run, or that leave the suite no room."""
         self.config.model_copy(update={"faults": ()}).require_possible(Target.REAL)
         hardest = [Condition(**{name: max(each.levels)}) for name, each in suite.margins if each]
-        for condition in *hardest, *suite.conditions.values():
-            self.walk("", condition, suite.walk_seconds)
+        for condition in *hardest, *self.conditions(suite).values():
+            sim = self.walk("", condition, suite.walk_seconds).config.sim
+            if sim.scene or any(sim.start):
+                require_backend(sim)
+
+    def conditions(self, suite: Suite) -> dict[str, Condition]:
+        """The suite's, and a walk on the config's own ground, which a model's only reports."""
+        sim = self.config.sim
+        if not (sim.scene or any(each.solids or each.fields for each in scenery_of(sim))):
+            return suite.conditions
+        scene = sim.scene or sim.model
+        own = Condition(
+            scene=scene and scene.absolute(),
+            scene_scale=sim.scene_scale,
+            start=sim.start,
+            required=sim.scene is not None,
+        )
+        return {"own scene": own} | suite.conditions
 
     def tours(self) -> list[Walk]:
         """Every direction at full stick, on a flat floor.
@@ -76,6 +96,7 @@ class Candidate(NamedTuple):
         """Ahead at full stick, and then a stop. `seed` is added to the config's."""
         sim, force = self.config.sim, condition.push
         ground = {"terrain", "roughness", "slope_degrees", "step_height", "friction"}
+        ground |= {"scene_scale", "start"}
         pushes = [
             {
                 "time": WALK_BEGINS + at * seconds,
@@ -85,6 +106,7 @@ class Candidate(NamedTuple):
             for at, side in ((0.33, 1), (0.7, -1))
         ]
         changes = condition.model_dump(include=ground) | {
+            "scene": condition.scene and self.suite_folder / condition.scene,
             "seed": (sim.seed + seed) % 2**32,
             "payload": sim.payload + condition.payload,
             "actuator": {"delay": round(sim.actuator.delay + condition.delay, 6)},
@@ -125,15 +147,16 @@ class Candidate(NamedTuple):
         capped = {
             "controller": self.config.controller,
             "safety": {"max_speed": self.envelope.max_speed},
+            "sim": {"model_scenery": False} if self.config.sim.model else {},
         }
         quiet = RunConfig.model_validate(settings).overridden(capped, "--config")
         return quiet.overridden(changes or {}, "the suite, added to the config")
 
 
-# The suite chooses the first four. A real robot's foot sensors are not the virtual one's.
+# The suite chooses the faults and the world. A real robot's foot sensors are not the virtual one's.
 _NOT_SIMULATED: dict[str, Any] = {
     "faults": True,
-    "sim": {"terrain", "pushes", "suspended"},
+    "sim": {"terrain", "scene", "scene_scale", "start", "pushes", "suspended"},
     "estimator": {"foot_calibration"},
 }
 

@@ -24,7 +24,7 @@ def level_text(name: str, level: float) -> str:
 
 
 def try_condition(name: str, candidate: Candidate, suite: Suite) -> Check:
-    condition, speeds = suite.conditions[name], []
+    condition, speeds = candidate.conditions(suite)[name], []
     for seed in range(condition.seeds):
         walk = candidate.walk(name, condition, suite.walk_seconds, seed)
         speed, failure = _attempt(candidate, suite, walk)

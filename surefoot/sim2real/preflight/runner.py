@@ -83,7 +83,7 @@ def _jobs(candidate: Candidate, suite: Suite) -> list[Job]:
         *(partial(take_tour, walk) for walk in candidate.tours()),
         run_drill,
         *(partial(find_margin, name) for name, search in suite.margins if search),
-        *(partial(try_condition, name) for name in suite.conditions),
+        *(partial(try_condition, name) for name in candidate.conditions(suite)),
     ]
 
 

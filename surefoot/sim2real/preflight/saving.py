@@ -74,9 +74,8 @@ class _Reproducer:
             self._stored.append(walk)
         stem = re.sub(r"[^a-z0-9]+", "_", f"{self._stored.index(walk) + 1} {walk.name.lower()}")
         config, script = (Path(layout.TRIALS, stem[:60] + end) for end in (".yaml", "_script.yaml"))
-        sim = walk.config.sim  # a config's paths are read relative to it
-        model, usd = (path and path.resolve() for path in (sim.model, sim.isaac.usd))
-        moved = walk.config.overridden({"sim": {"model": model, "isaac": {"usd": usd}}}, stem)
+        # A config's paths are read relative to it.
+        moved = walk.config.overridden({"sim": walk.config.sim.written(Path.cwd())}, stem)
         settings = moved.model_dump(mode="json", exclude_unset=True)
         _write_yaml(self._draft / config, settings)
         _write_yaml(self._draft / script, walk.script.model_dump(mode="json"))

@@ -1,5 +1,6 @@
 """A suite's YAML: what a policy must do to pass, and which margins to look for."""
 
+import operator
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -9,7 +10,7 @@ from surefoot.errors import InputError
 from surefoot.files import read_yaml, suggestion, validate
 from surefoot.policy_export.description import Range
 from surefoot.settings import Settings
-from surefoot.sim2real.sim_config import TerrainKind
+from surefoot.sim2real.sim_config import SceneScale, StartPose, TerrainKind
 
 SHIPPED = Path(__file__).parents[2] / "configs" / "preflight"
 MAX_CONDITIONS = 50
@@ -55,6 +56,10 @@ class Condition(Settings):
     roughness: float | None = Field(None, gt=0, le=0.15)  # m
     slope_degrees: float | None = Field(None, gt=0, le=35)
     step_height: float | None = Field(None, gt=0, le=0.25)  # m
+    # Left out of the suite's digest unless they are given, so that earlier passes still hold.
+    scene: Path | None = Field(None, exclude_if=operator.not_)  # relative to the suite
+    scene_scale: SceneScale | None = Field(None, exclude_if=operator.not_)
+    start: StartPose | None = Field(None, exclude_if=operator.not_)
     friction: float | None = Field(None, ge=0.02, le=3)
     delay: float = Field(0.0, ge=0, le=0.1)  # s, on top of the actuators' own
     payload: float = Field(0.0, ge=0, le=20)  # kg, on top of the declared load

@@ -21,13 +21,13 @@ def facing(yaw):
     ("yaw", "ahead", "left"), [(0, 0.2, -0.1), (math.pi / 2, -0.1, -0.2), (math.pi, -0.2, 0.1)]
 )
 def test_a_plane_is_described_by_the_robots_heading(yaw, ahead, left):
-    found = from_height_map(lambda x, y: 0.2 * x - 0.1 * y, np.array([3.0, 1, 9]), facing(yaw))
+    found = from_height_map(lambda xy: xy @ [0.2, -0.1], np.array([3.0, 1, 9]), facing(yaw))
     assert found[:3] == pytest.approx([0.5, math.atan(ahead), math.atan(left)])
 
 
 def test_roughness_is_the_deviation_of_the_heights():
-    def stripes(x, y):
-        return 0.03 * math.cos(10 * math.pi * x)
+    def stripes(points):
+        return 0.03 * np.cos(10 * math.pi * points[:, 0])
 
     found = from_height_map(stripes, np.zeros(3), facing(0))
     assert found[1:] == pytest.approx([0, 0, np.std([1, -1] * 3 + [1]) * 0.03])

@@ -80,15 +80,15 @@ def test_a_models_joints_are_kept_unless_the_config_sets_them(shared):
     assert (changed.damping[0], changed.frictionloss[0]) == (0.1, 0.8)
 
 
-def test_a_scene_that_includes_the_robot_gets_our_ground(tmp_path):
+def test_a_scene_that_includes_the_robot_keeps_its_floor(tmp_path):
     (tmp_path / "go2.xml").write_text(go2_mjcf())
     (tmp_path / "scene.xml").write_text(
         '<mujoco><worldbody><geom type="plane" size="0 0 1" pos="0 0 0.5"/>'
-        '<body name="ball"><freejoint/><geom size="0.1"/></body></worldbody>'
+        '<body name="ball" pos="2 0 1"><freejoint/><geom size="0.1"/></body></worldbody>'
         '<include file="go2.xml"/></mujoco>'
     )
     with VirtualGo2(SimConfig(model=tmp_path / "scene.xml")) as robot:
-        assert robot.truth().position == pytest.approx([0, 0, 0.076], abs=0.015)
+        assert robot.truth().position == pytest.approx([0, 0, 0.576], abs=0.015)
 
 
 @pytest.mark.parametrize(

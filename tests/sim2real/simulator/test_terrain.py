@@ -33,7 +33,7 @@ def test_the_start_is_level_and_the_terrain_begins_within_a_short_walk(kind):
 
 
 def test_terrains_have_their_stated_sizes():
-    grid = make_terrain(SimConfig(terrain="rough")).grid
+    grid = make_terrain(SimConfig(terrain="rough")).fields[0].grid
     assert (grid.min(), grid.max()) == pytest.approx((-0.05, 0.05), abs=1e-4)
     slope = make_terrain(SimConfig(terrain="slope"))
     assert slope.height(21, 0) - slope.height(20, 0) == pytest.approx(np.tan(np.radians(15)))

@@ -1,15 +1,10 @@
-"""The robot and the terrain as USD prims. Nothing here refers to a stock asset."""
+"""The robot as USD prims. Nothing here refers to a stock asset."""
 
-import math
 from pathlib import Path
-from typing import Any
 
-import isaaclab.sim as sim_utils
 import mujoco_usd_converter
 import numpy as np
-import trimesh
-from isaaclab.terrains.utils import create_prim_from_mesh
-from pxr import Gf, Sdf, Usd, UsdGeom, UsdPhysics
+from pxr import Gf, Usd, UsdGeom, UsdPhysics
 
 from surefoot.arrays import Array
 from surefoot.go2.joints import LEGS
@@ -20,10 +15,8 @@ from surefoot.sim2real.physics.robot_spec import (
     payload_inertia,
     trunk_of,
 )
-from surefoot.sim2real.physics.terrain import GRID, Box, Terrain
 from surefoot.sim2real.sim_config import SimConfig
 
-GROUND = "/World/ground"
 # Bodies are named as in NVIDIA's asset, so that either robot can be driven.
 TRUNK = "base"
 FEET = [f"{leg}_foot" for leg in LEGS]
@@ -96,38 +89,3 @@ def with_payload(usd: str, mass: float, folder: Path) -> str:
     trunk.GetPrincipalAxesAttr().Set(Gf.Quatf(Gf.Matrix3d(axes).ExtractRotation().GetQuat()))
     layer.Save()
     return path
-
-
-def lift_of(terrain: Terrain) -> float:
-    """How much higher the stage is than the world, m.
-
-    Newton 1.6 puts a heightfield's lowest point at zero wherever it should be, so it must be there.
-    """
-    return 0.0 if terrain.grid is None else -float(terrain.grid.min())
-
-
-def add_terrain(stage: Any, terrain: Terrain, material: Any) -> None:
-    UsdGeom.Xform.Define(stage, GROUND).AddTranslateOp().Set((0.0, 0.0, lift_of(terrain)))
-    floor = Box((0.0, 0.0, terrain.floor - 0.5), (*terrain.period, 0.5))
-    for index, (centre, half_size, pitch) in enumerate((floor, *terrain.boxes)):
-        box = sim_utils.CuboidCfg(
-            size=tuple(2.0 * float(half) for half in half_size),
-            collision_props=[sim_utils.UsdPhysicsCollisionCfg(collision_enabled=True)],
-            physics_material=material,
-        )
-        turn = 0.0, math.sin(pitch / 2), 0.0, math.cos(pitch / 2)  # xyzw
-        box.func(f"{GROUND}/box{index}", box, tuple(map(float, centre)), turn)
-    if terrain.grid is not None:
-        path = f"{GROUND}/rough"
-        create_prim_from_mesh(path, _triangles(terrain.grid), physics_material=material)
-        # Newton would otherwise collide with the mesh's convex hull.
-        prim = stage.GetPrimAtPath(path)
-        prim.CreateAttribute("newton:heightfield:resolution", Sdf.ValueTypeNames.Double).Set(GRID)
-
-
-def _triangles(grid: Array) -> Any:
-    side = len(grid)
-    x, y = np.meshgrid(*[GRID * (np.arange(side) - side // 2)] * 2)
-    corner = np.arange(side * side).reshape(side, side)[:-1, :-1].reshape(-1, 1, 1)
-    faces = corner + np.array([[0, 1, side + 1], [0, side + 1, side]])
-    return trimesh.Trimesh(np.dstack([x, y, grid]).reshape(-1, 3), faces.reshape(-1, 3))

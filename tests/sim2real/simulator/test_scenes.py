@@ -1,0 +1,197 @@
+"""The user's own ground: MJCF scenes and height maps."""
+
+import mujoco
+import numpy as np
+import pytest
+from PIL import Image
+
+from surefoot.deploy.script import Script
+from surefoot.errors import InputError
+from surefoot.go2.rotations import roll_pitch_yaw
+from surefoot.sim2real.lockstep import run_lockstep
+from surefoot.sim2real.physics.backends import require_backend
+from surefoot.sim2real.physics.go2_model import go2_mjcf
+from surefoot.sim2real.physics.mujoco_physics import MujocoPhysics
+from surefoot.sim2real.physics.terrain import make_terrain, scenery_of
+from surefoot.sim2real.preflight.candidate import Candidate
+from surefoot.sim2real.preflight.suite import Condition, find_suite, read_suite
+from surefoot.sim2real.run_config import RunConfig, read_config
+from surefoot.sim2real.sim_config import SimConfig
+from surefoot.sim2real.virtual_go2 import VirtualGo2
+from surefoot.trials.summary import summarise
+
+FLOOR = '<geom name="floor" type="plane" size="0 0 1"/>'
+WALL = '<geom name="wall" type="box" size="0.1 2 0.5" pos="1 0 0.5"/>'
+CROWD = "<mujoco><worldbody>" + 2001 * '<geom size="1"/>' + "</worldbody></mujoco>"
+ASSETS = """<asset>
+  <mesh name="wedge" vertex="0 0 0  1 0 0  0 1 0  1 1 0  1 0 .4  1 1 .3"/>
+  <hfield name="hills" nrow="3" ncol="4" size=".9 .5 .3 .1" elevation="0 1 2 3 4 0 5 1 2 6 0 3"/>
+</asset>"""
+SHAPES = """
+  <geom type="box" size=".3 .2 .1" pos="1 1 .1" euler="10 20 30"/>
+  <geom type="sphere" size=".3" pos="-1 1 .1"/>
+  <geom type="ellipsoid" size=".4 .2 .1" pos="-1 -1 0" euler="0 0 50"/>
+  <body pos="0 1.5 0" euler="0 0 20"><geom type="cylinder" size=".3 .1" pos="0 0 .1"/></body>
+  <geom type="capsule" size=".1" fromto="0 -1 0 0 -1.8 .3"/>
+  <geom type="mesh" mesh="wedge" pos="1 -1.8 0" euler="0 0 15"/>
+  <geom type="hfield" hfield="hills" pos="1.5 0 0.02" euler="0 0 25"/>"""
+
+
+def scene(folder, body, head="", name="scene.xml"):
+    (folder / name).write_text(f"<mujoco>{head}<worldbody>{body}</worldbody></mujoco>")
+    return folder / name
+
+
+def model(folder, body="", tail="", edit=("", "")):
+    text = go2_mjcf().replace("<worldbody>", "<worldbody>" + body).replace(*edit)
+    (folder / "robot.xml").write_text(text.replace("</mujoco>", tail + "</mujoco>"))
+    return folder / "robot.xml"
+
+
+def walk(policy, seconds=3, **sim):
+    config = RunConfig(controller="policy", sim=sim)
+    return run_lockstep(policy, config, Script.constant((0.5, 0, 0), seconds))
+
+
+def rays(world, points):
+    data, groups = mujoco.MjData(world), np.array([1, 0, 0, 0, 0, 0], np.uint8)
+    mujoco.mj_kinematics(world, data)
+    down = np.array([0.0, 0, -1])
+    starts = np.column_stack([points, np.full(len(points), 9)])
+    return [9 - mujoco.mj_ray(world, data, start, down, groups, True, -1, None) for start in starts]
+
+
+def test_every_shape_lies_where_the_file_has_it_for_physics_and_for_scans(tmp_path):
+    config = SimConfig(scene=scene(tmp_path, FLOOR + SHAPES, ASSETS))
+    terrain, points = make_terrain(config), np.random.default_rng(0).uniform(-2.5, 2.5, (3000, 2))
+    original = rays(mujoco.MjModel.from_xml_path(str(config.scene)), points)
+    assert np.count_nonzero(np.abs(original) > 0.01) > 400
+    np.testing.assert_allclose(
+        rays(MujocoPhysics(config, terrain).model, points), original, 0, 1e-5
+    )
+    errors = np.abs(terrain.heights(points) - original)  # round shapes are polygons here
+    assert np.quantile(errors, 0.99) < 0.004 and np.quantile(errors, 0.9) < 1e-5
+    vertices, faces = terrain.mesh(0, 0, 3)
+    assert (vertices[faces][..., 2].ravel() <= terrain.heights(points).max() + 0.05).all()
+    assert scenery_of(config)[0].notes == ()
+
+
+@pytest.mark.parametrize("kind", ["rough", "steps"])
+def test_the_drawn_mesh_follows_a_repeating_terrain(kind):
+    terrain = make_terrain(SimConfig(terrain=kind))
+    vertices, faces = terrain.mesh(-109.7, 50.2, 3)
+    middles = vertices[faces].mean(axis=1)
+    gaps = terrain.heights(middles[:, :2] + 1e-7) - middles[:, 2]
+    assert np.count_nonzero(np.abs(gaps) < 1e-6) >= (3000 if kind == "rough" else 2)
+
+
+@pytest.mark.parametrize("key", ["scene", "model"])
+def test_the_robot_meets_a_wall(tmp_path, walker, key):
+    trial = walk(walker, **{key: model(tmp_path, FLOOR + WALL)})
+    assert 0.4 < trial.truth["position"][:, 0].max() < 0.8
+
+
+@pytest.mark.parametrize("edit", [("", ""), ('contype="1"', 'contype="0"')])
+def test_a_model_that_touches_its_floor_through_pairs_walks(tmp_path, walker, edit):
+    pairs = "".join(f'<pair geom1="{leg}_foot" geom2="floor"/>' for leg in ("FR", "FL", "RR", "RL"))
+    trial = walk(walker, model=model(tmp_path, FLOOR, f"<contact>{pairs}</contact>", edit))
+    assert summarise(trial)["stop_reason"] is None and trial.truth["position"][-1, 0] > 1
+    assert trial.truth["position"][:, 2].min() > 0.04
+
+
+def test_whatever_is_altered_is_named_once(tmp_path, capsys):
+    props = """<geom name="mat" type="plane" size="0 0 1" friction="0.3"/>
+      <geom name="paint" size="1" contype="0" conaffinity="0"/>
+      <body name="ball" pos="2 0 .1"><freejoint/><geom size="0.1"/></body>"""
+    path = model(tmp_path, props, edit=('damping="0.05"', 'damping="2"'))
+    for _ in range(2):
+        require_backend(SimConfig(model=path))
+    warned = capsys.readouterr().err
+    for words in "mat: the floor", "paint: left out", "ball: held still", "sim.actuator.damping":
+        assert warned.count(words) == 1
+    require_backend(SimConfig(model=path, actuator={"damping": 1.9}))
+    assert capsys.readouterr().err == ""
+
+
+def test_a_shape_keeps_its_own_friction(tmp_path):
+    config = SimConfig(scene=scene(tmp_path, WALL + WALL.replace('name="wall"', 'friction="0.1"')))
+    world = MujocoPhysics(config, make_terrain(config)).model
+    assert world.geom_friction[-3:, 0].tolist() == [0.8, 0.8, 0.1]
+
+
+def test_the_robot_starts_lying_on_a_slope_under_a_roof_at_its_heading(tmp_path):
+    ramp = '<geom type="box" size="2 2 .5" pos="5 2 .3" euler="0 -12 0"/>'
+    path = scene(tmp_path, FLOOR + ramp + '<geom type="box" size="9 9 .1" pos="0 0 2.5"/>')
+    with VirtualGo2(SimConfig(scene=path, start=(5, 2, 90))) as robot:
+        truth = robot.truth()
+    assert truth.position == pytest.approx([5, 2, 0.89], abs=0.04)
+    assert np.degrees(roll_pitch_yaw(truth.quaternion)) == pytest.approx([-12, 0, 90], abs=6)
+    with pytest.raises(InputError, match=r"cannot lie at x 0\.8.*--start"):
+        require_backend(SimConfig(scene=scene(tmp_path, WALL), start=(0.8, 0)))
+
+
+def test_a_start_far_out_on_a_repeating_terrain():
+    with VirtualGo2(SimConfig(terrain="slope", start=(130, 0, 180))) as robot:
+        position = robot.truth().position
+        assert position[2] - robot.terrain.height(*position[:2]) == pytest.approx(0.08, abs=0.02)
+
+
+@pytest.mark.parametrize("form", ["L", "RGB", "RGBA", "P", "16 bits", "floats", "integers"])
+def test_a_height_map_is_seen_from_above_however_it_was_saved(tmp_path, form):
+    grey = np.array([[0, 51, 255], [102, 0, 0]], np.uint8)
+    path, scale = tmp_path / ("map.npy" if form in ("floats", "integers") else "map.PNG"), (2, 0.5)
+    if form == "floats":
+        scale = (2,)
+        np.save(path, np.asfortranarray(grey / 510).astype(">f4"))
+    elif form == "integers":
+        scale = (2, 0.5 / 255)
+        np.save(path, grey.astype(np.int16))
+    elif form == "16 bits":
+        Image.fromarray(grey.astype(np.uint16) * 257).save(path)
+    else:
+        Image.fromarray(grey).convert(form).save(path)
+    terrain = make_terrain(SimConfig(scene=path, scene_scale=scale))
+    points = np.array([[-2, 1], [0, 1], [2, 1], [-2, -1], [9, 9]])
+    assert terrain.heights(points) == pytest.approx([0, 0.1, 0.5, 0.2, -0.002], abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "scale", "message"),
+    [
+        ("a.npy", np.zeros((3, 3)), None, "needs its scale"),
+        ("a.npy", np.zeros((3, 3), int), (0.1,), "needs its scale"),
+        ("a.npy", np.zeros((3, 3, 3)), (0.1,), "is 3 by 3 by 3"),
+        ("a.npy", np.zeros((2300, 2300), bool), (0.1, 1), "limit of 5,000,000"),
+        ("a.npy", np.full((3, 3), np.nan), (0.1,), "Fill its holes"),
+        ("a.npy", -9999 * np.eye(3), (0.1,), "stands for a hole"),
+        ("a.npy", np.full((3, 3), None), (0.1,), "not an array of numbers"),
+        ("a.npy", "", (0.1,), "not an array of numbers"),
+        ("a.png", Image.new("RGB", (3, 3), "red"), (0.1, 1), "colour"),
+        ("a.png", Image.new("L", (3, 3)), (0.1,), "height of white"),
+        ("a.png", "text", (0.1, 1), "not a usable PNG"),
+        ("a.xml", "<mujoco/>", (0.1,), "its own sizes"),
+        ("a.stl", "solid", None, "an MJCF"),
+        ("a.xml", CROWD, None, "limit"),
+    ],
+    ids=range(14),
+)
+def test_a_bad_scene_is_refused_with_its_cause(tmp_path, name, content, scale, message):
+    path = tmp_path / name
+    if isinstance(content, str):
+        path.write_text(content)
+    else:
+        np.save(path, content) if isinstance(content, np.ndarray) else content.save(path)
+    with pytest.raises(InputError, match=message):
+        require_backend(SimConfig(scene=path, scene_scale=scale))
+
+
+def test_preflight_walks_a_configs_scene_and_a_suites_and_keeps_its_floor_clear(tmp_path, walker):
+    path = scene(tmp_path, FLOOR + WALL)
+    (tmp_path / "run.yaml").write_text("sim: {scene: scene.xml, start: [-3, 0], model: robot.xml}")
+    model(tmp_path, WALL)
+    candidate = Candidate("", walker.to_bytes(), read_config(tmp_path / "run.yaml"), tmp_path)
+    own = candidate.conditions(read_suite(find_suite("default")))["own scene"]
+    for condition, start in (own, (-3, 0)), (Condition(scene="scene.xml"), (0, 0, 0)):
+        sim = candidate.walk("", condition, 3).config.sim
+        assert (sim.scene, sim.start, condition.required) == (path, start, True)
+    assert make_terrain(candidate.tours()[0].config.sim).solids == ()
