@@ -19,6 +19,9 @@ def sim(
     config: options.ConfigFile = None,
     simulator: options.Simulator = None,
     terrain: options.Terrain = None,
+    scene: options.Scene = None,
+    scene_scale: options.SceneScale = None,
+    start: options.Start = None,
     payload: options.Payload = None,
     seed: options.Seed = None,
     variation: options.Variation = None,
@@ -51,6 +54,7 @@ def sim(
     if duration is not None and not duration > 0:
         raise InputError(f"--duration: give a time above 0 s, not {duration}.")
     virtual = {"terrain": terrain, "seed": seed, "variation": variation, "model": model}
+    virtual |= {"scene": scene, "scene_scale": scene_scale, "start": start}
     changes = options.simulated_world(fault, backend=simulator, payload=payload, **virtual)
     settings = read_config(config).overridden(changes, "command line")
     settings = settings.suspended() if suspended else settings
