@@ -34,7 +34,6 @@ from surefoot.sim2real.robot.vitals import Vitals, healthy_state
 from surefoot.sim2real.sim_config import SimConfig
 from surefoot.trials.records import Truth
 
-_LYING_HEIGHT = 0.11  # m, of the base origin: just clear of the ground
 _HANGING_POSE = np.ravel([[-0.8 * side, 0.39, -1.2] for side in SIDE])  # rad: where limp legs rest
 _SETTLING_STEPS = 250
 _SLOW_STEPS = 50  # between updates of heat, battery and the terrain's tile
@@ -76,7 +75,8 @@ class VirtualGo2:
         self.downlink: Callable[[bytes], bytes | None] | None = None  # drops or delays it
 
         pose = _HANGING_POSE if config.suspended else RESTING_POSE
-        self.physics.place(np.array([0.0, 0.0, _LYING_HEIGHT]), np.array([1.0, 0, 0, 0]), pose)
+        self.physics.centre_terrain(*self.terrain.tile_centre(*config.start[:2]))
+        self.physics.place(*self.terrain.lying_pose(config.start), pose)
         for _ in range(_SETTLING_STEPS):
             self.physics.step()
         # Load the compiled code now, not in the first tick.

@@ -108,7 +108,7 @@ class Terrain:
 
         turn = Rotation.from_euler("z", degrees, degrees=True)
         points = _FOOTPRINT @ turn.as_matrix()[:2, :2].T + [x, y]
-        ground = self.heights(points, -math.inf)
+        ground = self.heights(points, math.inf if self.period else -math.inf)
         while ((higher := self.heights(points, ground.max() + _HEADROOM)) > ground).any():
             ground = higher  # up through a stack, but not onto a roof
         plane = np.column_stack([_FOOTPRINT, np.ones(len(ground))])

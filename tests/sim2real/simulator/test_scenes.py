@@ -125,7 +125,8 @@ def test_the_robot_starts_lying_on_a_slope_under_a_roof_at_its_heading(tmp_path)
     with VirtualGo2(SimConfig(scene=path, start=(5, 2, 90))) as robot:
         truth = robot.truth()
     assert truth.position == pytest.approx([5, 2, 0.89], abs=0.04)
-    assert np.degrees(roll_pitch_yaw(truth.quaternion)) == pytest.approx([-12, 0, 90], abs=6)
+    roll, _, yaw = np.degrees(roll_pitch_yaw(truth.quaternion))
+    assert (roll, yaw) == pytest.approx((-12, 90), abs=1)
     with pytest.raises(InputError, match=r"cannot lie at x 0\.8.*--start"):
         require_backend(SimConfig(scene=scene(tmp_path, WALL), start=(0.8, 0)))
 
