@@ -41,12 +41,13 @@ def shadow(
 def remote(
     robot: options.Robot = None, attach: options.Attach = None, duration: Listen = 20.0
 ) -> None:
-    """2. See whether the robot notices a lost remote, sending nothing."""
+    """2. See how the robot reports an idle remote and a lost one, sending nothing."""
     from surefoot.deploy.bringup import listening
     from surefoot.deploy.link.endpoints import Link
 
     with Link(_network(robot, attach)) as link:
-        print("With the robot lying damped, hold the left stick forward and switch the remote off.")
+        print("With the robot lying damped and the remote on, leave the remote alone for 3 s.")
+        print("Then hold the left stick forward, and switch the remote off.", flush=True)
         _conclude(listening.remote_switched_off(listening.states_from(link, duration)))
 
 

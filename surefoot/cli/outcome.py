@@ -7,7 +7,11 @@ from contextlib import suppress
 
 from surefoot.deploy.run import Outcome
 from surefoot.safety.faults import Fault
-from surefoot.trials.summary import SETTLING, UNKNOWN, Summary
+from surefoot.safety.modes import Refusal
+from surefoot.trials.endings import UNKNOWN
+from surefoot.trials.summary import SETTLING, Summary
+
+_FALLS = {"rollover": "ROLLED OVER", "collapse": "COLLAPSED"}
 
 
 def conclude(outcome: Outcome, as_json: bool) -> None:
@@ -22,10 +26,15 @@ def _describe(summary: Summary) -> str:
         return "-" if summary[key] is None else format(summary[key], style)
 
     reason = summary["stop_reason"]
-    ending = f"stopped ({reason}): {_explain(reason)}" if reason else "ended normally"
+    fall = next((text for kind, text in _FALLS.items() if summary[kind]), None)
+    stop = reason and f"stopped ({reason}): {summary['stop_detail'] or _explain(reason)}"
+    ending = ", and ".join(filter(None, (fall, stop))) or "ended normally"
     rows = [("Run", f"walked {summary['walk_seconds']:.1f} s and {ending}")]
-    if summary["fell"]:
-        rows.append(("", "THE ROBOT FELL"))
+    if summary["scrape"]:
+        rows.append(("Also seen", "the trunk scraped the ground, and the robot walked on"))
+    rows += [("Refused", Refusal[name.upper()].explanation) for name in summary["refusals"]]
+    if summary["hint"]:
+        rows.append(("Hint", summary["hint"]))
     rows += [("Also seen", _explain(fault)) for fault in summary["faults"] if fault != reason]
     if summary["vx_mean"] is None:
         rows.append(("Speed", f"not scored: a walk's first {SETTLING:g} s do not count"))

@@ -21,6 +21,7 @@ from surefoot.deploy.target import Target
 from surefoot.errors import InputError, SurefootError
 from surefoot.policy_export.policy import Policy
 from surefoot.safety.faults import Fault
+from surefoot.safety.modes import Refusal
 from surefoot.trials.header import Header
 from surefoot.trials.recorder import Recorder
 from surefoot.trials.summary import UNKNOWN, Summary, summarise_log
@@ -143,7 +144,8 @@ class Deployment:
             summary["faults"] = list(dict.fromkeys([*summary["faults"], Fault.LOG_FAILING.label]))
             summary["log_dropped"] = ending.dropped
         elif self.mission.unattended and not (summary["walk_seconds"] or summary["stop_reason"]):
-            never = SurefootError("The robot never walked. It must be upright, sticks centred.")
+            why = Refusal(ending.last_tick.refusal if ending.last_tick else 0)
+            never = SurefootError(f"The robot never walked: {why.explanation}.")
             return Outcome(summary, ending.errors or [never])
         return Outcome(summary, ending.errors)
 

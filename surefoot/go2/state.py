@@ -20,7 +20,7 @@ MOTION_SLOTS = np.concatenate(
     + [LOW_STATE.slots("motor_state", f)[:12] for f in ("q", "dq", "tau_est")]
 )
 _FOOT_FORCE = 2 * int(LOW_STATE.slots("foot_force")[0])
-_TICK = 4 * int(LOW_STATE.slots("tick"))
+TICK_BYTES = slice(4 * int(LOW_STATE.slots("tick")), 4 * int(LOW_STATE.slots("tick")) + 4)
 _BOARD_FLAGS = int(LOW_STATE.slots("bit_flag"))
 _MOTOR_ERRORS = itemgetter(*LOW_STATE.slots("motor_state", "reserve")[:12, 0].tolist())
 _REMOTE = int(LOW_STATE.slots("wireless_remote")[0])
@@ -39,7 +39,7 @@ class RobotState:
         self.data = data
         with np.errstate(invalid="ignore"):  # widening a signalling NaN warns
             self.motion: Array = np.frombuffer(data, "<f4")[MOTION_SLOTS].astype(np.float64)
-        self.tick = int.from_bytes(data[_TICK : _TICK + 4], "little")
+        self.tick = int.from_bytes(data[TICK_BYTES], "little")
 
     @property
     def quaternion(self) -> Array:

@@ -57,6 +57,9 @@ def _reduce(trial: Trial) -> dict[str, Table]:
         "guard": table_of(
             **_pick(guard, *_TIMING, "slowing", "faults", "wanted", "velocity"),
             **{name: guard[name].astype(np.int16) for name in ("mode", "response", "stop_reason")},
+            refusal=guard["refusal"].astype(np.int16),
+            joint=guard["stop_joint"].astype(np.int16),
+            value=guard["stop_value"].astype(np.float32),
             collapsed=(guard["height"] < _COLLAPSED) & (guard["estimate_health"] >= HEALTHY),
         ),
         "policy": table_of(**_pick(trial.policy, *_TIMING, "active", "applied")),

@@ -5,13 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from surefoot.arrays import Array
-from surefoot.safety.faults import Fault, faults_in
+from surefoot.safety.faults import faults_in
 from surefoot.safety.modes import Mode
 from surefoot.supervisor.config import PERIOD as SUPERVISOR_PERIOD
-from surefoot.trials.events import label_of
+from surefoot.trials.endings import FALLEN_TILT, UNKNOWN, advice, falls, first_stop
 from surefoot.trials.metrics import (
     command_smoothness,
     cost_of_transport,
@@ -22,16 +20,15 @@ from surefoot.trials.metrics import (
 )
 from surefoot.trials.reader import read_pieces
 from surefoot.trials.signals import Signals, signals_of
+from surefoot.trials.spans import Spans, spans_of, within
 from surefoot.trials.tables import Table, latest
 from surefoot.trials.trial import Trial
 
 SETTLING = 2.0  # s at the start of each walk that are not scored
-FALLEN_TILT = math.radians(60)
 SHORTEST_RATE = 1.99  # s. Over less, one tick more or fewer moves a rate by over 0.5 Hz.
-UNKNOWN = "unknown"  # the `stop_reason` of a log that shows no stop, but may have lost one
 
 Summary = dict[str, Any]
-Spans = Array  # (n, 2): start and end times, in order
+__all__ = ["FALLEN_TILT", "UNKNOWN", "Spans", "spans_of", "within"]
 
 
 def summarise(trial: Trial) -> Summary:
@@ -59,14 +56,10 @@ def summarise_signals(signals: Signals) -> Summary:
     walks = walks_of(guard)
     scored = walks + np.array([SETTLING, 0.0])
     scored = scored[scored[:, 0] < scored[:, 1]]
-    walking = spans_of(guard["time"], guard["mode"] == Mode.WALKING)
-    # Each ends at its last tick: while a guard is frozen, the robot is damped and sinks.
-    walking[:, 1] = guard["time"][latest(guard["time"], walking[:, 1] - 1e-7)]
-    grounded = motion["trunk_contact"] & within(motion["time"], walking)
-    fell = bool(np.any(motion["tilt"] > FALLEN_TILT) or grounded.any())
-    summary = {
-        "fell": fell or (None if signals.losses.signals else False),
-        **_first_stop(signals),
+    summary: Summary = {
+        **falls(signals),
+        **first_stop(signals),
+        **advice(signals, scored),
         "faults": [fault.label for fault in faults_in(int(np.bitwise_or.reduce(guard["faults"])))],
         "speed_source": "truth" if signals.true_motion else "estimate",
         "walk_seconds": _duration(walks),
@@ -84,36 +77,9 @@ def summarise_signals(signals: Signals) -> Summary:
     return summary
 
 
-def _first_stop(signals: Signals) -> Summary:
-    guard = signals.guard
-    stops = np.flatnonzero(guard["stop_reason"])
-    if not len(stops):
-        return {"stop_reason": UNKNOWN if signals.losses.signals else None, "stop_time": None}
-    stop = guard[stops[0]]
-    seen_beginning = stop["sequence"] == (guard["sequence"][stops[0] - 1] + 1 if stops[0] else 0)
-    return {
-        "stop_reason": label_of(Fault, int(stop["stop_reason"])),
-        "stop_time": float(stop["time"]) if seen_beginning else None,
-    }
-
-
 def walks_of(guard: Table) -> Spans:
     """When the robot was walking, less the slowing to a stand that ends each walk."""
     return spans_of(guard["time"], (guard["mode"] == Mode.WALKING) & ~guard["slowing"])
-
-
-def spans_of(time: Array, holds: NDArray[np.bool_]) -> Spans:
-    """When a condition held."""
-    edges = np.flatnonzero(np.diff(holds, prepend=False, append=False))
-    spans: Spans = time[np.minimum(edges, len(time) - 1)].reshape(-1, 2)
-    return spans
-
-
-def within(time: Array, spans: Spans) -> NDArray[np.bool_]:
-    """Which times lie in a span, its start included and its end not."""
-    # The margin keeps rounding from deciding for a time that lies on an edge.
-    inside: NDArray[np.bool_] = np.searchsorted(spans.ravel() - 1e-7, time) % 2 == 1
-    return inside
 
 
 def _duration(spans: Spans) -> float:

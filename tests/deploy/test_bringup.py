@@ -34,7 +34,7 @@ def test_shadow_tells_a_calm_policy_from_a_wild_one_and_needs_a_standing_robot(w
 @pytest.mark.parametrize(
     ("before", "after", "verdict"),
     [
-        (Remote(left_y=1), None, "reports a lost remote"),
+        (Remote(left_y=1), None, "idle_remote: silent"),
         (Remote(left_y=1), Remote(left_y=1), "keeps repeating"),
         (Remote(left_y=1), Remote(), "centred sticks"),
         (None, None, "never seen"),
@@ -42,7 +42,13 @@ def test_shadow_tells_a_calm_policy_from_a_wild_one_and_needs_a_standing_robot(w
 )
 def test_what_a_lost_remote_looks_like(before, after, verdict):
     finding = remote_switched_off(still(remote=before) + still(remote=after))
-    assert verdict in finding.text and finding.passed == ("lost" in verdict)
+    assert verdict in finding.text and finding.passed == ("silent" in verdict)
+
+
+def test_a_remote_that_sends_while_idle_is_told_apart():
+    remotes = [Remote()] * 15 + [Remote(left_y=1), None]
+    finding = remote_switched_off((n / 10, make_state(remote=r)) for n, r in enumerate(remotes))
+    assert finding.passed and "idle_remote: sends" in finding.text
 
 
 def test_the_wiggle_finds_a_dead_motor_and_swapped_ones():

@@ -69,12 +69,27 @@ def test_a_tilt_at_any_time_is_a_fall(stream, degrees, fell):
     assert summarise(true)["fell"] is summarise(sensed)["fell"] is fell
 
 
-@pytest.mark.parametrize(("time", "fell"), [(0.5, False), (1.5, True)])
-def test_the_trunk_on_the_ground_is_a_fall_only_while_walking(stream, time, fell):
+@pytest.mark.parametrize(
+    ("start", "end", "kinds"),
+    [(0.2, 0.9, []), (1.5, 1.57, ["scrape"]), (1.5, 2.0, ["fell", "collapse"])],
+)
+def test_the_trunk_on_the_ground_is_a_fall_only_if_it_stays_there_in_a_walk(
+    stream, start, end, kinds
+):
     true, sensed = trial_of(stream), trial_of(m for m in stream if m[0] != "/truth")
-    true.truth["trunk_contact"][round(100 * time)] = True
-    sensed.guard["height"][round(500 * time)] = 0.08
-    assert summarise(true)["fell"] is summarise(sensed)["fell"] is fell
+    true.truth["trunk_contact"][round(100 * start) : round(100 * end)] = True
+    sensed.guard["height"][round(500 * start) : round(500 * end)] = 0.08
+    for summary in map(summarise, (true, sensed)):
+        assert [k for k in ("fell", "rollover", "collapse", "scrape") if summary[k]] == kinds
+
+
+def test_a_policy_that_never_moves_gets_a_hint_and_a_refusal_is_named(stream):
+    trial = trial_of(stream)
+    assert (summarise(trial)["hint"], summarise(trial)["refusals"]) == (None, [])
+    trial.truth["velocity"] *= 0.1
+    trial.guard["refusal"][9] = 2
+    summary = summarise(trial)
+    assert "barely moved" in summary["hint"] and summary["refusals"] == ["not_upright"]
 
 
 def test_a_stop_is_named_and_a_short_walk_has_rates_if_it_lasts_two_seconds():

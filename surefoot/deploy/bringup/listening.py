@@ -1,37 +1,54 @@
 """Steps that only listen: the policy in shadow, and the remote being switched off."""
 
 from collections.abc import Iterable, Iterator
+from time import monotonic
 
 import numpy as np
 
 from surefoot.arrays import Array
 from surefoot.deploy.bringup.finding import Finding
 from surefoot.deploy.link.endpoints import LOWSTATE_TOPIC, Link
-from surefoot.deploy.link.listening import wait_for_state
+from surefoot.deploy.link.listening import DISCOVERY_S, wait_for_state
+from surefoot.deploy.link.stamping import Stamper
 from surefoot.deploy.loops.policy import senses_of
 from surefoot.deploy.operator.source import STILL
+from surefoot.deploy.target import Target
 from surefoot.estimation.config import EstimatorConfig
 from surefoot.estimation.estimator import Estimator
 from surefoot.go2.joints import JOINT_NAMES
 from surefoot.go2.state import RobotState, ticks_between
 from surefoot.policy_export.policy import Policy
-from surefoot.safety.remote_checks import DEAD_ZONE
+from surefoot.safety.config import IdleRemote
+from surefoot.safety.remote_checks import DEAD_ZONE, RemoteChecks
 from surefoot.safety.target_checks import WILD_STEP
 
 Timed = tuple[float, RobotState]  # s since the first state, by the robot's clock
 STANDING_TOLERANCE = 0.6  # rad from the policy's default pose
 STATE_TIMEOUT = 1.0  # s
+_SENDS = (
+    "An idle remote is reported, and a lost one is not, so the guard will stop for a lost remote.\n"
+    "For the config:  safety: {idle_remote: sends}"
+)
+_SILENT = (
+    "An idle remote reads as zeros, like a lost one. Losing it centres the sticks and releases\n"
+    "R1, so the robot stops walking, but nothing warns you that its e-stop is gone.\n"
+    "For the config:  safety: {idle_remote: silent}"
+)
 
 
 def states_from(link: Link, seconds: float) -> Iterator[Timed]:
-    reader = link.reader(LOWSTATE_TOPIC)
-    state = first = wait_for_state(link, reader)
+    reader, stamper = link.reader(LOWSTATE_TOPIC), Stamper(link.network.target == Target.REAL)
+
+    def take(timeout: float) -> RobotState:
+        return RobotState(stamper.stamp(wait_for_state(link, reader, timeout).data, monotonic()))
+
+    state = first = take(DISCOVERY_S)
     # The count ends it too, should the robot's clock be stuck.
     for _ in range(int(2000 * seconds)):
         if (time := ticks_between(first.tick, state.tick) / 1000) > seconds:
             return
         yield time, state
-        state = wait_for_state(link, reader, STATE_TIMEOUT)
+        state = take(STATE_TIMEOUT)
 
 
 def shadow(states: Iterable[Timed], policy: Policy) -> Finding:
@@ -61,12 +78,14 @@ def shadow(states: Iterable[Timed], policy: Policy) -> Finding:
 
 
 def remote_switched_off(states: Iterable[Timed]) -> Finding:
-    """What the robot reports when its remote goes off while a stick is held forward."""
-    held = False
-    for _, state in states:
+    """What the robot reports of a remote that idles, then goes off with a stick held forward."""
+    held, checks, before = False, RemoteChecks(IdleRemote.AUTO), 0.0
+    for time, state in states:
         remote = state.remote
+        checks.step(remote, time - before)
+        before = time
         if remote is None and held:
-            return Finding(True, "The robot reports a lost remote, so the guard will stop for one.")
+            return Finding(True, _SENDS if checks.sends_when_idle else _SILENT)
         held = held or (remote is not None and remote.left_y > DEAD_ZONE)
     if not held:
         return Finding(False, "The left stick was never seen forward. Pair the remote, and repeat.")

@@ -20,8 +20,8 @@ from surefoot.deploy.mission import Mission
 from surefoot.deploy.operator import keyboard
 from surefoot.go2.joints import JOINT_NAMES
 from surefoot.go2.state import RobotState
-from surefoot.safety.faults import Fault, faults_in
-from surefoot.safety.modes import Mode
+from surefoot.safety.faults import Evidence, Fault, explain, faults_in
+from surefoot.safety.modes import Mode, Refusal
 from surefoot.trials.records import GuardTick
 
 REFRESH = 0.25  # s
@@ -33,6 +33,7 @@ _RATES: dict[str, str] = {
 _NEXT_STEP = {
     Mode.IDLE: "L2+A stands the robot up",
     Mode.STANDING: "Start walks, with the sticks centred; L2+A lies down",
+    Mode.BALANCING: "The policy holds the robot on uneven ground. Start walks; L2+A lies down",
     Mode.WALKING: "L2+A stops walking; L2+B is the e-stop",
 }
 
@@ -54,7 +55,7 @@ class StatusView:
             return Panel("Waiting for the robot's state", title="surefoot", width=80)
         rows = Table.grid(padding=(0, 2))
         rows.add_column(style="dim")
-        mode = "slowing" if guard.slowing else Mode(guard.mode).name.lower().replace("_", " ")
+        mode = "slowing" if guard.slowing else Mode(guard.mode).label
         rows.add_row("mode", Text(mode, "bold red" if guard.stop_reason else "bold green"))
         rows.add_row("", Text("vx m/s  vy m/s  wz rad/s", "dim"))
         rows.add_row("wanted", _velocity(*guard.wanted))
@@ -63,7 +64,10 @@ class StatusView:
         rows.add_row("rates", self._rates())
         rows.add_row("robot", _condition(state))
         if guard.stop_reason:
-            rows.add_row("stopped", Text(Fault(guard.stop_reason).explanation, "bold red"))
+            why = explain(Fault(guard.stop_reason), Evidence(guard.stop_joint, guard.stop_value))
+            rows.add_row("stopped", Text(why, "bold red"))
+        if guard.refusal:
+            rows.add_row("refused", Text(Refusal(guard.refusal).explanation, "yellow"))
         for fault in faults_in(guard.faults & ~(1 << guard.stop_reason)):
             rows.add_row("warning", Text(fault.explanation, "yellow"))
         if not self._mission.unattended:

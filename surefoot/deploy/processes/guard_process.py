@@ -5,6 +5,7 @@ from surefoot.deploy.ipc.exchange import Exchange
 from surefoot.deploy.ipc.latch import Latch
 from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, LOWSTATE_TOPIC, Link, Reader, Writer
 from surefoot.deploy.link.listening import wait_for_state
+from surefoot.deploy.link.stamping import Stamper
 from surefoot.deploy.loops.guard import DAMPING_MESSAGE, GuardLoop
 from surefoot.deploy.processes import realtime
 from surefoot.deploy.processes.damping import damp
@@ -51,10 +52,11 @@ def _drive(session: Session, guard: GuardLoop, link: Link, states: Reader, write
     lowstate = exchange.rings[channels.LOWSTATE]
     state: bytes | None = wait_for_state(link, states).data
     last_tick, contested_until = exchange.now(), 0.0
+    stamper = Stamper(session.mission.hardware)
     while not (guard.finished or latch.ended):
         now = exchange.now()
         if state is not None and LOW_STATE.matches(state):
-            lowstate.publish(now, state)
+            lowstate.publish(now, stamper.stamp(state, now))
         message = guard.command(now, latch.alarms | (now < contested_until) << Fault.SECOND_WRITER)
         if message is not None:
             send(message, now, latch, writer, exchange)

@@ -1,0 +1,86 @@
+"""How a run ended: falls by kind, the first stop, and advice."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from surefoot.arrays import Array
+from surefoot.safety.faults import Evidence, Fault, explain
+from surefoot.safety.modes import POLICY_DRIVES, Mode, Refusal
+from surefoot.trials.events import label_of
+from surefoot.trials.signals import Signals
+from surefoot.trials.spans import Spans, spans_of, within
+from surefoot.trials.tables import latest
+
+FALLEN_TILT = math.radians(60)
+COLLAPSE_TIME = 0.4  # s of the trunk on the ground under a policy; less is a scrape
+UNKNOWN = "unknown"  # the `stop_reason` of a log that shows no stop, but may have lost one
+ASKED_TO_MOVE, BARELY_MOVING = 0.15, 0.15  # m/s, and the share of it that counts as standing still
+
+
+def falls(signals: Signals) -> dict[str, bool | None]:
+    """A rollover and a collapse are falls, and a scrape is not. None where the log has a gap."""
+    guard, motion = signals.guard, signals.motion
+    driven = spans_of(guard["time"], np.isin(guard["mode"], list(POLICY_DRIVES)))
+    # Each ends at its last tick: while a guard is frozen, the robot is damped and sinks.
+    driven[:, 1] = guard["time"][latest(guard["time"], driven[:, 1] - 1e-7)]
+    grounded = spans_of(motion["time"], motion["trunk_contact"] & within(motion["time"], driven))
+    rollover = bool(np.any(motion["tilt"] > FALLEN_TILT))
+    collapse = (
+        not rollover
+        and bool(
+            np.any(np.diff(grounded) >= COLLAPSE_TIME)
+            or np.any(guard["stop_reason"] == Fault.COLLAPSED)
+            # A stop that finds the trunk on the ground cuts the contact short, and not the fall.
+            or np.any(np.abs(grounded[:, 1:] - _damped_at(signals)) < 0.02)
+        )
+    )
+    fell = rollover or collapse
+    kinds = {"fell": fell, "rollover": rollover, "collapse": collapse}
+    kinds["scrape"] = len(grounded) > 0 and not fell
+    return {
+        kind: seen or (None if signals.losses.signals else False) for kind, seen in kinds.items()
+    }
+
+
+def _damped_at(signals: Signals) -> Array:
+    return spans_of(signals.guard["time"], signals.guard["mode"] == Mode.DAMPED)[:, 0]
+
+
+def first_stop(signals: Signals) -> dict[str, Any]:
+    guard = signals.guard
+    stops = np.flatnonzero(guard["stop_reason"])
+    if not len(stops):
+        reason = UNKNOWN if signals.losses.signals else None
+        return {"stop_reason": reason, "stop_time": None, "stop_detail": None}
+    stop = guard[stops[0]]
+    seen_beginning = stop["sequence"] == (guard["sequence"][stops[0] - 1] + 1 if stops[0] else 0)
+    number, evidence = int(stop["stop_reason"]), Evidence(int(stop["joint"]), float(stop["value"]))
+    return {
+        "stop_reason": label_of(Fault, number),
+        "stop_time": float(stop["time"]) if seen_beginning else None,
+        "stop_detail": explain(Fault(number), evidence) if number in set(Fault) else None,
+    }
+
+
+def advice(signals: Signals, scored: Spans) -> dict[str, Any]:
+    """The requests that were refused, and a hint for a policy that never moved."""
+    guard, motion = signals.guard, signals.motion[within(signals.motion["time"], scored)]
+    wanted = guard["wanted"][latest(guard["time"], motion["time"]), :2]
+    speed = np.linalg.norm(wanted, axis=1)
+    asked = speed >= ASKED_TO_MOVE
+    progress = np.vecdot(wanted, motion["velocity"][:, :2])[asked].sum()
+    stuck = progress < BARELY_MOVING * np.square(speed[asked]).sum()
+    stuck &= not signals.header.config.get("sim", {}).get("suspended")
+    refused = set(np.unique(guard["refusal"]).tolist())
+    return {
+        "refusals": [each.name.lower() for each in Refusal if each and each in refused],
+        "hint": _NEVER_MOVED if stuck else None,
+    }
+
+
+_NEVER_MOVED = (
+    "The robot was told to walk and barely moved. If nothing blocked it, check the command's "
+    "scale, the observations' order and the period with `surefoot policy show`."
+)
