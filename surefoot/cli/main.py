@@ -1,5 +1,6 @@
 """The `surefoot` command."""
 
+import errno
 import os
 import sys
 
@@ -54,3 +55,9 @@ def main() -> None:
     except SurefootError as error:
         print(f"surefoot: {error}", file=sys.stderr)
         sys.exit(error.exit_status)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EACCES):
+            raise
+        where = error.filename or "this folder, the home folder, /tmp and /dev/shm"
+        print(f"surefoot: {error.strerror}. Check {where}.", file=sys.stderr)
+        sys.exit(1)

@@ -5,11 +5,11 @@ knows better, but has its own offset and gain, drifts, and is absent from some G
 """
 
 import numpy as np
-from numba import njit
 
 from surefoot.arrays import Array
 from surefoot.estimation.config import FootCalibration
 from surefoot.estimation.smoothing import follow, ramp
+from surefoot.kernels import njit
 
 # A foot's memory. Loads are from torque, in N; the rest is in the sensor's counts or in seconds.
 LOAD, COUNTS, ZERO, NOISE, FREE_TIME, PRESSED_COUNTS, PRESSED_LOAD, PRESSED_TIME = range(8)

@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from surefoot.arrays import Array
@@ -30,6 +29,7 @@ from surefoot.estimation.smoothing import ramp
 from surefoot.go2.body import FOOT_RADIUS, GRAVITY, IMU_POSITION, MASS
 from surefoot.go2.state import ACCELEROMETER, GYRO, PERIOD, RobotState
 from surefoot.go2.vectors import cross, dot, scale, subtract, vector_at
+from surefoot.kernels import njit
 
 _GYRO, _ACCELEROMETER = GYRO.start, ACCELEROMETER.start
 

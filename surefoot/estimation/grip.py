@@ -3,11 +3,11 @@
 import math
 
 import numpy as np
-from numba import njit
 
 from surefoot.arrays import Array
 from surefoot.estimation.smoothing import follow
 from surefoot.go2.vectors import Vector, dot, subtract, vector_at
+from surefoot.kernels import njit
 
 # A foot's memory: its smoothed velocity over the ground, the time since it touched down, and
 # the median scatter of that velocity from sample to sample.

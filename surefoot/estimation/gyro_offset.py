@@ -10,12 +10,12 @@ yaw may drift with the gyro: the odometer learns that part.
 import math
 
 import numpy as np
-from numba import njit
 
 from surefoot.arrays import Array
 from surefoot.estimation.smoothing import follow
 from surefoot.go2.state import GYRO
 from surefoot.go2.vectors import Vector, add, cross, dot, scale, subtract, vector_at
+from surefoot.kernels import njit
 
 # The memory: the offset, the last quaternion, and the seconds of samples behind the offset.
 OFFSET, LAST_W, LAST_XYZ, AVERAGED_TIME = 0, 3, 4, 7

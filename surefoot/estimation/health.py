@@ -1,11 +1,11 @@
 """Whether the velocity deserves trust: the legs carry the robot, grip, and agree with the IMU."""
 
 import numpy as np
-from numba import njit
 
 from surefoot.arrays import Array
 from surefoot.estimation.smoothing import follow, ramp
 from surefoot.go2.body import GRAVITY, MASS
+from surefoot.kernels import njit
 
 # The memory: the share of the robot's weight on its legs, and of the time with a foot that grips.
 SUPPORT, TRACTION = range(2)

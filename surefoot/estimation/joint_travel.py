@@ -6,10 +6,10 @@ on these, jitter would pick the samples and bias the velocity.
 """
 
 import numpy as np
-from numba import njit
 
 from surefoot.arrays import Array
 from surefoot.go2.vectors import Vector, add, dot, scale, subtract, vector_at
+from surefoot.kernels import njit
 
 CATCH_UP_TIME = 0.006  # s; shorter passes on more jitter, and longer more of the speeds' noise
 LARGEST_MISS = 0.02  # rad; past this an angle has jumped, or states were lost

@@ -9,11 +9,11 @@ three axes share one 2x2 covariance.
 """
 
 import numpy as np
-from numba import njit
 
 from surefoot.arrays import Array
 from surefoot.go2.state import PERIOD
 from surefoot.go2.vectors import Vector, cross, dot, subtract, vector_at
+from surefoot.kernels import njit
 
 # The filter's memory: three vectors, then the covariance.
 VELOCITY, BIAS, LAST_ACCELERATION = 0, 3, 6

@@ -2,17 +2,16 @@
 
 import math
 
-from numba import njit
-
 from surefoot.arrays import Array
 from surefoot.go2.body import FOOT_RADIUS, IMU_POSITION
 from surefoot.go2.kinematics import leg_kinematics, solve
 from surefoot.go2.rotations import downward
 from surefoot.go2.state import JOINT_DQ, JOINT_Q, JOINT_TAU
 from surefoot.go2.vectors import Vector, add, cross, dot, scale, subtract, vector_at
+from surefoot.kernels import njit
 
 _Q, _DQ, _TAU = JOINT_Q.start, JOINT_DQ.start, JOINT_TAU.start
-_downward = njit(downward)
+_downward = njit()(downward)
 
 MAX_LOAD = 500.0  # N; near a singular pose a small torque implies any load
 ROLLING_RADIUS = FOOT_RADIUS - 0.0012  # m: a loaded rubber foot is squashed

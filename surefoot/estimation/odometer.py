@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from numba import njit
 
 from surefoot.arrays import Array
 from surefoot.estimation.clock import StateClock
@@ -13,6 +12,7 @@ from surefoot.estimation.odometry import PlanarPose
 from surefoot.estimation.yaw_drift import DRIFT, TIME, VARIANCE, new_yaw_drift, step_yaw_drift
 from surefoot.go2.state import PERIOD, RobotState
 from surefoot.go2.vectors import add, cross, scale, vector_at
+from surefoot.kernels import njit
 
 # The memory: the pose and the last reported yaw; then the covariance of the pose's error, within
 # itself and with the drift's.

@@ -1,6 +1,6 @@
 """Soft thresholds and low-pass filters, for compiled code."""
 
-from numba import njit
+from surefoot.kernels import njit
 
 
 @njit(cache=True, error_model="numpy")

@@ -10,13 +10,13 @@ The feet count only while they stand: the limp legs of a lying robot creep, and 
 import math
 
 import numpy as np
-from numba import njit
 
 from surefoot.arrays import Array
 from surefoot.estimation.legs import LYING_DEPTH, joints_of, upward
 from surefoot.go2.kinematics import leg_kinematics
 from surefoot.go2.state import JOINT_Q
 from surefoot.go2.vectors import add, cross, dot, scale, subtract, vector_at
+from surefoot.kernels import njit
 
 # The memory: the drift and its variance; the spell's length so far, and the reported turn and the
 # least contact in it; and the upward vector and the joint angles at its start.

@@ -6,12 +6,12 @@ The `leg_*` kernels take one leg and return tuples, so compiled callers allocate
 import math
 
 import numpy as np
-from numba import njit
 
 from surefoot.arrays import Array
 from surefoot.go2.body import CALF_LENGTH, HIP_LENGTH, HIP_POSITIONS, SIDE, THIGH_LENGTH
 from surefoot.go2.joints import LOWER, UPPER
 from surefoot.go2.vectors import Vector, add, cross, dot, scale, subtract, vector_at
+from surefoot.kernels import njit
 
 TOLERANCE = 1e-7  # m; a closed-form solution this near its target needs no refinement
 REFINEMENTS = 12

@@ -3,13 +3,13 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from surefoot.arrays import Array
 from surefoot.go2.kinematics import leg_kinematics, solve
 from surefoot.go2.rotations import projected_gravity
 from surefoot.go2.state import RobotState
 from surefoot.go2.vectors import dot, vector_at
+from surefoot.kernels import njit
 
 
 class Stance(NamedTuple):

@@ -1,8 +1,7 @@
 """3-vectors as tuples, for compiled code: they live in registers, where arrays would allocate."""
 
-from numba import njit
-
 from surefoot.arrays import Array
+from surefoot.kernels import njit
 
 Vector = tuple[float, float, float]
 

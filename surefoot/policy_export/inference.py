@@ -13,6 +13,8 @@ from surefoot.errors import InputError
 from surefoot.files import suggestion
 from surefoot.policy_export.description import RecurrentState
 
+onnxruntime.disable_telemetry_events()  # for a program that loaded it before `surefoot`
+
 Session = Any  # onnxruntime.InferenceSession, which has no type information
 Tensor = NDArray[np.float32]
 

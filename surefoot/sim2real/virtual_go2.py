@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import Callable
 from typing import Self
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
@@ -18,6 +17,7 @@ from surefoot.go2.layout import LOW_STATE
 from surefoot.go2.remote import ABSENT, Remote
 from surefoot.go2.rotations import roll_pitch_yaw
 from surefoot.go2.state import GYRO, JOINT_DQ, JOINT_Q, PERIOD, QUATERNION
+from surefoot.kernels import njit
 from surefoot.sim2real.physics.backends import make_physics
 from surefoot.sim2real.physics.interface import (
     FOOT_FORCE,
@@ -192,7 +192,7 @@ class VirtualGo2:
             self.physics.push(sum((wrench for _, wrench in self._pushes), np.zeros(6)))
 
 
-@numba.njit(cache=True)
+@njit(cache=True)
 def _drive(
     command: MotorCommand,
     readings: Array,

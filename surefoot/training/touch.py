@@ -7,11 +7,11 @@ can also be the upright faces of stairs, which a height field cannot.
 import math
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from surefoot.arrays import Array
 from surefoot.go2.vectors import Vector, add, cross, dot, scale, subtract
+from surefoot.kernels import njit
 from surefoot.training.terrains import CELL, CELLS
 
 _UP = (0.0, 0.0, 1.0)

@@ -5,13 +5,13 @@ import time
 import mujoco
 import numpy as np
 from mjbatch import Batch
-from numba import njit
 from numpy.typing import NDArray
 
 from surefoot.arrays import Array
 from surefoot.go2.body import FOOT_RADIUS
 from surefoot.go2.joints import LEGS
 from surefoot.go2.kinematics import foot_positions
+from surefoot.kernels import njit
 from surefoot.sim2real.physics.go2_model import JOINT_FRICTION, go2_mjcf
 from surefoot.sim2real.robot.actuator import motor_torque
 from surefoot.training.config import Randomisation

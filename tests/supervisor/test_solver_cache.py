@@ -32,7 +32,7 @@ def fake_compiler(folder, monkeypatch, script):
     monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
 
 
-def test_two_cold_starts_build_once_in_silence_and_a_warm_start_stays_light(
+def test_two_cold_starts_build_once_a_cut_solver_is_rebuilt_and_a_warm_start_stays_light(
     cache, tmp_path, monkeypatch
 ):
     path, calls = os.environ["PATH"], tmp_path / "calls"
@@ -42,6 +42,10 @@ def test_two_cold_starts_build_once_in_silence_and_a_warm_start_stays_light(
     assert [(start.communicate()[0], start.returncode) for start in starts] == [(b"", 0)] * 2
     assert calls.read_text() == "\n"
     assert {entry.name for entry in tmp_path.iterdir()} == {"cc", "calls", "my cache"}
+
+    os.truncate(next(cache.glob("*/solver.so")), 5000)  # loading it would be a bus error
+    subprocess.run(cold, check=True)
+    assert calls.read_text() == "\n\n"
 
     monkeypatch.setenv("PATH", "")
     subprocess.run([sys.executable, "-c", START], check=True)

@@ -69,6 +69,7 @@ class GuardLoop:
         self._motions = Motions(policy.standing_pose)
         self.machine = ModeMachine(estop_proven=not mission.hardware)
         self.has_driven = False
+        self.estimator_error: Exception | None = None  # the first, for the driver to report
         self._estimate, self._estimated_seq = _NO_ESTIMATE, -1
         self._now, self._consumed, self._alarms = 0.0, (-1, -1, -1), 0
         self._faults, self._evidence = 0, Evidence()
@@ -121,8 +122,8 @@ class GuardLoop:
                 offset = self._estimator.gyro_offset
                 self._pose = self._odometer.step(state, estimate, offset, self._now)
                 self._estimate = self._amend(estimate) if self._amend else estimate
-            except Exception:  # a broken estimator degrades the run and never disables a stop
-                self._estimate = _NO_ESTIMATE
+            except Exception as error:  # it degrades the run, and never disables a stop
+                self._estimate, self.estimator_error = _NO_ESTIMATE, self.estimator_error or error
         machine, estimate = self.machine, self._estimate
         return GuardTick(
             self._now,

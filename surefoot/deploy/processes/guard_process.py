@@ -34,6 +34,9 @@ def run(session: Session, _: None) -> None:
             if guard.has_driven:
                 damp(writer, 0.1)
                 return  # the watchdog goes on damping, and ends the run
+        finally:
+            if guard.estimator_error:  # only now: a traceback is read from the disk
+                session.report(guard.estimator_error, "The estimator")
     session.latch.end()
 
 

@@ -3,17 +3,17 @@
 Damping, dry friction and rotor inertia belong to the joints, so the physics engine applies them.
 """
 
-import numba
 import numpy as np
 
 from surefoot.arrays import Array
 from surefoot.go2.joints import MAX_SPEED, MAX_TORQUE
+from surefoot.kernels import njit
 
 # Unitree's curve for this motor holds full torque to 13.5 rad/s and reaches zero at 30.
 _FULL_TORQUE_SPEED = 0.45  # of MAX_SPEED
 
 
-@numba.njit(cache=True)
+@njit(cache=True)
 def limit_torque(wanted: Array, dq: Array) -> Array:
     """What the motors can give of `wanted`, N m. Speed takes from driving, never from braking."""
     headroom = (1.0 - np.sign(wanted) * dq / MAX_SPEED) / (1.0 - _FULL_TORQUE_SPEED)
@@ -22,7 +22,7 @@ def limit_torque(wanted: Array, dq: Array) -> Array:
     return torque
 
 
-@numba.njit(cache=True)
+@njit(cache=True)
 def motor_torque(targets: Array, kp: Array, kd: Array, q: Array, dq: Array) -> Array:
     """Torque of motors that hold `targets`, N m. Recompute it at every physics step."""
     return limit_torque(kp * (targets - q) - kd * dq, dq)

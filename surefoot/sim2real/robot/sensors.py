@@ -2,7 +2,6 @@
 
 import math
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,6 +18,7 @@ from surefoot.go2.state import (
     PERIOD,
     TICK_MODULUS,
 )
+from surefoot.kernels import njit
 from surefoot.sim2real.physics.interface import FOOT_FORCE
 from surefoot.sim2real.sim_config import SensorConfig
 
@@ -86,7 +86,7 @@ class Sensors:
         _write(self._message, readings, torque, errors, self._tilt, self._yaw, self._scale, tick)
 
 
-@numba.njit(cache=True)
+@njit(cache=True)
 def _write(
     message: NDArray[np.uint8],
     readings: Array,

@@ -17,6 +17,7 @@ from platformdirs import user_cache_path
 from surefoot.errors import SurefootError
 
 LIBRARY, SIZES = "solver.so", "sizes.json"
+_CHECKSUM = "sha256"
 NAME = "ocp"  # the prefix of every generated symbol
 
 
@@ -33,7 +34,7 @@ def solver_folder(problem: Path, arguments: Mapping[str, Any]) -> Path:
     for source in (problem, here / "formulation.py", here / "generate.py", runtime):
         digest.update(source.read_bytes())
     folder = user_cache_path("surefoot") / "solvers" / f"{problem.stem}-{digest.hexdigest()[:16]}"
-    if not folder.is_dir():
+    if not _is_whole(folder):
         try:
             _build_once(problem, encoded, folder)
         except OSError as error:
@@ -42,6 +43,19 @@ def solver_folder(problem: Path, arguments: Mapping[str, Any]) -> Path:
                 "Set XDG_CACHE_HOME to a folder that you can write to."
             ) from error
     return folder
+
+
+def _is_whole(folder: Path) -> bool:
+    """A power cut or a broken copy can leave a cut library, and loading one kills the process."""
+    try:
+        return (folder / _CHECKSUM).read_bytes() == _checksum(folder)
+    except OSError:
+        return False
+
+
+def _checksum(folder: Path) -> bytes:
+    contents = b"".join((folder / name).read_bytes() for name in (LIBRARY, SIZES))
+    return hashlib.sha256(contents).hexdigest().encode()
 
 
 def _build_once(problem: Path, arguments: str, folder: Path) -> None:
@@ -54,8 +68,9 @@ def _build_once(problem: Path, arguments: str, folder: Path) -> None:
         )
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
-        if folder.is_dir():
+        if _is_whole(folder):
             return
+        shutil.rmtree(folder, ignore_errors=True)
         with tempfile.TemporaryDirectory(dir=folder.parent) as staging:
             built = Path(staging, "built")
             # Its own process: acados prints and changes directory, and CasADi is large.
@@ -71,4 +86,5 @@ def _build_once(problem: Path, arguments: str, folder: Path) -> None:
                     "The supervisor's solver did not build. Check that cc compiles C programs "
                     f"(apt install gcc libc6-dev). The build said:\n{result.stderr[-1500:]}"
                 )
-            built.rename(folder)  # atomic, so a folder that exists is whole
+            (built / _CHECKSUM).write_bytes(_checksum(built))
+            built.rename(folder)
