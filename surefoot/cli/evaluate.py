@@ -79,8 +79,9 @@ def evaluate(
         return
 
     from surefoot.sim2real.experiments.reports.selection import make_report
-    from surefoot.sim2real.experiments.reports.writing import PAGE, plain, write_report
+    from surefoot.sim2real.experiments.reports.writing import PAGE, write_report
     from surefoot.sim2real.experiments.results import Results
+    from surefoot.trials.pages.spreadsheet import plain
 
     results = Results(plan, scores)
     report = make_report(results, workers)
@@ -91,6 +92,8 @@ def evaluate(
         return
     for grid in report.headlines:
         _show(grid)
+    for verdict in report.verdicts:
+        print(verdict.title, *verdict.lines, sep="\n  ", end="\n\n")
     print(f"{done}\nReport, with CSV files beside it: {page}")
 
 

@@ -85,3 +85,15 @@ def record(path, stream, **header):
         recorder.write(topic, sequence, time, data)
     recorder.close()
     return path
+
+
+def record_trial(path, trial, **header):
+    """A log of a trial's tables, which may have been edited."""
+    stream = [
+        (topic, *row)
+        for topic, table in trial.tables.items()
+        for row in zip(
+            table["sequence"].tolist(), table["time"], trial.messages(topic), strict=True
+        )
+    ]
+    return record(path, sorted(stream, key=lambda message: message[2]), **header)

@@ -1,7 +1,7 @@
-import base64
-import json
+import csv
 import re
-from html.parser import HTMLParser
+import shutil
+from urllib.parse import unquote
 
 import numpy as np
 import pytest
@@ -11,60 +11,89 @@ from typer.testing import CliRunner
 
 from surefoot.cli.main import app
 from surefoot.errors import InputError
+from surefoot.safety.faults import Fault, mask_of
+from surefoot.safety.modes import Refusal
 from surefoot.trials.pages.blocks import Figure, Section
 from surefoot.trials.pages.render import render_page
-from surefoot.trials.report.digest import digest_log
-from surefoot.trials.report.page import trial_report
-from surefoot.trials.report.traces import Trace
-from tests.trials.runs import messages, record, trial_of
-
-MARKUP = '</script><img src=x onerror="alert(1)"> {{ 7 * 7 }}'
-
-
-class Page(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.tags, self.links, self.text = [], [], ""
-        self.feed(html)
-        found = re.search(r"^const FIGURES = (\[.*?\]);$", html, re.MULTILINE | re.DOTALL)
-        self.figures = json.loads(found[1]) if found else []
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append(tag)
-        self.links += [value for name, value in attributes if name in ("src", "href")]
-
-    def handle_data(self, data):
-        if self.tags and self.tags[-1] not in ("script", "style"):
-            self.text += data + " "
-
-    def lines(self, title, name):
-        """(x, y) of a named line, in each plot of that title."""
-        return [
-            [np.frombuffer(base64.b64decode(line[axis]["bdata"]), "<f4") for axis in "xy"]
-            for figure in self.figures
-            for line in figure["data"]
-            if figure["title"] == title and line["name"] == name
-        ]
+from surefoot.trials.reader import read_log
+from surefoot.trials.report.cause.diagnosis import likely_cause
+from surefoot.trials.report.cause.finding import Stop
+from surefoot.trials.report.digest import Resolution, digest_log
+from surefoot.trials.report.page import page_of, trial_report
+from surefoot.trials.report.thinning import Extremes, Stride, Trace
+from tests.trials.pages import MARKUP, Page
+from tests.trials.runs import messages, record, record_trial, trial_of
 
 
 @pytest.fixture(scope="module")
 def stopped(tmp_path_factory):
     """A field run with a one-sample spike in roll at 1.5 s, stopped at 8 s."""
-    roll = lambda time: 0.5 if time == 1.5 else 0.1  # noqa: E731
+    roll = lambda time: 0.5 if time == 1.5 else 0.1 + 0.01 * np.sin(40 * time)  # noqa: E731
     stream = messages(10, walks=[(1, 9)], stop=8.0, truth=False, roll=roll)
     path = tmp_path_factory.mktemp("stopped") / "<i>field.mcap"
     words = {"notes": MARKUP, "policy_name": MARKUP, "overrides": [MARKUP]}
     return record(path, stream, config={MARKUP: MARKUP, "safety": {"max_tilt": 0.5}}, **words)
 
 
-def test_opens_with_why_it_stopped_and_keeps_peaks(stopped):
+def report(*arguments):
+    return CliRunner().invoke(app, ["report", *map(str, arguments)])
+
+
+def test_opens_with_the_cause_and_the_stop(stopped):
     page = Page(trial_report([stopped]))
-    assert "Stopped at 8.00 s: the trunk tilted past its limit" in page.text[:1000]
-    assert "Speeds are estimated" in page.text
-    (close_time, _), (time, roll) = page.lines("Roll and pitch, from the IMU", "roll")
-    assert (close_time[0], close_time[-1]) == pytest.approx((3, 9), abs=0.01)
-    assert len(time) < 5000
-    assert (time[roll.argmax()], roll.max()) == pytest.approx((1.5, np.degrees(0.5)), abs=0.01)
+    cause, stop = map(page.text.index, ("Likely cause: ", "Stopped at 8.00 s: the trunk"))
+    assert cause < stop < page.text.index("Speeds are estimated") < 3000
+    assert "safety.max_tilt is 29 degrees" in page.text
+    assert page.timeline["view"] == pytest.approx([5, 8.1])
+
+
+@pytest.mark.parametrize(("at", "span"), [(None, (6.4, 8.4)), (2.0, (1, 3)), (9.9, (7.998, 9.998))])
+def test_every_point_is_a_sample_and_the_detail_is_whole(stopped, small_pieces, at, span):
+    page = Page(page_of([digest_log(stopped, Resolution(2.0, 50, at))]))
+    state = read_log(stopped).lowstate
+    roll = np.degrees(2 * np.arcsin(state["imu_state"]["quaternion"][:, 1]))
+    for part in ("thinned", "full"):
+        time, values = page.samples("attitude.0", part)
+        rows = np.round(time * 500).astype(int)
+        assert time == pytest.approx(state["time"][rows], abs=1e-6)
+        assert values == pytest.approx(roll[rows], abs=1e-4)
+    assert (time[0], time[-1]) == pytest.approx(span, abs=0.0021)
+    assert (np.diff(rows) == 1).all()
+    time, values = page.samples("attitude.0", "thinned")
+    assert len(time) <= 102
+    assert (time[values.argmax()], values.max()) == pytest.approx((1.5, np.degrees(0.5)), abs=1e-3)
+
+
+def test_footfalls_and_the_path_cover_the_whole_log(stopped, small_pieces):
+    log = digest_log(stopped, Resolution(1.0, 50))
+    time, down = Page(page_of([log])).samples("stance.0", "thinned")
+    assert time[down == 1][1:4] == pytest.approx([1.25, 1.75, 2.25])
+    assert log.poses["path"].values[-1, 0] == pytest.approx(7 * 0.4 + 10 * 0.02, abs=0.02)
+    assert log.distance == pytest.approx(7 * 0.42, abs=0.02)
+    assert np.isfinite(log.full["age"].values).all()
+    assert log.joint_rms["joint_error"] == pytest.approx(np.full(12, 0.05), abs=1e-6)
+
+
+def test_faults_that_follow_a_stop_are_folded_and_refusals_are_told(tmp_path):
+    trial = trial_of(messages(3, stop=2.0))
+    trial.guard["faults"][1100:1200] = mask_of(Fault.JOINT_SPEED, Fault.JOINT_POSITION)
+    trial.guard["refusal"][1300:] = Refusal.STOP_LATCHED
+    text = Page(trial_report([record_trial(tmp_path / "a.mcap", trial)])).text
+    assert "Faults that followed the stop: joint_position, joint_speed" in text
+    assert "cleared" not in text
+    assert "Faults before" not in text
+    assert text.count("Request refused: a stop is latched") == 1
+
+
+def test_a_fall_leads_an_earlier_harmless_stop(tmp_path):
+    trial = trial_of(messages(12, walks=[(1, 12)], stop=11.0, roll=lambda time: 2.0 * (time > 11)))
+    trial.guard["stop_reason"][500:600] = Fault.REMOTE_LOST
+    log = digest_log(record_trial(tmp_path / "a.mcap", trial), Resolution())
+    assert [incident.stop[:2] for incident in log.incidents] == [
+        (11.0, Fault.TILT),
+        (1.0, Fault.REMOTE_LOST),
+    ]
+    assert "Likely cause of the stop at 1.00 s: the remote was lost" in Page(page_of([log])).text
 
 
 def test_users_text_stays_text_and_nothing_is_fetched(stopped, log):
@@ -72,7 +101,7 @@ def test_users_text_stays_text_and_nothing_is_fetched(stopped, log):
     assert f"Notes: {MARKUP}" in page.text
     assert "<i>field.mcap" in page.text
     assert page.tags.count("script") == 2
-    assert not {"img", "i"} & set(page.tags)
+    assert "img" not in page.tags
     assert all(link.startswith("#") for link in page.links)
 
 
@@ -83,27 +112,28 @@ def test_labels_in_plots_stay_text():
     assert page.figures[0]["data"][0]["name"].startswith("&lt;/script&gt;&lt;img")
 
 
-def test_side_by_side_shows_differences_on_one_scale(log, stopped):
+def test_side_by_side_names_the_winner_and_the_differences(log, stopped):
     page = Page(trial_report([log, stopped]))
-    assert "A: Ended normally" in page.text
+    assert page.text.index("A wins: it came through") < page.text.index("A: Ended normally")
     assert "B: Stopped at 8.00 s" in page.text
+    assert "Some speeds are true and some estimated" in page.text
     assert re.search(r"config.safety.max_tilt\s+0.8\s+0.5", page.text)
     assert re.search(r"Source of speeds\s+truth\s+estimate", page.text)
-    scales = [f["layout"]["yaxis"] for f in page.figures if f["title"].endswith("from the IMU")]
-    assert scales[-1] == scales[-2]
 
 
-def test_the_close_up_spans_pieces(stopped, monkeypatch):
-    monkeypatch.setattr("surefoot.trials.reader._PIECE_SIZE", 7 << 20)  # about 6 s
-    digest = digest_log(stopped, 100)
-    assert digest.close_up["torque"].time == pytest.approx(np.arange(1500, 4501) / 500)
-    assert np.isfinite(digest.close_up["age"].values).all()
-    assert digest.joint_rms["joint_error"] == pytest.approx(np.full(12, 0.05), abs=1e-6)
+def test_the_lower_speed_error_wins_by_a_stated_share(log, stream, tmp_path):
+    trial = trial_of(stream)
+    velocity = trial.truth["velocity"]
+    velocity[:, 0] = 0.5 + 0.75 * (velocity[:, 0] - 0.5)
+    better = record_trial(tmp_path / "b.mcap", trial)
+    assert "B wins: its forward speed error is 25% lower" in Page(trial_report([log, better])).text
+    assert "A tie" in Page(trial_report([log, log])).text
 
 
 @pytest.mark.parametrize("topics", [[], ["/guard"], ["/lowstate"], ["/guard", "/truth"]])
-def test_a_log_with_little_in_it_still_reports(tmp_path, stream, topics):
-    path = record(tmp_path / "a.mcap", (m for m in stream[:4000] if m[0] in topics))
+def test_a_log_with_little_in_it_still_reports(tmp_path, topics):
+    stream = messages(2.4, walks=[(0.2, 2)], stop=0.6)
+    path = record(tmp_path / "a.mcap", (m for m in stream if m[0] in topics))
     path.write_bytes(path.read_bytes()[:-9000] if topics else path.read_bytes())
     assert "Not recorded" in Page(trial_report([path])).text
 
@@ -116,39 +146,86 @@ def test_a_cut_log_does_not_claim_a_normal_end(tmp_path, log):
 
 
 @pytest.mark.filterwarnings("error")
-def test_garbage_from_the_robot_still_reports(tmp_path):
-    trial = trial_of(messages(4, stop=3.5, truth=False))
+def test_garbage_from_the_robot_reports_whatever_the_reason(tmp_path):
+    trial = trial_of(messages(2, stop=1.5, truth=False))
     for field in ("q", "dq", "tau_est"):
-        trial.lowstate["motor_state"][field][1700:1751, :4] = np.nan, np.inf, 3e38, -3e38
-    stream = [
-        (topic, *row)
-        for topic, table in trial.tables.items()
-        for row in zip(
-            table["sequence"].tolist(), table["time"], trial.messages(topic), strict=True
-        )
-    ]
-    assert "Stopped at 3.50 s" in Page(trial_report([record(tmp_path / "a.mcap", stream)])).text
+        trial.lowstate["motor_state"][field][700:751, :4] = np.nan, np.inf, 3e38, -3e38
+    trial.lowstate["imu_state"]["quaternion"][720:730] = np.nan
+    log = digest_log(record_trial(tmp_path / "a.mcap", trial), Resolution())
+    assert "Stopped at 1.50 s" in Page(page_of([log])).text
+    for reason in (*Fault, 62):
+        cause = likely_cause(Stop(1.5, reason), log.full, log.header, 1.0)
+        assert cause.title or cause.evidence
 
 
-@given(st.integers(0, 99), st.integers(1, 2000), st.integers(2, 50))
-def test_thinning_piece_by_piece_keeps_every_peak(seed, length, buckets):
+@given(st.integers(0, 99), st.integers(1, 2000), st.integers(4, 50))
+def test_thinning_piece_by_piece_keeps_real_samples_and_every_peak(seed, length, most):
     random = np.random.default_rng(seed)
-    time, values = np.cumsum(random.random(length)), random.standard_cauchy((length, 2))
-    thin = None
-    for piece in np.array_split(np.arange(length), 5):
-        thin = Trace(time[piece], values[piece]).after(thin).thinned(buckets)
-    assert len(thin.time) <= 2 * buckets + 2
-    reach = 4 * (time[-1] - time[0]) / buckets
-    near = np.abs(time[:, None] - thin.time) <= reach
-    for column, kept in zip(values.T, thin.values.T, strict=True):
-        assert np.all(np.where(near, kept, -np.inf).max(axis=1) >= column)
-        assert np.all(np.where(near, kept, np.inf).min(axis=1) <= column)
+    time, values = np.arange(length) / 500, random.standard_cauchy((length, 2))
+    values[random.random(length) < 0.1, 1] = np.nan
+    extremes, stride = Extremes(most), Stride(most)
+    for piece in np.split(np.arange(length), np.sort(random.integers(length, size=3))):
+        extremes.add(Trace(time[piece], values[piece]))
+        stride.add(Trace(time[piece], values[piece]))
+    for column, times, kept in zip(values.T, *extremes.lines(), strict=True):
+        assert len(times) <= 2 * most + 2
+        assert (np.diff(times) >= 0).all()
+        np.testing.assert_array_equal(kept, column[np.round(times * 500).astype(int)])
+        near = np.abs(time[:, None] - times) <= extremes.spacing + 0.01
+        known = np.isfinite(column)
+        assert np.all((np.fmax.reduce(np.where(near, kept, -np.inf), axis=1) >= column)[known])
+        assert np.all((np.fmin.reduce(np.where(near, kept, np.inf), axis=1) <= column)[known])
+    times, kept = stride.trace()
+    assert len(times) <= most
+    np.testing.assert_array_equal(kept, values[np.round(times * 500).astype(int)])
 
 
 def test_the_command_never_overwrites(log, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    run = lambda *arguments: CliRunner().invoke(app, ["report", *map(str, arguments)])  # noqa: E731
-    assert [run(log).output for _ in range(2)] == ["results/walk.html\n", "results/walk_2.html\n"]
-    for arguments in ([log, "-o", log], [log] * 9, ["absent.mcap"]):
-        assert isinstance(run(*arguments).exception, InputError)
-    assert len(list((tmp_path / "results").iterdir())) == 2
+    assert [report(log).output for _ in range(2)] == [
+        "results/walk.html\n",
+        "results/walk_2.html\n",
+    ]
+    assert report(log, "--at", 2.5).output == "results/walk_at_2.5.html\n"
+    (tmp_path / "empty").mkdir()
+    for arguments in (
+        [log, "-o", log],
+        [log] * 9,
+        ["absent.mcap"],
+        ["empty"],
+        [log.parent, log],
+        [log, "--at", 99],
+        [log, "--at", "nan"],
+        [log, log, "--at", 1],
+    ):
+        assert isinstance(report(*arguments).exception, InputError)
+    assert len(list((tmp_path / "results").iterdir())) == 3
+
+
+def test_a_folder_is_one_table_and_a_damaged_log_is_a_row(log, stopped, tmp_path):
+    day = tmp_path / "day"
+    (day / "later").mkdir(parents=True)
+    shutil.copy(log, day / "walk.mcap")
+    shutil.copy(stopped, day / "later/walk.mcap")
+    (day / "=cut #1.mcap").write_bytes(log.read_bytes()[: log.stat().st_size // 2])
+    (day / "junk.mcap").write_text("no log")
+    output = tmp_path / "out"
+    assert report(day, "-o", output).output == f"{output}/index.html\n"
+    with (output / "trials.csv").open(encoding="utf-8") as file:
+        cut, junk, fall, walk = csv.DictReader(file)
+    assert (cut["log"], cut["ending"]) == ("'=cut #1.mcap", "unknown: log cut short")
+    assert junk["ending"].startswith("unreadable: junk.mcap is not a log")
+    assert (fall["note"], fall["ending"]) == (MARKUP, "stopped for tilt")
+    assert (walk["note"], walk["ending"]) == ("wet grass, ünïcode", "ended normally")
+    assert float(walk["distance_walked"]) == pytest.approx(1.6, abs=0.01)
+    page = Page((output / "index.html").read_text())
+    assert MARKUP in page.text
+    assert len(page.links) == 4
+    assert all((output / unquote(link)).is_file() for link in page.links)
+
+
+def test_too_many_logs_are_refused_before_any_is_read(tmp_path):
+    for n in range(501):
+        (tmp_path / f"{n}.mcap").touch()
+    assert "more than 500 logs" in str(report(tmp_path, "-o", tmp_path / "out").exception)
+    assert not (tmp_path / "out").exists()

@@ -38,6 +38,8 @@ def test_format_1_replays_whole_and_a_cut_is_mentioned(tmp_path):
 def test_format_1_reports_and_exports(tmp_path):
     page = trial_report([FORMAT_1])
     assert "Stopped at 3.37 s" in page
+    assert "Likely cause: an injected fault, cable-pulled" in page
+    assert "pose.path.0" in page  # though it logged no odometry
     # The evidence for this stop comes first.
     assert page.index("Age of what the guard acted on") < page.index("Footfalls, estimated")
     export_log(FORMAT_1, tmp_path / "out", "csv")

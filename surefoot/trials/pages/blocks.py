@@ -22,6 +22,13 @@ class Text(NamedTuple):
     tone: Tone = ""
 
 
+class Link(NamedTuple):
+    """A cell that opens a file."""
+
+    text: str
+    path: str  # from the page's folder
+
+
 class Tiles(NamedTuple):
     """Headline figures, as (value, caption)."""
 
@@ -32,9 +39,11 @@ class Grid(NamedTuple):
     """A table. A row of one cell is a subheading; a `Text` cell is coloured by its tone."""
 
     columns: Sequence[str]
-    rows: Sequence[Sequence[str | Text]]
+    rows: Sequence[Sequence[str | Text | Link]]
     title: str = ""
     numeric: bool = True  # right-align every column but the first
+    csv: str = ""  # the file beside the page that holds these figures
+    sortable: bool = False
 
 
 class Listing(NamedTuple):
@@ -56,18 +65,42 @@ class Figure(NamedTuple):
     zoom_group: str = ""
 
 
+class Curve(NamedTuple):
+    """One line of a `TimeChart`."""
+
+    name: str
+    recording: int  # its place in `Timeline.recordings`
+    series: str  # a key of `Recording.series`
+    colour: str
+    width: float = 1.2
+    dash: str = "solid"
+    hidden: bool = False  # until its name is clicked
+
+
+class TimeChart(NamedTuple):
+    """A plot on the page's `Timeline`. Those with the same `scale` share their y range."""
+
+    title: str
+    unit: str
+    curves: Sequence[Curve]
+    scale: str
+    limits: Sequence[float] = ()  # drawn as dotted levels, once a curve comes near
+    bars: bool = False  # each curve is 0 or 1, and gets a row with a bar where it is 1
+
+
 class Row(NamedTuple):
     """Blocks side by side, wrapping on a narrow screen. A list is a column of blocks."""
 
     cells: Sequence["Block | list[Block]"]
 
 
-Block = Banner | Text | Tiles | Grid | Listing | Figure | Row
+Block = Banner | Text | Tiles | Grid | Listing | Figure | TimeChart | Row
 
 
 class Section(NamedTuple):
     title: str
     blocks: Sequence[Block]
+    timed: bool = False  # it lies beside the `Timeline`'s controls. Such sections are adjacent.
 
 
 def number(value: float | None, digits: int = 3, scale: float = 1.0) -> str:

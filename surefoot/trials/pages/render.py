@@ -1,32 +1,64 @@
 """Turns blocks into one HTML file that needs no network."""
 
 import base64
+import functools
 import html
+import itertools
 import json
+import os
 from collections.abc import Sequence
 from importlib.resources import files
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
 from surefoot import __version__
-from surefoot.trials.pages.blocks import COLOURS, Figure, Section
+from surefoot.trials.pages.blocks import COLOURS, Figure, Section, TimeChart
+from surefoot.trials.pages.timeline import Timeline
 
+LIBRARY = "plotly.min.js"
 # Attributes that plotly.js would read as markup.
 _LABELS = {"name", "text", "ticktext", "hovertext", "x", "y"}
 
 
-def render_page(title: str, subtitle: str, sections: Sequence[Section]) -> str:
-    figures: list[str] = []
+def render_page(
+    title: str,
+    subtitle: str,
+    sections: Sequence[Section],
+    timeline: Timeline | None = None,
+    shared_library: bool = False,
+) -> str:
+    """With `shared_library` the page leaves out plotly.js, and loads `LIBRARY` from its folder."""
+    figures: list[Any] = []
+    charts: list[Any] = []
 
-    def register(figure: Figure) -> int:
-        # No "<" may reach a script element, where "</script" would end it.
-        figures.append(json.dumps(_portable(figure._asdict())).replace("<", "\\u003c"))
-        return len(figures) - 1
+    def register(block: Figure | TimeChart) -> int:
+        if isinstance(block, Figure):
+            figures.append(_portable(block._asdict()))
+            return len(figures) - 1
+        charts.append(block._asdict() | {"curves": [each._asdict() for each in block.curves]})
+        return len(charts) - 1
 
+    page = _template().render(
+        title=title,
+        subtitle=subtitle,
+        sections=sections,
+        groups=itertools.groupby(enumerate(sections, 1), lambda each: each[1].timed),
+        timeline=timeline,
+        register=register,
+        figures=figures,
+        charts=charts,
+        library=LIBRARY if shared_library else None,
+    )
+    return page.encode(errors="replace").decode()  # a file's name need not be Unicode
+
+
+@functools.cache
+def _template() -> Template:
     environment = Environment(
         loader=PackageLoader(__package__, "."),
         autoescape=True,
@@ -34,19 +66,17 @@ def render_page(title: str, subtitle: str, sections: Sequence[Section]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    page = environment.get_template("page.html").render(
-        title=title,
-        subtitle=subtitle,
-        sections=sections,
-        version=__version__,
-        colours=COLOURS,
-        kind=lambda block: type(block).__name__,
-        register=register,
-        figures=figures,
-        asset=lambda name: Markup(files(__package__).joinpath(name).read_text("utf-8")),
-        plotly=lambda: Markup(get_plotlyjs()),
-    )
-    return page.encode(errors="replace").decode()  # a file's name need not be Unicode
+    helpers = {
+        "version": __version__,
+        "colours": COLOURS,
+        "kind": lambda block: type(block).__name__,
+        "asset": lambda name: Markup(files(__package__).joinpath(name).read_text("utf-8")),
+        "plotly": lambda: Markup(get_plotlyjs()),
+        "href": lambda path: quote(os.fsencode(path)),
+        # No "<" may reach a script element, where "</script" would end it.
+        "literal": lambda value: Markup(json.dumps(value).replace("<", "\\u003c")),
+    }
+    return environment.get_template("page.html", globals=helpers)
 
 
 def _portable(value: Any, key: str = "") -> Any:

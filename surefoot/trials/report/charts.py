@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from surefoot.estimation.estimate import HEALTHY
 from surefoot.go2.joints import LEGS, MAX_TORQUE
-from surefoot.safety.faults import Fault
 from surefoot.trials.pages.blocks import COLOURS
 
 BLUE, RED, GREEN, PINK, AMBER, SKY, BLACK, GREY = COLOURS
@@ -13,8 +12,10 @@ PARTS = ("Hip", "Thigh", "Calf")
 
 
 class Line(NamedTuple):
+    """One column of a trace, and how it is drawn."""
+
     name: str
-    trace: str  # a key of `Digest.whole`; a line with no samples is left out
+    trace: str  # as `Tracer` names it; a line with no samples is left out
     column: int
     colour: str
     width: float = 1.2
@@ -23,6 +24,8 @@ class Line(NamedTuple):
 
 
 class Chart(NamedTuple):
+    """Lines that share a unit."""
+
     title: str
     unit: str
     lines: Sequence[Line]
@@ -36,7 +39,7 @@ def _velocity(title: str, unit: str, axis: int, sensed: Line) -> Chart:
         unit,
         [
             sensed,
-            Line("true", "true_velocity", axis, SKY),
+            Line("true", "true_velocity", axis, GREEN),
             Line("told to the policy", "applied", axis, RED),
             Line("0.5 s mean", stride, 0, BLUE, 2),
             Line("wanted", "wanted", axis, BLACK, 1.6, "dash"),
@@ -54,7 +57,7 @@ def _angles(part: int) -> Chart:
         line._replace(name=f"{line.name} target", dash="dot") for line in _legs("target", part)
     ]
     lines = [line._replace(hidden=line.column > 2) for line in _legs("q", part) + targets]
-    return Chart(f"{PARTS[part]} angle and, dotted, its target", "rad", lines)
+    return Chart(f"{PARTS[part]} angle and its target", "rad", lines)
 
 
 def _by_part(title: str, unit: str, trace: str) -> list[Chart]:
@@ -98,8 +101,18 @@ RESIDUAL = Chart(
 CONFIDENCE = Chart(
     "Confidence in the correction", "0 to 1", [Line("confidence", "confidence", 0, BLUE)]
 )
-FOOTFALLS = Chart("Footfalls, estimated: a bar is a foot on the ground", "", _feet("stance", 18))
-STANCE = Chart("Time on the ground, estimated", "%", _feet("stance_share", 1.4))
+FOOTFALLS = Chart("Footfalls, estimated: a bar is a foot on the ground", "", _feet("stance", 13))
+FOOT_HEIGHT = Chart("Foot height above the stance feet", "m", _feet("foot_height", 1.2))
+FOOT_FORCE = Chart("Upward force on each foot, from its leg's torques", "N", _feet("foot_load", 1))
+SLIP = Chart("Slip: each foot's speed over the ground while it is down", "m/s", _feet("slip", 1.2))
+ACCELERATION = Chart(
+    "Accelerometer",
+    "m/s\N{SUPERSCRIPT TWO}",
+    [Line(axis, "accelerometer", n, COLOURS[n], 1) for n, axis in enumerate("xyz")],
+)
+GYRO = Chart(
+    "Gyro", "rad/s", [Line(axis, "gyro", n, COLOURS[n], 1) for n, axis in enumerate("xyz")]
+)
 ANGLES = [_angles(part) for part in range(3)]
 JOINT_ERRORS = _by_part("target less angle", "rad", "joint_error")
 JOINT_SPEEDS = _by_part("speed", "rad/s", "joint_speed")
@@ -129,32 +142,15 @@ AGE = Chart(
     [Line("controller's heartbeat", "age", 1, RED, 1), Line("robot's state", "age", 0, BLUE, 1)],
 )
 
-# Each section's rows. Alone, a log's row of plots shares the page's width.
-SECTIONS: dict[str, list[list[Chart]]] = {
-    "Tracking": [[FORWARD], [SIDEWAYS, TURNING]],
-    "Attitude": [[ATTITUDE], [HEIGHT, HEALTH]],
-    "Supervisor": [[CORRECTION], [RESIDUAL, CONFIDENCE]],
-    "Footfalls": [[STANCE]],
-    "Joint tracking": [JOINT_ERRORS],
-    "Torque": [TORQUES],
-    "Temperature": [TEMPERATURES],
-    "Energy": [[CHARGE, VOLTAGE], [POWER, TRANSPORT]],
-    "Loop timing": [[COMPUTE, LATENESS, AGE]],
+SECTIONS: dict[str, list[Chart]] = {
+    "Tracking": [FORWARD, SIDEWAYS, TURNING],
+    "Trunk": [ATTITUDE, HEIGHT, GYRO, ACCELERATION],
+    "Feet": [FOOTFALLS, FOOT_HEIGHT, FOOT_FORCE, SLIP],
+    "Joints": [*ANGLES, *JOINT_ERRORS, *JOINT_SPEEDS],
+    "Torque": TORQUES,
+    "Supervisor": [CORRECTION, RESIDUAL, CONFIDENCE, HEALTH],
+    "Temperature": TEMPERATURES,
+    "Energy": [CHARGE, VOLTAGE, POWER, TRANSPORT],
+    "Loop timing": [COMPUTE, LATENESS, AGE],
 }
-CLOSE_UP = [[FORWARD, ATTITUDE], [FOOTFALLS], ANGLES, TORQUES]
-
-# The plots that show a stop's cause, where the usual close-up does not.
-_EVIDENCE = {
-    (
-        Fault.STATE_STALE,
-        Fault.TICK_BACKWARD,
-        Fault.CONTROLLER_LOST,
-        Fault.TARGET_STALE,
-        Fault.GUARD_LOST,
-    ): [AGE, COMPUTE, LATENESS],
-    (Fault.JOINT_SPEED,): JOINT_SPEEDS,
-    (Fault.MOTOR_OVERHEATED, Fault.MOTOR_HOT): TEMPERATURES,
-    (Fault.BATTERY_EMPTY,): [CHARGE, VOLTAGE],
-    (Fault.ESTIMATE_MISSING,): [HEALTH],
-}
-EVIDENCE = {fault.label: charts for faults, charts in _EVIDENCE.items() for fault in faults}
+PLOTTED = {line.trace for charts in SECTIONS.values() for chart in charts for line in chart.lines}

@@ -1,9 +1,8 @@
 """Everything that a report needs from a log, gathered in one pass that keeps little of it."""
 
 import hashlib
-from collections import deque
+from collections import defaultdict
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,106 +10,205 @@ import numpy as np
 
 from surefoot.arrays import Array
 from surefoot.go2.body import GRAVITY
+from surefoot.safety.faults import Evidence
 from surefoot.safety.modes import Mode
-from surefoot.trials.events import Event, events_of
+from surefoot.trials.events import Event
 from surefoot.trials.header import Header
-from surefoot.trials.metrics import SLOWEST_TRANSPORT, moving_mean
+from surefoot.trials.metrics import SLOWEST_TRANSPORT, mean, moving_mean
+from surefoot.trials.pages.timeline import Span
 from surefoot.trials.reader import read_pieces
-from surefoot.trials.report.traces import Trace, traces_of
+from surefoot.trials.report.cause.diagnosis import LOOK_AHEAD, LOOK_BACK, likely_cause
+from surefoot.trials.report.cause.finding import Cause, Stop
+from surefoot.trials.report.charts import PLOTTED
+from surefoot.trials.report.chronicle import chronicle, leading_faults
+from surefoot.trials.report.thinning import Extremes, Stride, Trace
+from surefoot.trials.report.traces import Tracer, Traces
 from surefoot.trials.signals import Signals, signals_of
 from surefoot.trials.summary import Spans, Summary, summarise_signals, walks_of, within
 from surefoot.trials.trial import Losses, Trial
 
-BEFORE, AFTER = 5.0, 1.0  # s around the stop that are shown in close-up
+MOST_STOPS = 8  # that are explained
+POSE = ("q", "attitude", "path", "true_path")  # the traces that place the robot
 _POWER_WINDOW = 2.0  # s
-_EVENTS_AT_EACH_END = 100
+_LEAD = 0.8  # of the full detail, the share that comes before a stop
+
+
+class Resolution(NamedTuple):
+    """How much of a log a page holds."""
+
+    seconds: float = 30.0  # with every sample, around the stop or `at`
+    blocks: int = 2000  # over the rest, each of which keeps a line's lowest and highest sample
+    at: float | None = None  # s
+
+
+class Incident(NamedTuple):
+    """A stop, and what led to it."""
+
+    stop: Stop
+    cause: Cause
 
 
 class Digest(NamedTuple):
+    """One log, as its report needs it."""
+
     path: Path
     header: Header
     policy_checksum: str
     losses: Losses
+    errors: tuple[str, ...]
     summary: Summary
     end: float  # s, of the log
     end_mode: int
     walks: Spans
+    catches: Spans
+    distance: float  # m, over all walks
+    mean_command: list[float]  # the size of vx, vy and wz, while walking
+    faults: list[str]  # but for those that merely followed a stop
     events: list[Event | None]  # None stands for those left out of a long list
-    whole: dict[str, Trace]  # thinned
-    focus: float  # s: the stop; without one, the end of the last walk, or else of the log
-    close_up: dict[str, Trace]  # every sample around `focus`
+    incidents: list[Incident]  # the first fall leads, or else the first stop
+    focus: float  # s: that stop; without one, the end of the last walk, or else of the log
+    close_up: Traces  # every sample before `focus`
+    detail: Span
+    full: Traces  # every sample within `detail`
+    thinned: dict[str, Extremes]
+    poses: Traces  # at even intervals
+    stance: Trace  # its changes
     joint_rms: dict[str, Array]  # per joint, while walking
 
 
-def digest_log(path: Path, buckets: int) -> Digest:
-    """`buckets` is as for `Trace.thinned`."""
-    collector = _Collector(buckets)
+def digest_log(path: Path, resolution: Resolution) -> Digest:
+    collector = _Collector(resolution)
     signals = signals_of(collector.watch(read_pieces(path)))
-    guard = signals.guard
-    smoothed = {name: trace.thinned(buckets) for name, trace in _smoothed(signals)}
+    guard, header = signals.guard, signals.header
+    end = float(guard["time"][-1]) if len(guard) else 0.0
+    walks = walks_of(guard)
+    began = walks[0, 0] if len(walks) else None
+    incidents = [
+        Incident(stop, likely_cause(stop, collector.around(stop.time), header, began))
+        for stop in collector.stops
+    ]
+    incidents.sort(key=lambda incident: not incident.cause.toppled)
+    focus = incidents[0].stop.time if incidents else float(walks[-1, 1]) if len(walks) else end
+    seconds, _, at = resolution
+    start = focus - _LEAD * seconds if at is None else at - seconds / 2
+    start = max(min(start, end - seconds), 0.0)
+    detail = start, start + seconds
+    full = collector.between(*detail)
+    for name, trace in _smoothed(signals):
+        collector.thinned[name].add(trace)
+        full[name] = trace.between(*detail)
     with np.errstate(invalid="ignore"):
         joint_rms = {name: np.sqrt(sums / n) for name, (sums, n) in collector.squares.items()}
     return Digest(
         path=path,
-        header=signals.header,
+        header=header,
         policy_checksum=hashlib.sha256(collector.policy_file).hexdigest(),
         losses=signals.losses,
+        errors=collector.errors,
         summary=summarise_signals(signals),
-        end=float(guard["time"][-1]) if len(guard) else 0.0,
+        end=end,
         end_mode=int(guard["mode"][-1]) if len(guard) else Mode.IDLE,
-        walks=walks_of(guard),
-        events=_both_ends(events_of(guard)),
-        whole=collector.whole | smoothed,
-        focus=collector.focus,
-        close_up=collector.close_up,
+        walks=walks,
+        catches=np.zeros((0, 2)),
+        distance=_distance(signals, walks),
+        mean_command=[
+            mean(np.abs(axis)) for axis in guard["wanted"][within(guard["time"], walks)].T
+        ],
+        faults=leading_faults(guard),
+        events=chronicle(guard, Trace.joined(collector.refusals)),
+        incidents=incidents,
+        focus=focus,
+        close_up=collector.between(focus - LOOK_BACK, focus),
+        detail=detail,
+        full=full,
+        thinned=dict(collector.thinned),
+        poses={name: stride.trace() for name, stride in collector.poses.items()},
+        stance=Trace.joined(collector.stance),
         joint_rms=joint_rms,
     )
 
 
 class _Collector:
-    def __init__(self, buckets: int) -> None:
-        self._buckets = buckets
-        self._stopped = self._walked = False
-        self.focus = 0.0
+    """Thins every piece of a log, and holds on to those that may be needed whole."""
+
+    def __init__(self, resolution: Resolution) -> None:
+        self._resolution = resolution
+        self._held: list[tuple[Span, Traces]] = []
+        self._reason, self._walk_ended = 0, 0.0
+        self.stops: list[Stop] = []
         self.policy_file = b""
-        self.whole: dict[str, Trace] = {}
-        self.close_up: dict[str, Trace] = {}
+        self.errors: tuple[str, ...] = ()
+        self.thinned: dict[str, Extremes] = defaultdict(lambda: Extremes(resolution.blocks))
+        self.poses = {name: Stride(4 * resolution.blocks) for name in POSE}
+        self.stance: list[Trace] = []
+        self.refusals: list[Trace] = []
         self.squares = {name: np.zeros((2, 12)) for name in ("joint_error", "torque")}
 
     def watch(self, pieces: Iterator[Trial]) -> Iterator[Trial]:
         """Passes `pieces` on, collecting from each."""
-        earlier: Trial | None = None
-        earlier_traces: dict[str, Trace] = {}
+        tracer = Tracer()
         for piece in pieces:
-            traces, walks = traces_of(piece, earlier), walks_of(piece.guard)
-            self._move_focus(piece, walks)
-            # A piece is longer than the close-up, so two always cover it.
-            near = earlier is None or np.any(piece.guard["time"][:1] <= self.focus + AFTER)
-            for name, trace in traces.items():
-                self.whole[name] = trace.after(self.whole.get(name)).thinned(self._buckets)
-                if near:
-                    recent = trace.after(earlier_traces.get(name))
-                    self.close_up[name] = recent.between(self.focus - BEFORE, self.focus + AFTER)
+            traces, walks = tracer.traces(piece), walks_of(piece.guard)
+            self.stance.append(traces["stance"].changes())
+            self.refusals.append(Trace.of(piece.guard["time"], piece.guard["refusal"]).changes())
+            for name in PLOTTED & traces.keys() - {"stance"}:
+                self.thinned[name].add(traces[name])
+            for name, stride in self.poses.items():
+                stride.add(traces[name])
             for name, totals in self.squares.items():
-                values = traces[name].values[within(traces[name].time, walks)].astype(float)
+                values = traces[name].values[within(traces[name].time, walks)][::5].astype(float)
                 finite = np.isfinite(values)
                 totals += np.square(values).sum(axis=0, where=finite), finite.sum(axis=0)
-            earlier, earlier_traces = piece, traces
-            self.policy_file = piece.policy_file
+            self._note_stops(piece)
+            self._walk_ended = walks[-1, 1] if len(walks) else self._walk_ended
+            self._hold(traces)
+            self.policy_file, self.errors = piece.policy_file, piece.errors
             yield piece
 
-    def _move_focus(self, piece: Trial, walks: Spans) -> None:
-        times, stops = piece.guard["time"], piece.guard["stop_reason"] != 0
-        if self._stopped or not len(times):
+    def around(self, time: float) -> Traces:
+        return self.between(time - LOOK_BACK, time + LOOK_AHEAD)
+
+    def between(self, start: float, end: float) -> Traces:
+        return {
+            name: Trace.joined([traces[name].between(start, end) for _, traces in self._held])
+            for name in self._held[-1][1]
+        }
+
+    def _note_stops(self, piece: Trial) -> None:
+        reasons = np.concatenate([[self._reason], piece.guard["stop_reason"]])
+        for tick in piece.guard[(reasons[1:] != 0) & (reasons[:-1] == 0)]:
+            if len(self.stops) < MOST_STOPS:
+                time, reason, *evidence = tick[
+                    ["time", "stop_reason", "stop_joint", "stop_value"]
+                ].item()
+                self.stops.append(Stop(time, reason, Evidence(*evidence)))
+        self._reason = reasons[-1]
+
+    def _hold(self, traces: Traces) -> None:
+        ends = [time for trace in traces.values() for time in (*trace.time[:1], *trace.time[-1:])]
+        if not ends and self._held:
             return
-        if stops.any():
-            self.focus, self._stopped = float(times[stops][0]), True
-        elif len(walks):
-            self.focus, self._walked = float(walks[-1, 1]), True
-        elif not self._walked:
-            self.focus = float(times[-1])
+        self._held.append(((min(ends, default=0.0), max(ends, default=0.0)), traces))
+        seconds, _, at = self._resolution
+        reach = max(seconds, LOOK_BACK) + 1
+        marks = [max(ends, default=0.0), self._walk_ended, at or 0.0, *(s.time for s in self.stops)]
+        self._held = [
+            ((start, end), traces)
+            for (start, end), traces in self._held
+            if any(start - reach <= mark <= end + reach for mark in marks)
+        ]
 
 
+@np.errstate(all="ignore")
+def _distance(signals: Signals, walks: Spans) -> float:
+    """By the mean velocity over each stride, so that swaying adds nothing."""
+    motion = signals.motion[within(signals.motion["time"], walks)]
+    time = motion["time"].copy()
+    speed = np.hypot(*(moving_mean(time, motion["velocity"][:, axis]) for axis in (0, 1)))
+    return mean(speed) * float(np.diff(walks).sum()) if len(walks) else 0.0
+
+
+@np.errstate(all="ignore")  # a faulty robot reports anything
 def _smoothed(signals: Signals) -> Iterator[tuple[str, Trace]]:
     """Traces of moving means, which run across the pieces."""
     time, velocity = signals.motion["time"].copy(), signals.motion["velocity"]
@@ -125,19 +223,11 @@ def _smoothed(signals: Signals) -> Iterator[tuple[str, Trace]]:
         ]
     )
     at = at[::25]
-    yield "power", Trace(at, watts)
+    yield "power", Trace.of(at, watts)
     if len(time):
         speed = moving_mean(time, np.hypot(velocity[:, 0], velocity[:, 1]), _POWER_WINDOW)
         speed = np.interp(at, time, speed)
         walks = walks_of(signals.guard)
         steady = within(at, walks) & within(at - _POWER_WINDOW, walks)
         speed[~(steady & (speed >= SLOWEST_TRANSPORT))] = np.nan
-        yield "transport", Trace(at, watts / (signals.header.mass * GRAVITY * speed[:, None]))
-
-
-def _both_ends(events: Iterator[Event]) -> list[Event | None]:
-    first: list[Event | None] = list(islice(events, _EVENTS_AT_EACH_END))
-    last: deque[Event | None] = deque(events, maxlen=_EVENTS_AT_EACH_END + 1)
-    if len(last) > _EVENTS_AT_EACH_END:
-        last[0] = None
-    return first + list(last)
+        yield "transport", Trace.of(at, watts / (signals.header.mass * GRAVITY * speed[:, None]))

@@ -9,16 +9,16 @@ import numpy as np
 
 from surefoot.go2.joints import MAX_TORQUE
 from surefoot.trials.pages.blocks import Grid, number
+from surefoot.trials.report.cause.finding import JOINT_LABELS
 from surefoot.trials.report.digest import Digest
-from surefoot.trials.report.story import JOINT_LABELS
 
 _DEGREES = math.degrees(1)
 # Summary key: label, decimals, scale.
 _METRICS: dict[str, dict[str, tuple[str, int, float]]] = {
     "The GP-MPC paper's metrics": {
-        "vx_rmse": ("Forward speed RMSE, m/s", 4, 1),
-        "roll_rmse": ("Roll RMSE, rad", 4, 1),
-        "pitch_rmse": ("Pitch RMSE, rad", 4, 1),
+        "vx_rmse": ("Forward speed error, RMS, m/s", 4, 1),
+        "roll_rmse": ("Roll, RMS, rad", 4, 1),
+        "pitch_rmse": ("Pitch, RMS, rad", 4, 1),
         "command_smoothness": ("Command smoothness: summed squared change", 4, 1),
         "vx_residual": ("Mean absolute forward residual, m/s", 4, 1),
         "supervisor_compute_mean": ("Mean supervisor time, ms", 2, 1e3),
@@ -28,10 +28,10 @@ _METRICS: dict[str, dict[str, tuple[str, int, float]]] = {
         "distance": ("Distance scored, m", 2, 1),
         "vx_mean": ("Mean forward speed, m/s", 4, 1),
         "vx_bias": ("Mean forward speed error, m/s", 4, 1),
-        "vx_rmse_stride": ("Forward speed RMSE of the 0.5 s mean, m/s", 4, 1),
-        "vy_rmse": ("Sideways speed RMSE, m/s", 4, 1),
-        "wz_rmse": ("Turning rate RMSE, rad/s", 4, 1),
-        "estimate_vx_rmse": ("Estimate less truth, forward: RMSE, m/s", 4, 1),
+        "vx_rmse_stride": ("Forward speed error of the 0.5 s mean, RMS, m/s", 4, 1),
+        "vy_rmse": ("Sideways speed error, RMS, m/s", 4, 1),
+        "wz_rmse": ("Turning rate error, RMS, rad/s", 4, 1),
+        "estimate_vx_rmse": ("Estimate less truth, forward: RMS, m/s", 4, 1),
         "estimate_vx_bias": ("Estimate less truth, forward: mean, m/s", 4, 1),
         "tilt_max": ("Greatest tilt at any time, degrees", 1, _DEGREES),
         "cost_of_transport": ("Cost of transport, mechanical", 2, 1),
@@ -72,7 +72,7 @@ def metrics(logs: dict[str, Digest]) -> list[Grid]:
 
 def joints(log: Digest) -> Grid:
     def peak(name: str, signed: bool = False) -> np.ndarray:
-        values = log.whole[name].values.astype(float)
+        values = log.thinned[name].lines()[1].T.astype(float)
         return np.asarray(np.fmax.reduce(values if signed else np.abs(values), initial=np.nan))
 
     columns = {

@@ -9,48 +9,65 @@ import yaml
 from surefoot.errors import InputError
 from surefoot.trials.pages.blocks import COLOURS, Block, Grid, Listing, Row, Section, Text
 from surefoot.trials.pages.render import render_page
-from surefoot.trials.report import charts, figures, grids, story
+from surefoot.trials.report import charts, grids, plots, story
 from surefoot.trials.report.charts import Chart
-from surefoot.trials.report.digest import Digest, digest_log
+from surefoot.trials.report.comparison import winner
+from surefoot.trials.report.digest import Digest, Resolution, digest_log
 from surefoot.trials.summary import SETTLING
 
 MOST_LOGS = len(COLOURS)
-# Intervals per line, shared between the logs. It keeps the page under 10 MB at any length.
-_BUCKETS = 1600
-_CLOSE_UP_BUCKETS = 800
 
 
-def trial_report(paths: Sequence[Path]) -> str:
-    """The HTML page of one log, or of several side by side."""
+def trial_report(paths: Sequence[Path], at: float | None = None) -> str:
+    """The HTML page of one log, or of several side by side.
+
+    One log's page holds every sample around the time `at`, or else around the stop.
+    """
     if len(paths) > MOST_LOGS:
-        raise InputError(f"a report compares up to {MOST_LOGS} logs, and got {len(paths)}")
-    digests = [digest_log(path, _BUCKETS // len(paths)) for path in paths]
-    layout = _Layout(dict(zip(ascii_uppercase, digests, strict=False)))
-    if len(paths) == 1:
-        return render_page(paths[0].name, story.setting(digests[0].header), layout.sections())
-    names = " against ".join(path.name for path in paths)
-    return render_page(f"{len(paths)} trials side by side", names, layout.sections())
+        raise InputError(
+            f"a report compares up to {MOST_LOGS} logs, and got {len(paths)}. For one table of "
+            "many, give their folder."
+        )
+    if at is not None and len(paths) > 1:
+        raise InputError("--at is a time in one log. Give one.")
+    usual = Resolution()  # shared between the logs, it keeps a page under 15 MB
+    resolution = Resolution(usual.seconds / len(paths), usual.blocks // len(paths), at)
+    logs = [digest_log(path, resolution) for path in paths]
+    if at is not None and not 0 <= at <= logs[0].end:
+        raise InputError(f"--at: {paths[0]} runs from 0 to {logs[0].end:.1f} s, and got {at:g}.")
+    return page_of(logs, at)
+
+
+def page_of(logs: Sequence[Digest], at: float | None = None, shared_library: bool = False) -> str:
+    layout = _Layout(dict(zip(ascii_uppercase, logs, strict=False)), at)
+    title, subtitle = logs[0].path.name, story.setting(logs[0].header)
+    if len(logs) > 1:
+        title = f"{len(logs)} trials side by side"
+        subtitle = " against ".join(log.path.name for log in logs)
+    return render_page(title, subtitle, layout.sections(), layout.timeline, shared_library)
 
 
 class _Layout:
-    def __init__(self, logs: dict[str, Digest]) -> None:
+    def __init__(self, logs: dict[str, Digest], at: float | None) -> None:
         self._logs = logs
         self._alone = len(logs) == 1
+        self.timeline = plots.timeline(logs, at)
 
     def sections(self) -> list[Section]:
-        plots = {title: self._plots(rows) for title, rows in charts.SECTIONS.items()}
-        plots["Joint tracking"].append(
-            self._each(lambda key, log: [_lettered(key, grids.joints(log))])
-        )
+        signals = {title: self._plots(each) for title, each in charts.SECTIONS.items()}
         if any(log.header.lockstep for log in self._logs.values()):
-            plots["Loop timing"].insert(
+            signals["Loop timing"].insert(
                 0, Text("Lockstep has a virtual clock, and times only the supervisor.")
             )
         return [
             Section("What happened", self._opening()),
-            self._close_up(),
+            self._first_plots(),
+            *(
+                Section(title, blocks or [Text("Not recorded.")], timed=True)
+                for title, blocks in signals.items()
+            ),
+            Section("Events", self._events()),
             Section("Metrics", self._metrics()),
-            *(Section(title, blocks or [Text("Not recorded.")]) for title, blocks in plots.items()),
             Section("Set-up", [self._each(_set_up)]),
         ]
 
@@ -61,34 +78,41 @@ class _Layout:
     def _opening(self) -> list[Block]:
         if self._alone:
             (log,) = self._logs.values()
-            details = Row([story.timeline(log), story.last_readings(log)])
-            return [story.verdict(log), *story.cautions(log), story.headline(log), details]
+            causes = story.causes(log)
+            return [
+                *causes[:1],
+                story.verdict(log),
+                *causes[1:],
+                *story.cautions(log),
+                story.headline(log),
+            ]
 
         def outcome(key: str, log: Digest) -> list[Block]:
             banner = story.verdict(log)
             lines = [str(log.path), story.setting(log.header), *banner.lines]
             return [
                 banner._replace(title=f"{key}: {banner.title}", lines=lines),
+                *story.causes(log)[:1],
                 *story.cautions(log),
             ]
 
-        return [
-            self._each(outcome),
-            figures.overlay(self._logs),
-            grids.differences(self._logs),
-            self._each(lambda key, log: [_lettered(key, story.timeline(log))]),
-            self._each(lambda key, log: [_lettered(key, story.last_readings(log))]),
-        ]
+        return [winner(self._logs), self._each(outcome), grids.differences(self._logs)]
 
-    def _close_up(self) -> Section:
-        reasons = [log.summary["stop_reason"] for log in self._logs.values()]
-        rows = [charts.EVIDENCE[reason] for reason in reasons if reason in charts.EVIDENCE]
-        rows = [row for n, row in enumerate(rows) if row not in rows[:n]] + charts.CLOSE_UP
-        key = "Shading marks the walk."
-        if any(reasons):
-            key += " A red line marks the stop; what follows it may run off the scale."
-        title = "Before the stop" if any(reasons) else "The last seconds"
-        return Section(title, [Text(key), *self._plots(rows, close_up=True)])
+    def _first_plots(self) -> Section:
+        key = "Blue shading marks a walk, amber a catch, and a red line a stop."
+        if not self._alone:
+            return Section("Together", [Text(key), *plots.overlays(self.timeline)], timed=True)
+        (log,) = self._logs.values()
+        shown = [*(log.incidents[0].cause.charts if log.incidents else ())]
+        shown += [c for c in (charts.FORWARD, charts.ATTITUDE, charts.FOOTFALLS) if c not in shown]
+        title = "Evidence" if log.incidents else "At a glance"
+        return Section(title, [Text(key), *self._plots(shown)], timed=True)
+
+    def _events(self) -> list[Block]:
+        tables = (story.timeline, story.last_readings)
+        if self._alone:
+            return [Row([table(log) for log in self._logs.values() for table in tables])]
+        return [self._each(lambda key, log: [_lettered(key, table(log)) for table in tables])]
 
     def _metrics(self) -> list[Block]:
         scope = Text(
@@ -96,17 +120,14 @@ class _Layout:
             "A dash marks what the run gave no way to measure."
         )
         tables = grids.metrics(self._logs)
-        return [scope, Row(tables) if len(self._logs) <= 2 else Row([list(tables)])]
+        return [
+            scope,
+            Row(tables) if len(self._logs) <= 2 else Row([list(tables)]),
+            self._each(lambda key, log: [_lettered(key, grids.joints(log))]),
+        ]
 
-    def _plots(self, rows: list[list[Chart]], close_up: bool = False) -> list[Block]:
-        buckets = (_CLOSE_UP_BUCKETS if close_up else _BUCKETS) // len(self._logs)
-        if not self._alone:
-            rows = [[chart] for row in rows for chart in row]
-        drawn = (
-            [block for chart in row for block in figures.draw(chart, self._logs, buckets, close_up)]
-            for row in rows
-        )
-        return [Row(cells) for cells in drawn if cells]
+    def _plots(self, shown: Sequence[Chart]) -> list[Block]:
+        return [block for chart in shown for block in plots.draw(chart, self.timeline)]
 
 
 def _lettered(key: str, grid: Grid) -> Grid:

@@ -8,18 +8,16 @@ from itertools import compress
 import numpy as np
 
 from surefoot.arrays import Array
-from surefoot.go2.joints import JOINT_NAMES, LOWER, MAX_TORQUE, UPPER
-from surefoot.safety.faults import Fault
+from surefoot.go2.joints import LOWER, MAX_TORQUE, UPPER
 from surefoot.safety.modes import Mode
 from surefoot.trials.events import Level, label_of
 from surefoot.trials.header import Header
-from surefoot.trials.pages.blocks import Banner, Block, Grid, Text, Tiles, Tone, number
-from surefoot.trials.report.digest import Digest
+from surefoot.trials.pages.blocks import Banner, Block, Grid, Listing, Text, Tiles, Tone, number
+from surefoot.trials.report.cause.finding import JOINT_LABELS, Kind
+from surefoot.trials.report.digest import Digest, Incident
 from surefoot.trials.summary import FALLEN_TILT, UNKNOWN
 from surefoot.trials.tables import latest
 
-JOINT_LABELS = [name.removesuffix("_joint").replace("_", " ") for name in JOINT_NAMES]
-_FAULTS = {fault.label: fault.explanation for fault in Fault}
 _TONES: dict[Level, Tone] = {Level.INFO: "", Level.WARNING: "warn", Level.ERROR: "bad"}
 _SOURCES = {
     "robot": "a real Go2",
@@ -39,6 +37,22 @@ def setting(header: Header) -> str:
     return " \N{MIDDLE DOT} ".join(filter(None, parts))
 
 
+def causes(log: Digest) -> list[Banner]:
+    """Why each stop came about, the one that matters most first."""
+    return [_cause(incident, len(log.incidents) > 1) for incident in log.incidents]
+
+
+def _cause(incident: Incident, one_of_several: bool) -> Banner:
+    stop, cause = incident
+    which = f" of the stop at {stop.time:.2f} s" if one_of_several else ""
+    lines = list(cause.evidence)
+    if one_of_several:
+        lines.append(f"The guard's reason: {stop.explanation}.")
+    if cause.kind == Kind.UNCLEAR:
+        return Banner("warn", f"The cause{which} is unclear", lines)
+    return Banner("bad", f"Likely cause{which}: {cause.title}", lines)
+
+
 def verdict(log: Digest) -> Banner:
     summary = log.summary
     reason, walked = summary["stop_reason"], summary["walk_seconds"]
@@ -51,21 +65,36 @@ def verdict(log: Digest) -> Banner:
     stops = [event for event in log.events if event and event.level == Level.ERROR]
     if len(stops) > 1:
         lines.append(f"It was stopped again later, last at {stops[-1].time:.2f} s.")
-    others = [fault for fault in summary["faults"] if fault != reason]
+    others = [fault for fault in log.faults if fault != reason]
     if others:
-        lines.append(f"{'Other faults' if reason else 'Faults'}: {', '.join(others)}.")
+        lines.append(f"{'Faults before the stop' if reason else 'Faults'}: {', '.join(others)}.")
     if reason == UNKNOWN:
         title = f"The log breaks off at {log.end:.2f} s" if log.losses.cut else "The log has gaps"
         doubt = "Whether the robot was stopped is unknown."
         return Banner("bad" if summary["fell"] else "warn", title, [doubt, ending, *lines])
     if reason:
         when = "in a gap" if summary["stop_time"] is None else f"at {summary['stop_time']:.2f} s"
-        title = f"Stopped {when}: {_FAULTS.get(reason, reason)}"
-        return Banner("bad", title, [f"Reason: {reason}. {ending}", *lines])
+        first = min(incident.stop for incident in log.incidents)
+        return Banner(
+            "", f"Stopped {when}: {first.explanation}", [f"Reason: {reason}. {ending}", *lines]
+        )
     tone: Tone = "bad" if summary["fell"] else "warn" if others else "good"
     if summary["fell"]:
         return Banner(tone, "Fell, without a safety stop", lines)
     return Banner(tone, "Ended normally, after faults" if others else "Ended normally", lines)
+
+
+def ending(log: Digest) -> Text:
+    """The verdict in a few words."""
+    reason, fell = log.summary["stop_reason"], log.summary["fell"]
+    if reason == UNKNOWN:
+        lack = "log cut short" if log.losses.cut else "log damaged"
+        return Text(f"fell; {lack}", "bad") if fell else Text(f"unknown: {lack}", "warn")
+    if reason:
+        return Text(f"{'fell, ' if fell else ''}stopped for {reason}", "bad")
+    if fell:
+        return Text("fell", "bad")
+    return Text("ended normally", "good") if len(log.walks) else Text("never walked")
 
 
 def headline(log: Digest) -> Tiles:
@@ -74,8 +103,9 @@ def headline(log: Digest) -> Tiles:
     tilt = number(summary["tilt_max"], 1, math.degrees(1))
     return Tiles(
         [
+            (number(log.distance, 1), "distance walked, m"),
             (number(summary["vx_mean"]), f"mean forward speed, {source}, m/s"),
-            (number(summary["vx_rmse"]), f"forward speed RMSE, {source}, m/s"),
+            (number(summary["vx_rmse"]), f"forward speed error, RMS, {source}, m/s"),
             (tilt, "greatest tilt, degrees"),
             (number(summary["cost_of_transport"], 2), "cost of transport, mechanical"),
             (number(summary["policy_hz"], 1), "policy rate, Hz"),
@@ -95,6 +125,11 @@ def cautions(log: Digest) -> list[Block]:
     if header.overrides:
         warnings.append(f"Safety defaults changed: {'; '.join(header.overrides)}")
     blocks: list[Block] = [Text(warning, "warn") for warning in warnings]
+    blocks += [
+        Listing(f"Error: {error.strip().splitlines()[0]}", error)
+        for error in log.errors
+        if error.strip()
+    ]
     return [*blocks, Text(f"Notes: {header.notes}")] if header.notes else blocks
 
 

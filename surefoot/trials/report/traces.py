@@ -1,125 +1,164 @@
-"""The signals that a report plots, and thinning them without losing a peak."""
-
-from typing import NamedTuple, Self
+"""A log's signals, in the units of their charts."""
 
 import numpy as np
 
 from surefoot.arrays import Array
 from surefoot.go2.rotations import roll_pitch_yaw
+from surefoot.trials.report.feet import feet_of
+from surefoot.trials.report.thinning import Trace
 from surefoot.trials.tables import Table, latest
+from surefoot.trials.track import Track
 from surefoot.trials.trial import Trial
 
-_SILENCE = 0.2  # s without a sample that shows as a break in the line
+SILENCE = 0.2  # s without a sample that shows as a break in the line
+STANCE = 0.5  # the estimated contact above which a foot is down
+TICK_WRAP = 2**24  # ms
+
+Traces = dict[str, Trace]
 
 
-class Trace(NamedTuple):
-    time: Array  # (n,)
-    values: Array  # (n, lines)
+class Tracer:
+    """Turns each of a log's consecutive pieces into traces."""
 
-    @classmethod
-    def of(cls, time: Array, *columns: Array) -> Self:
-        return cls(time.copy(), np.column_stack(columns))
+    def __init__(self) -> None:
+        self._earlier: Trial | None = None
+        self._track = Track()
+        self._start: Table | None = None  # the first row of the truth
 
-    def after(self, earlier: "Trace | None") -> "Trace":
-        if earlier is None:
-            return self
-        return Trace(*(np.concatenate(pair) for pair in zip(earlier, self, strict=True)))
+    @np.errstate(all="ignore")  # a faulty robot reports anything
+    def traces(self, piece: Trial) -> Traces:
+        earlier, self._earlier = self._earlier or piece, piece
+        guard, state = piece.guard, piece.lowstate
+        traces = _sensed(piece) | _commanded(piece) | _timed(piece, earlier)
+        traces |= _feet(guard, traces)
+        oriented = guard if len(state) else guard[:0]
+        quaternion = traces["quaternion"].values[latest(state["time"], oriented["time"])]
+        traces["path"] = Trace.of(oriented["time"], self._track.poses(oriented, quaternion))
+        traces["true_path"] = self._true_path(piece.truth)
+        return traces
 
-    def between(self, start: float, end: float) -> "Trace":
-        inside = (self.time >= start) & (self.time <= end)
-        return Trace(self.time[inside], self.values[inside])
-
-    def thinned(self, buckets: int) -> "Trace":
-        """The lowest and the highest value in each of at most about `buckets` equal intervals.
-
-        Intervals are powers of two from time zero, so thinning again loses no peak either.
-        """
-        time, values = self
-        if len(time) <= 2 * buckets or not time[-1] > time[0]:
-            return self
-        width = 2.0 ** np.ceil(np.log2((time[-1] - time[0]) / buckets))
-        first = np.flatnonzero(np.diff(np.floor(time / width), prepend=-np.inf))
-        last = np.append(first[1:], len(time)) - 1
-        low, high = np.fmin.reduceat(values, first), np.fmax.reduceat(values, first)
-        falling = values[first] > values[last]
-        pairs = np.stack([np.where(falling, high, low), np.where(falling, low, high)], axis=1)
-        times = np.column_stack([time[first], time[last]])
-        return Trace(times.ravel(), pairs.reshape(times.size, -1))
-
-    def broken_at_gaps(self) -> "Trace":
-        """With NaN where samples are missing, so that no line is drawn across the gap."""
-        steps = np.diff(self.time)
-        if not len(steps):
-            return self
-        gaps = np.flatnonzero(steps > max(_SILENCE, 4 * steps.mean())) + 1
-        values = np.insert(self.values.astype(float), gaps, np.nan, axis=0)
-        return Trace(np.insert(self.time, gaps, self.time[gaps]), values)
+    def _true_path(self, truth: Table) -> Trace:
+        """In the odometry's frame, which is the robot's when the run began."""
+        if not len(truth):
+            return Trace.of(truth["time"], np.zeros((0, 2)))
+        if self._start is None:
+            self._start = truth[0].copy()
+        x, y, _ = (truth["position"] - self._start["position"]).T
+        place = (x + 1j * y) * np.exp(-1j * roll_pitch_yaw(self._start["quaternion"])[2])
+        return Trace.of(truth["time"], place.real, place.imag)
 
 
-@np.errstate(all="ignore")  # a faulty robot reports anything
-def traces_of(trial: Trial, earlier: Trial | None) -> dict[str, Trace]:
-    """One piece of a log in the units of its plots. `earlier` is the piece before it."""
-    guard, policy, truth, state = trial.guard, trial.policy, trial.truth, trial.lowstate
-    supervisor = trial.supervisor[trial.supervisor["active"]]
-    acting = policy[policy["active"]]
+def _sensed(trial: Trial) -> Traces:
+    guard, truth, state = trial.guard, trial.truth, trial.lowstate
     motors, imu = state["motor_state"][:, :12], state["imu_state"]
-    time = state["time"].copy()
-    old_state, old_policy = (
-        (earlier.lowstate, earlier.policy) if earlier else (state[:0], policy[:0])
-    )
+    quaternion = imu["quaternion"].copy()
+    by_state = {
+        "gyro": imu["gyroscope"],
+        "accelerometer": imu["accelerometer"],
+        "quaternion": quaternion,
+        "attitude": np.degrees(roll_pitch_yaw(quaternion)[:, :2]),
+        "q": motors["q"],
+        "joint_speed": motors["dq"],
+        "torque": motors["tau_est"],
+        "temperature": motors["temperature"],
+        "motor_error": motors["reserve"][:, :, 0],
+        "packets_lost": motors["lost"],
+        "charge": state["bms_state"]["soc"],
+        "voltage": state["power_v"],
+    }
+    by_guard = {
+        "wanted": guard["wanted"],
+        "estimate": guard["velocity"],
+        "height": guard["height"],
+        "health": guard["estimate_health"],
+        "stance": guard["contacts"] > STANCE,
+        "mode": guard["mode"],
+    }
+    by_truth = {
+        "true_velocity": np.column_stack(
+            [truth["velocity"][:, :2], truth["angular_velocity"][:, 2]]
+        )
+    }
+    clocks = state["time"].copy(), guard["time"].copy(), truth["time"].copy()
+    return {
+        name: Trace.of(time, values)
+        for time, signals in zip(clocks, (by_state, by_guard, by_truth), strict=True)
+        for name, values in signals.items()
+    }
+
+
+def _commanded(trial: Trial) -> Traces:
+    supervisor = trial.supervisor[trial.supervisor["active"]]
+    acting = trial.policy[trial.policy["active"]]
     mean, margin = supervisor["gp_mean"][:, 0], 2 * supervisor["gp_deviation"][:, 0]
-    targets = _targets(trial.lowcmd, time)
-    traces = {
-        "wanted": Trace.of(guard["time"], guard["wanted"]),
-        "estimate": Trace.of(guard["time"], guard["velocity"]),
-        "height": Trace.of(guard["time"], guard["height"]),
-        "health": Trace.of(guard["time"], guard["estimate_health"]),
-        "stance": Trace.of(guard["time"], np.where(guard["contacts"] > 0.5, np.arange(4), np.nan)),
-        "stance_share": _stance_share(guard),
+    sent, motors = trial.lowcmd["time"].copy(), trial.lowcmd["motor_cmd"][:, :12]
+    kp = motors["kp"].copy()
+    return {
         "applied": Trace.of(acting["time"], acting["applied"]),
         "correction": Trace.of(acting["time"], acting["applied"] - acting["wanted"]),
         "residual": Trace.of(
             supervisor["time"], supervisor["residual"][:, 0], mean, mean - margin, mean + margin
         ),
         "confidence": Trace.of(supervisor["time"], supervisor["confidence"]),
-        "true_velocity": Trace.of(
-            truth["time"], truth["velocity"][:, :2], truth["angular_velocity"][:, 2]
-        ),
-        "gyro": Trace.of(time, imu["gyroscope"]),
-        "accelerometer": Trace.of(time, imu["accelerometer"]),
-        "quaternion": Trace.of(time, imu["quaternion"]),
-        "attitude": Trace.of(time, np.degrees(roll_pitch_yaw(imu["quaternion"])[:, :2])),
-        "q": Trace.of(time, motors["q"]),
-        "target": Trace.of(time, targets),
-        "joint_error": Trace.of(time, targets - motors["q"]),
-        "joint_speed": Trace.of(time, motors["dq"]),
-        "torque": Trace.of(time, motors["tau_est"]),
-        "temperature": Trace.of(time, motors["temperature"]),
-        "motor_error": Trace.of(time, motors["reserve"][:, :, 0]),
-        "packets_lost": Trace.of(time, motors["lost"]),
-        "charge": Trace.of(time, state["bms_state"]["soc"]),
-        "voltage": Trace.of(time, state["power_v"]),
-        "age": Trace.of(
-            guard["time"],
-            _age(guard["time"], guard["state_seq"], old_state, state),
-            _age(guard["time"], guard["policy_seq"], old_policy, policy),
-        ),
+        "target": Trace.of(sent, np.where(kp > 0, motors["q"], np.nan)),  # NaN while limp
+        "kp": Trace.of(sent, kp),
+        "kd": Trace.of(sent, motors["kd"]),
     }
-    for loop, table in {"guard": guard, "policy": policy, "supervisor": supervisor}.items():
-        timed = table[["time", "compute", "lateness"]][table["compute"] > 0]
-        lateness = timed["lateness"] * (np.nan if trial.header.lockstep else 1e3)
-        traces[f"{loop}_timing"] = Trace.of(timed["time"], 1e3 * timed["compute"], lateness)
+
+
+def _timed(trial: Trial, earlier: Trial) -> Traces:
+    guard, supervisor = trial.guard, trial.supervisor[trial.supervisor["active"]]
+    before = slice(0 if earlier is trial else None)
+    now = guard["time"].copy()
+    traces = {
+        "age": Trace.of(
+            now,
+            _age(now, guard["state_seq"], earlier.lowstate[before], trial.lowstate),
+            _age(now, guard["policy_seq"], earlier.policy[before], trial.policy),
+        ),
+        # Its low bits, which a float holds exactly.
+        "tick": Trace.of(trial.lowstate["time"], trial.lowstate["tick"] % TICK_WRAP),
+    }
+    for loop, table in {"guard": guard, "policy": trial.policy, "supervisor": supervisor}.items():
+        timed = table["compute"] > 0
+        lateness = table["lateness"][timed] * (np.nan if trial.header.lockstep else 1e3)
+        traces[f"{loop}_timing"] = Trace.of(
+            table["time"][timed], 1e3 * table["compute"][timed], lateness
+        )
     return traces
 
 
-def _targets(lowcmd: Table, time: Array) -> Array:
+def _feet(guard: Table, traces: Traces) -> Traces:
+    """At each state, with the guard's latest estimate and the latest command."""
+    time = traces["q"].time if len(guard) else np.zeros(0)
+    tick = latest(traces["height"].time, time)
+    quaternion, gyro, accelerometer, *joints = (
+        traces[name].values[: len(time)]
+        for name in ("quaternion", "gyro", "accelerometer", "q", "joint_speed", "torque")
+    )
+    feet = feet_of(quaternion, gyro, accelerometer, joints, traces["estimate"].values[tick])
+    sliding = np.hypot(feet.velocity[:, :, 0], feet.velocity[:, :, 1])
+    return {
+        "foot_height": Trace.of(time, traces["height"].values[tick] - feet.depth),
+        "foot_depth": Trace.of(time, feet.depth),
+        "knee_depth": Trace.of(time, feet.knee_depth),
+        "foot_load": Trace.of(time, feet.force[:, :, 2]),
+        "slip": Trace.of(time, np.where(traces["stance"].values[tick] > 0, sliding, np.nan)),
+        "foot_force": Trace.of(time, feet.force.reshape(-1, 12)),
+        "foot_velocity": Trace.of(time, feet.velocity.reshape(-1, 12)),
+        "specific_force": Trace.of(time, feet.specific_force),
+        "joint_error": Trace.of(time, _targets(traces["target"], time) - joints[0]),
+    }
+
+
+def _targets(sent: Trace, time: Array) -> Array:
     """The angles that the motors were told to hold; NaN while they were not holding any."""
-    if not len(lowcmd):
+    if not len(sent.time):
         return np.full((len(time), 12), np.nan, np.float32)
-    motors = lowcmd["motor_cmd"][:, :12]
-    sent = latest(lowcmd["time"], time)
-    recent = np.abs(time - lowcmd["time"][sent]) < _SILENCE
-    return np.where((motors["kp"][sent] > 0) & recent[:, None], motors["q"][sent], np.nan)
+    row = latest(sent.time, time)
+    targets: Array = sent.values[row]
+    targets[np.abs(time - sent.time[row]) >= SILENCE] = np.nan
+    return targets
 
 
 def _age(now: Array, consumed: Table, earlier: Table, table: Table) -> Array:
@@ -128,10 +167,3 @@ def _age(now: Array, consumed: Table, earlier: Table, table: Table) -> Array:
     times = np.concatenate([[np.nan], earlier["time"], table["time"]])
     row = latest(sequences, consumed)
     return np.where(sequences[row] == consumed, 1e3 * (now - times[row]), np.nan)
-
-
-def _stance_share(guard: Table) -> Trace:
-    """The share of time that each foot is down, over about 2 s at a time."""
-    parts = [part for part in np.array_split(guard, len(guard) // 1000 or 1) if len(part)]
-    shares = np.array([100 * (part["contacts"] > 0.5).mean(axis=0) for part in parts])
-    return Trace(np.array([part["time"].mean() for part in parts]), shares.reshape(-1, 4))

@@ -16,6 +16,7 @@ from surefoot.sim2real.experiments.reports.writing import write_report
 from surefoot.sim2real.experiments.results import Results
 from surefoot.sim2real.experiments.terrain.study import run_terrain_study
 from surefoot.trials.pages.render import render_page
+from tests.trials.pages import Page
 
 
 def results_of(plan, metrics_of):
@@ -104,6 +105,36 @@ def test_overall_ratios_and_names_that_look_like_code(tmp_path):
     assert "<b>heavy" not in (folder / "index.html").read_text()
     with (folder / "summary.csv").open() as file:
         assert next(csv.DictReader(file))["condition"] == "'=1+1"
+
+
+@pytest.mark.parametrize(
+    ("error", "noise", "fell", "opening"),
+    [
+        (0.6, 0.01, False, "new wins: the forward speed error is 40% lower than with old"),
+        (1.25, 0.01, False, "old wins: the forward speed error is 20% lower than with new"),
+        (0.98, 0.2, False, "2.0% lower than with old, perhaps by chance"),
+        (0.6, 0.01, True, "but it falls more often than old"),
+    ],
+)
+def test_opens_with_the_winner_and_links_its_tables(tmp_path, error, noise, fell, opening):
+    (tmp_path / "e.yaml").write_text(
+        "command: [0.5, 0, 0]\nseeds: 5\n"
+        "variants: {old: {controller: policy}, new: {controller: mpc}}"
+    )
+
+    def metrics_of(walk):
+        new = {"vx_rmse": error + noise * (walk.seed - 2), "fell": fell}
+        return new if walk.cell.variant == "new" else {"vx_rmse": 1.0}
+
+    results = results_of(make_plan(tmp_path / "e.yaml"), metrics_of)
+    folder = write_report(results, make_report(results, 1), tmp_path)
+    page = Page((folder / "index.html").read_text())
+    assert opening in page.text[:1500]
+    assert "Forward speed error, m/s RMS" in page.text
+    assert "rmse" not in page.text
+    files = {link for link in page.links if not link.startswith("#")}
+    assert files == {"overall.csv", "summary.csv", "comparisons.csv"}
+    assert all((folder / name).is_file() for name in files)
 
 
 def test_section_4_on_a_small_residual_set():

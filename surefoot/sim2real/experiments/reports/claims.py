@@ -1,5 +1,6 @@
 """A claim of the paper's, and whether paired samples bear it out."""
 
+from collections import Counter
 from collections.abc import Sequence
 from enum import StrEnum
 from typing import Literal, NamedTuple
@@ -7,7 +8,7 @@ from typing import Literal, NamedTuple
 from surefoot.arrays import Array
 from surefoot.sim2real.experiments.reports.parts import p_value, percent
 from surefoot.sim2real.experiments.results import Record
-from surefoot.trials.pages.blocks import Grid, Text, Tone
+from surefoot.trials.pages.blocks import Banner, Grid, Text, Tone
 from surefoot.trials.statistics import FEWEST_PAIRS, compare
 
 RULE = (
@@ -71,7 +72,20 @@ def claim_grid(title: str, columns: dict[str, list[Claim]]) -> Grid:
         [same[0].claim, same[0].paper, *map(_cell, same)]
         for same in zip(*columns.values(), strict=True)
     ]
-    return Grid(["Claim", "Paper", *columns], rows, title, numeric=False)
+    return Grid(["Claim", "Paper", *columns], rows, title, numeric=False, csv="claims.csv")
+
+
+def claim_tally(title: str, columns: dict[str, list[Claim]]) -> Banner:
+    """How many of the claims hold under each setting."""
+    lines = []
+    for setting, claims in columns.items():
+        count = Counter(claim.verdict for claim in claims)
+        lines.append(
+            f"With {setting}: {count[Verdict.YES]} of {len(claims)} hold, "
+            f"{count[Verdict.UNPROVEN]} unproven, {count[Verdict.NO]} refuted, "
+            f"{count[Verdict.NOT_RUN]} not run."
+        )
+    return Banner("", title, lines)
 
 
 def claim_records(claims: Sequence[Claim], **names: str) -> list[Record]:

@@ -2,8 +2,9 @@
 
 import math
 
-from surefoot.sim2real.experiments.metrics import METRICS
+from surefoot.sim2real.experiments.reports.names import heading_of, name_of, unit_of
 from surefoot.sim2real.experiments.reports.parts import Report, bars, p_value, percent, spread
+from surefoot.sim2real.experiments.reports.winner import winner
 from surefoot.sim2real.experiments.results import Record, Results
 from surefoot.trials.pages.blocks import Block, Grid, Section, Text, Tone, number
 from surefoot.trials.statistics import SIGNIFICANCE, mean_and_deviation
@@ -26,7 +27,7 @@ def general_report(results: Results) -> Report:
         if results.experiment.pairs:
             blocks.append(_tests(results, policy, results.experiment.metrics[0]))
         sections.append(Section(f"Walks: {policy}", blocks))
-    return Report(sections, results.tables, overall)
+    return Report(sections, results.tables, overall, [winner(results)] if overall else [])
 
 
 def _overall(results: Results) -> Grid:
@@ -38,9 +39,14 @@ def _overall(results: Results) -> Grid:
             rows.append([heading])
         ratios = [number(each[f"{kind}_ratio"], 2) for kind in ("geometric_mean", "mean", "worst")]
         if math.isfinite(each["mean_ratio"]):
-            rows.append([each["metric"], *ratios, each["worst_condition"]])
+            rows.append([heading_of(each["metric"]), *ratios, each["worst_condition"]])
     columns = ["Metric", "Geometric mean", "Mean", "Worst", "Worst condition"]
-    return Grid(columns, rows, "Ratio to the baseline over the conditions; under 1 is better")
+    return Grid(
+        columns,
+        rows,
+        "Ratio to the baseline over the conditions; under 1 is better",
+        csv="overall.csv",
+    )
 
 
 def _outcomes(results: Results, policy: str) -> Grid:
@@ -54,7 +60,7 @@ def _outcomes(results: Results, policy: str) -> Grid:
         for condition in results.conditions
     ]
     title = "Success: no fall, no safety stop, and at least half the distance asked for"
-    return Grid(["Condition", *results.variants], rows, title)
+    return Grid(["Condition", *results.variants], rows, title, csv="summary.csv")
 
 
 def _outcome(summary: Record) -> Text:
@@ -85,7 +91,12 @@ def _metric(results: Results, policy: str, metric: str) -> list[Block]:
     ]
     series = {name: list(map(mean_and_deviation, values)) for name, values in samples.items()}
     columns = ["Condition", *variants, *(f"{a} against {b}" for a, b in pairs)]
-    return [bars(metric, conditions, series, METRICS[metric], variants), Grid(columns, rows)]
+    heading = heading_of(metric)
+    figure = bars(heading, conditions, series, unit_of(metric), variants)
+    return [
+        figure._replace(zoom_group="conditions"),
+        Grid(columns, rows, heading, csv="summary.csv"),
+    ]
 
 
 def _tests(results: Results, policy: str, metric: str) -> Grid:
@@ -109,7 +120,7 @@ def _tests(results: Results, policy: str, metric: str) -> Grid:
             ]
         )
     columns = ["", "Lower in", "Difference (95%)", "Shapiro-Wilk", "Test", "Result", "Effect size"]
-    return Grid(columns, rows, f"Paired tests of {metric}; comparisons.csv has every metric's")
+    return Grid(columns, rows, f"Paired tests of the {name_of(metric)}", csv="comparisons.csv")
 
 
 def _change(comparison: Record) -> Text:

@@ -7,9 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from surefoot.sim2real.experiments.metrics import METRICS
 from surefoot.sim2real.experiments.reports import published
-from surefoot.sim2real.experiments.reports.claims import RULE, claim_grid, claim_records
+from surefoot.sim2real.experiments.reports.claims import (
+    RULE,
+    claim_grid,
+    claim_records,
+    claim_tally,
+)
+from surefoot.sim2real.experiments.reports.names import heading_of, name_of, unit_of
 from surefoot.sim2real.experiments.reports.paper_study import (
     CONTROLLERS,
     GP,
@@ -38,12 +43,13 @@ class Entry(NamedTuple):
 
 
 def paper_report(results: Results) -> Report:
-    sections, headlines = [], []
+    sections, headlines, verdicts = [], [], []
     tables: dict[str, list[Record]] = defaultdict(list)
     for policy in results.policies:
         studies = [Study(results, policy, true_velocity) for true_velocity in (True, False)]
         claims = dict(zip(SOURCES[1:], map(claims_of, studies), strict=True))
         headlines.append(claim_grid(f"Section 5 with the policy {policy}", claims))
+        verdicts.append(claim_tally(f"The paper's claims, with the policy {policy}", claims))
         for feedback, judged in claims.items():
             tables["claims"] += claim_records(judged, policy=policy, feedback=feedback)
         entries = _tables(studies)
@@ -54,16 +60,17 @@ def paper_report(results: Results) -> Report:
         figures = [
             _figure("Figure 11: speed error", entries["table_11"][1]),
             _figure(
-                "Figure 12: attitude", [each._replace(setting=each.metric) for each in at_half]
+                "Figure 12: attitude",
+                [each._replace(setting=name_of(each.metric)) for each in at_half],
             ),
             _figure("Figure 13: payload", loaded),
         ]
         sections += [
             Section(f"Claims: {policy}", [Text(RULE), headlines[-1]]),
             Section(f"Figures: {policy}", figures),
-            Section(f"Tables: {policy}", [_grid(*table) for table in entries.values()]),
+            Section(f"Tables: {policy}", [_grid(name, *table) for name, table in entries.items()]),
         ]
-    return Report(sections, dict(tables), headlines)
+    return Report(sections, dict(tables), headlines, verdicts)
 
 
 def _tables(studies: list[Study]) -> dict[str, tuple[str, list[Entry]]]:
@@ -115,12 +122,12 @@ def _record(policy: str, entry: Entry) -> Record:
     return record
 
 
-def _grid(title: str, entries: list[Entry]) -> Grid:
+def _grid(name: str, title: str, entries: list[Entry]) -> Grid:
     rows = []
     for metric, group in itertools.groupby(entries, lambda entry: entry.metric):
-        rows.append([f"{metric}, {METRICS[metric]}"])
+        rows.append([heading_of(metric)])
         rows += [[f"{e.controller}, {e.setting}", *map(plus_minus, e.values)] for e in group]
-    return Grid(["", *SOURCES], rows, title)
+    return Grid(["", *SOURCES], rows, title, csv=f"{name}.csv")
 
 
 def _figure(title: str, entries: list[Entry]) -> Row:
@@ -132,7 +139,7 @@ def _figure(title: str, entries: list[Entry]) -> Row:
         series = defaultdict(list)
         for entry in entries:
             series[entry.controller].append(entry.values[index])
-        panel = bars(f"{title}, {source}", groups, series, METRICS[entries[0].metric], CONTROLLERS)
+        panel = bars(f"{title}, {source}", groups, series, unit_of(entries[0].metric), CONTROLLERS)
         panel.layout["yaxis"]["range"] = [0, top]
-        panels.append(panel)
+        panels.append(panel._replace(zoom_group=title))
     return Row(panels)

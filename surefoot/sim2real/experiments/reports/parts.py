@@ -6,16 +6,19 @@ from typing import NamedTuple
 
 from surefoot.arrays import Array
 from surefoot.sim2real.experiments.results import Record
-from surefoot.trials.pages.blocks import COLOURS, Figure, Grid, Section, number
+from surefoot.trials.pages.blocks import COLOURS, Banner, Figure, Grid, Section, number
 from surefoot.trials.statistics import mean_and_deviation
 
 Spread = tuple[float, float]  # mean and standard deviation
 
 
 class Report(NamedTuple):
+    """An experiment's page and files."""
+
     sections: list[Section]
     tables: dict[str, list[Record]]  # each becomes a CSV file, and a key of the JSON
     headlines: list[Grid]  # what a terminal shows
+    verdicts: list[Banner]  # what the page opens with
 
 
 def spread(sample: Array, digits: int = 4) -> str:

@@ -22,4 +22,5 @@ def make_report(results: Results, workers: int | None) -> Report:
         first.sections + general.sections,
         first.tables | general.tables,
         first.headlines + general.headlines,
+        general.verdicts + first.verdicts,
     )

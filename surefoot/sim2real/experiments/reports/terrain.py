@@ -11,9 +11,11 @@ from surefoot.sim2real.experiments.reports.claims import (
     Claim,
     claim_grid,
     claim_records,
+    claim_tally,
     observed,
     paired,
 )
+from surefoot.sim2real.experiments.reports.names import heading_of
 from surefoot.sim2real.experiments.reports.parts import Report, bars, spread
 from surefoot.sim2real.experiments.results import Record
 from surefoot.sim2real.experiments.terrain import body_problem, ground
@@ -51,8 +53,8 @@ def terrain_report(study: TerrainStudy) -> Report:
     samples = f"{len(study.residuals):,} residuals in m/s and rad/s, {HELD_OUT:.0%} held out"
     ground_blocks: list[Block] = [
         Row([_map(severity, study.seeds[0]) for severity in ground.SEVERITIES]),
-        _grid("Table 6, from which our smoothing was inferred: m and degrees", tables["table_6"]),
-        _grid(f"Table 7, and the GPs' error: {samples}", tables["table_7"]),
+        _grid("Table 6, from which our smoothing was inferred: m and degrees", tables, "table_6"),
+        _grid(f"Table 7, and the GPs' error: {samples}", tables, "table_7"),
     ]
     errors = Row([_errors(study, name) for name in CONTACTS])
     sections = [
@@ -60,7 +62,7 @@ def terrain_report(study: TerrainStudy) -> Report:
         Section("Terrains and residuals", ground_blocks),
         Section("Rollouts", [errors, _table_10(study), _table_8()]),
     ]
-    return Report(sections, tables, [headline])
+    return Report(sections, tables, [headline], [claim_tally("The claims of section 4", claims)])
 
 
 def _claims(study: TerrainStudy, random_contact: bool) -> list[Claim]:
@@ -143,12 +145,12 @@ def _performance(study: TerrainStudy) -> list[Record]:
 def _table_10(study: TerrainStudy) -> Grid:
     rows = []
     for index, metric in enumerate(published.ROLLOUT_METRICS):
-        rows.append([metric])
+        rows.append([heading_of(metric)])
         for severity, by_method in published.ROLLOUTS.items():
             for method, theirs in zip(Method, by_method, strict=True):
                 ours = [study.sample(metric, severity, method, each) for each in CONTACTS.values()]
                 rows.append([f"{severity}, {method}", number(theirs[index], 4), *map(spread, ours)])
-    return Grid(["", "paper", *CONTACTS], rows, "Table 10")
+    return Grid(["", "paper", *CONTACTS], rows, "Table 10", csv="table_10.csv")
 
 
 def _table_8() -> Grid:
@@ -163,9 +165,10 @@ def _table_8() -> Grid:
     return Grid(["Setting", "Value"], rows, "Table 8", numeric=False)
 
 
-def _grid(title: str, records: list[Record]) -> Grid:
+def _grid(title: str, tables: dict[str, list[Record]], key: str) -> Grid:
+    records = tables[key]
     rows = [[v if isinstance(v, str) else f"{v:.3g}" for v in each.values()] for each in records]
-    return Grid([name.replace("_", " ") for name in records[0]], rows, title)
+    return Grid([name.replace("_", " ") for name in records[0]], rows, title, csv=f"{key}.csv")
 
 
 def _map(severity: str, seed: int) -> Figure:
@@ -185,4 +188,5 @@ def _errors(study: TerrainStudy, contact: str) -> Figure:
         ]
         for method in Method
     }
-    return bars(f"Speed error, {contact}", list(ground.SEVERITIES), series, "m/s", list(series))
+    figure = bars(f"Speed error, {contact}", list(ground.SEVERITIES), series, "m/s", list(series))
+    return figure._replace(zoom_group="severities")

@@ -1,0 +1,129 @@
+"""A folder of logs as one table, with a report of each."""
+
+import os
+from concurrent.futures import ProcessPoolExecutor
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from plotly.offline import get_plotlyjs
+
+from surefoot.errors import InputError
+from surefoot.trials.pages.blocks import Block, Grid, Link, Section, Text, Tiles, number
+from surefoot.trials.pages.render import LIBRARY, render_page
+from surefoot.trials.pages.spreadsheet import Record, write_csv
+from surefoot.trials.report import story
+from surefoot.trials.report.digest import Digest, Resolution, digest_log
+from surefoot.trials.report.page import page_of
+
+MOST_TRIALS = 500
+PAGE, TABLE = "index.html", "trials.csv"
+_REPORTS = "reports"
+_RESOLUTION = Resolution(seconds=4.0, blocks=500)  # about 1.5 MB a page
+_MOST_WORKERS = 8  # each needs 200 MB, and more for a very long log
+# A key of the CSV: its column, and its decimals if it is a number.
+_COLUMNS: dict[str, tuple[str, int | None]] = {
+    "started": ("Started, UTC", None),
+    "note": ("Note", None),
+    "policy": ("Policy", None),
+    "walk_seconds": ("Walked, s", 1),
+    "distance_walked": ("Distance, m", 1),
+    "vx_rmse": ("Forward error, m/s", 3),
+    "vy_rmse": ("Sideways error, m/s", 3),
+    "wz_rmse": ("Turning error, rad/s", 3),
+    "catches": ("Catches", 0),
+}
+
+
+class _Row(NamedTuple):
+    record: Record
+    ending: Text
+
+
+def folder_report(folder: Path, output: Path) -> None:
+    """Makes the folder `output`, with `PAGE`, `TABLE` and the reports."""
+    logs = _logs_in(folder)
+    names = [str(log.relative_to(folder)) for log in logs]
+    # Numbered, as logs in different subfolders may share a name.
+    pages = [Path(_REPORTS, f"{n:03}_{log.stem[:60]}.html") for n, log in enumerate(logs, 1)]
+    (output / _REPORTS).mkdir(parents=True)
+    (output / _REPORTS / LIBRARY).write_text(get_plotlyjs(), "utf-8")
+    workers = min(len(os.sched_getaffinity(0)), len(logs), _MOST_WORKERS)
+    with ProcessPoolExecutor(workers) as pool:
+        rows = list(pool.map(_report, logs, [output / page for page in pages]))
+
+    records, cells = [], []
+    for name, page, (record, ending) in zip(names, pages, rows, strict=True):
+        records.append(
+            {"log": name, "report": str(page) if record else None, "ending": ending.text} | record
+        )
+        values = [
+            record.get(key, "") if digits is None else number(record.get(key), digits)
+            for key, (_, digits) in _COLUMNS.items()
+        ]
+        log = Link(name, str(page)) if record else name
+        cells.append([log, *values, ending, record.get("likely_cause", "")])
+    write_csv(output / TABLE, records)
+    columns = ["Log", *(column for column, _ in _COLUMNS.values()), "Ending", "Likely cause"]
+    key = Text("Click a heading to sort. Errors are RMS against the operator's command.")
+    blocks: list[Block] = [_totals(records), key, Grid(columns, cells, csv=TABLE, sortable=True)]
+    html = render_page(folder.absolute().name, str(folder.absolute()), [Section("Trials", blocks)])
+    (output / PAGE).write_text(html, "utf-8")
+
+
+def _logs_in(folder: Path) -> list[Path]:
+    logs = []
+    for path in folder.rglob("*.[mM][cC][aA][pP]"):
+        if path.is_file() and not path.name.startswith("."):
+            logs.append(path)
+        if len(logs) > MOST_TRIALS:
+            raise InputError(f"{folder} holds more than {MOST_TRIALS} logs. Give a subfolder.")
+    if not logs:
+        raise InputError(f"{folder} holds no log: no file in it or below it ends in .mcap.")
+    return sorted(logs)
+
+
+def _report(path: Path, page: Path) -> _Row:
+    try:
+        log = digest_log(path, _RESOLUTION)
+        html, record = page_of([log], shared_library=True), _record(log)
+    except Exception as error:  # whatever is wrong with one log must not cost the others
+        reason = str(error).replace(str(path), path.name) or type(error).__name__
+        return _Row({}, Text(f"unreadable: {reason}", "warn"))
+    page.write_text(html, "utf-8")
+    return _Row(record, story.ending(log))
+
+
+def _record(log: Digest) -> Record:
+    header = log.header
+    summary: dict[str, Any] = {
+        key: " ".join(value) if isinstance(value, list) else value
+        for key, value in log.summary.items()
+    }
+    return {
+        "likely_cause": log.incidents[0].cause.kind.value if log.incidents else "",
+        "started": datetime.fromtimestamp(header.started, UTC).strftime("%Y-%m-%d %H:%M:%S"),
+        "note": header.notes,
+        "policy": header.policy_name,
+        "source": header.source,
+        "distance_walked": log.distance,
+        "catches": len(log.catches),
+        **summary,
+    }
+
+
+def _totals(records: list[Record]) -> Tiles:
+    def total(key: str) -> float:
+        return sum(value for each in records if (value := each.get(key)) and value == value)
+
+    stopped = sum(bool(each.get("likely_cause")) for each in records)
+    return Tiles(
+        [
+            (str(len(records)), "trials"),
+            (number(total("walk_seconds") / 60, 1), "minutes walked"),
+            (number(total("distance_walked"), 0), "metres walked"),
+            (str(stopped), "stopped"),
+            (number(total("fell"), 0), "fell"),
+            (number(total("catches"), 0), "catches"),
+        ]
+    )
