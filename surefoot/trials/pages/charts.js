@@ -4,6 +4,7 @@ const MARGIN = { l: 50, r: 14, t: 6, b: 22 };
 const SPARSE = 120; // samples across a plot, under which each gets a dot
 const NEAR_LIMIT = 0.6; // share of a limit from which it is kept in sight
 const { recordings } = TIMELINE;
+const STOPS = recordings.flatMap(({ stops, origin }) => stops.map((at) => at - origin));
 let { view, cursor } = TIMELINE;
 
 const chartCards = [...document.querySelectorAll("[data-chart]")];
@@ -15,11 +16,13 @@ const isThinned = (recording) => {
 };
 
 function yRange(chart) {
+  // A view that ends on a stop is scaled to what led to it, which the tumble would flatten.
+  const until = STOPS.find((at) => at <= view[1] && view[1] - at < 0.05 * (view[1] - view[0])) ?? view[1];
   let [low, high] = [Infinity, -Infinity];
   for (const curve of CHARTS.filter((other) => other.scale === chart.scale).flatMap((other) => other.curves)) {
     if (curve.hidden) continue;
     const { time, value } = samplesOf(recordings[curve.recording], curve.series);
-    for (let n = after(time, view[0] - 1e-6); time[n] <= view[1]; n++) {
+    for (let n = after(time, view[0] - 1e-6); time[n] <= until + 1e-6; n++) {
       if (value[n] < low) low = value[n];
       if (value[n] > high) high = value[n];
     }

@@ -81,7 +81,12 @@ function drawPaths(svg) {
       const [x, y] = count(2).map((axis) => samplesOf(recording, `pose.${name}.${axis}`));
       if (!x || !y) return [];
       const step = Math.ceil(x.time.length / MOST_POINTS);
-      const points = x.time.map((at, n) => [x.value[n], y.value[n], at]).filter(([a, b], n) => n % step === 0 && !Number.isNaN(a + b));
+      // No estimate follows a tumble.
+      const { stops, walks, origin } = recording;
+      const last = stops.length ? Math.max(...stops, ...walks.flat()) + 0.1 - origin : Infinity;
+      const points = x.time
+        .map((at, n) => [x.value[n], y.value[n], at])
+        .filter(([a, b, at], n) => n % step === 0 && at <= last && !Number.isNaN(a + b));
       return { recording, points, truth: name !== "path" };
     }),
   );

@@ -8,7 +8,6 @@ const WHOLE = [
   Math.min(...recordings.map(({ origin }) => -origin)),
   Math.max(SHORTEST_VIEW, ...recordings.map(({ origin, end }) => end - origin)),
 ];
-const STOPS = recordings.flatMap(({ stops, origin }) => stops.map((at) => at - origin));
 let pathImage;
 
 function show(from, to) {
@@ -56,7 +55,7 @@ function offerDetail() {
   const note = byId("detail");
   note.textContent = thinned.length
     ? "Thinned to the highest and lowest samples. For every sample here, run:"
-    : "Every sample is here. Drag across a chart to zoom.";
+    : "Every sample is here.";
   for (const recording of thinned) {
     const [from, to] = shownIn(recording);
     const [code, copy] = ["code", "button"].map((tag) => document.createElement(tag));

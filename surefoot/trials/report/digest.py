@@ -36,8 +36,8 @@ _LEAD = 0.8  # of the full detail, the share that comes before a stop
 class Resolution(NamedTuple):
     """How much of a log a page holds."""
 
-    seconds: float = 30.0  # with every sample, around the stop or `at`
-    blocks: int = 2000  # over the rest, each of which keeps a line's lowest and highest sample
+    seconds: float = 20.0  # with every sample, around the stop or `at`
+    blocks: int = 1500  # over the rest, each of which keeps a line's lowest and highest sample
     at: float | None = None  # s
 
 

@@ -7,7 +7,6 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from surefoot.arrays import Array
@@ -16,6 +15,7 @@ from surefoot.go2.body import FOOT_RADIUS, IMU_POSITION
 from surefoot.go2.kinematics import leg_kinematics, solve
 from surefoot.go2.rotations import projected_gravity
 from surefoot.go2.vectors import add, cross, dot, scale, subtract, vector_at
+from surefoot.kernels import njit
 
 
 class Feet(NamedTuple):

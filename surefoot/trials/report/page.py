@@ -59,6 +59,7 @@ class _Layout:
             signals["Loop timing"].insert(
                 0, Text("Lockstep has a virtual clock, and times only the supervisor.")
             )
+        differences = [] if self._alone else [grids.differences(self._logs)]
         return [
             Section("What happened", self._opening()),
             self._first_plots(),
@@ -68,7 +69,7 @@ class _Layout:
             ),
             Section("Events", self._events()),
             Section("Metrics", self._metrics()),
-            Section("Set-up", [self._each(_set_up)]),
+            Section("Set-up", [*differences, self._each(_set_up)]),
         ]
 
     def _each(self, blocks: Callable[[str, Digest], list[Block]]) -> Row:
@@ -96,7 +97,7 @@ class _Layout:
                 *story.cautions(log),
             ]
 
-        return [winner(self._logs), self._each(outcome), grids.differences(self._logs)]
+        return [winner(self._logs), self._each(outcome)]
 
     def _first_plots(self) -> Section:
         key = "Blue shading marks a walk, amber a catch, and a red line a stop."

@@ -109,7 +109,6 @@ def headline(log: Digest) -> Tiles:
             (tilt, "greatest tilt, degrees"),
             (number(summary["cost_of_transport"], 2), "cost of transport, mechanical"),
             (number(summary["policy_hz"], 1), "policy rate, Hz"),
-            (number(summary["lowcmd_hz"], 1), "motor command rate, Hz"),
         ]
     )
 

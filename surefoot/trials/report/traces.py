@@ -137,13 +137,14 @@ def _feet(guard: Table, traces: Traces) -> Traces:
         for name in ("quaternion", "gyro", "accelerometer", "q", "joint_speed", "torque")
     )
     feet = feet_of(quaternion, gyro, accelerometer, joints, traces["estimate"].values[tick])
+    down = traces["stance"].values[tick] > 0  # a swinging leg's torque is no load
     sliding = np.hypot(feet.velocity[:, :, 0], feet.velocity[:, :, 1])
     return {
         "foot_height": Trace.of(time, traces["height"].values[tick] - feet.depth),
         "foot_depth": Trace.of(time, feet.depth),
         "knee_depth": Trace.of(time, feet.knee_depth),
-        "foot_load": Trace.of(time, feet.force[:, :, 2]),
-        "slip": Trace.of(time, np.where(traces["stance"].values[tick] > 0, sliding, np.nan)),
+        "foot_load": Trace.of(time, np.where(down, feet.force[:, :, 2], np.nan)),
+        "slip": Trace.of(time, np.where(down, sliding, np.nan)),
         "foot_force": Trace.of(time, feet.force.reshape(-1, 12)),
         "foot_velocity": Trace.of(time, feet.velocity.reshape(-1, 12)),
         "specific_force": Trace.of(time, feet.specific_force),

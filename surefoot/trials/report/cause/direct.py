@@ -166,7 +166,7 @@ def tilt(at: Readings) -> Detail:
 
 
 def unloaded(at: Readings) -> Detail:
-    load = at.before("foot_load", 0.3)[1].sum(axis=1).mean()
+    load = at.before("foot_force", 0.3)[1][:, 2::3].sum(axis=1).mean()
     return Detail(
         f"Over the last 0.3 s the feet carried {max(load, 0):.0f} N.", [charts.FOOT_FORCE]
     )

@@ -47,7 +47,7 @@ def shove(approach: Approach) -> Cause | None:
     onset = float(approach.time[np.argmax(size >= size.max() / 2)])
     evidence = (
         f"From {onset:.2f} s the trunk was given {speed[peak]:.1f} m/s within {SHOVE_TIME} s by a "
-        f"force that did not come through the feet: about {MASS * speed[peak]:.0f} N s."
+        "force that did not come through the feet."
     )
     title = f"a shove from {side}" + ", or a collision" * (side == "the front")
     return Cause(Kind.SHOVE, title, [evidence], onset, [charts.ACCELERATION, charts.SIDEWAYS])
