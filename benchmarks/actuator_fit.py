@@ -55,7 +55,7 @@ def measure(csv: Path, reference: Path) -> dict[str, object]:
     }
     better_reference = min(errors["reference"], errors["reference_with_default_delay"])
     return {
-        "fit": fitted.model_dump(),
+        "fit": fitted.model_dump(exclude_unset=True),
         "rms_error_rad": errors,
         "fitted_over_reference": errors["fitted"] / better_reference,
     }

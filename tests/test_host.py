@@ -62,3 +62,9 @@ def test_running_a_policy_stores_no_device_id_and_queues_no_telemetry(computer, 
     computer.run([sys.executable, "-c", code], env=bare | {"HOME": str(tmp_path)}, check=True)
     stored = [path for path in tmp_path.rglob("*") if "numba" not in path.parts]
     assert not [path for path in stored if path.is_file()]
+
+
+def test_the_jetson_recipe_installs_the_versions_that_are_tested():
+    recipe = (Path(__file__).parents[1] / "docs/robot.md").read_text()
+    (install,) = re.findall(r"^uv pip install .*", recipe, re.MULTILINE)
+    assert "constraints.txt" in install

@@ -1,5 +1,6 @@
 """`surefoot fit`."""
 
+import math
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -48,23 +49,22 @@ def fit(
 
 
 def _actuator_section(log: Path, recording: Any) -> dict[str, Any]:
-    from surefoot.go2.joints import LEGS
-    from surefoot.sim2real.fitting.actuator_fit import fit_actuators
+    from surefoot.sim2real.fitting.actuator_fit import DEFAULTS, NAMES, fit_actuators
 
     try:
         found = fit_actuators(recording)
     except InputError as error:
         raise InputError(f"{log}: {error}") from None
-    actuator = found.config.model_dump(mode="json")
-    print(
-        f"Actuators: delay {1000 * actuator['delay']:g} ms,"
-        f" damping {actuator['damping']} N m s/rad, armature {actuator['armature']} kg m^2\n"
-        "  friction, N m (and seconds of free motion behind it): hip, thigh, calf"
-    )
-    for leg, name in enumerate(LEGS):
-        joints = range(3 * leg, 3 * leg + 3)
-        cells = (f"{actuator['friction'][j]:5.2f} ({found.seconds[j]:4.1f})" for j in joints)
-        print(f"    {name}", *cells, sep="  ")
+    actuator = found.config.model_dump(mode="json", exclude_unset=True)
+    values = [actuator.get(name) for name in NAMES[:4]] + actuator.get("friction", [None] * 12)
+    values[1] = values[1] and values[1][0]  # one strength for all
+    units = ["s", "", "kg m^2", "N m s/rad", *["N m"] * 12]
+    print(f"{'Actuators':20}{'value':>8}   interval")
+    rows = zip(NAMES, values, units, DEFAULTS, found.low, found.high, found.known, strict=True)
+    for name, value, unit, default, low, high, known in rows:
+        interval = f"{low:.3g} to {high:.3g} {unit}" if math.isfinite(high) else "it hardly moved"
+        note = "" if known else "not determined: the default stays"
+        print(f"  {name:18}{value if known else default:8g}   {interval:30}{note}".rstrip())
     print(
         f"  median unexplained torque: {found.error_after:.3f} N m,"
         f" against {found.error_before:.3f} with the defaults"

@@ -1,14 +1,21 @@
 """Fit the actuators from legs that touch nothing: hanging, or in the swing of a walk.
 
-There, the motor's torque less what the links need for their measured motion is
+There, with `links` the torque that the links need for their measured motion,
 
-    armature * ddq + damping * dq + friction * sign(dq),
+    strength * motor = links + armature * ddq + damping * dq + friction * sign(dq).
 
-which is linear in all but the delay. So each delay gets a linear fit, and the best one is kept.
-Both sides pass through the same smoothing window, which removes noise and keeps the equation true.
+Divided by `strength`, that is linear in all but the delay. So each delay gets a linear fit, and the
+best one is kept. Both sides pass through one smoothing window, which removes noise and keeps the
+equation true.
+
+What is left over is mostly the model's error and not noise, so more samples do not average it out.
+The intervals allow for that. With the fit as theta = A y, and residuals e, each block b of half a
+second of one joint pulls the parameters by s_b = A_b e_b. Were all to pull one way, the parameters
+would move by sum(abs(s_b)), and that is the interval's half-width. A parameter with a wide interval
+keeps its default, and the others are fitted again.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import mujoco
 import numpy as np
@@ -20,7 +27,7 @@ from surefoot.arrays import Array
 from surefoot.errors import InputError
 from surefoot.go2.body import IMU_POSITION
 from surefoot.go2.command import DQ, KD, KP, TAU, Q
-from surefoot.go2.joints import LOWER, UPPER
+from surefoot.go2.joints import JOINT_NAMES, LOWER, UPPER
 from surefoot.go2.state import PERIOD
 from surefoot.sim2real.fitting.recording import LONGEST, JointRecording
 from surefoot.sim2real.physics import go2_model
@@ -35,22 +42,43 @@ _CLEAR_STEPS = 10  # beyond the window, for which the leg must also be free
 _STRIDE = 3  # steps between samples; closer ones say the same
 _MOVING = 0.1  # rad/s; a slower joint may be stuck, and then its friction is anything
 _LIMIT_CLEARANCE = 0.02  # rad
-_FEWEST_SAMPLES = 600  # over all joints
+_FEWEST_SAMPLES, _FEWEST_OF_A_JOINT = 600, 50
 _OUTLIER = 2.0  # times the median error, at which a sample counts half: a scuff, or a light touch
 _REWEIGHTINGS = 4
+_BLOCK = 0.5  # s
 
-# Parameters: armature, damping and twelve frictions.
-_DEFAULTS = np.r_[go2_model.JOINT_ARMATURE, go2_model.JOINT_DAMPING, go2_model.JOINT_FRICTION]
-_BOUNDS = np.r_[0.001, [0] * 13], np.r_[0.2, [5] * 13]
-# A weak pull towards the defaults, so that what a recording cannot tell stays as it is.
-_PULL = np.diag(np.r_[0.01, 0.1, [0.5] * 12] ** -2.0) * 0.01
+NAMES = (
+    "delay",
+    "strength",
+    "armature",
+    "damping",
+    *(f"friction {name[:-6]}" for name in JOINT_NAMES),
+)
+DEFAULTS = np.r_[
+    ActuatorConfig().delay,
+    1.0,
+    go2_model.JOINT_ARMATURE,
+    go2_model.JOINT_DAMPING,
+    go2_model.JOINT_FRICTION,
+]
+# The half-width of the widest interval that counts as known. s, 1, kg m^2, N m s/rad, N m.
+_WIDEST = np.r_[0.003, 0.1, 0.004, 0.06, [0.3] * 12]
+# Of the linear fit, which has 1 / strength, and all that follows divided by strength.
+_BOUNDS = np.r_[0, 0.7, 0.001, [0] * 13], np.r_[_LONGEST_DELAY, 2.5, 0.2, [5] * 13]
+# A weak pull towards the defaults, so that the equations always have one solution.
+_PULL = np.r_[0.01, 0.3, 0.01, 0.1, [0.5] * 12] ** -2.0 * 0.01
+_PINNED = 1e9  # times that pull, which holds a parameter at its default
 
 
 class ActuatorFit(NamedTuple):
-    config: ActuatorConfig
+    """What a recording says of the actuators. Vectors are in the order of `NAMES`."""
+
+    config: ActuatorConfig  # sets only what is known
+    low: Array  # of each interval
+    high: Array
+    known: NDArray[np.bool_]  # the others keep their defaults
     error_before: float  # N m, median torque left unexplained by the default settings
     error_after: float  # N m, and by the fitted ones
-    seconds: Array  # (12,) of free motion seen at each joint; one with none keeps its friction
 
 
 def fit_actuators(recording: JointRecording) -> ActuatorFit:
@@ -74,25 +102,53 @@ def fit_actuators(recording: JointRecording) -> ActuatorFit:
         return np.asarray(convolve1d(values, window, axis=0)[used])
 
     joint = np.eye(12)[np.nonzero(used)[1]]
-    terms = np.column_stack([sampled(ddq), sampled(dq), joint * sampled(np.sign(dq))[:, None]])
-    links = _link_torque(q, dq, ddq, imu)
+    smooth = map(sampled, (_link_torque(q, dq, ddq, imu), ddq, dq))
+    terms = np.column_stack([*smooth, joint * sampled(np.sign(dq))[:, None]])
     delays = np.arange(0, _LONGEST_DELAY + PERIOD / 2, PERIOD)
-    spare = np.array([sampled(_motor_torque(recording, times - d, q, dq) - links) for d in delays])
-    best, parameters = _solve(terms, spare)
+    motor = np.array([sampled(_motor_torque(recording, times - d, q, dq)) for d in delays])
+    best, parameters, weights = _solve(terms, motor, _PULL[1:])
+    # A longer delay lowers `motor` as a larger parameter would raise the right-hand side.
+    all_terms = np.column_stack([-np.gradient(motor, PERIOD, axis=0)[best], terms])
+    step, which = np.nonzero(used)
+    blocks = 12 * (step // round(_BLOCK / PERIOD)) + which
+    linear = np.r_[delays[best], parameters]
+    centre = _physical(linear)
+    # The change of each physical parameter with each linear one.
+    slopes = np.array([_physical(linear + 1e-6 * each) - centre for each in np.eye(len(NAMES))])
+    pulls = _pulls(all_terms, motor[best] - terms @ parameters, weights)
+    spread = np.array([np.abs(np.bincount(blocks, each)).sum() for each in 1e6 * slopes.T @ pulls])
+    spread[0] = max(spread[0], PERIOD)  # delays are tried a step apart, and links jitter
+    spread[-12:][used.sum(axis=0) < _FEWEST_OF_A_JOINT] = np.inf
+    known = spread <= _WIDEST
 
-    usual = round(ActuatorConfig().delay / PERIOD)
-    config = ActuatorConfig(
-        delay=round(float(delays[best]), 3),
-        armature=round(float(parameters[0]), 4),
-        damping=round(float(parameters[1]), 3),
-        friction=tuple(parameters[2:].round(2).tolist()),
-    )
+    usual = round(DEFAULTS[0] / PERIOD)
+    tried = np.arange(len(delays)) if known[0] else np.array([usual])
+    row, parameters, _ = _solve(terms, motor[tried], np.where(known, _PULL, _PULL * _PINNED)[1:])
+    found = np.where(known, _physical(np.r_[delays[tried[row]], parameters]), DEFAULTS).tolist()
+    fields: dict[str, Any] = {
+        NAMES[i]: round(found[i], digits) for i, digits in enumerate((3, 2, 4, 3)) if known[i]
+    }
+    if known[-12:].any():
+        fields["friction"] = [round(each, 2) for each in found[-12:]]
     return ActuatorFit(
-        config,
-        float(np.median(np.abs(spare[usual] - terms @ _DEFAULTS))),
-        float(np.median(np.abs(spare[best] - terms @ parameters))),
-        used.sum(axis=0) * _STRIDE * PERIOD,
+        ActuatorConfig.model_validate(fields),
+        np.maximum(centre - spread, 0.0),
+        centre + spread,
+        known,
+        float(np.median(np.abs(motor[usual] - terms @ DEFAULTS[1:]))),
+        float(np.median(np.abs(motor[tried[row]] - terms @ parameters))),
     )
+
+
+def _physical(linear: Array) -> Array:
+    physical: Array = np.r_[linear[0], np.r_[1.0, linear[2:]] / linear[1]]
+    return physical
+
+
+def _pulls(terms: Array, errors: Array, weights: Array) -> Array:
+    """Each sample's A e, with A = (X' W X + P)^-1 X' W."""
+    weighted = terms.T * weights
+    return np.asarray(np.linalg.solve(weighted @ terms + np.diag(_PULL), weighted * errors))
 
 
 def _resample(times: Array, known_at: Array, values: Array) -> Array:
@@ -142,16 +198,17 @@ def _link_torque(q: Array, dq: Array, ddq: Array, imu: Array) -> Array:
     return torque[:, 6:]
 
 
-def _solve(terms: Array, spare: Array) -> tuple[int, Array]:
-    """The row of `spare` that `terms` explain best, and the parameters that explain it."""
+def _solve(terms: Array, motor: Array, pull: Array) -> tuple[int, Array, Array]:
+    """The row of `motor` that `terms` explain best, its parameters, and each sample's weight."""
+    bounds = _BOUNDS[0][1:], _BOUNDS[1][1:]
     weights = np.ones(len(terms))
     for _ in range(_REWEIGHTINGS):
         weighted = terms.T * weights
-        root = np.linalg.cholesky(weighted @ terms + _PULL)
-        goals = np.linalg.solve(root, weighted @ spare.T + (_PULL @ _DEFAULTS)[:, None])
-        fits = np.array([lsq_linear(root.T, goal, _BOUNDS, "bvls").x for goal in goals.T])
-        errors = spare - fits @ terms.T
+        root = np.linalg.cholesky(weighted @ terms + np.diag(pull))
+        goals = np.linalg.solve(root, weighted @ motor.T + (pull * DEFAULTS[1:])[:, None])
+        fits = np.array([lsq_linear(root.T, goal, bounds, "bvls").x for goal in goals.T])
+        errors = motor - fits @ terms.T
         best = int(np.argmin(errors**2 @ weights))
         scale = _OUTLIER * np.median(np.abs(errors[best]))
         weights = 1 / (1 + (errors[best] / scale) ** 2)
-    return best, np.clip(fits[best], *_BOUNDS)
+    return best, np.clip(fits[best], *bounds), weights

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from typer.testing import CliRunner
@@ -6,7 +8,7 @@ from benchmarks.actuator_fit import measure
 from surefoot.cli.main import app
 from surefoot.errors import InputError
 from surefoot.go2.joints import JOINT_NAMES, STANDING_POSE
-from surefoot.sim2real.fitting.actuator_fit import fit_actuators
+from surefoot.sim2real.fitting.actuator_fit import NAMES, fit_actuators
 from surefoot.sim2real.fitting.tracking_csv import read_tracking_csv
 from surefoot.sim2real.run_config import read_config
 
@@ -25,7 +27,8 @@ def still_csv():
 def test_a_walks_log_gives_back_the_actuators_that_walked(walker_path, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "true.yaml").write_text(
-        "sim: {actuator: {delay: 0.012, damping: 0.15, armature: 0.025, friction: [0.1, 0.4, 1.1]}}"
+        "sim: {actuator: {delay: 0.012, damping: 0.15, armature: 0.025, friction: [0.1, 0.4, 1.1],"
+        " strength: 0.8}}"
         "\nfaults: [{name: tick-wrap, at: 2}]"
     )
     (tmp_path / "script.csv").write_text("duration,vx\n" + "1.2,0.7\n1.2,0.1\n" * 3)
@@ -35,6 +38,7 @@ def test_a_walks_log_gives_back_the_actuators_that_walked(walker_path, tmp_path,
 
     fitted = read_config(tmp_path / "results/walk-fit.yaml")
     actuator = fitted.sim.actuator
+    assert actuator.strength == pytest.approx([0.8] * 12, abs=0.03)
     assert actuator.delay == 0.012
     assert (actuator.damping, actuator.armature) == pytest.approx((0.15, 0.025), rel=0.1)
     assert actuator.friction == pytest.approx([0.1, 0.4, 1.1] * 4, rel=0.1, abs=0.03)
@@ -47,6 +51,18 @@ def test_fitting_a_real_recording_halves_the_error_on_its_unseen_half(shared):
     folder = shared / "reference"
     result = measure(folder / "go2_joint_tracking.csv", folder / "unitree_go2.xml")
     assert result["fitted_over_reference"] < 0.5
+
+
+def test_what_slow_motion_cannot_tell_keeps_its_default_and_says_so(shared, tmp_path):
+    """Five recordings of this robot gave armatures of 0.011 to 0.027, and delays of 2 to 8 ms."""
+    csv = shared / "reference/go2_joint_tracking.csv"
+    found = fit_actuators(read_tracking_csv(csv, 20, 1.5))
+    width = dict(zip(NAMES, found.high - found.low, strict=True))
+    assert width["armature"] >= 0.027 - 0.011 and width["delay"] >= 0.008 - 0.002
+    shown = surefoot("fit", csv, "--kp", 20, "--kd", 1.5, "-o", tmp_path / "fit.yaml").stdout
+    assert re.search(r"armature +0.015 +\S+ to \S+ kg m\^2 +not determined", shown)
+    written = read_config(tmp_path / "fit.yaml").sim.actuator.model_fields_set
+    assert "friction" in written and not {"delay", "armature"} & written
 
 
 def test_a_csv_needs_its_gains(tmp_path):
