@@ -133,7 +133,7 @@ def test_when_the_launcher_is_killed_the_robot_lies_down_and_all_leave(run, robo
     walk.process.kill()
     eventually(lambda: decode_command(commands.take(1))[KP].min() == 60, PATIENCE)
     eventually(lambda: not any(map(alive, walk.pids.values())), PATIENCE)
-    assert commands.take() in (DAMPING_MESSAGE, None)
+    assert commands.take(1) == DAMPING_MESSAGE  # the last that was sent
     assert read_log(walk.log).losses.cut
 
 
@@ -145,7 +145,7 @@ def test_stop_from_another_shell(run, robot, tmp_path, everything_dead):
         for number in (signal.SIGSTOP, signal.SIGKILL):
             for pid in (walk.process.pid, *walk.pids.values()):
                 os.kill(pid, number)
-        assert commands.take(1) != DAMPING_MESSAGE
+        assert decode_command(commands.take(1))[KP].all()  # what the robot is left holding
     stop = start("stop", "--attach", domain, cwd=tmp_path)
     eventually(lambda: commands.take(1) == DAMPING_MESSAGE, PATIENCE)
     assert "Damped" in stop.communicate()[0] and stop.returncode == 0

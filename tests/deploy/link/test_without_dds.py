@@ -4,9 +4,9 @@ import subprocess
 from tests.networks import SUREFOOT
 
 
-def test_lockstep_and_analysis_work_where_dds_does_not_load(shared, tmp_path):
+def test_lockstep_and_analysis_work_where_dds_does_not_load(tmp_path):
     (tmp_path / "cyclonedds.py").write_text("raise ImportError('no DDS here')")
-    run = ["run", "--policy", shared / "policies/rl_lab_isaac_order", "--controller", "policy"]
+    run = ["run", "--controller", "policy"]
     run += ["--lockstep", "--command", "0.3,0,0", "--duration", "0.5", "--log", "run.mcap"]
     for arguments in (run, ["export", "run.mcap"]):
         environment = os.environ | {"PYTHONPATH": str(tmp_path)}
