@@ -152,7 +152,7 @@ def joint_warnings(config: SimConfig) -> list[str]:
     }
     return [
         f"{config.model}: joint {name} is {found[name]:g} {unit}, and a Go2's is about {usual:g}, "
-        f"so a policy will walk slowly or fall. Set sim.actuator.{name} to replace it."
+        f"so a policy may walk slowly or fall. Set sim.actuator.{name} to replace it."
         for name, (usual, most, unit) in _JOINT_SETTINGS.items()
         if found[name] > most and getattr(config.actuator, name) is None
     ]
