@@ -28,6 +28,8 @@ class ActionMap:
         offset, clip = description.action_offset, description.action_clip
         self._scale_and_reorder = np.diag(description.action_scale)[:, order].copy()
         self._offset = rest if offset is None else np.array(offset)[order]
+        # The action that gives the default pose: zero, unless the offset is another.
+        self.rest = (rest - self._offset) @ np.linalg.pinv(self._scale_and_reorder)
         self._action_bounds = None if clip is None else tuple(np.array(clip).T.copy())
         clip = description.target_clip
         self._target_bounds = None if clip is None else tuple(np.array(clip)[order].T.copy())

@@ -3,6 +3,7 @@
 import json
 import re
 import textwrap
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ _UNAVAILABLE = re.compile(
     r"height_(scan|map|meas)|heights|scan|depth|image|camera|lidar|ray_?cast|root_pos|body_pos"
     r"|(foot|feet)_height|contact_force|wrench|friction|privileged"
 )
-_REQUIRED = ("period", "joints", "default_pose", "kp", "kd", "action_scale", "observations")
+REQUIRED = ("period", "joints", "default_pose", "kp", "kd", "action_scale", "observations")
 # Placeholders, not examples: a value pasted unread would be a guess.
 _TEMPLATES = {
     "period": "<seconds between the policy's steps, such as 0.02>",
@@ -68,8 +69,10 @@ def _keep_accepted_params(term: DraftTerm) -> None:
     term.fields["params"] = {k: v for k, v in params.items() if kind and kind.accepts(k)}
 
 
-def complete(draft: Draft, user_file: Path, model: Path) -> PolicyDescription:
-    """`user_file` is where the user's YAML is, or should go."""
+def complete(
+    draft: Draft, user_file: Path, model: Path, hints: Callable[[], str] = str
+) -> PolicyDescription:
+    """`user_file` is where the user's YAML is, or should go. `hints` follow any question."""
     source = " + ".join(map(str, draft.sources or [model]))
     _refuse_unavailable(draft, source)
     for term in draft.terms:
@@ -79,7 +82,10 @@ def complete(draft: Draft, user_file: Path, model: Path) -> PolicyDescription:
         validate(Term, term.fields, f"{source}: observations: {term.name}") for term in draft.terms
     )
     fields = draft.fields | {"observations": terms or None}
-    gaps = {name: "not stated" for name in _REQUIRED if fields.get(name) is None}
+    if not any(term.term == HEIGHT_SCAN or is_user_term(term.term) for term in terms):
+        fields["scan"] = None  # the trainer's or a preset's, for a term that the user has replaced
+        draft.doubts.pop("scan", None)
+    gaps = {name: "not stated" for name in REQUIRED if fields.get(name) is None}
     if any(term.term == HEIGHT_SCAN for term in terms) and not is_user_term(HEIGHT_SCAN):
         gaps |= {} if fields.get("scan") else {"scan": "the height scan's points are not stated"}
     gaps |= dict.fromkeys(open_history_choices(terms, fields), "not stated") | draft.doubts
@@ -89,7 +95,7 @@ def complete(draft: Draft, user_file: Path, model: Path) -> PolicyDescription:
         reasons += [f"observation '{name}': {gap[0]}" for name, gap in open_terms.items()]
         lines += ["terms:", *(f"  {name}: {gap[1]}" for name, gap in open_terms.items())]
     if reasons:
-        raise InputError(_request(source, reasons, lines, user_file, model))
+        raise InputError(_request(source, reasons, lines, user_file, model) + hints())
 
     fields["notes"] = [*(fields.get("notes") or ()), *draft.notes]
     try:
@@ -134,6 +140,8 @@ def _term_gap(term: DraftTerm) -> tuple[str, str] | None:
     if kind is None or term.doubt:
         hint = suggestion(term.fields["term"], known_terms())
         return f"{term.doubt or 'is no term that Surefoot has'}. {hint}", "<the term that it is>"
+    if term.fields["term"] == HEIGHT_SCAN and not kind.is_users and "offset" not in term.fields:
+        return "what is taken from z_base - z_ground is not stated", "{offset: <m, such as 0.5>}"
     params = term.fields.get("params", {})
     missing = [
         name
@@ -156,7 +164,8 @@ def _request(source: str, reasons: list[str], lines: list[str], file: Path, mode
     text += textwrap.indent("\n".join(lines), "    ") + "\n"
     if any(line.startswith("observations:") for line in lines):
         text += f"\nThe terms: {', '.join(known_terms())}."
-        text += "\nFor a legged_gym policy, `preset: legged_gym` supplies the stock values."
+        text += "\nA trainer's stock values come with `preset: legged_gym`, `legged_gym_rough`, "
+        text += "`genesis` or `playground`."
     if any(line.startswith(("observations:", "terms:")) for line in lines):
         text += f"\nTo add a term, set {USER_TERMS_VARIABLE} to a Python file that registers it."
     if not file.exists():

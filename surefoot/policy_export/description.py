@@ -14,7 +14,8 @@ from pydantic import (
 
 from surefoot.arrays import Array
 from surefoot.go2.joints import JOINT_NAMES, LOWER, UPPER
-from surefoot.policy_export.joint_names import joint_order, motor_indices, per_joint
+from surefoot.policy_export.action_filter import ActionFilter
+from surefoot.policy_export.joint_names import joint_order, motor_indices, named_order, per_joint
 from surefoot.policy_export.outside import HEIGHT_SCAN, MAX_OUTSIDE_VALUES, OutsideChannel, ScanGrid
 from surefoot.settings import Settings, ordered
 
@@ -36,6 +37,7 @@ Numbers = Annotated[tuple[float, ...], BeforeValidator(_listed), Field(min_lengt
 Period = Annotated[float, Field(ge=0.002, le=0.1)]  # s; the robot reports every 2 ms
 Stiffness = Annotated[float, Field(ge=5, le=200)]  # N m/rad; under 5 a Go2 cannot stand
 Damping = Annotated[float, Field(gt=0, le=10)]  # N m s/rad; without any, the legs oscillate
+JointOrder = Annotated[tuple[str, ...], BeforeValidator(joint_order)]
 Age = Annotated[int, Field(ge=0, lt=MAX_HISTORY)]
 ChannelName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,39}$")]  # also a ROS 2 topic
 
@@ -50,8 +52,14 @@ class Commands(Settings):
     @field_validator("vx", "vy", "wz")
     @classmethod
     def _can_stop(cls, pair: tuple[float, float]) -> tuple[float, float]:
-        if pair[0] > 0 or pair[1] < 0 or pair[0] < -10 or pair[1] > 10:
-            raise ValueError(f"{list(pair)} must include 0, to stop, and lie within -10 to 10")
+        if pair[0] < -10 or pair[1] > 10:
+            raise ValueError(f"{list(pair)} must lie within -10 to 10")
+        if pair[0] > 0 or pair[1] < 0:
+            raise ValueError(
+                f"{list(pair)} must include 0, since every walk starts and ends there. Write "
+                f"{[min(pair[0], 0), max(pair[1], 0)]}. A policy that was never trained to stand "
+                "may not stop: `surefoot preflight` shows whether it does. If not, train it again"
+            )
         return pair
 
 
@@ -76,6 +84,15 @@ class Term(Settings):
     @classmethod
     def _bare_name(cls, value: Any) -> Any:
         return {"term": value} if isinstance(value, str) else value
+
+    @field_validator("select", mode="before")
+    @classmethod
+    def _order_by_name(cls, value: Any, info: ValidationInfo) -> Any:
+        return (
+            named_order(value, "foot" in info.data.get("term", ""))
+            if isinstance(value, str)
+            else value
+        )
 
     @field_validator("params")
     @classmethod
@@ -104,7 +121,8 @@ class PolicyDescription(Settings):
     """Per-joint values are in the policy's order, `joints`."""
 
     period: Period
-    joints: Annotated[tuple[str, ...], BeforeValidator(joint_order)]
+    joints: JointOrder
+    observation_joints: JointOrder | None = None  # if the terms list them in another order
     default_pose: tuple[float, ...]
     kp: tuple[Stiffness, ...]
     kd: tuple[Damping, ...]
@@ -124,6 +142,7 @@ class PolicyDescription(Settings):
     action_scale: tuple[float, ...]
     action_offset: tuple[float, ...] | None = None  # None is the default pose, or its feet
     action_clip: tuple[Range, ...] | None = None  # `last_action` sees the clipped value
+    action_filter: ActionFilter | None = None  # between the clip and the scale
     target_clip: tuple[Range, ...] | None = None
     action_output: str | None = None  # None is the only output that fits, or `actions`
 

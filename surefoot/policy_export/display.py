@@ -54,14 +54,25 @@ def _summary(policy: Policy) -> Iterator[tuple[str, str]]:
         layout = (description.history_layout or "term_major").replace("_", "-")
         start = "zeros" if description.history_fill == "zeros" else "the first frame repeated"
         yield "History", f"{layout}, starting as {start}; ages are in ticks, 0 is now"
+    if grid := description.scan:
+        (x0, y0), (x1, y1) = grid.points()[[0, -1]]
+        span = f"x {x0:g} to {x1:g} m, y {y0:g} to {y1:g} m; {grid.fastest} changes fastest"
+        yield "Height scan", f"z_base - z_ground at {len(grid.points())} points: {span}"
+    for name, channel in description.outside.items():
+        yield "Outside", f"{name} ({channel.size}); a simulator holds it at {channel.rest:g}"
     feet = description.action_type == "foot_position"
     action = "foot positions in the base frame, through IK" if feet else "joint angles"
     yield "Actions", f"{action}: offset + scale * output"
     for label, clip in ("Output", description.action_clip), ("Target", description.target_clip):
         if clip:
             yield f"{label} clip", ", ".join(map(_range, clip if len(set(clip)) > 1 else clip[:1]))
-    order = next((k for k, joints in JOINT_ORDERS.items() if joints == description.joints), None)
-    yield "Joint order", order or "its own"
+    if smoothing := description.action_filter:
+        seen = "after" if smoothing.observed else "before"
+        yield "Filter", f"b {list(smoothing.b)}, a {list(smoothing.a)}; last_action is {seen} it"
+    names = {joints: name for name, joints in JOINT_ORDERS.items()}
+    yield "Joint order", names.get(description.joints, "its own")
+    if observed := description.observation_joints:
+        yield "Observed order", names.get(observed, " ".join(observed))
 
 
 def _observations(policy: Policy) -> Table:

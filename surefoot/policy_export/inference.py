@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -51,7 +51,7 @@ class Inference:
         for name, port in ports.items():
             if port.type != "tensor(float)":
                 raise InputError(f"the model's input '{name}' is {port.type}. Export as float32.")
-        states = [*states, *_states_by_name(session, {*sizes, *(each.input for each in states)})]
+        states = [*states, *state_pairs(session, {*sizes, *(each.input for each in states)})]
         self.states = states
         self.observation = np.zeros(sum(sizes.values()), np.float32)
         self.inputs: dict[str, Tensor] = {}
@@ -60,7 +60,8 @@ class Inference:
             self.inputs[state.input] = np.zeros(shape, np.float32)
         parts = np.split(self.observation, np.cumsum(list(sizes.values())))
         for name, part in zip(sizes, parts, strict=False):
-            port = _input_for(name, {k: v for k, v in ports.items() if k not in self.inputs})
+            taken = {*self.inputs, *sizes} - {name}
+            port = _input_for(name, {k: v for k, v in ports.items() if k not in taken})
             self.inputs[port.name] = _shaped(part, port)
         if unfed := [name for name in ports if name not in self.inputs]:
             raise InputError(_unfed(unfed))
@@ -112,7 +113,7 @@ class Inference:
             held[...] = following
 
 
-def _states_by_name(session: Session, taken: set[str | None]) -> list[RecurrentState]:
+def state_pairs(session: Session, taken: Collection[str | None] = ()) -> list[RecurrentState]:
     """Exporters call the two ends of a recurrent state `h_in` and `h_out`, and so on."""
     outputs = {port.name for port in session.get_outputs()}
     pairs = ((port.name, re.sub("_in$", "_out", port.name)) for port in session.get_inputs())

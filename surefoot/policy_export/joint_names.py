@@ -43,6 +43,13 @@ def joint_order(value: Any) -> tuple[str, ...]:
     return tuple(names)
 
 
+def named_order(name: str, of_legs: bool) -> tuple[str, ...]:
+    """The joints or the legs in the order of that name. Any other name is one element's."""
+    if (joints := JOINT_ORDERS.get(fold(name))) is None:
+        return (name,)
+    return tuple(LEGS[leg] for leg in leg_order(joints)) if of_legs else joints
+
+
 def motor_indices(joints: Sequence[str]) -> NDArray[np.intp]:
     return np.array([JOINT_NAMES.index(name) for name in joints])
 

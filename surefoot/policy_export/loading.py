@@ -1,17 +1,20 @@
 """A policy from whatever a trainer left: a folder, a model, a config, or our own export."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import functools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from surefoot.errors import InputError
-from surefoot.files import read_text
-from surefoot.policy_export.completion import change_terms, complete
+from surefoot.files import read_text, read_yaml
+from surefoot.policy_export.completion import REQUIRED, change_terms, complete
+from surefoot.policy_export.hints import hints
 from surefoot.policy_export.importers import isaac_lab, leapp, mjlab, rl_sar, unitree
 from surefoot.policy_export.importers.draft import Draft, DraftTerm, reading
+from surefoot.policy_export.importers.robot_name import robot_notes
 from surefoot.policy_export.importers.user_file import (
     FILE_NAME,
     UserFile,
@@ -21,9 +24,11 @@ from surefoot.policy_export.importers.user_file import (
 )
 from surefoot.policy_export.joint_names import joint_order, per_joint
 from surefoot.policy_export.locating import TORCH_SUFFIXES, PolicyFiles, locate, with_neighbours
+from surefoot.policy_export.observation import Observer
 from surefoot.policy_export.onnx_file import parse_onnx, read_model_bytes
+from surefoot.policy_export.outside import HEIGHT_SCAN
 from surefoot.policy_export.policy import VERSION_KEY, Policy
-from surefoot.policy_export.torch_file import convert_torch_file
+from surefoot.policy_export.terms import is_user_term
 
 
 class Imported(NamedTuple):
@@ -62,18 +67,41 @@ def _import(files: PolicyFiles, run_torchscript: bool) -> Imported:
         draft = Draft([files.model], dict(policy.description), terms)
     else:
         model, metadata = (model, {}) if is_torch else parse_onnx(files.model, model)
-        draft, user = _read_trainer_files(files, model, metadata, user)
+        notes = robot_notes(files.found, user.trained_on)
+        try:
+            draft, user = _read_trainer_files(files, model, metadata, user)
+        except InputError as error:
+            if not _suffices(user):
+                raise
+            reason = str(error).partition("\n")[0]
+            draft = Draft(notes=[f"Only your YAML is used. The trainer's is unreadable: {reason}"])
+        draft.notes += notes
     if user_path:
         draft.sources.append(user_path)
     overlay(draft, user)
     change_terms(draft, user.terms, user_path)
-    description = complete(draft, user_path or files.root / FILE_NAME, files.model)
-    sources = list(dict.fromkeys([files.model, *draft.sources]))
-    if is_torch:
-        activation = user.activation or read_preset(user).activation
-        model = convert_torch_file(files, model, description, activation, run_torchscript)
-    with _blaming(sources):
-        return Imported(Policy(model, description), sources)
+    hint = functools.partial(hints, files, model, draft.sources)
+    description = complete(draft, user_path or files.root / FILE_NAME, files.model, hint)
+    encoder = [files.found["encoder"]] if "encoder" in files.found else []
+    sources = list(dict.fromkeys([files.model, *encoder, *draft.sources]))
+    try:
+        if not is_export:
+            from surefoot.policy_export.converting import convert  # late: it loads onnx
+
+            with _blaming(sources):
+                sizes = Observer(description).inputs
+            model, made = convert(files, model, user, sizes, run_torchscript)
+            description = description.changed(notes=(*description.notes, *made))
+        with _blaming(sources):
+            return Imported(Policy(model, description), sources)
+    except InputError as error:
+        raise InputError(str(error) + (hint() if "the terms make" in str(error) else "")) from None
+
+
+def _suffices(user: UserFile) -> bool:
+    """Whether it describes the whole policy. A bare preset only fills the trainer's gaps."""
+    stated = user.model_fields_set | read_preset(user).model_fields_set
+    return user.observations is not None and {*REQUIRED} <= stated
 
 
 @contextmanager
@@ -92,24 +120,50 @@ def _read_trainer_files(
         found.pop("deploy", None)
     if "leapp" in found:
         env = isaac_lab.read_env(found["env"], None, None) if "env" in found else Draft()
-        draft = leapp.read_leapp(found["leapp"], model, env)
-    elif "rl_sar" in found:
-        draft = rl_sar.read_rl_sar(found["rl_sar"], user.ignore)
-    elif "deploy" in found and mjlab.is_mjlab(metadata):
+        return leapp.read_leapp(found["leapp"], model, env), user
+    if "rl_sar" in found:
+        return rl_sar.read_rl_sar(found["rl_sar"], user.ignore), user
+    if "deploy" in found and mjlab.is_mjlab(metadata):
         draft = unitree.read_deploy(found["deploy"], "mjlab", user.ignore)
         _cross_check(draft, mjlab.read_metadata(files.model, metadata, None))
+        _fill_in(draft, found, lambda env: mjlab.read_metadata(files.model, metadata, env))
     elif "deploy" in found:
         trainer: unitree.Trainer = "isaaclab" if _is_isaac_lab(found.get("env")) else None
         draft = unitree.read_deploy(found["deploy"], trainer, user.ignore)
+        _fill_in(draft, found, lambda env: isaac_lab.read_env(env, found.get("agent"), None))
     elif mjlab.is_mjlab(metadata):
         draft = mjlab.read_metadata(files.model, metadata, found.get("env"))
     elif "env" in found:
-        return _read_isaac_lab(files, user)
+        draft, user = _read_isaac_lab(files, user)
     elif "descriptors" in found:
         draft = isaac_lab.read_descriptors(found["descriptors"])
     else:
         draft = Draft()
+    if agent := found.get("agent"):  # the trainer's wrapper clips, whatever describes the task
+        with reading(agent, "clip_actions"):
+            if (clip := (read_yaml(agent) or {}).get("clip_actions")) is not None:
+                draft.fields["action_clip"] = clip
+                draft.sources.append(agent)
     return draft, user
+
+
+def _fill_in(draft: Draft, found: dict[str, Path], read: Callable[[Path], Draft]) -> None:
+    """Takes from env.yaml what a deploy.yaml leaves out: the targets' clip, and the scan."""
+    scans = [term for term in draft.terms if term.fields["term"] == HEIGHT_SCAN]
+    witness = Draft()
+    if "env" in found:
+        with suppress(InputError):  # a fork's, which deploy.yaml stands in for
+            witness = read(found["env"])
+    if draft.fields.get("target_clip") is None and witness.fields.get("target_clip"):
+        draft.fields["target_clip"] = witness.fields["target_clip"]
+        draft.sources.append(found["env"])
+    offsets = [term.fields.get("offset") for term in witness.terms if "offset" in term.fields]
+    for term in scans if not is_user_term(HEIGHT_SCAN) else ():
+        term.fields["params"] = {}
+        if offsets and "scan" in witness.fields:
+            term.fields["offset"], draft.fields["scan"] = offsets[0], witness.fields["scan"]
+            draft.sources.append(found["env"])
+            draft.notes += witness.notes
 
 
 def _is_isaac_lab(env: Path | None) -> bool:

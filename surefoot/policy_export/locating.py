@@ -7,12 +7,17 @@ from typing import NamedTuple
 from surefoot.errors import InputError
 from surefoot.files import fold, read_yaml
 from surefoot.policy_export.importers import leapp, rl_sar
-from surefoot.policy_export.importers.user_file import FILE_NAME, read_user_file
+from surefoot.policy_export.importers.user_file import FILE_NAME, UserFile, read_user_file
+from surefoot.policy_export.onnx_file import is_export
 
 BUNDLED = Path(__file__).parents[1] / "policies"
 TORCH_SUFFIXES = (".pt", ".pth", ".jit")
 _YAML_SUFFIXES = (".yaml", ".yml")
-_PARTS_OF_A_RUN = ("exported", "params", "io_descriptors", "leapp")
+_PARTS_OF_A_RUN = ("exported", "params", "io_descriptors", "leapp", "checkpoints")
+_DEPTH = 3  # of folders searched, as in logs/TASK/exported/policies
+_CHECKPOINT = re.compile(r"(?:model|agent)_(\d+)|best_agent")
+# walk-these-ways saves its two parts side by side, under these names.
+_BODY, _ENCODER = "body", "adaptation_module"
 _FILE_NAMES = {
     "deploy": "deploy.yaml",
     "env": "env.yaml",
@@ -24,7 +29,7 @@ _FILE_NAMES = {
 class PolicyFiles(NamedTuple):
     model: Path
     root: Path  # the trainer's folder
-    found: dict[str, Path]  # by kind: user, leapp, rl_sar, or a key of _FILE_NAMES
+    found: dict[str, Path]  # by kind: user, leapp, rl_sar, encoder, or a key of _FILE_NAMES
     named: str | None  # the kind of the YAML that the user named, which then has the last word
 
 
@@ -59,6 +64,14 @@ def _kind(path: Path) -> str:
     return next((kind for kind, name in _FILE_NAMES.items() if name == path.name), "user")
 
 
+def _kind_beside(path: Path) -> str | None:
+    """None for a file that is absent or unreadable. It may be about anything."""
+    try:
+        return _kind(path)
+    except InputError:
+        return None
+
+
 def _parent(folder: Path) -> Path:
     return folder.parent if folder.name not in ("", "..") else folder / ".."
 
@@ -75,7 +88,7 @@ def _from_yaml(path: Path) -> PolicyFiles:
     elif kind == "leapp":
         model = leapp.model_path(path)
     elif kind == "rl_sar":
-        model = path.parent / str(rl_sar.settings_in(read_yaml(path))["model_name"])
+        model = rl_sar.model_path(path)
     else:
         beside = [path.with_suffix(suffix) for suffix in (".onnx", *TORCH_SUFFIXES)]
         model = next(filter(Path.is_file, beside), _root(path.parent))
@@ -91,17 +104,16 @@ def _from_yaml(path: Path) -> PolicyFiles:
 def _from_folder(folder: Path, follow_user_file: bool = True) -> PolicyFiles:
     if follow_user_file and (user := folder / FILE_NAME).is_file() and read_user_file(user).model:
         return _from_yaml(user)
-    if (config := folder / "config.yaml").is_file() and _kind(config) == "rl_sar":
+    if (config := folder / "config.yaml").is_file() and _kind_beside(config) == "rl_sar":
         return _from_yaml(config)._replace(named=None)
     if models := _models_in(folder):
         if len(models) == 1:
             return _from_model(models[0])
-    elif _root(folder) != folder:
-        return _from_folder(_root(folder), follow_user_file)
-    else:  # such as rl_sar's folder for a robot, or a trainer's folder of runs
-        models = [each for each in sorted(folder.glob("*/")) if _models_in(each)]
+    elif models := _folders_with_models(folder):  # rl_sar's for a robot, or a trainer's of runs
         if len(models) == 1:
             return _from_folder(models[0], follow_user_file)
+    elif _root(folder) != folder and folder.resolve().name not in ("exported", "checkpoints"):
+        return _from_folder(_root(folder), follow_user_file)
     if models:
         listing = "".join(f"\n  {each}" for each in models[:10])
         raise InputError(f"{folder}: holds {len(models)} policies. Name one of them:{listing}")
@@ -115,12 +127,30 @@ def _models_in(folder: Path) -> list[Path]:
     """The best kind that is there: exports before checkpoints, and of those the last."""
     for pattern in "exported/policy.onnx", "exported/*.onnx", "*.onnx", "leapp/*.onnx":
         if models := sorted(folder.glob(pattern)):
-            return models
-    torch_files = [each for each in sorted(folder.glob("*")) if each.suffix in TORCH_SUFFIXES]
-    steps = {int(m[1]): each for each in torch_files if (m := re.match(r"model_(\d+)$", each.stem))}
+            return list(filter(_encoder_beside, models)) or models
     if exported := sorted(folder.glob("exported/*.pt")):
         return exported
-    return [steps[max(steps)]] if steps and len(steps) == len(torch_files) else torch_files
+    files = _torch_files(folder) or _torch_files(folder / "checkpoints")
+    matches = [_CHECKPOINT.fullmatch(each.stem) for each in files]
+    steps = [float(match[1] or "inf") for match in matches if match]  # skrl's best comes last
+    return [max(zip(steps, files, strict=True))[1]] if files and all(matches) else files
+
+
+def _torch_files(folder: Path) -> list[Path]:
+    files = [each for each in sorted(folder.glob("*")) if each.suffix in TORCH_SUFFIXES]
+    return list(filter(_encoder_beside, files)) or files
+
+
+def _encoder_beside(model: Path) -> Path | None:
+    encoder = model.with_name(model.name.replace(_BODY, _ENCODER, 1))
+    return encoder if model.name.startswith(_BODY) and encoder.is_file() else None
+
+
+def _folders_with_models(folder: Path, depth: int = _DEPTH) -> list[Path]:
+    found: list[Path] = []
+    for each in sorted(folder.glob("[!.]*/")) if depth else ():
+        found += [each] if _models_in(each) else _folders_with_models(each, depth - 1)
+    return found
 
 
 def _from_model(model: Path) -> PolicyFiles:
@@ -140,14 +170,37 @@ def with_neighbours(files: PolicyFiles) -> PolicyFiles:
             if (folder / name).is_file():
                 found.setdefault(kind, folder / name)
     # These name their model, and say nothing about another one in the same folder.
-    if (config := model.parent / "config.yaml").is_file():
-        meant = rl_sar.settings_in(read_yaml(config)).get("model_name")
-        if meant is not None and Path(str(meant)).stem == model.stem:
-            found["rl_sar"] = config
+    config = model.parent / "config.yaml"
+    if _kind_beside(config) == "rl_sar" and rl_sar.model_path(config).stem == model.stem:
+        found["rl_sar"] = config
     found |= files.found
     for path in namesake, model.parent / FILE_NAME, root / FILE_NAME:
         if "user" not in found and path.is_file() and _kind(path) == "user":
             meant = path.parent / (read_user_file(path).model or "")
             if model.resolve().is_relative_to(meant.resolve()):
                 found["user"] = path
+    user = read_user_file(found["user"]) if "user" in found else UserFile()
+    if user.encoder:
+        found["encoder"] = found["user"].parent / Path(user.encoder).expanduser()
+    elif encoder := _encoder_beside(model):
+        found["encoder"] = encoder
+    if found.get("user") == model.parent / FILE_NAME and user.model is None:
+        _require_alone(model, found)
     return PolicyFiles(model, root, found, files.named)
+
+
+def _require_alone(model: Path, found: dict[str, Path]) -> None:
+    """Refuses a surefoot.yaml that could have been written for another model in the folder."""
+    others = [
+        each.name
+        for each in sorted(model.parent.glob(f"*{model.suffix}"))
+        if each.name not in (model.name, found.get("encoder", model).name)
+        and not (_CHECKPOINT.fullmatch(each.stem) and _CHECKPOINT.fullmatch(model.stem))
+        and not is_export(each)
+    ]
+    if others:
+        raise InputError(
+            f"{found['user']}: does not say which model it describes, and {', '.join(others[:5])} "
+            f"may have been trained differently from {model.name}. Add `model: {model.name}`, or "
+            f"rename it {model.stem}.yaml. If it is right for them all, add `model: .`."
+        )

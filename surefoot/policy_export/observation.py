@@ -81,8 +81,7 @@ class Observer:
         self._readers = [(source.read, part) for source, part in zip(sources, parts, strict=True)]
         self._newer, self._older = self._history[..., :-width], self._history[..., width:]
         self._repeats = description.history_fill == "repeat"
-        self._unfilled = np.ones(shape, bool)
-        self._must_fill = self._repeats
+        self._any_fresh = True
         self._memory = _memory(description, shape)
         self._channels = description.channels
 
@@ -91,12 +90,11 @@ class Observer:
         where = ... if rows is None else rows
         self._history[where] = 0.0
         self._memory.action[where] = 0.0
-        if self._unfilled.ndim:
+        if self._memory.fresh.ndim:
             self._memory.time[where] = 0.0
         else:
             self._memory.time = 0.0
-        self._unfilled[where] = True
-        self._must_fill = self._repeats
+        self._memory.fresh[where] = self._any_fresh = True
 
     def set_clock(self, time: Any, rows: NDArray[Any] | None = None) -> None:
         """Moves the gait clocks to `time`, s: of the one robot, or of these rows of a batch."""
@@ -121,9 +119,10 @@ class Observer:
             part[...] = read(senses, memory)
         for operation, operand in self._steps:
             operation(frame, operand, out=frame)
-        if self._must_fill:
-            self._history[self._unfilled] = np.tile(frame[self._unfilled], self._depth)
-            self._unfilled[...] = self._must_fill = False
+        if self._any_fresh:
+            if self._repeats:
+                self._history[memory.fresh] = np.tile(frame[memory.fresh], self._depth)
+            memory.fresh[...] = self._any_fresh = False
         return self._history[self._gather]
 
 
@@ -169,7 +168,8 @@ def _source(description: PolicyDescription, index: int) -> _Source:
         raise InputError(f"{where}: must give a row of {len(elements)} finite values, not {value}.")
     if elements == LEGS and term.select is None:
         raise InputError(f"{where}: state the order of the feet, as in select: [FL, FR, RL, RR].")
-    names = term.select or (description.joints if elements == JOINT_NAMES else elements)
+    joints = description.observation_joints or description.joints
+    names = term.select or (joints if elements == JOINT_NAMES else elements)
     positions = {fold(element): position for position, element in enumerate(elements)}
     selected = [positions.get(fold(joint_name(name) or name), -1) for name in names]
     if -1 in selected or len(set(selected)) < len(selected):

@@ -5,6 +5,7 @@ from pathlib import Path
 from surefoot.errors import InputError
 from surefoot.files import read_bytes
 
+VERSION_KEY = "surefoot.format_version"
 MAX_MODEL_BYTES = 256 * 2**20  # no CPU on the robot could run a larger model at 50 Hz
 
 
@@ -13,6 +14,11 @@ def read_model_bytes(path: Path) -> bytes:
     if data.startswith(b"version https://git-lfs"):
         raise InputError(f"{path}: is a Git LFS pointer, not a model. Run `git lfs pull`.")
     return data
+
+
+def is_export(path: Path) -> bool:
+    """Whether Surefoot wrote it."""
+    return path.suffix == ".onnx" and VERSION_KEY.encode() in read_bytes(path, MAX_MODEL_BYTES)
 
 
 def parse_onnx(path: Path, data: bytes) -> tuple[bytes, dict[str, str]]:

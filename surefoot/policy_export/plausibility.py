@@ -112,7 +112,9 @@ def _unusual_terms(description: PolicyDescription) -> Iterator[str]:
         if odd := [scale for scale in term.scale if not low <= scale <= high]:
             yield f"{term.term} is scaled by {odd[0]:g}; {low:g} to {high:g} is usual."
         joints = tuple(map(joint_name, term.select or ()))
-        if len(set(joints)) == 12 and joints != description.joints:
+        if len(set(joints)) == 12 and joints != (
+            description.observation_joints or description.joints
+        ):
             yield f"{term.term} lists the joints in another order than the actions do."
         if term.term == "constant":
             yield f"A constant, {term.params['value']}, is fed. It must be a setting, not a sense."

@@ -9,13 +9,14 @@ from surefoot.arrays import Array
 from surefoot.errors import InputError
 from surefoot.files import validate
 from surefoot.policy_export.action import ActionMap
+from surefoot.policy_export.action_filter import RunningFilter
 from surefoot.policy_export.description import PolicyDescription
 from surefoot.policy_export.inference import Inference, Session, open_session
 from surefoot.policy_export.observation import Observer
+from surefoot.policy_export.onnx_file import VERSION_KEY as VERSION_KEY
 from surefoot.policy_export.senses import Senses, random_senses, standing_senses
 
 FORMAT_VERSION = 1
-VERSION_KEY = "surefoot.format_version"
 DESCRIPTION_KEY = "surefoot.description"
 SAMPLES_KEY = "surefoot.samples"
 SAMPLE_TICKS = 6
@@ -44,6 +45,9 @@ class Policy:
         self.observation_size, self.action_size = self.observer.size, 12
         self.needs_estimate = "estimated" in self.observer.origins
         self._actions = ActionMap(description)
+        smoothing = description.action_filter
+        self._filter = smoothing and RunningFilter(smoothing, self._actions.rest)
+        self._observes_filtered = smoothing is not None and smoothing.observed
         self._session = session or open_session(model)
         self.inference = Inference(self._session, self.observer.inputs, description.states)
         self._output = self.inference.action_output(description.action_output)
@@ -59,14 +63,17 @@ class Policy:
     def reset(self) -> None:
         self.observer.reset()
         self.inference.reset()
+        if self._filter:
+            self._filter.reset()
 
     def step(self, senses: Senses) -> PolicyOutput:
         observation = self.observer.step(senses)
         self.inference.observation[...] = observation
         self.inference.run()
         action = self._actions.clipped(self._output.astype(float))
-        self.observer.remember(action)
-        targets = self._actions.targets(action)
+        filtered = self._filter.step(action) if self._filter else action
+        self.observer.remember(filtered if self._observes_filtered else action)
+        targets = self._actions.targets(filtered)
         return PolicyOutput(targets, self.kp.copy(), self.kd.copy(), observation, action)
 
     def described_as(self, description: PolicyDescription) -> "Policy":

@@ -24,6 +24,7 @@ class Senses(NamedTuple):
     height: float | Array  # estimated, of the base's origin above the ground
     command: Array  # (3,) vx, vy, wz
     outside: Outside | None = None  # None: level ground at `height`, and other channels at rest
+    foot_force: Array | None = None  # (4,) counts, as the foot sensors report them
 
 
 def standing_senses(pose: Array) -> Senses:
@@ -39,6 +40,7 @@ def standing_senses(pose: Array) -> Senses:
         contacts=np.ones(4),
         height=0.3,
         command=np.zeros(3),
+        foot_force=np.full(4, 30.0),
     )
 
 
@@ -61,4 +63,5 @@ def random_senses(
         outside={k: random.normal(v, 0.05) for k, v in neutral(channels, 0.3).items()}
         if channels
         else None,
+        foot_force=random.uniform(0, 100, 4),
     )

@@ -45,6 +45,7 @@ class Memory:
         self.period = period
         self.default_pose = default_pose  # motor order
         self.action = np.zeros((*batch, 12))  # the network's last, in its own order
+        self.fresh = np.ones(batch, bool)  # no tick has ended since the reset
         # s since the reset: a float, or (n,). One period has passed by the first tick.
         self.time: Any = np.zeros(batch) if batch else 0.0
 
@@ -73,7 +74,12 @@ class TermKind(NamedTuple):
 
 
 _TERMS: dict[str, TermKind] = {}
-_REPLACEABLE = ("height_scan", "outside", "foot_force")  # trainers differ on what these mean
+_REPLACEABLE = (
+    "height_scan",
+    "outside",
+    "foot_force",
+    "first_tick",
+)  # trainers differ on what these mean
 
 
 def register_term(
@@ -184,6 +190,26 @@ def _world_ang_vel(senses: Senses, _: Memory) -> Array:
 def _to_world(quaternion: Array, vector: Array) -> Array:
     twice = 2 * np.cross(quaternion[..., 1:], vector)
     return vector + quaternion[..., :1] * twice + np.cross(quaternion[..., 1:], twice)
+
+
+@register_term("foot_force", "estimated", LEGS)
+def _foot_force(senses: Senses, _: Memory, unit: str) -> Any:
+    """`unit` is newtons, from the joint torques, or counts, the foot sensors' own reading."""
+    if unit not in ("newtons", "counts"):
+        raise ValueError("`unit` must be newtons or counts")
+    if unit == "counts":
+        return senses.foot_force
+    from surefoot.go2.kinematics import jacobians  # late: numba takes most of a second to load
+
+    # |f| with J^T f = tau, for a foot on the ground. The ridge bounds it for a straight leg.
+    jacobian, tau = jacobians(senses.q), senses.tau.reshape(*senses.tau.shape[:-1], 4, 3, 1)
+    force = np.linalg.solve(jacobian @ jacobian.mT + 1e-6 * np.eye(3), jacobian @ tau)
+    return np.linalg.norm(force[..., 0], axis=-1) * senses.contacts
+
+
+@register_term("first_tick", "internal", ("first",))
+def _first_tick(_: Senses, memory: Memory) -> Array:
+    return 1.0 * memory.fresh[..., None]
 
 
 @register_term("gait_phase", "internal", ("sin", "cos"))

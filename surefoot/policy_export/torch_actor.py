@@ -1,15 +1,18 @@
-"""rsl_rl's actor rebuilt from its weights alone: normaliser, recurrent layers, then an MLP."""
+"""A checkpoint's actor rebuilt from its weights: normaliser, recurrent layers, then an MLP."""
 
 import re
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from surefoot.errors import InputError
-from surefoot.files import fold, suggestion
+from surefoot.files import fold, read_yaml, suggestion
+from surefoot.policy_export.importers import skrl
+from surefoot.policy_export.importers.draft import reading
 
-# By rsl_rl's names. A checkpoint does not record which one it was trained with.
+# By rsl_rl's and skrl's names. A checkpoint does not record which one it was trained with.
 ACTIVATIONS: dict[str, type[nn.Module]] = {
     "elu": nn.ELU,
     "selu": nn.SELU,
@@ -22,6 +25,8 @@ ACTIVATIONS: dict[str, type[nn.Module]] = {
     "gelu": nn.GELU,
     "swish": nn.SiLU,
     "mish": nn.Mish,
+    "leaky_relu": nn.LeakyReLU,
+    "softsign": nn.Softsign,
 }
 NORMALISER_EPSILON = 0.01  # rsl_rl adds it to the deviation, and does not save it
 
@@ -36,30 +41,24 @@ _NOT_THE_ACTOR = (
 )
 
 
-class Actor(nn.Module):
-    """`forward(observation, *state)` returns `(actions, *next_state)`."""
+_SKRL_LAYER = r"(?:\w+_container\.(\d+)|policy_layer)\.(weight|bias)"
+_NOT_SKRLS_ACTOR = r"log_std_parameter|value_layer\..*"
 
-    def __init__(self, weights: dict[str, Tensor], activation: str | None) -> None:
+
+class Actor(nn.Module):
+    """A deterministic policy: `forward(observation, *state)` returns `(actions, *next_state)`."""
+
+    def __init__(
+        self,
+        mlp: nn.Sequential,
+        normaliser: tuple[Tensor, Tensor] | None,
+        rnn: nn.LSTM | nn.GRU | None = None,
+        clip: float | None = None,
+    ) -> None:
+        """`normaliser` is the mean and the deviation. `clip` bounds its result."""
         super().__init__()
-        if activation is None or fold(activation) not in ACTIVATIONS:
-            raise InputError(
-                f"activation: {'not stated' if activation is None else 'unknown'}. Keep "
-                "params/agent.yaml with the checkpoint, or write `activation: NAME` in "
-                f"surefoot.yaml beside it. {suggestion(activation, ACTIVATIONS)}"
-            )
-        parts = _sorted_into_parts(weights)
-        self.normaliser = parts["normaliser"]
-        self.rnn = _recurrent_layers(parts["rnn"]) if parts["rnn"] else None
-        indices = sorted({int(name.split(".")[0]) for name in parts["mlp"]})
-        if not indices or indices != list(range(0, 2 * len(indices), 2)):
-            raise InputError("its actor is not rsl_rl's MLP. Use the trainer's own export.")
-        layers: list[nn.Module] = []
-        for index in indices:
-            outputs, inputs = parts["mlp"][f"{index}.weight"].shape
-            layers += [nn.Linear(inputs, outputs), ACTIVATIONS[fold(activation)]()]
-        self.mlp = nn.Sequential(*layers[:-1])
-        self.mlp.load_state_dict(parts["mlp"])
-        self.input_size = self.rnn.input_size if self.rnn else parts["mlp"]["0.weight"].shape[1]
+        self.mlp, self.normaliser, self.rnn, self.clip = mlp, normaliser, rnn, clip
+        self.input_size: int = rnn.input_size if rnn else mlp.state_dict()["0.weight"].shape[1]
 
     def initial_state(self) -> dict[str, Tensor]:
         if self.rnn is None:
@@ -70,20 +69,87 @@ class Actor(nn.Module):
     def forward(self, observation: Tensor, *state: Tensor) -> tuple[Tensor, ...]:
         x = observation
         if self.normaliser:
-            x = (x - self.normaliser["mean"]) / (self.normaliser["std"] + NORMALISER_EPSILON)
+            x = (x - self.normaliser[0]) / self.normaliser[1]
+            x = x if self.clip is None else x.clamp(-self.clip, self.clip)
         if self.rnn is None:
             return (self.mlp(x),)
         x, following = self.rnn(x.unsqueeze(0), state if len(state) == 2 else state[0])
         return self.mlp(x.squeeze(0)), *(following if len(state) == 2 else [following])
 
 
-def actor_weights(checkpoint: Any) -> dict[str, Tensor]:
+def actor_of(checkpoint: Any, activation: str | None, agent: Path | None) -> Actor:
+    """`activation` is the user's. `agent` is the trainer's agent.yaml."""
+    if isinstance(checkpoint, dict) and isinstance(checkpoint.get("policy"), dict):
+        network = skrl.read_network(agent) if agent else skrl.SkrlNetwork()
+        return _skrl_actor(checkpoint, activation or network.activations, network)
+    parts = _sorted_into_parts(_rsl_rl_weights(checkpoint))
+    mlp = _mlp(parts["mlp"], activation or (agent and _rsl_rl_activation(agent)))
+    statistics = parts["normaliser"]
+    normaliser = (
+        (statistics["mean"], statistics["std"] + NORMALISER_EPSILON) if statistics else None
+    )
+    return Actor(mlp, normaliser, _recurrent_layers(parts["rnn"]) if parts["rnn"] else None)
+
+
+def _mlp(weights: dict[str, Tensor], activations: Any) -> nn.Sequential:
+    """`weights` are those of a Sequential. `activations` is one name, or one a hidden layer."""
+    indices = sorted({int(name.split(".")[0]) for name in weights})
+    if not indices or indices != list(range(0, 2 * len(indices), 2)):
+        raise InputError("its actor is not a plain MLP. Use the trainer's own export.")
+    names = activations if isinstance(activations, list) else [activations]
+    layers: list[nn.Module] = []
+    for index, name in zip(indices, [*names * (len(indices) - 1), "elu"], strict=False):
+        if name is None or fold(name) not in ACTIVATIONS:
+            raise InputError(
+                f"activation: {'not stated' if name is None else 'unknown'}. Keep "
+                "params/agent.yaml with the checkpoint, or write `activation: NAME` in "
+                f"surefoot.yaml beside it. {suggestion(name, ACTIVATIONS)}"
+            )
+        outputs, inputs = weights[f"{index}.weight"].shape
+        layers += [nn.Linear(inputs, outputs), ACTIVATIONS[fold(name)]()]
+    mlp = nn.Sequential(*layers[:-1])
+    mlp.load_state_dict(weights)
+    return mlp
+
+
+def _skrl_actor(checkpoint: dict[str, Any], activations: Any, network: skrl.SkrlNetwork) -> Actor:
+    layers = {}
+    for name, tensor in checkpoint["policy"].items():
+        if match := re.fullmatch(_SKRL_LAYER, name):
+            # A model that shares its layers with the critic keeps the last one apart.
+            hidden = sum("_container." in key for key in checkpoint["policy"])
+            layers[f"{match[1] or hidden}.{match[2]}"] = tensor.float()
+        elif not re.fullmatch(_NOT_SKRLS_ACTOR, name):
+            raise InputError(
+                f"'{name}' is no part of the models that skrl builds from agent.yaml, so what it "
+                "does is unknown. Export the policy as ONNX."
+            )
+    mlp, normaliser = _mlp(layers, activations), None
+    if network.squashed:
+        mlp.append(nn.Tanh())
+    if scaler := next(filter(None, map(checkpoint.get, network.preprocessors)), None):
+        deviation = scaler["running_variance"].float().sqrt() + network.epsilon
+        normaliser = scaler["running_mean"].float(), deviation
+    return Actor(mlp, normaliser, clip=network.clip)
+
+
+def _rsl_rl_activation(agent: Path) -> str | None:
+    with reading(agent, "actor"):
+        settings = read_yaml(agent)
+        actor = settings.get("actor") or settings.get("student") or settings.get("policy") or {}
+        if actor.get("network_cfg"):
+            raise ValueError("network_cfg makes a network of its own. Use the trainer's export")
+        activation: str | None = actor.get("activation")
+        return activation
+
+
+def _rsl_rl_weights(checkpoint: Any) -> dict[str, Tensor]:
     sections = ("actor_state_dict", "student_state_dict", "model_state_dict")
     found = [key for key in sections if isinstance(checkpoint, dict) and key in checkpoint]
     if not found:
         raise InputError(
-            f"not an rsl_rl checkpoint: it has none of {', '.join(sections)}. Export the policy "
-            "from its trainer, as ONNX or TorchScript."
+            f"not an rsl_rl checkpoint, nor skrl's: it has none of {', '.join(sections)} or "
+            "policy. Export the policy from its trainer, as ONNX or TorchScript."
         )
     normaliser = checkpoint.get("obs_norm_state_dict") or {}  # apart, up to rsl_rl 2
     return {**checkpoint[found[0]], **{f"normalizer.{k}": v for k, v in normaliser.items()}}

@@ -6,10 +6,12 @@ import pytest
 from surefoot.errors import InputError
 from surefoot.go2.joints import JOINT_NAMES
 from surefoot.policy_export.loading import load_policy
+from surefoot.policy_export.policy import Policy
 from tests.policy_export.samples import (
     BREADTH_FIRST,
     BREADTH_FIRST_MOTORS,
     URDF,
+    deploy_yaml,
     linear_model,
     ticks,
     write,
@@ -30,7 +32,7 @@ def term(function, **options):
     return {"func": f"isaaclab.envs.mdp.observations:{function}", "params": {}} | options
 
 
-def run(folder, size, terms, actions=None, joints="breadth_first", robot=None, **files):
+def run(folder, size, terms, actions=None, joints="breadth_first", robot=None, scene=(), **files):
     actuators = {
         "legs": {"joint_names_expr": [".*_hip_joint", ".*_thigh_joint"], "damping": 0.5}
         | {"stiffness": {".*_hip_joint": 20, ".*_thigh_joint": 30}},
@@ -40,7 +42,8 @@ def run(folder, size, terms, actions=None, joints="breadth_first", robot=None, *
     env = {
         "sim": {"dt": 0.005},
         "decimation": 2,
-        "scene": {"robot": {"init_state": start, "actuators": actuators} | (robot or {})},
+        "scene": {"robot": {"init_state": start, "actuators": actuators} | (robot or {})}
+        | dict(scene),
         "observations": {"policy": terms, "extra": {"gyro": term("base_ang_vel")}},
         "actions": actions or {"joint_pos": ACTION},
         "commands": {"base_velocity": {"ranges": RANGES}},
@@ -172,3 +175,93 @@ def test_mjlab_takes_options_from_its_metadata_or_from_env_yaml(tmp_path):
     policy = load_policy(write(tmp_path, {"params/env.yaml": env, "surefoot.yaml": ""}))
     assert (policy.description.period, policy.description.command_high[0]) == (0.025, 1.5)
     np.testing.assert_allclose(policy.step(senses).observation[:6], expected[:6])
+
+
+SCANNER = {
+    "prim_path": "{ENV_REGEX_NS}/Robot/base",
+    "ray_alignment": "yaw",
+    "offset": {"pos": [0.2, 0, 20], "rot": [0, 0, 0, 1]},
+    "pattern_cfg": {"func": "a:grid_pattern", "size": [0.2, 0.15], "resolution": 0.1},
+}
+SCAN = {"h": term("height_scan", params={"sensor_cfg": {"name": "eye"}}, clip=[-1, 1])}
+
+
+def seen(policy, scan):
+    return policy.step(ticks(1)[0]._replace(outside={"height_scan": np.array(scan)})).observation
+
+
+def test_a_height_scan_has_its_ray_casters_grid_order_offset_and_clip(tmp_path):
+    policy = Policy.from_bytes(run(tmp_path, 6, SCAN, scene={"eye": SCANNER}).to_bytes())
+    expected = [[x, y] for y in (-0.075, 0.025) for x in (0.1, 0.2, 0.3)]
+    np.testing.assert_allclose(policy.description.scan.points(), expected)
+    np.testing.assert_allclose(seen(policy, [0.3, 9, 0, 0, 0, 0])[:2], [-0.2, 1])
+    turned = SCANNER | {"pattern_cfg": SCANNER["pattern_cfg"] | {"ordering": "yx"}}
+    points = run(tmp_path, 6, SCAN, scene={"eye": turned}).description.scan.points()
+    np.testing.assert_allclose(points, sorted(expected))
+    assert "stock" in run(tmp_path, 187, SCAN).description.notes[0]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"ray_alignment": "base"},
+        {"attach_yaw_only": False},
+        {"prim_path": "Robot/FL_foot"},
+        {"offset": {"pos": [0, 0, 0], "rot": [0.7, 0, 0, 0.7]}},
+        {"pattern_cfg": {"func": "a:lidar_pattern"}},
+    ],
+)
+def test_a_ray_caster_that_is_no_level_grid_about_the_base_is_asked_about(tmp_path, change):
+    with pytest.raises(InputError, match="scan: {x: <"):
+        run(tmp_path, 6, SCAN, scene={"eye": SCANNER | change})
+
+
+def test_a_deploy_yaml_takes_its_scan_and_clips_from_the_files_beside_it(tmp_path):
+    clipped = {"a": ACTION | {"clip": {".*": [-2, 2]}}}
+    files = {"deploy": deploy_yaml(observations={"height_scan": {"params": {}}})}
+    files["agent"] = {"clip_actions": 3}
+    policy = run(tmp_path, 6, SCAN, clipped, None, scene={"eye": SCANNER}, **files)
+    description = policy.description
+    assert (description.action_clip[0], description.target_clip[0]) == ((-3, 3), (-2, 2))
+    assert seen(policy, [0.3] * 6) == pytest.approx(-0.2)
+
+
+def test_mjlabs_scan_and_both_of_its_clips(tmp_path):
+    metadata = {
+        "joint_names": ",".join(URDF),
+        "joint_stiffness": "25",
+        "joint_damping": "1",
+        "default_joint_pos": ",".join(["0", "0.9", "-1.8"] * 4),
+        "action_scale": "0.25",
+        "observation_names": "height_scan",
+    }
+    sensor = {"name": "eye", "frame": {"type": "body", "name": "base_link"}, "ray_alignment": "yaw"}
+    entry = {"params": {"sensor_name": "eye"}, "scale": 0.2}
+    env = {
+        "sim": {"mujoco": {"timestep": 0.005}},
+        "decimation": 4,
+        "scene": {"sensors": [sensor | {"pattern": {"size": [0.18, 0.1], "resolution": 0.1}}]},
+        "observations": {"actor": {"terms": {"height_scan": entry}}},
+        "actions": {"joint_pos": {"clip": {".*_hip_joint": [-0.3, 0.3]}}},
+    }
+    files = {"params/env.yaml": env, "params/agent.yaml": {"clip_actions": 4}}
+    policy = load_policy(write(tmp_path, files | {"run.onnx": linear_model(6, metadata=metadata)}))
+    description = policy.description
+    np.testing.assert_allclose(description.scan.points()[2:4], [[0.11, -0.05], [-0.09, 0.05]])
+    assert (description.action_clip[0], description.target_clip[0]) == ((-4, 4), (-0.3, 0.3))
+    assert seen(policy, [0.3] * 6) == pytest.approx(0.06)
+
+
+@pytest.mark.parametrize(
+    ("asset", "robot"),
+    [("/go2_work/Unitree/A1/a1.usd", "a1"), ("go1/robot.usd", "go1"), ("/a1/b1/x/Go2.usd", None)],
+)
+def test_another_robots_policy_is_refused_until_it_is_asked_for(tmp_path, asset, robot):
+    arguments = tmp_path, 3, {"g": term("base_ang_vel")}
+    if robot is None:
+        assert run(*arguments, robot={"spawn": {"usd_path": asset}}).description.notes == ()
+        return
+    with pytest.raises(InputError, match=rf"trained on the {robot.upper()}.*trained_on: {robot}"):
+        run(*arguments, robot={"spawn": {"usd_path": asset}})
+    write(tmp_path, {"surefoot.yaml": {"joints": "sdk", "trained_on": robot}})
+    assert robot.upper() in load_policy(tmp_path).description.notes[0]

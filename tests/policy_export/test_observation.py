@@ -7,6 +7,7 @@ from scipy.spatial.transform import Rotation
 from surefoot.errors import InputError
 from surefoot.go2.body import IMU_POSITION
 from surefoot.go2.joints import LOWER, STANDING_POSE, UPPER
+from surefoot.go2.kinematics import jacobians
 from surefoot.policy_export.observation import Observer
 from surefoot.policy_export.senses import Senses
 from surefoot.policy_export.terms import known_terms
@@ -18,6 +19,7 @@ NEEDED = {
     "clocks": {"params": {"period": 0.5, "offsets": [0, 0.25, 0.5]}},
     "constant": {"params": {"value": [3.0, 0.5]}},
     "foot_contacts": {"select": ["FL", "FR", "RL", "RR"]},
+    "foot_force": {"params": {"unit": "counts"}, "select": "urdf"},
     "base_lin_vel": {"params": {"at": "imu"}},
     "base_quat": {"params": {"positive_w": True}, "select": list("xyzw")},
 }
@@ -49,6 +51,8 @@ def test_each_term_is_what_its_name_says():
         "world_ang_vel": turn.apply(s.gyro),
         "base_height": [s.height],
         "foot_contacts": np.round(s.contacts[[1, 0, 3, 2]]),
+        "foot_force": s.foot_force[[1, 0, 3, 2]],
+        "first_tick": [1],
         "command": s.command,
         "last_action": np.zeros(12),
         "gait_phase": [np.sin(angle), np.cos(angle)],
@@ -73,6 +77,14 @@ def test_each_term_is_what_its_name_says():
 def test_offset_scale_clip_and_selection(options, expected):
     senses = ticks(1)[0]._replace(gyro=np.array([4.0, -4.0, 0.5]))
     assert observe({"term": "base_ang_vel"} | options, senses).tolist() == expected
+
+
+def test_foot_force_in_newtons_is_what_the_torques_bear_on_the_feet_that_touch():
+    s, force = ticks(1)[0], np.array([3.0, 0, -4]) * [[1], [2], [3], [4]]
+    tau = np.einsum("lij,li->lj", jacobians(s.q), force).ravel()
+    s = s._replace(tau=tau, contacts=np.array([1.0, 1, 0, 1]))
+    term = {"term": "foot_force", "params": {"unit": "newtons"}, "select": "sdk"}
+    np.testing.assert_allclose(observe(term, s), [5, 10, 0, 20], 1e-3)
 
 
 def test_the_clock_reads_zero_at_a_standstill_but_keeps_time():

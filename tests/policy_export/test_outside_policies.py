@@ -130,3 +130,29 @@ def test_mjlab_metadata_lacks_only_the_period_and_the_clock(policies, tmp_path):
         load_policy(folder)
     write(folder, {"surefoot.yaml": "period: 0.02\nterms:\n  phase: {params: {period: 0.6}}"})
     assert golden_error(load_policy(folder), folder) < 2e-5
+
+
+def test_a_playground_policy_with_two_joint_orders_takes_six_lines(policies, tmp_path):
+    lines = """preset: playground
+joints: sdk
+observation_joints: urdf
+default_pose: {.*L_hip_joint: 0.1, .*R_hip_joint: -0.1, thigh: 0.9, calf: -1.8}
+action_offset: {.*L_hip_joint: -0.1, .*R_hip_joint: 0.1, thigh: 0.9, calf: -1.8}
+kd: 1"""
+    folder = write(copy_of(policies / "playground_two_orders", tmp_path), {"surefoot.yaml": lines})
+    short, long = load_policy(folder), load_policy(policies / "playground_two_orders")
+    np.testing.assert_array_equal(targets(short), targets(long))
+    assert (short.kp[0], short.kd[0], short.description.commands) == (
+        35,
+        1,
+        long.description.commands,
+    )
+
+
+def test_isaac_labs_stock_rough_task_imports_from_its_folder(policies):
+    policy = load_policy(policies / "isaaclab_rough_scan")
+    points = policy.description.scan.points()
+    np.testing.assert_allclose(
+        points[[0, 1, 17, -1]], [[-0.8, -0.5], [-0.7, -0.5], [-0.8, -0.4], [0.8, 0.5]]
+    )
+    assert (policy.observation_size, policy_warnings(policy)) == (235, [])

@@ -1,6 +1,7 @@
 """Exports from torch, against rsl_rl's own models."""
 
 import os
+import pickle
 
 import numpy as np
 import pytest
@@ -12,7 +13,9 @@ from surefoot.errors import InputError
 from surefoot.policy_export.loading import import_policy, load_policy
 from surefoot.policy_export.normaliser import read_normaliser
 from surefoot.policy_export.policy import Policy
+from surefoot.policy_export.torch_script import outputs_of
 from tests.policy_export.samples import FIELDS, ticks, write
+from tests.policy_export.torch_modules import STATEFUL, Sampling
 
 torch.set_num_threads(1)
 pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit")
@@ -102,25 +105,98 @@ def test_rsl_rls_own_recurrent_onnx_runs_as_it_is(folder):
     assert_same_actions(load_policy(folder), actor)
 
 
-class Filtered(torch.nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.register_buffer("smoothed", torch.zeros(1, 12))
-
-    def forward(self, x):
-        action = 0.5 * self.smoothed + x[:, :12]
-        self.smoothed.copy_(action)
-        return action
+def exported(folder):
+    return Policy.from_bytes(import_policy(folder, run_torchscript=True).policy.to_bytes())
 
 
-@pytest.mark.parametrize(
-    ("module", "message"),
-    [(Filtered(), "departs from it on tick"), (torch.nn.Linear(48, 12), r"make \[45\] values")],
-)
-def test_torchscript_that_would_not_survive_export_is_refused(folder, module, message):
-    torch.jit.script(module).save(folder / "policy.pt")
-    with pytest.raises(InputError, match=message):
+def assert_follows(policy, function, count=100):
+    policy.reset()
+    for senses in ticks(count):
+        output = policy.step(senses)
+        with torch.no_grad():
+            expected = function(torch.tensor(output.observation[None]).float())
+        np.testing.assert_allclose(output.action, expected[0], atol=2e-5)
+
+
+@pytest.mark.parametrize("kind", STATEFUL)
+def test_state_that_torchscript_keeps_to_itself_is_made_explicit(folder, kind):
+    torch.jit.script(STATEFUL[kind]()).save(folder / "policy.pt")
+    policy = exported(folder)
+    for count in 100, 3:
+        module = STATEFUL[kind]()
+        getattr(module, "reset_memory", list)()
+        assert_follows(policy, lambda x, m=module: next(iter(outputs_of(m(x)).values())), count)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("form", ["pt", "onnx"])
+def test_a_sampled_latent_is_replaced_by_its_mean(folder, form):
+    module = Sampling()
+    if form == "pt":
+        torch.jit.script(module).save(folder / "policy.pt")
+    else:
+        torch.onnx.export(module, (torch.zeros(1, 45),), folder / "policy.onnx", dynamo=False)
+    policy = exported(folder)
+    assert_follows(policy, lambda x: module.actor(torch.cat([x, module.encoder(x)], 1)))
+    assert "Their mean is used" in policy.description.notes[0]
+
+
+def test_the_two_parts_of_a_walk_these_ways_run_are_chained(folder):
+    encoder, body = STATEFUL["in a submodule"](), torch.nn.Linear(57, 12)
+    (folder / "checkpoints").mkdir()
+    torch.jit.script(encoder).save(folder / "checkpoints/adaptation_module_latest.jit")
+    torch.jit.script(body).save(folder / "checkpoints/body_latest.jit")
+    (folder / "checkpoints/ac_weights_last.pt").touch()
+    assert_follows(exported(folder), lambda x: body(torch.cat([x, encoder(x)], 1)))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_an_encoder_may_have_a_name_terms_and_a_place_of_its_own(tmp_path):
+    encoder, body = torch.nn.Linear(3, 2), torch.nn.Linear(47, 12)
+    torch.onnx.export(encoder, (torch.zeros(1, 3),), tmp_path / "vae.onnx", dynamo=False)
+    torch.onnx.export(body, (torch.zeros(1, 47),), tmp_path / "actor.onnx", dynamo=False)
+    terms = [*FIELDS["observations"], {"term": "imu_lin_acc", "input": "encoder"}]
+    fields = FIELDS | {"encoder": "vae.onnx", "latent": "first", "observations": terms}
+    policy = load_policy(write(tmp_path, {"surefoot.yaml": fields}) / "actor.onnx")
+    assert_follows(policy, lambda x: body(torch.cat([encoder(x[:, 45:]), x[:, :45]], 1)))
+
+
+def test_torchscript_of_another_width_is_refused(folder):
+    torch.jit.script(torch.nn.Linear(48, 12)).save(folder / "policy.pt")
+    with pytest.raises(InputError, match=r"make \[45\] values.*`encoder:`"):
         import_policy(folder, run_torchscript=True)
+
+
+@pytest.mark.parametrize("shared_layers", [False, True])
+def test_skrls_best_checkpoint_with_its_scaler(folder, shared_layers):
+    nn, mean, variance = torch.nn, torch.rand(45).double(), 0.01 + torch.rand(45).double() ** 4
+    net = nn.Sequential(nn.Linear(45, 8), nn.ReLU(), nn.Linear(8, 8), nn.ELU(), nn.Linear(8, 12))
+    weights = {"log_std_parameter": torch.zeros(12)}
+    weights |= (net[:4] if shared_layers else net).state_dict(prefix="net_container.")
+    if shared_layers:
+        weights |= net[4].state_dict(prefix="policy_layer.") | {"value_layer.bias": torch.ones(1)}
+    scaler = {"running_mean": mean, "running_variance": variance}
+    name = "observation_preprocessor" if shared_layers else "state_preprocessor"
+    network = {"name": "net", "input": "OBSERVATIONS", "layers": [8, 8]}
+    policy = {"network": [network | {"activations": ["relu", "elu"]}], "output": "tanh(ACTIONS)"}
+    agent = {"models": {"policy": policy}, "agent": {name: "RunningStandardScaler"}}
+    write(folder, {"params/agent.yaml": agent, "checkpoints/agent_900.pt": b""})
+    torch.save({"policy": weights, name: scaler}, folder / "checkpoints/best_agent.pt")
+    policy = load_policy(folder)
+    assert_follows(
+        policy, lambda x: net(((x - mean) / variance.sqrt()).clamp(-5, 5).float()).tanh()
+    )
+    np.testing.assert_allclose(read_normaliser(policy).mean, mean, atol=1e-6)
+
+
+def test_a_genesis_run_is_told_its_width_and_preset_and_its_pickle_is_never_opened(tmp_path):
+    actor = make_actor("mlp").mlp
+    torch.save({"model_state_dict": actor.state_dict(prefix="actor.")}, tmp_path / "model_100.pt")
+    write(tmp_path, {"cfgs.pkl": pickle.dumps(MakesFolder(tmp_path / "made"))})
+    with pytest.raises(InputError, match=r"(?s)takes 45 values.*cfgs\.pkl.*preset: genesis"):
+        load_policy(tmp_path)
+    assert_follows(load_policy(write(tmp_path, {"surefoot.yaml": "preset: genesis"})), actor)
+    assert not (tmp_path / "made").exists()
 
 
 class MakesFolder:

@@ -10,6 +10,8 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from surefoot.errors import InputError
 from surefoot.files import Model, fold, validate
+from surefoot.go2.joints import JOINT_NAMES
+from surefoot.policy_export.joint_names import by_name
 
 # Names that mean the same thing in every trainer that uses them.
 ALIASES = {
@@ -28,6 +30,8 @@ ALIASES = {
     "joint_effort": "joint_torque",
     "actions": "last_action",
     "base_pos_z": "base_height",
+    "foot_forces": "foot_force",
+    "feet_force": "foot_force",
     "foot_contact": "foot_contacts",
 }
 UNBOUNDED = 1e9  # stands for infinity, which JSON lacks
@@ -68,6 +72,13 @@ class Draft:
 
 def term_name(name: str) -> str:
     return ALIASES.get(fold(name), fold(name))
+
+
+def all_joints(value: Any, default: Any) -> dict[str, Any]:
+    """From one value, or from patterns that may leave joints at `default`."""
+    if isinstance(value, dict):
+        return dict.fromkeys(JOINT_NAMES, default) | by_name(value)
+    return dict.fromkeys(JOINT_NAMES, default if value is None else value)
 
 
 def scaling(entry: dict[str, Any]) -> dict[str, Any]:

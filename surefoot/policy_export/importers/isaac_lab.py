@@ -12,13 +12,14 @@ from surefoot.policy_export.importers.draft import (
     UNBOUNDED,
     Draft,
     DraftTerm,
+    all_joints,
     command_ranges,
     reading,
     scaling,
     term_name,
 )
 from surefoot.policy_export.importers.scans import read_isaac_scanner
-from surefoot.policy_export.joint_names import by_name, joint_order, matching
+from surefoot.policy_export.joint_names import joint_order, matching
 from surefoot.policy_export.outside import HEIGHT_SCAN
 from surefoot.policy_export.terms import is_user_term
 
@@ -46,7 +47,7 @@ def read_env(path: Path, agent: Path | None, simulator_order: Sequence[str] | No
         draft.fields["period"] = env["sim"]["dt"] * env["decimation"]
     with reading(path, "scene.robot"):
         robot = env["scene"].get("robot") or env["robot"]
-        draft.fields["default_pose"] = pose = _all_joints(robot["init_state"]["joint_pos"], 0.0)
+        draft.fields["default_pose"] = pose = all_joints(robot["init_state"]["joint_pos"], 0.0)
         draft.fields |= {"kp": _gains(robot, "stiffness"), "kd": _gains(robot, "damping")}
         if simulator_order is None and isinstance(robot.get("joint_ordering"), list):
             simulator_order = joint_order(robot["joint_ordering"])
@@ -63,7 +64,6 @@ def read_env(path: Path, agent: Path | None, simulator_order: Sequence[str] | No
                 settings = read_yaml(agent)
                 sets = settings.get("obs_groups") or {}
                 groups = sets.get("actor") or sets.get("student") or sets.get("policy") or groups
-                draft.fields["action_clip"] = settings.get("clip_actions")
         with reading(path, "actions"):
             draft.fields |= _actions(env["actions"], pose, simulator_order)
         for name in groups:
@@ -76,17 +76,11 @@ def read_env(path: Path, agent: Path | None, simulator_order: Sequence[str] | No
     return draft
 
 
-def _all_joints(value: Any, default: Any) -> dict[str, Any]:
-    if isinstance(value, dict):
-        return dict.fromkeys(JOINT_NAMES, default) | by_name(value)
-    return dict.fromkeys(JOINT_NAMES, default if value is None else value)
-
-
 def _gains(robot: dict[str, Any], key: str) -> dict[str, float] | None:
     """None if any is left to the USD file or to an actuator network."""
     gains = dict.fromkeys(JOINT_NAMES)
     for actuator in robot["actuators"].values():
-        values = _all_joints(actuator.get(key), None)
+        values = all_joints(actuator.get(key), None)
         gains |= {name: values[name] for name in _selected(actuator["joint_names_expr"])}
     return None if None in gains.values() else gains  # type: ignore[return-value]
 
@@ -118,9 +112,9 @@ def _actions(
         if (kind := action["class_type"].split(":")[-1]) != "JointPositionAction":
             raise ValueError(f"{name} is a {kind}. Only JointPositionAction can be run")
         resolved.append(_resolve(action, order))
-        scales = _all_joints(action["scale"], 1.0)
-        offsets = pose if action["use_default_offset"] else _all_joints(action["offset"], 0.0)
-        clips = _all_joints(action.get("clip"), UNBOUNDED)
+        scales = all_joints(action["scale"], 1.0)
+        offsets = pose if action["use_default_offset"] else all_joints(action["offset"], 0.0)
+        clips = all_joints(action.get("clip"), UNBOUNDED)
         for joint in _selected(action["joint_names"]):
             scale[joint], offset[joint], clip[joint] = scales[joint], offsets[joint], clips[joint]
     return {

@@ -6,14 +6,19 @@ from typing import Any
 from surefoot.files import read_yaml
 from surefoot.policy_export.importers.draft import (
     MANAGER_HISTORY,
+    UNBOUNDED,
     Draft,
     DraftTerm,
+    all_joints,
     command_ranges,
     reading,
     scaling,
     term_name,
 )
+from surefoot.policy_export.importers.scans import read_mjlab_scanner
 from surefoot.policy_export.joint_names import joint_order
+from surefoot.policy_export.outside import HEIGHT_SCAN
+from surefoot.policy_export.terms import is_user_term
 
 # The metadata holds each term's key, not its function. These are the keys of mjlab's own tasks.
 _TERMS: dict[str, dict[str, Any]] = {
@@ -63,6 +68,8 @@ def read_metadata(model: Path, metadata: dict[str, str], env: Path | None) -> Dr
                 fields["params"] = fields["params"] | {
                     "period": entry.get("params", {}).get("period")
                 }
+            elif name == HEIGHT_SCAN and env and not is_user_term(name):
+                fields["offset"] = entry.get("params", {}).get("offset", 0.0)
         draft.terms.append(DraftTerm(name, fields))
     return draft
 
@@ -74,8 +81,24 @@ def _read_env(draft: Draft, path: Path, names: list[str]) -> list[dict[str, Any]
         draft.fields["period"] = env["sim"]["mujoco"]["timestep"] * env["decimation"]
     with reading(path, "commands"):
         draft.fields["commands"] = command_ranges(env.get("commands"))
+    with reading(path, "actions"):
+        for action in filter(None, (env.get("actions") or {}).values()):
+            if action.get("clip"):
+                draft.fields["target_clip"] = all_joints(action["clip"], UNBOUNDED)
+            if not action.get("use_default_offset", True):
+                draft.fields["action_offset"] = all_joints(action.get("offset", 0.0), 0.0)
     with reading(path, "observations"):
         group = env["observations"].get("actor") or env["observations"]["policy"]
         length = group.get("history_length")
         shared = {} if length is None else {"history_length": length}
-        return [group.get("terms", group)[name] | shared for name in names]
+        entries = [group.get("terms", group)[name] | shared for name in names]
+        flat = group if shared else next((e for e in entries if e.get("history_length")), {})
+        if not flat.get("flatten_history_dim", True):
+            draft.fields["history_layout"] = "frame_major"
+    if HEIGHT_SCAN in names and not is_user_term(HEIGHT_SCAN):
+        with reading(path, "scene.sensors"):
+            wanted = entries[names.index(HEIGHT_SCAN)]["params"]["sensor_name"]
+            read_mjlab_scanner(
+                draft, {each["name"]: each for each in env["scene"]["sensors"]}[wanted]
+            )
+    return entries

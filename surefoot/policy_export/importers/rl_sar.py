@@ -77,6 +77,10 @@ def settings_in(data: Any) -> dict[str, Any]:
     return {fold(key): value for key, value in inner.items() if value not in (None, [])}
 
 
+def model_path(config: Path) -> Path:
+    return config.parent / str(settings_in(read_yaml(config))["model_name"])
+
+
 def read_rl_sar(path: Path, ignored: list[str]) -> Draft:
     settings = without(settings_in(read_yaml(path)), _UNUSED + ignored)
     draft = Draft([path])

@@ -15,10 +15,13 @@ PRESETS = Path(__file__).parents[2] / "configs" / "policy_presets"
 
 
 class UserFile(Settings):
-    """Also takes every field of `PolicyDescription`; those are validated once all are merged."""
+    """A user's YAML. It also takes every field of `PolicyDescription`, validated once merged."""
 
     model: str | None = None  # a model, or a trainer's folder; relative to this file
-    preset: Literal["legged_gym"] | None = None
+    preset: Literal["legged_gym", "legged_gym_rough", "genesis", "playground"] | None = None
+    encoder: str | None = None  # a first model, whose output joins the observation
+    latent: Literal["first", "last"] = "last"  # where it does
+    trained_on: str | None = None  # another robot, whose policy is to be tried all the same
     observations: list[Term] | None = None
     terms: dict[str, Any] = Field(default_factory=dict)  # changes, by the trainer's term names
     history_length: int | None = Field(None, ge=1, le=MAX_HISTORY)  # for every term
@@ -40,7 +43,13 @@ def read_user_file(path: Path) -> UserFile:
 
 
 def read_preset(user: UserFile) -> UserFile:
-    return read_user_file(PRESETS / f"{user.preset}.yaml") if user.preset else UserFile()
+    """With whatever it leaves to a preset of its own filled in."""
+    if user.preset is None:
+        return UserFile()
+    preset, whole = read_user_file(PRESETS / f"{user.preset}.yaml"), Draft()
+    overlay(whole, preset)
+    fields = whole.fields | {"observations": [term.fields for term in whole.terms]}
+    return _Complete(**fields, activation=preset.activation or read_preset(preset).activation)
 
 
 def overlay(draft: Draft, user: UserFile) -> None:
