@@ -21,6 +21,7 @@ from surefoot.cli import (
     sim,
     stop,
     train,
+    view,
 )
 from surefoot.errors import SurefootError
 
@@ -41,6 +42,7 @@ app.command()(stop.stop)
 app.command()(replay.replay)
 app.command()(evaluate.evaluate)
 app.command()(report.report)
+app.command()(view.view)
 app.command()(export.export)
 app.command()(fit.fit)
 app.command()(train.train)

@@ -9,6 +9,7 @@ from surefoot.deploy.ipc import channels
 from surefoot.deploy.ipc.bus import Bus
 from surefoot.deploy.ipc.ring import Ring
 from surefoot.deploy.mission import PolicyFacts
+from surefoot.trials.header import Header
 
 BUFFERED = 4.0  # s that the recorder may fall behind before it loses messages
 
@@ -21,7 +22,9 @@ def allocate() -> dict[str, int]:
 class Exchange:
     """One process's view of the rings, and the run's clock."""
 
-    def __init__(self, fds: dict[str, int], policy: PolicyFacts) -> None:
+    def __init__(
+        self, fds: dict[str, int], policy: PolicyFacts | Header, writable: bool = True
+    ) -> None:
         self._codecs = channels.codecs(policy.observation_size, policy.action_size)
         self.rings: dict[str, Ring[Any]] = {}
         decode: Callable[[bytes], Any]
@@ -30,7 +33,7 @@ class Exchange:
                 size, decode = topic.wire.size, topic.carries
             else:
                 size, decode = self._codecs[topic].dtype.itemsize, self._codecs[topic].decode
-            self.rings[topic] = Ring(fds[topic], size, int(BUFFERED * topic.rate), decode)
+            self.rings[topic] = Ring(fds[topic], size, int(BUFFERED * topic.rate), decode, writable)
         self.bus: Bus = self.rings
         self.epoch = 0.0  # the monotonic clock's reading at zero on the run's clock
 

@@ -21,15 +21,24 @@ _LOOK_BACK = 3  # slots that a reader tries if the newest is not yet visible
 
 class Ring(Generic[Value]):
     def __init__(
-        self, fd: int, message_size: int, slots: int, decode: Callable[[bytes], Value]
+        self,
+        fd: int,
+        message_size: int,
+        slots: int,
+        decode: Callable[[bytes], Value],
+        writable: bool = True,
     ) -> None:
         self._slot_size = _CHECKSUM.size + _STAMP.size + message_size
         self._slots = slots
         self._decode = decode
         size = _COUNT_SIZE + slots * self._slot_size
-        os.ftruncate(fd, size)
+        if writable:
+            os.ftruncate(fd, size)
+        elif os.fstat(fd).st_size != size:
+            raise ValueError("the ring holds messages of another size")
+        access = mmap.PROT_READ | mmap.PROT_WRITE * writable
         # Populated now, so that no loop waits for a page later.
-        self._memory = mmap.mmap(fd, size, flags=mmap.MAP_SHARED | mmap.MAP_POPULATE)
+        self._memory = mmap.mmap(fd, size, mmap.MAP_SHARED | mmap.MAP_POPULATE, access)
         self._count = memoryview(self._memory)[:_COUNT_SIZE].cast("q")
         self._cached: tuple[int, Value | None] = (-1, None)
         self._written: tuple[int, tuple[float, bytes] | None] = (-1, None)

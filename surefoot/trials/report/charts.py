@@ -104,8 +104,6 @@ CONFIDENCE = Chart(
 FOOTFALLS = Chart("Footfalls, estimated: a bar is a foot on the ground", "", _feet("stance", 13))
 FOOT_HEIGHT = Chart("Foot height above the stance feet", "m", _feet("foot_height", 1.2))
 FOOT_FORCE = Chart("Load on each foot while it is down, by torque", "N", _feet("foot_load", 1))
-    "Load on each foot while it is down, from its leg's torques", "N", _feet("foot_load", 1)
-)
 SLIP = Chart("Slip: each foot's speed over the ground while it is down", "m/s", _feet("slip", 1.2))
 ACCELERATION = Chart(
     "Accelerometer",

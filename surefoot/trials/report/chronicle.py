@@ -49,5 +49,9 @@ def chronicle(guard: Table, refusals: Trace) -> list[Event | None]:
 def _refused(refusals: Trace) -> Iterator[Event]:
     numbers = refusals.values[:, 0].astype(int)
     for row in np.flatnonzero(np.diff(numbers, prepend=0) * numbers):
-        why = Refusal(numbers[row]).explanation if numbers[row] in list(Refusal) else "unknown"
-        yield Event(float(refusals.time[row]), Level.WARNING, f"Request refused: {why}")
+        yield Event(float(refusals.time[row]), Level.WARNING, refusal_text(numbers[row]))
+
+
+def refusal_text(refusal: int) -> str:
+    known = refusal in list(Refusal)
+    return f"Request refused: {Refusal(refusal).explanation if known else 'by a later release'}"
