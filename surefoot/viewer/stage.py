@@ -101,9 +101,9 @@ class Stage:
             prints = prints.reshape(-1, 4)
             self._scene.add_point_cloud(
                 "/world/footprints",
-                prints[:, :3] + [0, 0, 0.012],
+                prints[:, :3] + [0, 0, 0.01],
                 _COLOURS[prints[:, 3].astype(int)],
-                point_size=0.03,
+                point_size=0.016,
                 point_shape="circle",
                 precision="float32",
             )
@@ -122,7 +122,7 @@ class Stage:
                 "/world/ground",
                 vertices,
                 faces,
-                color=(150, 160, 150),
+                color=(112, 128, 116),
                 flat_shading=True,
                 side="double",
             )
@@ -134,5 +134,5 @@ class Stage:
         segments = np.concatenate(pairs).reshape(-1, 2, 3)
         level = segments[:, 0, 2] == segments[:, 1, 2]
         self._scene.add_line_segments(
-            "/world/grid", segments[level], (130, 138, 146), thickness=0.004
+            "/world/grid", segments[level], (176, 184, 190), thickness=0.004
         )

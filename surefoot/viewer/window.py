@@ -31,12 +31,11 @@ class Window:
             self.server = _Server(host, USUAL_PORT if port is None else port, "Surefoot", False)
         self.port = self.server.get_port()
         self.gui = gui = self.server.gui
-        gui.configure_theme(
-            control_layout="fixed", control_width="large", show_logo=False, show_share_button=False
-        )
+        gui.configure_theme(control_width="large", show_logo=False, show_share_button=False)
+        gui.main_panel.dock_right()
         self.stage = Stage(self.server)
         self._header: Header | None = None
-        self._panel = gui.add_html("", order=1e6)  # below any controls
+        self.panel = gui.add_html("", order=1e6)  # below any controls
         self._follow = gui.add_checkbox("Follow the robot", True, order=2e6)
 
     def begin(self, header: Header) -> None:
@@ -48,7 +47,7 @@ class Window:
         with self.server.atomic():
             if recent is not None and len(recent):
                 self.stage.show(recent, self._follow.value)
-            self._panel.content = panel(self._header, recent, notice)
+            self.panel.content = panel(self._header, recent, notice)
         self.server.flush()
 
     def close(self) -> None:
