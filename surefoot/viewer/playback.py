@@ -61,7 +61,9 @@ class Playback:
         steps = gui.add_button_group("Step", list(_STEPS))
         self._speed = gui.add_dropdown("Speed", list(_SPEEDS))
         to_stop = gui.add_button("To the stop", visible=len(self._stops) > 0)
-        self._slider.on_update(lambda event: event.client and ask(float(event.target.value)))
+        self._slider.on_update(
+            lambda event: ask(float(event.target.value)) if event.client else None
+        )
         self._button.on_click(lambda _: ask("play"))
         steps.on_click(lambda event: ask(event.target.value))
         to_stop.on_click(lambda _: ask("stop"))
@@ -79,7 +81,7 @@ class Playback:
         if (row := self._row()) != self._shown:
             self._shown = row
             if int(latest(self._times, self._slider.value + 1e-6)) != row:
-                self._slider.value = float(np.ceil(self._times[row] * 1e3 - 1e-3) / 1e3)
+                self._slider.value = float(np.ceil(self._times[row] * 1e3 - 1e-3) / 1e3)  # type: ignore[misc]
             first = np.searchsorted(self._times, self._times[row] - SPAN)
             self._window.show(self._frames[first : row + 1], self._notice)
 

@@ -70,7 +70,7 @@ class LiveRun:
 
 def live_runs() -> list[LiveRun]:
     """This user's real-time runs, the newest first."""
-    runs = []
+    runs: list[LiveRun] = []
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):  # it has just ended
             if process.stat().st_uid == os.getuid():
