@@ -77,6 +77,20 @@ class Randomisation(Settings):
     armature: _Factors = (0.55, 1.35)  # times the simulator's
     latency: Annotated[tuple[_Delay, _Delay], AfterValidator(ordered)] = (0.0, 0.04)  # s
     push: float = Field(0.6, ge=0, le=3)  # m/s, the most that a push adds on each level axis
+    usual_latency: _Delay = 0.0  # s, the likeliest within `latency`
+    strength: _Factors = (1.0, 1.0)  # share of its torque that a joint delivers, at most 1
+    joint_zero: float = Field(0.008, ge=0, le=0.1)  # rad, deviation of each encoder's offset
+    ice: float = Field(0.0, ge=0, le=1)  # share of the robots on flat ground with friction under 0.3
+
+
+class Stumbling(Settings):
+    """Upsets that a policy must recover from. Its style is judged leniently while it does."""
+
+    kick: float = Field(0.0, ge=0, le=1000)  # N for 0.1 s, at most
+    every: float = Field(2.0, ge=0.1, le=100)  # s from a recovery to the next kick, on average
+    foreign: float = Field(0.0, ge=0, le=1)  # share of the kicks that another policy meets first
+    starts: float = Field(0.0, ge=0, le=1)  # share of the episodes that begin in a stumble
+    slams: float = Field(0.0, ge=0, le=1)  # share of the commands that are at the ranges' ends
 
 
 class Weights(Settings):
@@ -106,6 +120,11 @@ class Weights(Settings):
     stomp: float = -0.3
     veer: float = -1.5
     posture: float = 0.0
+    fall: float = 0.0
+    narrow: float = 0.0
+    blocked: float = 0.0
+    overspeed: float = 0.0
+    tipping: float = 0.0
 
 
 class Stage(Settings):
@@ -116,6 +135,8 @@ class Stage(Settings):
     epochs: int = Field(3, ge=1, le=50)
     # How many robots train on each kind of ground, in proportion.
     terrain: dict[Ground, Annotated[float, Field(gt=0, le=1e6)]] = Field(_TERRAIN, min_length=1)
+    riser: float = Field(0.115, gt=0, le=0.25)  # m, of the highest stairs
+    stumbling: Stumbling = Field(default_factory=Stumbling)
     randomisation: Randomisation = Field(default_factory=Randomisation)
     rewards: Weights = Field(default_factory=Weights)
 

@@ -48,12 +48,17 @@ class Curriculum:
         }
 
 
-def draw_commands(ranges: Commands, count: int, rng: np.random.Generator) -> Array:
+def draw_commands(
+    ranges: Commands, count: int, rng: np.random.Generator, slams: float = 0.0
+) -> Array:
     """(count, 3), with the commands that operators give most made common."""
     low, high = np.transpose([ranges.vx, ranges.vy, ranges.wz])
     commands = rng.uniform(low, high, (count, 3)) * (rng.random((count, 3)) > 0.25)
     kind = rng.random(count)
     straight = kind < _STRAIGHT
     commands[straight] = rng.uniform(0.1, 0.9, (straight.sum(), 1)) * [high[0], 0, 0]
+    slammed = rng.random(count) < slams
+    ends = np.array([low, 0 * low, high])
+    commands[slammed] = ends[rng.integers(3, size=(slammed.sum(), 3)), range(3)]
     commands[kind > 1 - _STANDING] = 0
     return commands

@@ -20,7 +20,9 @@ PRIVILEGED_MIRROR = mirror.joined(
     mirror.VECTOR, mirror.COMMAND, mirror.PER_FOOT, mirror.PER_FOOT, mirror.signs(1, 1, 1, 1, 1)
 )
 SCAN_MIRROR = mirror.joined(
-    mirror.each_leg(mirror.Mirror(np.array([0, 1, 2, 4, 3]), np.ones(5))), mirror.FEET
+    mirror.each_leg(mirror.Mirror(np.array([0, 1, 2, 4, 3]), np.ones(5))),
+    mirror.FEET,
+    mirror.signs(1),
 )
 
 
@@ -61,13 +63,13 @@ def privileged(world: World, pose: Pose, command: Array, slow_error: Array) -> A
             4 * (world.friction - 0.8),
             world.extra_mass / 3,
             80 * world.latency - 1,
-            6 * (world.stiffness.mean(1) - 1),
+            6 * ((world.stiffness * world.strength).mean(1) - 1),
         ]
     )
 
 
-def scan(world: World, pose: Pose) -> Array:
-    """The ground around each foot, and its slope under those that touch it.
+def scan(world: World, pose: Pose, upset: Array) -> Array:
+    """The ground around each foot, and its slope under those that touch it. Then `upset`.
 
     A teacher that saw this would step around things in ways that a blind student cannot copy.
     """
@@ -75,4 +77,4 @@ def scan(world: World, pose: Pose) -> Array:
     around = around.reshape(len(around), -1, 3)
     above = np.clip(around[..., 2] - world.ground(around) - 0.04, -0.25, 0.25)
     slopes = (world.normals[:, :4] @ pose.rotation - [0, 0, 1]) * pose.contact[..., None]
-    return np.column_stack([12 * above, 2 * slopes.reshape(-1, 12)])
+    return np.column_stack([12 * above, 2 * slopes.reshape(-1, 12), 2 * upset])

@@ -6,13 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from surefoot.arrays import Array
-from surefoot.go2.joints import LOWER, STANDING_POSE, UPPER
+from surefoot.go2.joints import LOWER, MAX_SPEED, STANDING_POSE, UPPER
 
 STANCE_HEIGHT = 0.32  # m, of the base
 FOOT_LIFT = 0.1  # m
 SWING_SHARE = 0.46  # of the gait's period
 _MIN_AIR_TIME = 0.15  # s
 _LIMIT_MARGIN = 0.15  # rad
+_HALF_TRACK = 0.17  # m from the centre line to each foot
+_SAFE_SPEED = 0.75 * MAX_SPEED
+_SAFE_TILT = 0.3  # sine of the tilt
 
 
 class Motion(NamedTuple):
@@ -36,6 +39,9 @@ class Motion(NamedTuple):
     landing: Array  # 1/s for a foot that has just landed, so that it adds up to one per landing
     air_time: Array
     knocks: Array  # shins and knees on the ground, and swinging feet against a steep face
+    fell: Array  # 1/s, so that it adds up to one per fall
+    foot_spread: Array  # m outwards from the centre line
+    rise_ahead: Array  # m from each sole up to the ground that it is about to meet
 
 
 class Term(NamedTuple):
@@ -99,4 +105,18 @@ TERMS = {
     "stomp": Term("m² per s²", _stomp),
     "veer": Term("rad per s", lambda m: np.abs(m.slow_error[:, 2])),
     "posture": Term("rad²", lambda m: m.standing * _square(m.q - STANDING_POSE)),
+    "fall": Term("1 per s", lambda m: m.fell),
+    "narrow": Term("m", lambda m: _sum(np.maximum(_HALF_TRACK - m.foot_spread, 0))),
+    "blocked": Term("m", lambda m: _sum(m.swing * np.clip(m.rise_ahead, 0, 0.2))),
+    "overspeed": Term("rad per s", lambda m: _sum(np.maximum(np.abs(m.dq) - _SAFE_SPEED, 0))),
+    "tipping": Term("1", lambda m: np.maximum(np.hypot(*m.gravity[:, :2].T) - _SAFE_TILT, 0)),
 }
+
+# What is left of a term's weight while a robot recovers from a stumble, and on steps and stairs.
+WHILE_UPSET = {
+    **dict.fromkeys(("gait", "clearance", "prance", "still", "posture", "splay", "slip"), 0.1),
+    **dict.fromkeys(("height", "bounce", "sway", "stomp", "veer", "narrow", "air_time"), 0.2),
+    **dict.fromkeys(("effort", "smooth", "jerk", "orient", "knock"), 0.35),
+}
+ON_STAIRS = {"prance": 0.1, "orient": 0.15, "height": 0.4, "bounce": 0.5, "knock": 0.5}
+ON_STAIRS |= {"tipping": 0.3, "posture": 0.3, "smooth": 0.6, "jerk": 0.6, "effort": 0.6}

@@ -8,14 +8,14 @@ from surefoot.training.world import Rows, World
 
 # Standard deviations. Offsets last for an episode.
 _GYRO_NOISE = 0.04  # rad/s
-_JOINT_NOISE, _JOINT_OFFSET = 0.002, 0.008  # rad
+_JOINT_NOISE = 0.002  # rad
 _SPEED_NOISE = 0.25  # rad/s
 _TILT_OFFSET = 0.015  # rad
 
 
 class Sensors:
-    def __init__(self, world: World, rng: np.random.Generator) -> None:
-        self._world, self._rng = world, rng
+    def __init__(self, world: World, joint_zero: float, rng: np.random.Generator) -> None:
+        self._world, self._joint_zero, self._rng = world, joint_zero, rng
         self._mount = np.zeros((len(world.qpos), 4, 4))
         self._joint_offset = np.zeros((len(world.qpos), 12))
 
@@ -25,7 +25,7 @@ class Sensors:
         # Multiplies a quaternion from the right by (w, x, y, z).
         product = [[w, -x, -y, -z], [x, w, z, -y], [y, -z, w, x], [z, y, -x, w]]
         self._mount[rows] = np.transpose(product, (2, 0, 1))
-        self._joint_offset[rows] = self._rng.normal(0, _JOINT_OFFSET, (len(rows), 12))
+        self._joint_offset[rows] = self._rng.normal(0, self._joint_zero, (len(rows), 12))
 
     def read(self, command: Array) -> Senses:
         """The senses that a trained policy does not observe are left empty."""

@@ -9,11 +9,12 @@ from tensordict import TensorDict
 from torch import Tensor
 
 from surefoot.arrays import Array
+from surefoot.go2.body import FOOT_RADIUS
 from surefoot.go2.joints import STANDING_POSE
 from surefoot.policy_export.action import ActionMap
 from surefoot.policy_export.observation import Observer
 from surefoot.training import mirror
-from surefoot.training.config import Stage, TrainingConfig
+from surefoot.training.config import Ground, Stage, TrainingConfig
 from surefoot.training.curriculum import Curriculum, draw_commands
 from surefoot.training.interface import FRAME, PERIOD, describe, mirrors
 from surefoot.training.privileged import (
@@ -24,8 +25,9 @@ from surefoot.training.privileged import (
     privileged,
     scan,
 )
-from surefoot.training.rewards import SWING_SHARE, TERMS, Motion
+from surefoot.training.rewards import ON_STAIRS, SWING_SHARE, TERMS, WHILE_UPSET, Motion
 from surefoot.training.sensors import Sensors
+from surefoot.training.stumbles import Stumbles
 from surefoot.training.world import Rows, World
 
 _EPISODE = 500  # steps
@@ -33,6 +35,12 @@ _COMMAND_CHANGE, _PUSH = PERIOD / 4, PERIOD / 8  # chances in each step
 _STRIDE_SMOOTHING = PERIOD / 0.4
 _TROT = np.array([0.0, 0.5, 0.5, 0.0])  # each leg's lead, in cycles
 _UPRIGHT = np.cos(0.7)  # a little short of the tilt at which the guard stops
+_OUTWARDS = np.array([-1.0, 1.0, -1.0, 1.0])  # along y, for each leg
+_LOOK_AHEAD = 0.08  # m in front of a foot
+_STAIRS = [list(Ground).index(kind) for kind in (Ground.STEPS, Ground.STAIRS)]
+_KICKS_ON_STAIRS = 0.12  # of the rate elsewhere
+_LOW_RISER = 0.12  # m
+_CREEP = 0.06  # m/s: the catch's command, just enough to keep the gait clock running
 
 
 class Task:
@@ -51,44 +59,57 @@ class Task:
         robots = config.robots
         self._config, self._curriculum, self._rng = config, curriculum, rng
         self._weights = np.array([getattr(stage.rewards, name) for name in TERMS])
-        self.world = World(robots, PERIOD, stage.substeps, stage.randomisation, threads, rng)
+        self.world = World(
+            robots, PERIOD, stage.substeps, stage.randomisation, threads, rng, stage.riser
+        )
+        self._stumbles = Stumbles(stage.stumbling, self.world, rng)
+        self._slams = stage.stumbling.slams
         self._push = stage.randomisation.push
         curriculum.share_out(stage.terrain)
+        on_stairs = np.isin(curriculum.kind, _STAIRS)
+        self._exposure = np.where(on_stairs, _KICKS_ON_STAIRS, 1.0)
+        # (terms, robots). Stairs within a foot's usual lift need no allowance.
+        high = on_stairs & (stage.riser > _LOW_RISER)
+        self._on_ground = np.array([np.where(high, ON_STAIRS.get(n, 1.0), 1.0) for n in TERMS])
+        self._forgiven = 1 - np.array([[WHILE_UPSET.get(name, 1.0)] for name in TERMS])
         self.description = describe(config)
         self._observer = Observer(self.description, robots)
         self._actions = ActionMap(self.description)
         self._history_mirror, self._action_mirror = mirrors(self.description)
         self.ended = np.ones(robots, bool)  # by the last step
-        self._sensors = Sensors(self.world, rng)
+        self._sensors = Sensors(self.world, stage.randomisation.joint_zero, rng)
         self._goal, self._wander, self._slow_error = np.zeros((3, robots, 3))
         self._steering, self._asked, self._covered = np.zeros((3, robots))
         self.targets, self._air_time = np.zeros((robots, 3, 12)), np.zeros((robots, 4))
         self._age = np.zeros(robots, int)
         self._totals: Counter[str] = Counter()
-        self._reset(np.arange(robots))
+        self._reset(np.arange(robots), np.zeros(robots, bool))
         self._age += rng.integers(_EPISODE, size=robots)  # so that episodes end at different times
         self._observe()
 
     def step(self, actions: Tensor) -> tuple[Tensor, NDArray[np.bool_], NDArray[np.bool_]]:
         """Returns the rewards, which episodes ended, and which of those only ran out of time."""
         policy = self._config.policy
-        action = self._actions.clipped(self.mirrored(actions.numpy().astype(float)))
+        action = self.mirrored(actions.numpy().astype(float))
+        action = self._actions.clipped(self._stumbles.applied(action))
         self._observer.remember(action)
         targets = self._actions.targets(action)
         self.targets[:, 1:] = self.targets[:, :-1]
         self.targets[:, 0] = targets
         self.world.step(targets, np.full(12, policy.kp), np.full(12, policy.kd))
         pose = pose_of(self.world)
-        motion = self._motion(pose)
-        values = np.array([term.value(motion) for term in TERMS.values()])
-        self._age += 1
         fell = ~((pose.rotation[:, 2, 2] > _UPRIGHT) & (pose.belly_gap > 0))
+        motion, upset = self._motion(pose, fell), self._stumbles.upset
+        values = np.array([term.value(motion) for term in TERMS.values()])
+        values *= np.minimum(self._on_ground, 1 - self._forgiven * upset)
+        self._age += 1
         ended = fell | (self._age >= _EPISODE)
         self._count(values, motion, fell)
         if ended.any():
             rows = np.flatnonzero(ended)
-            self._curriculum.judge(rows, fell[rows], self._asked[rows], self._covered[rows])
-            self._reset(rows)
+            fair = rows[upset[rows] == 0]  # a kick says nothing about the ground
+            self._curriculum.judge(fair, fell[fair], self._asked[fair], self._covered[fair])
+            self._reset(rows, fell[rows])
         self._disturb()
         self.ended = ended
         self._observe()
@@ -113,21 +134,24 @@ class Task:
                 "steps": 1,
                 "task/reward per s": self._weights @ means,
                 "task/falls per minute": fell.mean() * 60 / PERIOD,
+                "task/hardest kick (N)": self._stumbles.mean_kick,
                 "task/vx error (m per s)": np.abs(motion.error[:, 0]).mean(),
             }
         )
         speed = np.hypot(*self._command[:, :2].T)
         along = (motion.velocity * self._command)[:, :2].sum(1) / (speed + 1e-9)
-        self._asked += speed * PERIOD
-        self._covered += along * PERIOD
+        steady = PERIOD * (self._stumbles.upset == 0)
+        self._asked += speed * steady
+        self._covered += along * steady
 
-    def _reset(self, rows: Rows) -> None:
+    def _reset(self, rows: Rows, fell: NDArray[np.bool_]) -> None:
         rng, count = self._rng, len(rows)
         self.world.tile[rows] = self._curriculum.tiles[rows]
         # Steps and stairs run across x, and are mostly met head on.
         head_on = np.pi * rng.integers(2, size=count) + rng.normal(0, 0.25, count)
         yaw = np.where(rng.random(count) < 0.7, head_on, rng.uniform(-np.pi, np.pi, count))
-        self.world.reset(rows, STANDING_POSE, yaw)
+        stumbling = self._stumbles.reset(rows, fell)
+        self.world.reset(rows, STANDING_POSE, yaw, stumbling)
         self._sensors.reset(rows)
         self._observer.reset(rows)
         for values in (self._age, self._asked, self._covered, self._slow_error, self._air_time):
@@ -136,7 +160,7 @@ class Task:
         self._new_commands(rows)
 
     def _new_commands(self, rows: Rows) -> None:
-        self._goal[rows] = draw_commands(self._config.commands, len(rows), self._rng)
+        self._goal[rows] = draw_commands(self._config.commands, len(rows), self._rng, self._slams)
         self._steering[rows] = (self._rng.random(len(rows)) < 0.3) & self._goal[rows].any(1)
 
     def _disturb(self) -> None:
@@ -146,8 +170,16 @@ class Task:
         self._wander += 0.02 * rng.standard_normal((robots, 3)) - 0.04 * self._wander
         pushed = np.flatnonzero(rng.random(robots) < _PUSH)
         self.world.qvel[pushed, :2] += rng.uniform(-self._push, self._push, (len(pushed), 2))
+        self._hand_over(self._stumbles.step(self._exposure))
 
-    def _motion(self, pose: Pose) -> Motion:
+    def _hand_over(self, rows: Rows) -> None:
+        """As the catch does: most are told to stop, and half have no history."""
+        chance = self._rng.random((2, len(rows)))
+        stopping = rows[chance[0] < 0.7]
+        self._goal[stopping], self._steering[stopping] = (_CREEP, 0, 0), 0
+        self._observer.reset(rows[chance[1] < 0.5])
+
+    def _motion(self, pose: Pose, fell: NDArray[np.bool_]) -> Motion:
         world, contact = self.world, pose.contact
         error = np.column_stack([pose.velocity[:, :2], world.qvel[:, 5]]) - self._command
         self._slow_error += _STRIDE_SMOOTHING * (error - self._slow_error)
@@ -157,6 +189,9 @@ class Task:
         swing = np.sin(np.pi * progress) * ((progress > 0) & (progress < 1) & walking)
         air_time, self._air_time = self._air_time, (self._air_time + PERIOD) * (1 - contact)
         stubbed = contact * (swing > 0) * (world.normals[:, :4, 2] < 0.5)
+        feet = world.centres[:, :4]
+        heading = self._command * [1, 1, 0] / (np.hypot(*self._command[:, :2].T)[:, None] + 0.02)
+        ahead = feet + _LOOK_AHEAD * heading[:, None] @ pose.rotation.mT
         return Motion(
             error=error,
             slow_error=self._slow_error,
@@ -176,6 +211,9 @@ class Task:
             landing=contact * (air_time > 0) / PERIOD,
             air_time=air_time,
             knocks=(world.gaps[:, 4:] < 0).sum(1) + stubbed.sum(1),
+            fell=fell / PERIOD,
+            foot_spread=((feet - world.qpos[:, None, :3]) @ pose.rotation)[..., 1] * _OUTWARDS,
+            rise_ahead=world.ground(ahead) - feet[..., 2] + FOOT_RADIUS,
         )
 
     def _observe(self) -> None:
@@ -191,7 +229,7 @@ class Task:
             "history": history,
             "frame": history[:, -FRAME:],
             "privileged": PRIVILEGED_MIRROR.where(self._flipped, truth),
-            "scan": SCAN_MIRROR.where(self._flipped, scan(world, pose)),
+            "scan": SCAN_MIRROR.where(self._flipped, scan(world, pose, self._stumbles.upset)),
         }
         self.seen = TensorDict(
             {name: torch.from_numpy(rows).float() for name, rows in groups.items()}, [len(history)]

@@ -20,7 +20,7 @@ LEVELS = 6
 _ROUGHNESS = 0.06  # m, either way
 _SLOPE = np.tan(np.radians(20))
 _STEP = 0.125  # m
-_RISER = 0.115  # m, on treads of 0.4 m
+_RISER = 0.115  # m, on treads of 0.4 m; steps and stairs grow with a stage's `riser`
 _OBSTACLE = 0.12  # m
 _GAP_DEPTH = 0.12  # m, one cell wide: without sight, a wider gap cannot be crossed on purpose
 
@@ -58,11 +58,12 @@ _SHAPES: dict[Ground, tuple[Callable[[np.random.Generator], Array], bool]] = {
 }
 
 
-def make_tiles(rng: np.random.Generator) -> Tiles:
+def make_tiles(rng: np.random.Generator, riser: float = _RISER) -> Tiles:
     shapes = [_SHAPES[kind] for kind in Ground]
+    growth = {Ground.STAIRS: riser / _RISER, Ground.STEPS: max(riser / _STEP, 1)}
     heights = [
-        np.broadcast_to(shape(rng) * (level + 1) / LEVELS, (CELLS, CELLS))
-        for shape, _ in shapes
+        np.broadcast_to(shape(rng) * growth.get(kind, 1) * (level + 1) / LEVELS, (CELLS, CELLS))
+        for kind, (shape, _) in zip(Ground, shapes, strict=True)
         for level in range(LEVELS)
     ]
     return Tiles(np.array(heights), np.repeat([blocky for _, blocky in shapes], LEVELS))

@@ -6,16 +6,17 @@ import mujoco
 import numpy as np
 from mjbatch import Batch
 from numpy.typing import NDArray
+from scipy.spatial.transform import Rotation
 
 from surefoot.arrays import Array
 from surefoot.go2.body import FOOT_RADIUS
-from surefoot.go2.joints import LEGS
+from surefoot.go2.joints import LEGS, LOWER, UPPER
 from surefoot.go2.kinematics import foot_positions
 from surefoot.kernels import njit
 from surefoot.sim2real.physics.go2_model import JOINT_FRICTION, go2_mjcf
 from surefoot.sim2real.robot.actuator import motor_torque
 from surefoot.training.config import Randomisation
-from surefoot.training.terrains import CELL, CELLS, make_tiles
+from surefoot.training.terrains import CELL, CELLS, LEVELS, make_tiles
 from surefoot.training.touch import ground_heights, place_planes
 
 Rows = NDArray[np.int64]
@@ -27,6 +28,11 @@ _SPHERES = (
     ("knee", (0.0, 0.0, -0.01), 0.016),
 )
 _RADII = np.repeat([radius for _, _, radius in _SPHERES], 4)
+_ICE = 0.1, 0.3  # friction
+# Deviations at the start of an episode that begins in a stumble.
+_STUMBLE_TILT = 0.16, 0.12, 0.0  # rad
+_STUMBLE_POSE = np.tile([0.15, 0.25, 0.25], 4)  # rad
+_STUMBLE_SPEED = np.array([0.5, 0.6, 0.2, 1.2, 0.8, 0.8] + [3.0] * 12)  # as qvel
 _PAYLOAD_HEIGHT = 0.1  # m above the base
 _SLIDING_SPEED = 0.6  # rad/s at which dry friction is whole; any sharper and a step goes unstable
 
@@ -78,13 +84,15 @@ class World:
         ranges: Randomisation,
         threads: int,
         rng: np.random.Generator,
+        riser: float = 0.115,
     ) -> None:
         self._ranges, self._rng, self._substeps = ranges, rng, substeps
         self._timestep = period / substeps
-        self._tiles = make_tiles(rng)
+        self._tiles = make_tiles(rng, riser)
         self._model = model = _model(self._timestep)
         self._batch = batch = Batch(model, robots, threads)
         self.qpos, self.qvel = batch.bind("qpos"), batch.bind("qvel")
+        self.wrench = batch.bind("qfrc_applied")[:, :6]  # force in the world, torque in the base
         self._sphere_ids = np.array(
             [model.geom(f"{leg}_{name}").id for name, _, _ in _SPHERES for leg in LEGS]
         )
@@ -97,7 +105,7 @@ class World:
         self.gaps = np.zeros((robots, len(_RADII)))  # m to the ground, if that is close
         self.torque_squared = np.zeros((robots, 12))  # mean over the last period
         self.friction, self.extra_mass, self.latency = np.zeros((3, robots))
-        self.stiffness, self._damping, self._dry_friction = np.ones((3, robots, 12))
+        self.stiffness, self._damping, self._dry_friction, self.strength = np.ones((4, robots, 12))
         self._recent = np.zeros((robots, int(ranges.latency[1] / period) + 3, 12))
         self._previous = np.zeros_like(self.centres)
 
@@ -105,21 +113,35 @@ class World:
         """Height of the ground under (robots, k, 2 or 3) points."""
         return ground_heights(*self._tiles, self.tile, points)
 
-    def reset(self, rows: Rows, pose: Array, yaw: Array) -> None:
+    def push(self, rows: Rows, force: Array, lever: Array) -> None:
+        """Hold a force, N, at a point, m, until `wrench` is cleared. Both are in the base frame."""
+        w, z = self.qpos[rows, 3], self.qpos[rows, 6]
+        level = (force[:, 0] + 1j * force[:, 1]) * np.exp(2j * np.arctan2(z, w))
+        torque = np.cross(lever, force)
+        self.wrench[rows] = np.column_stack([level.real, level.imag, force[:, 2], torque])
+
+    def reset(
+        self, rows: Rows, pose: Array, yaw: Array, stumbling: NDArray[np.bool_] | bool = False
+    ) -> None:
         """Stand these robots at random places on their tiles, with new bodies and motors."""
         self._randomise(rows)
         q = pose + self._rng.uniform(-0.1, 0.1, (len(rows), 12))
+        upset = np.broadcast_to(stumbling, len(rows))[:, None]
+        q += upset * self._rng.normal(0, _STUMBLE_POSE, q.shape)
+        q = np.clip(q, LOWER + 0.1, UPPER - 0.1)
+        angles = upset * self._rng.normal(0, _STUMBLE_TILT, (len(rows), 3))
+        angles[:, 2] = yaw
+        attitude = Rotation.from_euler("xyz", angles)
         place = self._rng.uniform(0, CELLS * CELL, (len(rows), 1, 2))
-        feet = foot_positions(q)
-        turned = (feet[..., 0] + 1j * feet[..., 1]) * np.exp(1j * yaw[:, None])
-        under = place + np.stack([turned.real, turned.imag], -1)
+        feet = foot_positions(q) @ attitude.as_matrix().mT
+        under = place + feet[..., :2]
         ground = ground_heights(*self._tiles, self.tile[rows], under)
         height = (ground - feet[..., 2]).max(1) + FOOT_RADIUS + 0.005
-        zero = np.zeros(len(rows))
         self.qpos[rows] = np.column_stack(
-            [place[:, 0], height, np.cos(yaw / 2), zero, zero, np.sin(yaw / 2), q]
+            [place[:, 0], height, attitude.as_quat(scalar_first=True), q]
         )
-        self.qvel[rows] = self.velocities[rows] = 0
+        self.qvel[rows] = upset * self._rng.normal(0, _STUMBLE_SPEED, (len(rows), 18))
+        self.velocities[rows] = 0
         self._recent[rows] = pose
         self._batch.bind("mocap_pos")[rows] = 0, 0, -10
         self._batch.bind("mocap_quat")[rows] = 1, 0, 0, 0
@@ -131,6 +153,8 @@ class World:
         ranges, rng, count = self._ranges, self._rng, len(rows)
         expand, model = self._batch.expand, self._model
         self.friction[rows] = rng.uniform(*ranges.friction, count)
+        icy = rows[(self.tile[rows] < LEVELS) & (rng.random(count) < ranges.ice)]
+        self.friction[icy] = rng.uniform(*_ICE, len(icy))
         expand("pair_friction")[rows, :, :2] = self.friction[rows, None, None]
         expand("pair_solref")[rows, :, 0] = rng.uniform(*ranges.foot_softness, (count, 1))
 
@@ -163,7 +187,9 @@ class World:
         )
         self._dry_friction[rows] = JOINT_FRICTION * each_motor(ranges.joint_friction)
         low, high = ranges.latency
-        self.latency[rows] = rng.triangular(low, low, high + 1e-9, count)  # short is most likely
+        usual = np.clip(ranges.usual_latency, low, high)
+        self.latency[rows] = rng.triangular(low, usual, high + 1e-9, count)
+        self.strength[rows] = np.minimum(each_motor(ranges.strength), 1)
 
     def step(self, targets: Array, kp: Array, kd: Array) -> None:
         """Advance one policy period."""
@@ -180,6 +206,7 @@ class World:
                 _delayed(self._recent, periods + np.minimum(rest, 1)), kp, kd, q, dq
             )
             self.torque_squared += torque**2 / self._substeps
+            torque *= self.strength
             bind("ctrl")[:] = torque - self._dry_friction * np.clip(dq / _SLIDING_SPEED, -1, 1)
             started = time.perf_counter()
             self._batch.step()

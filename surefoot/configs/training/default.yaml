@@ -34,3 +34,29 @@ refine:
   - <<: *rolling
     iterations: 120
     randomisation: {rolling_share: 0.9, rolling: [0.01, 0.025]}
+  # Field robots, hard kicks, other policies' stumbles and high stairs. More noise, to explore them.
+  - &sturdy
+    iterations: 1500
+    substeps: 3
+    learning_rate: 5.0e-4
+    noise: 0.4
+    entropy: 0.004
+    critic_first: 20
+    terrain: {flat: 2.5, rough: 3, slopes: 0.4, steps: 0.8, stairs: 3, obstacles: 0.3}
+    riser: 0.18
+    stumbling: {kick: 480, foreign: 0.35, starts: 0.4, slams: 0.2}
+    randomisation: &field
+      mass: [0.85, 1.15]
+      payload: 5
+      friction: [0.45, 1.3]
+      ice: 0.2
+      gains: [0.85, 1.2]
+      strength: [0.65, 1.1]
+      joint_friction: [0.1, 2.0]
+      joint_zero: 0.012
+      latency: [0, 0.038]
+      usual_latency: 0.016
+      rolling_share: 0.1
+    rewards: &sturdy_rewards
+      {orient: -10, posture: -1.5, smooth: -0.2, jerk: -0.07, drift: 2.0, alive: 3.5, splay: -0.3,
+       vel_track: 2.0, fall: -6, narrow: -8, blocked: -25, overspeed: -0.3, tipping: -10}

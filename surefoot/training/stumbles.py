@@ -1,0 +1,80 @@
+"""Hard kicks, and the states in which a catcher is handed the legs."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surefoot.arrays import Array
+from surefoot.training.config import Stumbling
+from surefoot.training.interface import PERIOD
+from surefoot.training.world import Rows, World
+
+_KICK_STEPS, _RECOVERY_STEPS = 5, 60
+_SIDEWAYS = 0.65  # share of the kicks; a Go2 is three times as long as it is wide
+_LEVER = np.array([0.08, 0.08, 0.05])  # m either way from the base, where a kick lands
+# Each robot's hardest kick, as a share of the recipe's. It settles where one kick in six fells it.
+_FIRST_REACH, _LEAST_REACH, _SURVIVED, _FELLED = 0.6, 0.3, 0.03, -0.15
+_FOREIGN_STEPS = 3, 10  # from a kick to the hand-over
+_FOREIGN_OFFSET = 0.6  # deviation, in actions
+
+
+class Stumbles:
+    """Kicks a batch of robots. After some kicks a clumsy stand-in for another policy keeps the
+    legs for a moment, and then hands them over as the catch does.
+    """
+
+    def __init__(self, config: Stumbling, world: World, rng: np.random.Generator) -> None:
+        self._config, self._world, self._rng = config, world, rng
+        robots = len(world.qpos)
+        self._reach = np.full(robots, _FIRST_REACH)
+        self._since = np.full(robots, _RECOVERY_STEPS + 1)  # steps since the last kick began
+        self._foreign_steps = np.zeros(robots, int)
+        self._offset = np.zeros((robots, 12))
+
+    @property
+    def upset(self) -> Array:
+        """1 while a robot is recovering, fading to 0 over the last third of the time allowed."""
+        return np.clip(3 * (1 - self._since / _RECOVERY_STEPS), 0, 1)
+
+    @property
+    def mean_kick(self) -> float:
+        return float(self._reach.mean() * self._config.kick)
+
+    def reset(self, rows: Rows, fell: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """Ends these robots' episodes. Returns which of the next ones start in a stumble."""
+        self._adapt(rows[fell & (self.upset[rows] > 0)], _FELLED)
+        stumbling = self._rng.random(len(rows)) < self._config.starts
+        self._since[rows] = np.where(stumbling, _KICK_STEPS, _RECOVERY_STEPS + 1)
+        self._foreign_steps[rows] = 0
+        self._world.wrench[rows] = 0
+        return stumbling
+
+    def applied(self, actions: Array) -> Array:
+        """The actions that reach the legs."""
+        foreign = self._since < self._foreign_steps
+        return np.where(foreign[:, None], 0.7 * actions + self._offset, actions)
+
+    def step(self, exposure: Array) -> Rows:
+        """Returns the robots that are handed over now. `exposure` scales the rate of kicks."""
+        config, rng = self._config, self._rng
+        self._since += 1
+        self._world.wrench[self._since == _KICK_STEPS] = 0
+        self._adapt(np.flatnonzero(self._since == _RECOVERY_STEPS), _SURVIVED)
+        due = rng.random(len(exposure)) < exposure * PERIOD / config.every
+        if config.kick:
+            self._kick(np.flatnonzero(due & (self._since > _RECOVERY_STEPS)))
+        return np.flatnonzero((self._since == self._foreign_steps) & (self._since > 0))
+
+    def _adapt(self, rows: Rows, change: float) -> None:
+        self._reach[rows] = np.clip(self._reach[rows] + change, _LEAST_REACH, 1)
+
+    def _kick(self, rows: Rows) -> None:
+        rng, count = self._rng, len(rows)
+        sideways = np.pi * (rng.integers(2, size=count) - 0.5) + rng.normal(0, 0.3, count)
+        bearing = np.where(rng.random(count) < _SIDEWAYS, sideways, rng.uniform(0, 7, count))
+        size = self._config.kick * self._reach[rows] * rng.uniform(0.5, 1, count)
+        force = size[:, None] * np.column_stack([np.cos(bearing), np.sin(bearing), 0 * size])
+        self._world.push(rows, force, rng.uniform(-1, 1, (count, 3)) * _LEVER)
+        self._since[rows] = 0
+        foreign = rng.random(count) < self._config.foreign
+        self._foreign_steps[rows] = foreign * rng.integers(*_FOREIGN_STEPS, size=count)
+        self._offset[rows] = rng.normal(0, _FOREIGN_OFFSET, (count, 12))
