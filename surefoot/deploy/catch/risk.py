@@ -1,0 +1,80 @@
+"""The risk of a fall, learned from the stumbles of many policies. It reads only raw sensors."""
+
+import io
+import math
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+from numba import njit
+
+from surefoot.arrays import Array
+from surefoot.go2.kinematics import leg_kinematics
+from surefoot.go2.vectors import add, cross, dot, scale, vector_at
+from surefoot.policy_export.senses import Senses
+
+BUNDLED = Path(__file__).parents[2] / "policies" / "risk.npz"
+# Level gravity (2), rates (3), command (3), then for each foot its position (3) and velocity (3).
+FRAME = 32
+MEMORIES = np.array([0.0, 0.05, 0.4])  # s: the frame as it is, and its two running means
+
+
+@njit(cache=True)
+def _frames(quaternion: Array, gyro: Array, q: Array, dq: Array, command: Array) -> Array:
+    """Feet are relative to the base, on axes that are level and face where the trunk does."""
+    frames = np.empty((len(q), FRAME))
+    for row, frame in enumerate(frames):
+        w, x, y, z = quaternion[row]
+        up = 2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)
+        left = scale(1 / math.sqrt(up[1] ** 2 + up[2] ** 2 + 1e-9), (0.0, up[2], -up[1]))
+        axes = cross(left, up), left, up
+        frame[0], frame[1], frame[2:5], frame[5:8] = up[0], up[1], gyro[row], command[row]
+        for leg in range(4):
+            foot, columns = leg_kinematics(leg, vector_at(q[row], 3 * leg))
+            velocity = cross(vector_at(gyro[row], 0), foot)
+            for joint in range(3):
+                velocity = add(velocity, scale(dq[row, 3 * leg + joint], columns[joint]))
+            for axis in range(3):
+                frame[8 + 6 * leg + axis] = dot(axes[axis], foot)
+                frame[11 + 6 * leg + axis] = dot(axes[axis], velocity)
+    return frames
+
+
+class Posture:
+    """What the risk is judged from: trunk and feet, now and lately. For `robots` at once."""
+
+    def __init__(self, robots: int = 1) -> None:
+        self._means = np.zeros((robots, len(MEMORIES), FRAME))
+        self.fresh = np.ones(robots, bool)  # set it to forget a robot's past
+
+    def step(self, senses: Senses, dt: float) -> Array:
+        """(robots, 3 FRAME). mean += (1 - exp(-dt / memory)) (frame - mean)"""
+        parts = senses.quaternion, senses.gyro, senses.q, senses.dq, senses.command
+        frames = _frames(*(np.array(part, float, order="C", ndmin=2) for part in parts))
+        gain = np.maximum(-np.expm1(-dt / (MEMORIES + 1e-9)), self.fresh[:, None])[..., None]
+        self._means += gain * (frames[:, None] - self._means)
+        self.fresh[:] = False
+        return self._means.reshape(len(frames), -1)
+
+
+class RiskModel(NamedTuple):
+    """A perceptron with ReLUs, from a `Posture` to the log odds of a fall."""
+
+    layers: list[Array]  # each (inputs + 1, outputs); the last row is the bias
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        return cls([layer.astype(float) for layer in np.load(io.BytesIO(data)).values()])
+
+    def to_bytes(self) -> bytes:
+        np.savez(data := io.BytesIO(), *(layer.astype(np.float32) for layer in self.layers))
+        return data.getvalue()
+
+    def risk(self, posture: Array) -> Array:
+        """0 to 1, for each row."""
+        value = posture
+        for layer in self.layers[:-1]:
+            value = np.maximum(value @ layer[:-1] + layer[-1], 0)
+        odds = value @ self.layers[-1][:-1, 0] + self.layers[-1][-1, 0]
+        risk: Array = 0.5 + 0.5 * np.tanh(odds / 2)
+        return risk

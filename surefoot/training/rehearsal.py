@@ -1,0 +1,123 @@
+"""Any policy on a batch of field robots, through kicks, bad ground and slammed sticks."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surefoot.arrays import Array
+from surefoot.errors import InputError
+from surefoot.policy_export.action import ActionMap
+from surefoot.policy_export.observation import Observer
+from surefoot.policy_export.policy import Policy
+from surefoot.policy_export.senses import Senses
+from surefoot.training.config import Commands, Ground, Randomisation, Stumbling
+from surefoot.training.curriculum import Curriculum, draw_commands
+from surefoot.training.interface import PERIOD
+from surefoot.training.privileged import pose_of
+from surefoot.training.sensors import Sensors
+from surefoot.training.stumbles import Stumbles
+from surefoot.training.terrains import LEVELS
+from surefoot.training.world import Rows, World
+
+FIELD = Randomisation(
+    mass=(0.95, 1.1),
+    payload=2,
+    friction=(0.5, 1.2),
+    ice=0.2,
+    gains=(0.9, 1.15),
+    strength=(0.66, 1.08),
+    joint_friction=(0.2, 1.8),
+    joint_zero=0.012,
+    latency=(0.002, 0.032),
+    usual_latency=0.016,
+    rolling_share=0.3,
+)
+GROUND = {Ground.FLAT: 5.0, Ground.ROUGH: 4.0, Ground.SLOPES: 0.5, Ground.STAIRS: 1.5}
+KICKS = Stumbling(kick=500, every=5.0)
+_EPISODE = 500  # steps
+_COMMAND_LASTS, _COMMAND_RAMP = 2.5, 0.12  # s
+_FASTEST = 1.1, 0.6, 1.2  # m/s, m/s, rad/s
+_FALLEN_TILT, _FALLEN_HEIGHT = 0.8, 0.12  # rad, m
+
+
+class Crowd:
+    """One policy, with its own history for each of many robots."""
+
+    def __init__(self, policy: Policy, robots: int) -> None:
+        if policy.description.period != PERIOD or policy.network.states:
+            raise InputError("A rehearsal takes only 50 Hz policies with no recurrent state.")
+        self.policy, self.observer = policy, Observer(policy.description, robots)
+        self._actions = ActionMap(policy.description)
+        self._output = policy.network.action_output(policy.description.action_output)
+
+    def targets(self, senses: Senses) -> Array:
+        seen, network = self.observer.step(senses), self.policy.network
+        actions = np.empty((len(seen), 12))
+        for row, observation in enumerate(seen):  # most exports take a batch of one
+            network.observation[...] = observation
+            network.run()
+            actions[row] = self._output
+        actions = self._actions.clipped(actions)
+        self.observer.remember(actions)
+        return self._actions.targets(actions)
+
+
+class Rehearsal:
+    """Call `sense`, then `act`. A robot that falls starts again."""
+
+    def __init__(
+        self,
+        policy: Policy,
+        robots: int,
+        rng: np.random.Generator,
+        ground: dict[Ground, float] = GROUND,
+        kicks: Stumbling = KICKS,
+        ranges: Randomisation = FIELD,
+    ) -> None:
+        self.crowd, self._rng = Crowd(policy, robots), rng
+        self.world = World(robots, PERIOD, 4, ranges, 1, rng)
+        self.stumbles = Stumbles(kicks, self.world, rng)
+        self._sensors = Sensors(self.world, ranges.joint_zero, rng)
+        self.curriculum = Curriculum(robots, rng)
+        self.curriculum.share_out(ground)
+        low = np.maximum(policy.description.command_low, np.negative(_FASTEST))
+        high = np.minimum(policy.description.command_high, _FASTEST)
+        vx, vy, wz = zip(np.minimum(low, 0), np.maximum(high, 0), strict=True)
+        self._commands = Commands(vx=vx, vy=vy, wz=wz)
+        self.goal, self.command = np.zeros((2, robots, 3))
+        self.age = np.zeros(robots, int)
+        self._restart(np.arange(robots), np.zeros(robots, bool))
+
+    def sense(self) -> Senses:
+        pose, robots = pose_of(self.world), len(self.age)
+        return self._sensors.read(self.command)._replace(
+            velocity=pose.velocity + self._rng.normal(0, 0.05, (robots, 3)),
+            contacts=pose.contact,
+            height=pose.height,
+        )
+
+    def act(self, targets: Array, kp: Array, kd: Array) -> NDArray[np.bool_]:
+        """Returns which robots fell."""
+        self.world.step(targets, kp, kd)
+        pose, robots = pose_of(self.world), len(self.age)
+        fell = ~((pose.rotation[:, 2, 2] > np.cos(_FALLEN_TILT)) & (pose.height > _FALLEN_HEIGHT))
+        self.age += 1
+        if len(rows := np.flatnonzero(fell | (self.age >= _EPISODE))):
+            self._restart(rows, fell[rows])
+        self._steer(np.flatnonzero(self._rng.random(robots) < PERIOD / _COMMAND_LASTS))
+        self.command += PERIOD / _COMMAND_RAMP * (self.goal - self.command)
+        self.stumbles.step(1.0 * (self.age > 1 / PERIOD))
+        return fell
+
+    def _steer(self, rows: Rows) -> None:
+        self.goal[rows] = draw_commands(self._commands, len(rows), self._rng, slams=0.3)
+
+    def _restart(self, rows: Rows, fell: NDArray[np.bool_]) -> None:
+        self.curriculum.level[rows] = self._rng.integers(2, LEVELS, size=len(rows))
+        self.world.tile[rows] = self.curriculum.tiles[rows]
+        self.stumbles.reset(rows, fell)
+        yaw = self._rng.normal(0, 0.5, len(rows))
+        self.world.reset(rows, self.crowd.policy.default_pose, yaw)
+        self._sensors.reset(rows)
+        self.crowd.observer.reset(rows)
+        self.age[rows] = self.command[rows] = 0
+        self._steer(rows)
