@@ -43,18 +43,18 @@ class Crowd:
     """One policy, with its own history for each of many robots."""
 
     def __init__(self, policy: Policy, robots: int) -> None:
-        if policy.description.period != PERIOD or policy.network.states:
+        if policy.description.period != PERIOD or policy.inference.states:
             raise InputError("A rehearsal takes only 50 Hz policies with no recurrent state.")
         self.policy, self.observer = policy, Observer(policy.description, robots)
         self._actions = ActionMap(policy.description)
-        self._output = policy.network.action_output(policy.description.action_output)
+        self._output = policy.inference.action_output(policy.description.action_output)
 
     def targets(self, senses: Senses) -> Array:
-        seen, network = self.observer.step(senses), self.policy.network
+        seen, inference = self.observer.step(senses), self.policy.inference
         actions = np.empty((len(seen), 12))
         for row, observation in enumerate(seen):  # most exports take a batch of one
-            network.observation[...] = observation
-            network.run()
+            inference.observation[...] = observation
+            inference.run()
             actions[row] = self._output
         actions = self._actions.clipped(actions)
         self.observer.remember(actions)
