@@ -1,0 +1,48 @@
+"""When the catcher has the legs, and what it is told."""
+
+import numpy as np
+
+from surefoot.arrays import Array
+from surefoot.deploy.catch.risk import Posture, RiskModel
+from surefoot.policy_export.senses import Senses
+
+TRIGGER = 0.3  # risk at which a catch begins
+# A policy with a gait clock stops it at zero command, and is slow to take a step from there.
+CREEP = np.array([0.06, 0.0, 0.0])  # m/s
+_STAND = np.zeros(3)
+CALM_RISK, CALM_RATE = 0.1, 1.5  # the rate is of roll and pitch, rad/s
+STEP_FOR, STAND_FOR = 0.5, 0.3  # s of calm: stepping in place, and then standing
+
+
+class Catch:
+    """One catch after another: watch, step until calm, stand, hand back."""
+
+    def __init__(self, model: RiskModel) -> None:
+        self._model, self._posture = model, Posture()
+        self._calm_for = 0.0
+        self.caught = False
+        self.risk = 0.0
+
+    @property
+    def command(self) -> Array:
+        return CREEP if self._calm_for < STEP_FOR else _STAND
+
+    def reset(self) -> None:
+        self._posture.fresh[:] = True
+        self.caught, self.risk = False, 0.0
+
+    def begin(self) -> None:
+        if not self.caught:
+            self.caught, self._calm_for = True, 0.0
+
+    def step(self, senses: Senses, dt: float) -> None:
+        """`senses.command` is what the policy that has the legs was last told."""
+        self.risk = float(self._model.risk(self._posture.step(senses, dt))[0])
+        if self.caught:
+            calm = self.risk < CALM_RISK and np.hypot(*senses.gyro[:2]) < CALM_RATE
+            # One rough step sets the count back a little, and a new stumble all the way.
+            lost = self._calm_for if self.risk > TRIGGER else 2 * dt
+            self._calm_for = self._calm_for + dt if calm else max(self._calm_for - lost, 0.0)
+            self.caught = self._calm_for < STEP_FOR + STAND_FOR
+        elif self.risk > TRIGGER:
+            self.begin()

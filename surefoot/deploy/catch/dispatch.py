@@ -1,0 +1,113 @@
+"""Which policy has the legs: the one that the operator chose, or the catcher."""
+
+import numpy as np
+
+from surefoot.arrays import Array
+from surefoot.deploy.catch.catch import Catch
+from surefoot.deploy.catch.failure import FailureMonitor
+from surefoot.deploy.catch.lineup import Lineup
+from surefoot.deploy.catch.transfer import Transfer
+from surefoot.policy_export.policy import Policy, PolicyOutput
+from surefoot.policy_export.senses import Senses, standing_senses
+from surefoot.safety.faults import Fault
+from surefoot.trials.records import CATCHER
+
+RESUME_TIME = 0.5  # s over which the command returns after a catch
+
+
+class Dispatcher:
+    """Runs one policy of the lineup at each tick. `driver` is its index, or CATCHER."""
+
+    def __init__(self, lineup: Lineup) -> None:
+        self._policies, self._catcher = lineup.policies, lineup.catcher
+        self._catch = Catch(lineup.risk) if lineup.risk and lineup.catcher else None
+        if self._catch:  # compiles, before any motor moves
+            self._catch.step(standing_senses(self._policies[0].default_pose), 0.0)
+        self.restart(0)
+
+    @property
+    def period(self) -> float:
+        return self._policy.description.period
+
+    @property
+    def risk(self) -> float:
+        return self._catch.risk if self._catch else 0.0
+
+    @property
+    def faults(self) -> int:
+        return (self.driver == CATCHER) << Fault.CAUGHT | self._failed << Fault.POLICY_FAILED
+
+    def restart(self, chosen: int) -> None:
+        """For a robot that no policy is driving."""
+        self._failed, self._resumed = False, 1.0
+        self._output: PolicyOutput | None = None
+        self.applied: Array = np.zeros(3)
+        self._give(chosen, self._policies[chosen])
+        self._policy.reset()
+        if self._catch:
+            self._catch.reset()
+
+    def shadow(self, senses: Senses) -> PolicyOutput:
+        """The chosen policy's output, for the guard to judge while it holds the legs itself."""
+        self.applied = senses.command
+        return self._policy.step(senses)
+
+    def walk(self, senses: Senses, chosen: int, dt: float) -> PolicyOutput:
+        """`senses.command` is for the chosen policy. `applied` is then what the driver was told."""
+        if self._catch:
+            self._catch.step(senses._replace(command=self.applied), dt)
+        if self._failed or (self._catch and self._catch.caught):
+            self._output = self._caught(senses)
+            return self._output
+        if self.driver != chosen:
+            self._switch(chosen)
+        self._resumed = min(self._resumed + dt / RESUME_TIME, 1.0)
+        self.applied = senses.command * self._resumed
+        output = self._attempt(senses._replace(command=self.applied), dt)
+        if output is None:
+            self._failed, output = True, self._caught(senses)
+        elif self._transfer:
+            output = self._transfer.step(output, senses, self.period)
+        self._output = output
+        return output
+
+    def _give(self, driver: int, policy: Policy) -> None:
+        self.driver, self._policy, self._monitor = driver, policy, FailureMonitor()
+        self._transfer: Transfer | None = None
+
+    def _switch(self, chosen: int) -> None:
+        before, policy = self._policy, self._policies[chosen]
+        if self.driver == CATCHER:
+            self._resumed = 0.0
+        self._give(chosen, policy)
+        if policy is not before:
+            policy.reset()
+            self._transfer = self._output and Transfer(self._output)
+
+    def _attempt(self, senses: Senses, dt: float) -> PolicyOutput | None:
+        """None if the policy failed and there is a catcher. Otherwise the guard will judge."""
+        if not self._catch:
+            return self._policy.step(senses)
+        try:
+            output = self._policy.step(senses)
+        except Exception:  # a term may be the user's code; replay without the catch raises it
+            return None
+        return None if self._monitor.failed(output, senses.dq, dt) else output
+
+    def _caught(self, senses: Senses) -> PolicyOutput:
+        catch, catcher = self._catch, self._catcher
+        assert catch and catcher
+        if self.driver != CATCHER:
+            catch.begin()
+            # A policy that is its own catcher keeps its history and its stride.
+            goes_on = not self._failed and _same(self._policy, catcher)
+            self._give(CATCHER, self._policy if goes_on else catcher)
+            catcher.reset()
+        description = catcher.description
+        low, high = np.minimum(description.command_low, 0), np.maximum(description.command_high, 0)
+        self.applied = np.clip(catch.command, low, high)
+        return self._policy.step(senses._replace(command=self.applied))
+
+
+def _same(one: Policy, other: Policy) -> bool:
+    return one.model == other.model and one.description == other.description

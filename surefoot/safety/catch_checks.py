@@ -1,0 +1,33 @@
+"""The limit on the catch: a robot that keeps stumbling, or never settles, stops walking."""
+
+from collections import deque
+
+from surefoot.safety.faults import Fault
+from surefoot.safety.modes import Mode
+from surefoot.safety.timing import Debounce
+
+MAX_CATCHES, WINDOW = 4, 15.0  # the fourth catch within so many seconds ends the walk
+LONGEST_CATCH = 6.0  # s
+
+
+class CatchChecks:
+    """Counts the catches that the controller reports."""
+
+    def __init__(self) -> None:
+        self._began: deque[float] = deque(maxlen=MAX_CATCHES)
+        self._too_long = Debounce(LONGEST_CATCH)
+        self._time, self._caught = 0.0, False
+
+    def step(self, faults: int, mode: Mode, dt: float) -> int:
+        """The faults, as bits, that follow from the controller's."""
+        self._time += dt
+        caught = mode == Mode.WALKING and bool(faults >> Fault.CAUGHT & 1)
+        if mode != Mode.WALKING:
+            self._began.clear()
+        elif caught and not self._caught:
+            self._began.append(self._time)
+        self._caught = caught
+        often = len(self._began) == MAX_CATCHES and self._began[-1] - self._began[0] < WINDOW
+        # After a failure the catcher keeps the legs, however steady the robot is.
+        stumbling = caught and not faults >> Fault.POLICY_FAILED & 1
+        return (self._too_long.exceeded(stumbling, dt) or often) << Fault.REPEATED_CATCHES
