@@ -88,6 +88,7 @@ class Stumbling(Settings):
 
     kick: float = Field(0.0, ge=0, le=1000)  # N for 0.1 s, at most
     every: float = Field(2.0, ge=0.1, le=100)  # s from a recovery to the next kick, on average
+    felled: float = Field(0.167, gt=0, lt=1)  # share of the kicks that should end in a fall
     foreign: float = Field(0.0, ge=0, le=1)  # share of the kicks that another policy meets first
     starts: float = Field(0.0, ge=0, le=1)  # share of the episodes that begin in a stumble
     slams: float = Field(0.0, ge=0, le=1)  # share of the commands that are at the ranges' ends

@@ -11,8 +11,8 @@ from surefoot.training.world import Rows, World
 _KICK_STEPS, _RECOVERY_STEPS = 5, 60
 _SIDEWAYS = 0.65  # share of the kicks; a Go2 is three times as long as it is wide
 _LEVER = np.array([0.08, 0.08, 0.05])  # m either way from the base, where a kick lands
-# Each robot's hardest kick, as a share of the recipe's. It settles where one kick in six fells it.
-_FIRST_REACH, _LEAST_REACH, _SURVIVED, _FELLED = 0.6, 0.3, 0.03, -0.15
+# Each robot's hardest kick, as a share of the recipe's. It settles where `felled` of them fell it.
+_FIRST_REACH, _LEAST_REACH, _ADAPTATION = 0.6, 0.3, 0.18
 _FOREIGN_STEPS = 3, 10  # from a kick to the hand-over
 _FOREIGN_OFFSET = 0.6  # deviation, in actions
 
@@ -41,7 +41,7 @@ class Stumbles:
 
     def reset(self, rows: Rows, fell: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """Ends these robots' episodes. Returns which of the next ones start in a stumble."""
-        self._adapt(rows[fell & (self.upset[rows] > 0)], _FELLED)
+        self._adapt(rows[fell & (self.upset[rows] > 0)], self._config.felled - 1)
         stumbling = self._rng.random(len(rows)) < self._config.starts
         self._since[rows] = np.where(stumbling, _KICK_STEPS, _RECOVERY_STEPS + 1)
         self._foreign_steps[rows] = 0
@@ -58,14 +58,14 @@ class Stumbles:
         config, rng = self._config, self._rng
         self._since += 1
         self._world.wrench[self._since == _KICK_STEPS] = 0
-        self._adapt(np.flatnonzero(self._since == _RECOVERY_STEPS), _SURVIVED)
+        self._adapt(np.flatnonzero(self._since == _RECOVERY_STEPS), config.felled)
         due = rng.random(len(exposure)) < exposure * PERIOD / config.every
         if config.kick:
             self._kick(np.flatnonzero(due & (self._since > _RECOVERY_STEPS)))
         return np.flatnonzero((self._since == self._foreign_steps) & (self._since > 0))
 
     def _adapt(self, rows: Rows, change: float) -> None:
-        self._reach[rows] = np.clip(self._reach[rows] + change, _LEAST_REACH, 1)
+        self._reach[rows] = np.clip(self._reach[rows] + _ADAPTATION * change, _LEAST_REACH, 1)
 
     def _kick(self, rows: Rows) -> None:
         rng, count = self._rng, len(rows)

@@ -36,7 +36,7 @@ refine:
     randomisation: {rolling_share: 0.9, rolling: [0.01, 0.025]}
   # Field robots, hard kicks, other policies' stumbles and high stairs. More noise, to explore them.
   - &sturdy
-    iterations: 1500
+    iterations: 220
     substeps: 3
     learning_rate: 5.0e-4
     noise: 0.4
@@ -60,3 +60,9 @@ refine:
     rewards: &sturdy_rewards
       {orient: -10, posture: -1.5, smooth: -0.2, jerk: -0.07, drift: 2.0, alive: 3.5, splay: -0.3,
        vel_track: 2.0, fall: -6, narrow: -8, blocked: -25, overspeed: -0.3, tipping: -10}
+  - &harder
+    <<: *sturdy
+    iterations: 1500
+    noise: 0.43
+    critic_first: 0
+    stumbling: {kick: 520, felled: 0.33, every: 1.6, foreign: 0.35, starts: 0.3, slams: 0.2}
