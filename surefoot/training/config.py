@@ -91,6 +91,7 @@ class Stumbling(Settings):
     felled: float = Field(0.167, gt=0, lt=1)  # share of the kicks that should end in a fall
     foreign: float = Field(0.0, ge=0, le=1)  # share of the kicks that another policy meets first
     starts: float = Field(0.0, ge=0, le=1)  # share of the episodes that begin in a stumble
+    strangers: float = Field(0.0, ge=0, le=1)  # share that begin in another policy's gait, kicked
     slams: float = Field(0.0, ge=0, le=1)  # share of the commands that are at the ranges' ends
 
 

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.arrays import Array
+from surefoot.go2.joints import STANDING_POSE
 from surefoot.training.config import Stumbling
 from surefoot.training.interface import PERIOD
 from surefoot.training.world import Rows, World
@@ -15,6 +16,13 @@ _LEVER = np.array([0.08, 0.08, 0.05])  # m either way from the base, where a kic
 _FIRST_REACH, _LEAST_REACH, _ADAPTATION = 0.6, 0.3, 0.18
 _FOREIGN_STEPS = 3, 10  # from a kick to the hand-over
 _FOREIGN_OFFSET = 0.6  # deviation, in actions
+# A stranger is a policy that walks narrow, tall or low. It holds its pose through the kick.
+_STRANGER_STEPS = 2, 6
+_INWARDS = np.kron([1.0, -1.0, 1.0, -1.0], [1.0, 0.0, 0.0])
+_CROUCH = np.tile([0.0, 0.5, -1.0], 4)  # folds each leg, and keeps its foot under the hip
+_DIAGONAL = np.repeat([1.0, -1.0, -1.0, 1.0], 3)
+_SCATTER = np.tile([0.07, 0.17, 0.06], 4)  # rad
+_SAG = np.tile([0.0, 0.0, 0.3], 4)  # rad past a loaded joint, for its torque
 
 
 class Stumbles:
@@ -29,11 +37,17 @@ class Stumbles:
         self._since = np.full(robots, _RECOVERY_STEPS + 1)  # steps since the last kick began
         self._foreign_steps = np.zeros(robots, int)
         self._offset = np.zeros((robots, 12))
+        self._own = np.zeros((robots, 1))  # share of the learner's action in the stand-in's
 
     @property
     def upset(self) -> Array:
         """1 while a robot is recovering, fading to 0 over the last third of the time allowed."""
         return np.clip(3 * (1 - self._since / _RECOVERY_STEPS), 0, 1)
+
+    @property
+    def recovered(self) -> NDArray[np.bool_]:
+        """Which robots have just been given their time to recover."""
+        return self._since == _RECOVERY_STEPS
 
     @property
     def mean_kick(self) -> float:
@@ -48,10 +62,27 @@ class Stumbles:
         self._world.wrench[rows] = 0
         return stumbling
 
+    def meet_strangers(self, rows: Rows, yaw: Array, action_scale: float) -> Array:
+        """Puts these robots in mid-stride of another policy, and kicks them. Returns its targets."""
+        rng, count = self._rng, len(rows)
+        lift = rng.uniform(-0.35, 0.35, (count, 1)) * _DIAGONAL
+        pose = STANDING_POSE + rng.normal(0, _SCATTER, (count, 12))
+        pose += _INWARDS * rng.uniform(-0.12, 0.18, (count, 1))
+        pose += _CROUCH * (rng.uniform(-0.5, 0.3, (count, 1)) + np.maximum(lift, 0))
+        self._world.reset(rows, pose, yaw)
+        self._world.qpos[rows, 2] -= 0.012  # so that more than one foot is down
+        speed = rng.uniform(-0.2, 0.9, (count, 1))
+        self._world.qvel[rows, :2] = speed * np.column_stack([np.cos(yaw), np.sin(yaw)])
+        self._kick(rows)
+        self._foreign_steps[rows] = rng.integers(*_STRANGER_STEPS, size=count)
+        targets: Array = pose + _SAG * (lift < 0.1)
+        self._offset[rows], self._own[rows] = (targets - STANDING_POSE) / action_scale, 0.0
+        return targets
+
     def applied(self, actions: Array) -> Array:
         """The actions that reach the legs."""
         foreign = self._since < self._foreign_steps
-        return np.where(foreign[:, None], 0.7 * actions + self._offset, actions)
+        return np.where(foreign[:, None], self._own * actions + self._offset, actions)
 
     def step(self, exposure: Array) -> Rows:
         """Returns the robots that are handed over now. `exposure` scales the rate of kicks."""
@@ -77,4 +108,4 @@ class Stumbles:
         self._since[rows] = 0
         foreign = rng.random(count) < self._config.foreign
         self._foreign_steps[rows] = foreign * rng.integers(*_FOREIGN_STEPS, size=count)
-        self._offset[rows] = rng.normal(0, _FOREIGN_OFFSET, (count, 12))
+        self._offset[rows], self._own[rows] = rng.normal(0, _FOREIGN_OFFSET, (count, 12)), 0.7

@@ -9,6 +9,7 @@ from tensordict import TensorDict
 from torch import Tensor
 
 from surefoot.arrays import Array
+from surefoot.deploy.catch.stride import first_phase
 from surefoot.go2.body import FOOT_RADIUS
 from surefoot.go2.joints import STANDING_POSE
 from surefoot.policy_export.action import ActionMap
@@ -63,11 +64,12 @@ class Task:
             robots, PERIOD, stage.substeps, stage.randomisation, threads, rng, stage.riser
         )
         self._stumbles = Stumbles(stage.stumbling, self.world, rng)
-        self._slams = stage.stumbling.slams
+        self._slams, self._strangers = stage.stumbling.slams, stage.stumbling.strangers
         self._push = stage.randomisation.push
         curriculum.share_out(stage.terrain)
         on_stairs = np.isin(curriculum.kind, _STAIRS)
         self._exposure = np.where(on_stairs, _KICKS_ON_STAIRS, 1.0)
+        self._cut_short = 0.8 * self._strangers * ~on_stairs
         # (terms, robots). Stairs within a foot's usual lift need no allowance.
         high = on_stairs & (stage.riser > _LOW_RISER)
         self._on_ground = np.array([np.where(high, ON_STAIRS.get(n, 1.0), 1.0) for n in TERMS])
@@ -104,6 +106,8 @@ class Task:
         values *= np.minimum(self._on_ground, 1 - self._forgiven * upset)
         self._age += 1
         ended = fell | (self._age >= _EPISODE)
+        # Cutting some episodes short makes time for more strangers.
+        ended |= self._stumbles.recovered & (self._rng.random(len(fell)) < self._cut_short)
         self._count(values, motion, fell)
         if ended.any():
             rows = np.flatnonzero(ended)
@@ -157,6 +161,12 @@ class Task:
         for values in (self._age, self._asked, self._covered, self._slow_error, self._air_time):
             values[rows] = 0
         self.targets[rows] = STANDING_POSE
+        met = rng.random(count) < self._strangers * self._exposure[rows]
+        if met.any():
+            scale = self._config.policy.action_scale
+            self.targets[rows[met]] = self._stumbles.meet_strangers(rows[met], yaw[met], scale)[
+                :, None
+            ]
         self._new_commands(rows)
 
     def _new_commands(self, rows: Rows) -> None:
@@ -173,11 +183,12 @@ class Task:
         self._hand_over(self._stumbles.step(self._exposure))
 
     def _hand_over(self, rows: Rows) -> None:
-        """As the catch does: most are told to stop, and half have no history."""
-        chance = self._rng.random((2, len(rows)))
-        stopping = rows[chance[0] < 0.7]
+        """As the catch does: with no history, in stride, and mostly told to stop."""
+        stopping = rows[self._rng.random(len(rows)) < 0.8]
         self._goal[stopping], self._steering[stopping] = (_CREEP, 0, 0), 0
-        self._observer.reset(rows[chance[1] < 0.5])
+        self._observer.reset(rows)
+        phase = first_phase(self.world.qpos[rows, 7:], self.world.qvel[rows, 6:])
+        self._observer.set_clock(phase * self._config.policy.gait_period, rows)
 
     def _motion(self, pose: Pose, fell: NDArray[np.bool_]) -> Motion:
         world, contact = self.world, pose.contact

@@ -62,7 +62,12 @@ refine:
        vel_track: 2.0, fall: -6, narrow: -8, blocked: -25, overspeed: -0.3, tipping: -10}
   - &harder
     <<: *sturdy
-    iterations: 1500
+    iterations: 98
     noise: 0.43
     critic_first: 0
     stumbling: {kick: 520, felled: 0.33, every: 1.6, foreign: 0.35, starts: 0.3, slams: 0.2}
+  - &catching
+    <<: *harder
+    iterations: 1500
+    stumbling:
+      {kick: 520, felled: 0.3, every: 2.2, foreign: 0.25, starts: 0.4, strangers: 0.7, slams: 0.2}
