@@ -74,6 +74,7 @@ class Stumbles:
         speed = rng.uniform(-0.2, 0.9, (count, 1))
         self._world.qvel[rows, :2] = speed * np.column_stack([np.cos(yaw), np.sin(yaw)])
         self._kick(rows)
+        self._since[rows] = -1  # `step` comes before their first action
         self._foreign_steps[rows] = rng.integers(*_STRANGER_STEPS, size=count)
         targets: Array = pose + _SAG * (lift < 0.1)
         self._offset[rows], self._own[rows] = (targets - STANDING_POSE) / action_scale, 0.0

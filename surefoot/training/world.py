@@ -142,7 +142,7 @@ class World:
         )
         self.qvel[rows] = upset * self._rng.normal(0, _STUMBLE_SPEED, (len(rows), 18))
         self.velocities[rows] = 0
-        self._recent[rows] = pose
+        self._recent[rows] = pose[..., None, :]
         self._batch.bind("mocap_pos")[rows] = 0, 0, -10
         self._batch.bind("mocap_quat")[rows] = 1, 0, 0, 0
         self._batch.forward(rows)
