@@ -1,6 +1,6 @@
 """Everything that decides how the stack drives a robot, real or virtual."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
@@ -13,6 +13,8 @@ from surefoot.safety.config import SafetyConfig
 from surefoot.settings import Settings
 from surefoot.supervisor.config import Controller, SupervisorConfig, TerrainInput
 
+NO_CATCH, DEFAULT_CATCHER = "none", "default"
+
 
 class ControlConfig(Settings):
     """The part of a config file that the loops read. `RunConfig` adds the virtual robot."""
@@ -22,10 +24,21 @@ class ControlConfig(Settings):
     supervisor: SupervisorConfig = Field(default_factory=SupervisorConfig)
     estimator: EstimatorConfig = Field(default_factory=EstimatorConfig)
     safety: SafetyConfig = Field(default_factory=SafetyConfig)
+    # The policy that takes over in a stumble: a bundled one, a path, or "none". Unset, it is
+    # `default` in simulation, and on a real robot once `surefoot bringup catch` has passed there.
+    catch: str | None = Field(None, min_length=1)
     sim: Rig = Field(default_factory=Rig)
     faults: tuple[TimedFault, ...] = Field((), max_length=100)
     # Lockstep only: the simulator's velocity replaces the estimate, as in the paper.
     true_velocity: bool = False
+
+    @property
+    def catcher(self) -> str:
+        """A hanging robot cannot fall."""
+        return NO_CATCH if self.sim.suspended else self.catch or NO_CATCH
+
+    def without_catch(self) -> Self:
+        return self.model_copy(update={"catch": NO_CATCH})
 
     def without_simulator(self) -> "ControlConfig":
         """A copy that a process can unpickle without loading any of the simulator."""

@@ -18,7 +18,7 @@ STACK_FAULTS = {
     "guard-kill": "the guard process is killed (SIGKILL)",
     "guard-freeze": f"the guard process is frozen (SIGSTOP), and thaws {THAW_AFTER} s later",
     "target-nan": "the policy's targets become NaN",
-    "target-stale": "the policy keeps running on one old state",
+    "target-stale": "the policy keeps giving its targets for one old state",
     "target-oscillating": "the policy's targets swing by 0.15 rad at half its rate",
     "policy-wild": "the policy's targets are 1.5 rad off from the start, whatever the time given",
     "solver-failure": "the supervisor's solver is fed NaN",

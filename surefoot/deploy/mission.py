@@ -22,6 +22,7 @@ class PolicyFacts(NamedTuple):
     needs_estimate: bool
     observation_size: int
     action_size: int
+    name: str = "policy"
 
 
 class Mission(NamedTuple):
@@ -32,6 +33,24 @@ class Mission(NamedTuple):
     script: Script | None = None  # without one, the remote or the keyboard drives
     duration: float | None = None  # s of walking, after which the run ends
     target: Target = Target.SPAWNED
+    others: tuple[PolicyFacts, ...] = ()  # that the operator may switch to
+    catcher: PolicyFacts | None = None
+
+    @property
+    def policies(self) -> tuple[PolicyFacts, ...]:
+        return self.policy, *self.others
+
+    @property
+    def longest_period(self) -> float:
+        return max(each.period for each in (*self.policies, self.catcher) if each)
+
+    def index_of(self, name: str) -> int:
+        """Of the policy with this name, whatever its case, and with or without `.onnx`."""
+        names = [each.name for each in self.policies]
+        for index, each in enumerate(names):
+            if each.lower().removesuffix(".onnx") == name.lower().removesuffix(".onnx"):
+                return index
+        raise InputError(f"this run has no policy '{name}'. Name one of: {', '.join(names)}.")
 
     @property
     def hardware(self) -> bool:
@@ -42,16 +61,25 @@ class Mission(NamedTuple):
         """Whether the run stands, walks and lies down by itself."""
         return self.script is not None and not self.hardware
 
-    def envelope(self) -> Envelope:
-        low, high = self.policy.command_low, self.policy.command_high
+    def envelope(self, index: int | None = None) -> Envelope:
+        """Of one policy, or one that spans them all."""
+        policies = self.policies if index is None else [self.policies[index]]
+        low = np.min([each.command_low for each in policies], axis=0)
+        high = np.max([each.command_high for each in policies], axis=0)
         return Envelope(self.config.safety, low, high, self.hardware)
 
     def check(self, script_source: str = "script") -> None:
         """Refuse a script that the robot would not be allowed to follow."""
-        envelope = self.envelope()
+        envelopes = [self.envelope(index) for index in range(len(self.policies))]
+        envelope = envelopes[0]
         steps = self.script.steps if self.script else ()
         for number, step in enumerate(steps, 1):
             where = f"{script_source}: step {number}" if len(steps) > 1 else script_source
+            if step.policy:
+                try:
+                    envelope = envelopes[self.index_of(step.policy)]
+                except InputError as error:
+                    raise InputError(f"{where}: {error}") from None
             if np.hypot(step.vx, step.vy) > envelope.max_speed:
                 raise InputError(
                     f"{where}: faster than the speed cap of {envelope.max_speed:g} m/s. Ask for "
@@ -70,11 +98,13 @@ class Mission(NamedTuple):
         """What replay needs besides the policy and signals. `sections` join the config."""
         script = self.script and self.script.model_dump(mode="json")
         config = self.config.model_dump(mode="json")
+        config["catch"] = self.config.catcher
         usual = dict(SafetyConfig())
         return Header(
             config={**config, "script": script, "duration": self.duration, **sections},
             source=source,
             policy_name="policy",
+            other_policies=[each.name for each in self.others],
             observation_size=self.policy.observation_size,
             action_size=self.policy.action_size,
             overrides=[

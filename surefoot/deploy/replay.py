@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from surefoot.deploy.catch.lineup import Lineup
 from surefoot.deploy.ipc import channels
 from surefoot.deploy.loops.builder import controller_loops
 from surefoot.deploy.loops.guard import GuardLoop
 from surefoot.deploy.mission import Mission
 from surefoot.estimation.estimate import Estimate
 from surefoot.go2.command import decode_command
-from surefoot.policy_export.policy import Policy
 from surefoot.trials.header import Header
 from surefoot.trials.reader import read_pieces
 
@@ -99,7 +99,7 @@ class _Track:
 class Replay:
     """The loops, driven by a log. What no loop writes is read back as it was recorded."""
 
-    def __init__(self, log: Path, header: Header, mission: Mission, policy: Policy) -> None:
+    def __init__(self, log: Path, header: Header, mission: Mission, lineup: Lineup) -> None:
         self._codecs = channels.codecs(header.observation_size, header.action_size)
         producers: dict[str, Callable[[bytes], Any]] = {
             **{topic: topic.carries for topic in channels.TOPICS if topic.wire},
@@ -114,7 +114,7 @@ class Replay:
         self._command = next(self._commands, None)
         amend = self._logged if mission.config.true_velocity else None
         self._guard = GuardLoop(mission, self._tracks, amend)
-        self._loops = controller_loops(mission, self._tracks, policy, self._logged_terrain)
+        self._loops = controller_loops(mission, self._tracks, lineup, self._logged_terrain)
 
     def run(self) -> Comparison:
         try:
@@ -158,6 +158,8 @@ class Replay:
         now = self._loops[channels.POLICY].step(then.time)
         assert now is not None
         self._comparison.add(then.time, "applied command", then.applied, now.applied)
+        if then.driver or now.driver:
+            self._comparison.add(then.time, "driver", then.driver, now.driver)
         self._comparison.add(then.time, "targets", then.targets, now.targets)
         return now
 

@@ -23,6 +23,7 @@ class Step(Settings):
     vx: float = 0.0  # m/s
     vy: float = 0.0  # m/s
     wz: float = 0.0  # rad/s
+    policy: str | None = None  # the name of one to switch to, in a run with several
 
 
 class Script(Settings):
@@ -39,9 +40,13 @@ class Script(Settings):
     def duration(self) -> float:
         return self._ends[-1]
 
+    def step_at(self, elapsed: float) -> int:
+        """The index of the step under way; their number after the end."""
+        return bisect.bisect_right(self._ends, elapsed)
+
     def command_at(self, elapsed: float) -> Array:
         """vx, vy, wz at `elapsed` seconds; zero after the end."""
-        index = bisect.bisect_right(self._ends, elapsed)
+        index = self.step_at(elapsed)
         if index == len(self.steps):
             return np.zeros(3)
         step = self.steps[index]

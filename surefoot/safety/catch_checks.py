@@ -8,6 +8,7 @@ from surefoot.safety.timing import Debounce
 
 MAX_CATCHES, WINDOW = 4, 15.0  # the fourth catch within so many seconds ends the walk
 LONGEST_CATCH = 6.0  # s
+LONGEST_WAIT = 1.5  # s from the start of a catch
 
 
 class CatchChecks:
@@ -17,6 +18,11 @@ class CatchChecks:
         self._began: deque[float] = deque(maxlen=MAX_CATCHES)
         self._too_long = Debounce(LONGEST_CATCH)
         self._time, self._caught = 0.0, False
+
+    @property
+    def recovering(self) -> bool:
+        """Whether the end of a walk should wait: to hold the legs now would undo the catch."""
+        return self._caught and self._time - self._began[-1] < LONGEST_WAIT
 
     def step(self, faults: int, mode: Mode, dt: float) -> int:
         """The faults, as bits, that follow from the controller's."""

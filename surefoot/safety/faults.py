@@ -50,6 +50,9 @@ class Fault(IntEnum):
     BOARD_ERROR = 38
     BATTERY_UNKNOWN = 39
     INVALID_COMMAND = 40
+    CAUGHT = 45
+    POLICY_FAILED = 46
+    REPEATED_CATCHES = 47
 
     @property
     def label(self) -> str:
@@ -145,6 +148,9 @@ _EXPLANATIONS = {
     Fault.BOARD_ERROR: "the robot's main board reports an error",
     Fault.BATTERY_UNKNOWN: "the robot reports no battery, so its charge cannot be watched",
     Fault.INVALID_COMMAND: "a command was not finite, not known, or stamped in the future",
+    Fault.CAUGHT: "the catcher took the legs, to save a fall",
+    Fault.POLICY_FAILED: "the policy raised an error, or gave impossible, wild or frozen targets",
+    Fault.REPEATED_CATCHES: "the robot had to be caught again and again, or would not settle",
 }
 _PARTICULARS = {
     Fault.POLICY_WILD: "{joint} was sent {value:.2f} rad from the default pose. Check the joint "

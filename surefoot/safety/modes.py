@@ -28,6 +28,8 @@ class Request(IntEnum):
     LIE_DOWN = 3
     REARM = 4
     QUIT = 5  # lie down and end the run
+    NEXT_POLICY = 6  # these two are the pilot's, and change no mode
+    PREVIOUS_POLICY = 7
 
 
 class Refusal(IntEnum):

@@ -24,7 +24,9 @@ MAX_OSCILLATION = 0.08  # rad, the amplitude of a target that reverses at every 
 MAX_REVERSAL = 2 * MAX_OSCILLATION  # rad counted for one tick, so that a lone kick soon fades
 OSCILLATION_MEMORY, OSCILLATION_TIME = 0.12, 0.6  # s: of the mean, and that it must last
 # What a controller is in a position to know. Any other bit from it is itself a fault.
-CONTROLLER_FAULTS = mask_of(Fault.SUPERVISOR_LATE, Fault.SOLVER_FAILED)
+CONTROLLER_FAULTS = mask_of(
+    Fault.SUPERVISOR_LATE, Fault.SOLVER_FAILED, Fault.CAUGHT, Fault.POLICY_FAILED
+)
 
 
 class Targets(Protocol):
@@ -42,6 +44,12 @@ class Targets(Protocol):
     def kp(self) -> Array: ...
     @property
     def kd(self) -> Array: ...
+
+
+def is_sane(targets: Array, kp: Array, kd: Array) -> bool:
+    """False for NaN."""
+    in_reach = (targets >= LOWER - TARGET_MARGIN) & (targets <= UPPER + TARGET_MARGIN)
+    return bool((in_reach & (kp >= 0) & (kp <= MAX_KP) & (kd >= 0) & (kd <= MAX_KD)).all())
 
 
 class TargetChecks:
@@ -89,16 +97,8 @@ class TargetChecks:
 
     def _inspect(self, output: Targets, mode: Mode) -> None:
         targets, kp, kd = output.targets, output.kp, output.kd
-        sane = (  # false for NaN
-            (targets >= LOWER - TARGET_MARGIN)
-            & (targets <= UPPER + TARGET_MARGIN)
-            & (kp >= 0)
-            & (kp <= MAX_KP)
-            & (kd >= 0)
-            & (kd <= MAX_KD)
-        )
         forged = bool(output.faults & ~CONTROLLER_FAULTS)
-        self._invalid = forged or (output.active and not sane.all())
+        self._invalid = forged or (output.active and not is_sane(targets, kp, kd))
         last = self.command
         if output.active and not self._invalid:
             self.command = position_command(targets, kp, kd)

@@ -2,17 +2,18 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from surefoot.arrays import Array
+from surefoot.deploy.catch.lineup import Lineup
 from surefoot.deploy.injection import INJECTED_ALARMS, THAW_AFTER, FaultSchedule, InjectedError
 from surefoot.deploy.ipc import channels
 from surefoot.deploy.ipc.bus import Slot
 from surefoot.deploy.ipc.channels import Sink
 from surefoot.deploy.loops.builder import controller_loops
 from surefoot.deploy.loops.guard import DAMPING_MESSAGE, GuardLoop, closing_tick
-from surefoot.deploy.loops.policy import facts_of
+from surefoot.deploy.loops.policy import mission_of
 from surefoot.deploy.mission import Mission
 from surefoot.deploy.script import Script
 from surefoot.estimation.estimate import Estimate
@@ -44,6 +45,10 @@ class _Timer:
         self._deadline += self._period
         return True
 
+    def retime(self, period: float) -> None:
+        self._deadline += period - self._period
+        self._period = period
+
 
 class Lockstep:
     """The loops, driven by a virtual robot's steps.
@@ -54,18 +59,19 @@ class Lockstep:
     _sink: Sink
 
     def __init__(
-        self, policy: Policy, mission: Mission, robot: VirtualGo2, *, wire: bool = True
+        self, policy: Policy | Lineup, mission: Mission, robot: VirtualGo2, *, wire: bool = True
     ) -> None:
         """`wire` records LowState and LowCmd."""
+        lineup = policy if isinstance(policy, Lineup) else Lineup.of([policy], mission.config)
         self.robot = robot
         self._record_wire = wire
-        self._codecs = channels.codecs(policy.observation_size, policy.action_size)
+        self._codecs = channels.codecs(mission.policy.observation_size, mission.policy.action_size)
         self.bus: dict[str, Slot] = {topic: Slot() for topic in channels.TOPICS}
         amend = self._true_estimate if mission.config.true_velocity else None
         self._guard = GuardLoop(mission, self.bus, amend)
         self._loops = [
-            (topic, loop.step, _Timer(loop.period, loop.phase))
-            for topic, loop in controller_loops(mission, self.bus, policy, self._terrain).items()
+            (topic, loop, _Timer(loop.period, loop.phase))
+            for topic, loop in controller_loops(mission, self.bus, lineup, self._terrain).items()
         ]
         self._watchdog = watchdog.Watchdog()
         self._watchdog_timer = _Timer(watchdog.PERIOD)
@@ -112,15 +118,17 @@ class Lockstep:
         guard_seq = self.bus[channels.GUARD].sequence
         if self._watchdog_timer.due(now) and self._watchdog.guard_lost(guard_seq, now):
             self._lose_guard(now)
-        for topic, step, timer in self._loops:
+        for topic, loop, timer in self._loops:
             if not timer.due(now):
                 continue
             started = time.thread_time()
             try:
-                tick = step(now)
+                tick = loop.step(now)
             except InjectedError:
                 self.alarms |= 1 << Fault.SOFTWARE_ERROR
                 continue
+            if loop.pace:
+                timer.retime(loop.pace())
             if tick and topic is channels.SUPERVISOR:  # the one figure that is not reproducible
                 tick = tick._replace(compute=time.thread_time() - started)
             self._publish(topic, tick)
@@ -168,16 +176,20 @@ def run_lockstep(
     script: Script,
     wire: bool = False,
     until: Callable[[GuardTick], bool] | None = None,
+    others: Mapping[str, Policy] | None = None,
 ) -> Trial:
     """Stand, follow `script` and lie down, in memory, or end early at a tick that suits `until`.
 
-    `wire` also keeps LowState and LowCmd.
+    `wire` also keeps LowState and LowCmd. The script may switch to `others` by name, and back to
+    "policy".
     """
-    mission = Mission(facts_of(policy), config, script)
+    policies = {"policy": policy, **(others or {})}
+    lineup = Lineup.of(list(policies.values()), config)
+    mission = mission_of(lineup, list(policies), config, script)
     mission.check()
     sink = MemorySink(simulated_header(config, mission))
     with VirtualGo2(config.virtual_robot()) as robot:
-        run = Lockstep(policy, mission, robot, wire=wire)
+        run = Lockstep(lineup, mission, robot, wire=wire)
         for _ in run.steps(sink):
             if until and (tick := run.bus[channels.GUARD].latest()[1]) and until(tick):
                 break

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from surefoot.deploy.loops.policy import facts_of
-from surefoot.deploy.mission import Mission
+from surefoot.deploy.catch.lineup import Lineup
+from surefoot.deploy.loops.policy import mission_of
 from surefoot.deploy.replay import Comparison, Replay
 from surefoot.deploy.script import Script
 from surefoot.deploy.target import Target
@@ -45,7 +45,16 @@ def replay_log(
     script = script and validate(Script, script, log)
     target = {"robot": Target.REAL, "attach": Target.ATTACHED}.get(header.source, Target.SPAWNED)
     happened = {"faults": recorded.faults, "true_velocity": recorded.true_velocity}
-    mission = Mission(
-        facts_of(policy), settings.model_copy(update=happened), script, duration, target
+    # The catch is as it was recorded, unless the config that was given names another.
+    lineup = Lineup.from_files(original.to_bytes(), first.attachments)
+    if len(lineup.policies) <= len(header.other_policies):
+        raise InputError(f"{log}: its copy of one of its policies is damaged.")
+    policies = [policy, *lineup.policies[1:]]
+    as_recorded = settings.catch == recorded.catch
+    lineup = lineup._replace(policies=policies) if as_recorded else Lineup.of(policies, settings)
+    names, settings = (
+        [header.policy_name, *header.other_policies],
+        settings.model_copy(update=happened),
     )
-    return Replay(log, header, mission, policy).run()
+    mission = mission_of(lineup, names, settings, script, duration, target)
+    return Replay(log, header, mission, lineup).run()

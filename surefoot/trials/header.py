@@ -50,6 +50,7 @@ class Header(BaseModel):
     source: Source
     lockstep: bool = False
     policy_name: str
+    other_policies: list[str] = []  # their names; a tick's `driver` counts them from 1
     observation_size: int = Field(gt=0, le=100_000)
     action_size: int = Field(gt=0, le=100_000)
     versions: dict[str, str] = Field(default_factory=installed_versions)

@@ -57,6 +57,7 @@ class _Scan:
         self._framing = Framing(file)
         self._header: Header | None = None
         self._policy = b""
+        self._attachments: dict[str, bytes] = {}
         self._errors: list[str] = []
         self._losses = Losses(cut=True)
         self._schemas: dict[int, Schema] = {}
@@ -92,6 +93,8 @@ class _Scan:
             intact = int.from_bytes(body[-4:], "little") in (0, zlib.crc32(body[:-4]))
             if intact and attachment.name == POLICY_RECORD:
                 self._policy = attachment.data
+            elif intact:
+                self._attachments[attachment.name] = attachment.data
         elif opcode == Opcode.METADATA:
             metadata = records.Metadata.read(stream_of(body))
             fields = unsealed(metadata.metadata)
@@ -148,7 +151,9 @@ class _Scan:
             dropped=max(self._losses.dropped, sum(self._missing.values())),
             policy=not self._policy,
         )
-        return Trial(self._header, tables, self._policy, losses, tuple(self._errors))
+        return Trial(
+            self._header, tables, self._policy, losses, tuple(self._errors), self._attachments
+        )
 
     def _stored_formats(self, header: Header) -> dict[str, tuple[int, TableFormat]]:
         """Each topic's channel in the file, or -1, and the layout that the file gives it."""

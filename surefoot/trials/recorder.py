@@ -3,6 +3,7 @@
 import io
 import itertools
 import time
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -48,7 +49,13 @@ class _Outbox(io.BytesIO):
 class Recorder:
     """A `Sink` that never waits for the disk and, once open, never raises because of it."""
 
-    def __init__(self, path: Path, header: Header, policy: bytes) -> None:
+    def __init__(
+        self,
+        path: Path,
+        header: Header,
+        policy: bytes,
+        attachments: Mapping[str, bytes] | None = None,
+    ) -> None:
         """Raises InputError if `path` exists or cannot be written."""
         self.path = path
         self.dropped = 0  # messages that will never be in the file
@@ -60,6 +67,8 @@ class Recorder:
         self._writer.add_metadata(HEADER_RECORD, fields)
         start = header.stamp(0.0)
         self._writer.add_attachment(start, start, POLICY_RECORD, "application/onnx", policy)
+        for name, data in (attachments or {}).items():
+            self._writer.add_attachment(start, start, name, "application/octet-stream", data)
         self._channels = {}
         for topic, (name, definition, _) in (schemas(header) | {EVENTS: EVENT_SCHEMA}).items():
             schema = self._writer.register_schema(name, "ros2msg", definition.encode())

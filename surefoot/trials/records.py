@@ -12,6 +12,7 @@ import numpy as np
 from surefoot.arrays import Array
 
 TRUTH_PERIOD = 0.01  # s
+CATCHER = -1  # as a `driver`
 
 Vector3 = Annotated[Array, 3]
 Quaternion = Annotated[Array, 4]  # wxyz
@@ -58,6 +59,7 @@ class GuardTick(NamedTuple):
     stop_joint: int = -1  # the `Evidence` for the stop's reason, where it has any
     stop_value: float = 0.0
     refusal: int = 0  # the `Refusal` of the last request
+    chosen: int = 0  # which of the run's policies the operator wants
     lateness: float = 0.0  # s past the tick's deadline
     compute: float = 0.0  # s spent in the tick
 
@@ -76,8 +78,10 @@ class PolicyTick(NamedTuple):
     targets: PerJoint  # rad, before the guard's limits
     kp: PerJoint
     kd: PerJoint
-    observation: Annotated[Array, "observation"]  # as long as the policy says
+    observation: Annotated[Array, "observation"]  # padded with zeros to the longest policy's
     action: Annotated[Array, "action"]
+    driver: int = 0  # which of the run's policies gave `targets`, or CATCHER
+    risk: float = 0.0  # of a fall, as the catch estimates it: 0 to 1
     lateness: float = 0.0
     compute: float = 0.0
 

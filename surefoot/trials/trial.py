@@ -49,6 +49,7 @@ class Trial:
     policy_file: bytes = field(default=b"", repr=False)  # the self-describing ONNX
     losses: Losses = field(default_factory=Losses)
     errors: tuple[str, ...] = ()  # as the user was told them, with any traceback
+    attachments: dict[str, bytes] = field(default_factory=dict, repr=False)  # the other models
 
     @property
     def guard(self) -> Table:

@@ -6,6 +6,7 @@ from surefoot.arrays import Array
 from surefoot.deploy.catch.catch import Catch
 from surefoot.deploy.catch.failure import FailureMonitor
 from surefoot.deploy.catch.lineup import Lineup
+from surefoot.deploy.catch.stride import first_phase
 from surefoot.deploy.catch.transfer import Transfer
 from surefoot.policy_export.policy import Policy, PolicyOutput
 from surefoot.policy_export.senses import Senses, standing_senses
@@ -22,7 +23,8 @@ class Dispatcher:
         self._policies, self._catcher = lineup.policies, lineup.catcher
         self._catch = Catch(lineup.risk) if lineup.risk and lineup.catcher else None
         if self._catch:  # compiles, before any motor moves
-            self._catch.step(standing_senses(self._policies[0].default_pose), 0.0)
+            self._catch.step(senses := standing_senses(self._policies[0].default_pose), 0.0)
+            first_phase(senses.q, senses.dq)
         self.restart(0)
 
     @property
@@ -48,7 +50,7 @@ class Dispatcher:
             self._catch.reset()
 
     def shadow(self, senses: Senses) -> PolicyOutput:
-        """The chosen policy's output, for the guard to judge while it holds the legs itself."""
+        """After `restart`: a first output, for the guard to judge while it holds the legs."""
         self.applied = senses.command
         return self._policy.step(senses)
 
@@ -102,11 +104,18 @@ class Dispatcher:
             # A policy that is its own catcher keeps its history and its stride.
             goes_on = not self._failed and _same(self._policy, catcher)
             self._give(CATCHER, self._policy if goes_on else catcher)
-            catcher.reset()
+            _start_in_stride(catcher, senses)
         description = catcher.description
         low, high = np.minimum(description.command_low, 0), np.maximum(description.command_high, 0)
         self.applied = np.clip(catch.command, low, high)
         return self._policy.step(senses._replace(command=self.applied))
+
+
+def _start_in_stride(policy: Policy, senses: Senses) -> None:
+    policy.reset()
+    for term in policy.description.observations:
+        if term.term == "gait_phase":
+            policy.observer.set_clock(first_phase(senses.q, senses.dq) * term.params["period"])
 
 
 def _same(one: Policy, other: Policy) -> bool:

@@ -6,28 +6,11 @@ from typing import NamedTuple, Self
 
 from surefoot.deploy.catch.risk import BUNDLED, RiskModel
 from surefoot.deploy.config import NO_CATCH, ControlConfig
-from surefoot.deploy.mission import Mission, PolicyFacts
-from surefoot.deploy.script import Script
-from surefoot.deploy.target import Target
 from surefoot.errors import InputError
 from surefoot.policy_export.policy import Policy
 
 MAX_POLICIES = 8
 _CATCHER_FILE, _RISK_FILE, _OTHER_FILE = "catcher.onnx", "risk.npz", "policy-{}.onnx"
-
-
-def facts_of(policy: Policy, name: str = "policy") -> PolicyFacts:
-    description = policy.description
-    return PolicyFacts(
-        description.period,
-        policy.default_pose,
-        description.command_low,
-        description.command_high,
-        policy.needs_estimate,
-        policy.observation_size,
-        policy.action_size,
-        name,
-    )
 
 
 class Lineup(NamedTuple):
@@ -74,18 +57,3 @@ class Lineup(NamedTuple):
             if self.catcher.to_bytes() != first:
                 files[_CATCHER_FILE] = self.catcher.to_bytes()
         return files
-
-    def mission(
-        self,
-        names: Sequence[str],
-        config: ControlConfig,
-        script: Script | None = None,
-        duration: float | None = None,
-        target: Target = Target.SPAWNED,
-    ) -> Mission:
-        """`names` are those of `policies`."""
-        first, *others = map(facts_of, self.policies, names)
-        # The channel holds the longest observation.
-        first = first._replace(observation_size=max(p.observation_size for p in self.policies))
-        catcher = self.catcher and facts_of(self.catcher, Path(config.catcher).name)
-        return Mission(first, config, script, duration, target, tuple(others), catcher)

@@ -4,14 +4,14 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from surefoot.arrays import Array
+from surefoot.deploy.catch.lineup import Lineup
 from surefoot.deploy.ipc import channels
 from surefoot.deploy.ipc.bus import Bus
 from surefoot.deploy.ipc.channels import Topic
 from surefoot.deploy.loops.policy import PolicyLoop
-from surefoot.deploy.loops.sabotage import PolicySabotage, Sabotage, SupervisorSabotage
+from surefoot.deploy.loops.sabotage import PolicySabotage, SupervisorSabotage
 from surefoot.deploy.loops.supervisor import PHASE, SupervisorLoop
 from surefoot.deploy.mission import Mission
-from surefoot.policy_export.policy import Policy
 from surefoot.supervisor.config import Controller
 
 
@@ -21,16 +21,21 @@ class Loop(NamedTuple):
     step: Callable[[float], Any]
     period: float  # s
     phase: float = 0.0  # s
+    pace: Callable[[], float] | None = None  # after a step: the period now, where it may change
 
 
 def controller_loops(
-    mission: Mission, bus: Bus, policy: Policy, height_map: Callable[[], Array] | None = None
+    mission: Mission, bus: Bus, lineup: Lineup, height_map: Callable[[], Array] | None = None
 ) -> dict[Topic[Any], Loop]:
     """By the topic that each writes. The guard is not among them: it must load no model."""
-    sabotage: Sabotage = PolicySabotage(mission.config.faults, bus)
-    step = PolicyLoop(mission, sabotage.bus, policy).step
+    failing = PolicySabotage(mission.config.faults, bus)
+    policy = PolicyLoop(mission, failing.bus, failing.lineup(lineup))
     loops: dict[Topic[Any], Loop] = {
-        channels.POLICY: Loop(sabotage.around(step), mission.policy.period)
+        channels.POLICY: Loop(
+            failing.around(policy.step),
+            mission.policy.period,
+            pace=lambda: policy.dispatcher.period,
+        )
     }
     if mission.config.controller != Controller.POLICY:
         sabotage = SupervisorSabotage(mission.config.faults, bus)

@@ -1,12 +1,19 @@
 """The controller's policy cycle: command, observation, inference, targets."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from surefoot.arrays import Array
+from surefoot.deploy.catch.dispatch import Dispatcher
+from surefoot.deploy.catch.lineup import Lineup
+from surefoot.deploy.config import ControlConfig
 from surefoot.deploy.ipc import channels
 from surefoot.deploy.ipc.bus import Bus
 from surefoot.deploy.mission import Mission, PolicyFacts
 from surefoot.deploy.operator.source import STILL
+from surefoot.deploy.script import Script
+from surefoot.deploy.target import Target
 from surefoot.estimation.estimate import HEALTHY, Estimate
 from surefoot.go2.state import RobotState
 from surefoot.policy_export.policy import Policy, PolicyOutput
@@ -16,12 +23,12 @@ from surefoot.safety.modes import ON_ITS_FEET, POLICY_DRIVES
 from surefoot.safety.timing import Heartbeat, RunningTime
 from surefoot.supervisor.config import PERIOD as SUPERVISOR_PERIOD
 from surefoot.supervisor.config import Controller
-from surefoot.trials.records import GuardTick, PolicyTick, SupervisorTick
+from surefoot.trials.records import CATCHER, GuardTick, PolicyTick, SupervisorTick
 
 SUPERVISOR_TIMEOUT = 3 * SUPERVISOR_PERIOD
 
 
-def facts_of(policy: Policy) -> PolicyFacts:
+def facts_of(policy: Policy, name: str = "policy") -> PolicyFacts:
     description = policy.description
     return PolicyFacts(
         description.period,
@@ -31,7 +38,24 @@ def facts_of(policy: Policy) -> PolicyFacts:
         policy.needs_estimate,
         policy.observation_size,
         policy.action_size,
+        name,
     )
+
+
+def mission_of(
+    lineup: Lineup,
+    names: Sequence[str],
+    config: ControlConfig,
+    script: Script | None = None,
+    duration: float | None = None,
+    target: Target = Target.SPAWNED,
+) -> Mission:
+    """`names` are those of the lineup's policies."""
+    first, *others = map(facts_of, lineup.policies, names)
+    longest = max(each.observation_size for each in lineup.policies)  # the channel holds them all
+    catcher = lineup.catcher and facts_of(lineup.catcher, "catcher")
+    first = first._replace(observation_size=longest)
+    return Mission(first, config, script, duration, target, tuple(others), catcher)
 
 
 def senses_of(state: RobotState, estimate: Estimate | GuardTick, command: Array) -> Senses:
@@ -52,16 +76,16 @@ def senses_of(state: RobotState, estimate: Estimate | GuardTick, command: Array)
 class PolicyLoop:
     """The loop that runs the policy: in shadow while the robot stands, for real while it walks."""
 
-    def __init__(self, mission: Mission, bus: Bus, policy: Policy) -> None:
+    def __init__(self, mission: Mission, bus: Bus, lineup: Lineup) -> None:
         self._bus = bus
-        self._policy = policy
-        self._envelope = mission.envelope()
+        self.dispatcher = Dispatcher(lineup)
+        self._envelopes = [mission.envelope(index) for index in range(len(lineup.policies))]
         self._supervised = mission.config.controller != Controller.POLICY
         self._only_corrects = mission.config.controller.only_corrects
-        self._clock = RunningTime(mission.policy.period)
+        self._clock = RunningTime(mission.longest_period)
         self._supervisor_alive = Heartbeat(SUPERVISOR_TIMEOUT)
         self._was_driving = False
-        sizes = 12, 12, 12, policy.observation_size, policy.action_size
+        sizes = 12, 12, 12, mission.policy.observation_size, mission.policy.action_size
         self._inactive = PolicyOutput(*map(np.zeros, sizes))
 
     def step(self, now: float) -> PolicyTick | None:
@@ -72,14 +96,15 @@ class PolicyLoop:
         if guard is None or not state:
             return None
         dt = self._clock.advance(now)
-        self._envelope.govern(guard.velocity if guard.estimate_health >= HEALTHY else None, dt)
+        for envelope in self._envelopes:
+            envelope.govern(guard.velocity if guard.estimate_health >= HEALTHY else None, dt)
         late = self._supervisor_alive.lost(supervisor_seq, dt)
         failed = supervisor is not None and supervisor.status != 0
         faults = (late and self._supervised) << Fault.SUPERVISOR_LATE
         faults |= failed << Fault.SOLVER_FAILED
-        applied = self._command(guard, supervisor, faults)
-        active = guard.mode in ON_ITS_FEET
-        output = self._infer(state, guard, applied) if active else self._inactive
+        senses = senses_of(state, guard, self._command(guard, supervisor, faults))
+        active, dispatcher = guard.mode in ON_ITS_FEET, self.dispatcher
+        output = self._fitted(self._infer(senses, guard, dt))
         self._was_driving = guard.mode in POLICY_DRIVES
         return PolicyTick(
             now,
@@ -87,25 +112,39 @@ class PolicyLoop:
             supervisor_seq,
             state.tick,
             active,
-            faults,
+            faults | dispatcher.faults,
             guard.wanted,
-            applied,
+            dispatcher.applied,
             *output,
+            dispatcher.driver,
+            dispatcher.risk,
         )
 
     def _command(self, guard: GuardTick, supervisor: SupervisorTick | None, faults: int) -> Array:
-        if not self._supervised or faults or guard.response >= Response.BYPASS:
-            return self._envelope.tell(guard.wanted)
+        envelope = self._envelopes[guard.chosen]
+        paused = self.dispatcher.driver == CATCHER  # as the supervisor then is
+        if not self._supervised or faults or paused or guard.response >= Response.BYPASS:
+            return envelope.tell(guard.wanted)
         if supervisor is None:
             return STILL
         if self._only_corrects:  # so a new command need not wait for its next update
             corrected = guard.wanted + (supervisor.command - supervisor.wanted)
-            return self._envelope.apply(guard.wanted, corrected, guard.wanted)
-        return self._envelope.apply(guard.wanted, supervisor.command, supervisor.wanted)
+            return envelope.apply(guard.wanted, corrected, guard.wanted)
+        return envelope.apply(guard.wanted, supervisor.command, supervisor.wanted)
 
-    def _infer(self, state: RobotState, guard: GuardTick, command: Array) -> PolicyOutput:
+    def _infer(self, senses: Senses, guard: GuardTick, dt: float) -> PolicyOutput:
         # In shadow the robot does not follow the targets, and a sound policy that remembered its
         # actions would strain against it. Only a first output means anything there.
         if not (self._was_driving and guard.mode in POLICY_DRIVES):
-            self._policy.reset()
-        return self._policy.step(senses_of(state, guard, command))
+            self.dispatcher.restart(guard.chosen)
+        if guard.mode in POLICY_DRIVES:
+            return self.dispatcher.walk(senses, guard.chosen, dt)
+        return self.dispatcher.shadow(senses) if guard.mode in ON_ITS_FEET else self._inactive
+
+    def _fitted(self, output: PolicyOutput) -> PolicyOutput:
+        """For the channel. A catcher's observation is left out if no policy's is as long."""
+        blank = self._inactive.observation
+        if (spare := len(blank) - len(output.observation)) == 0:
+            return output
+        padded = np.concatenate([output.observation, blank[:spare]]) if spare > 0 else blank
+        return output._replace(observation=padded)

@@ -5,9 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from surefoot.deploy.catch.lineup import Lineup
 from surefoot.deploy.injection import FaultSchedule, InjectedError, TimedFault
 from surefoot.deploy.ipc import channels
 from surefoot.deploy.ipc.bus import Bus, Tap
+from surefoot.policy_export.policy import Policy, PolicyOutput
+from surefoot.policy_export.senses import Senses
 
 Step = Callable[[float], Any]
 
@@ -43,20 +46,41 @@ class Sabotage:
         return tick
 
 
+class _Failing(Policy):
+    """A policy with the faults that have `begun`."""
+
+    def __init__(self, policy: Policy, begun: set[str]) -> None:
+        self._begun: set[str] = set()
+        super().__init__(policy.model, policy.description)
+        self._begun = begun
+
+    def step(self, senses: Senses) -> PolicyOutput:
+        if "target-stale" not in self._begun:
+            self._last = super().step(senses)
+        spoilt = "target-nan" in self._begun
+        return self._last._replace(targets=self._last.targets * np.nan) if spoilt else self._last
+
+
 class PolicySabotage(Sabotage):
     _held: Any = None
     _swing = 0.15  # rad
+    _caught_by: Policy | None = None
+
+    def lineup(self, lineup: Lineup) -> Lineup:
+        """With the user's policies made to fail. The catcher stays sound."""
+        if not self._active:
+            return lineup
+        self._caught_by = lineup.catcher
+        return lineup._replace(policies=[_Failing(each, self._begun) for each in lineup.policies])
 
     def _state(self, state: Any) -> Any:
-        if "target-stale" not in self._begun:
+        if "target-stale" not in self._begun or self._caught_by:
             self._held = state
         return self._held
 
     def _tick(self, tick: Any) -> Any:
         if tick.active and "controller-error" in self._begun:
             raise InjectedError("injected fault: controller-error")
-        if tick.active and "target-nan" in self._begun:
-            return tick._replace(targets=tick.targets * np.nan)
         if tick.active and "target-oscillating" in self._begun:
             self._swing = -self._swing
             return tick._replace(targets=tick.targets + self._swing)

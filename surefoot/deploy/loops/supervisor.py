@@ -13,7 +13,7 @@ from surefoot.safety.modes import Mode
 from surefoot.supervisor.config import TerrainInput
 from surefoot.supervisor.factory import make_supervisor
 from surefoot.supervisor.interface import SupervisorInput
-from surefoot.trials.records import SupervisorTick
+from surefoot.trials.records import CATCHER, SupervisorTick
 
 PHASE = 0.014  # s after a policy tick: clear of it, and fresh for the next one
 
@@ -42,7 +42,7 @@ class SupervisorLoop:
         self._height_map = height_map if source == TerrainInput.HEIGHT_MAP else None
         self._only_corrects = config.controller.only_corrects
         self._bus = bus
-        self._walking = False
+        self._walking, self._driver = False, 0
 
     def step(self, now: float) -> SupervisorTick | None:
         guard_seq, guard = self._bus[channels.GUARD].latest()
@@ -51,6 +51,9 @@ class SupervisorLoop:
         if guard is None or policy is None or not state:
             return None
         was_walking, self._walking = self._walking, guard.mode == Mode.WALKING
+        # What was learned of one policy says nothing of the next, and the catcher is not steered.
+        self._walking &= policy.driver != CATCHER
+        was_walking, self._driver = was_walking and policy.driver == self._driver, policy.driver
         if not self._walking:
             return _INACTIVE._replace(time=now, guard_seq=guard_seq, policy_seq=policy_seq)
         if not was_walking:

@@ -1,5 +1,7 @@
 """Command sources with no person behind them: a script, and the operator of an unattended run."""
 
+from collections.abc import Callable
+
 from surefoot.deploy.operator.source import SILENT, Demand, Situation
 from surefoot.deploy.script import Script
 from surefoot.safety.interlocks import dead_man_held
@@ -14,13 +16,16 @@ class ScriptSource:
 
     manual = False
 
-    def __init__(self, script: Script, hardware: bool) -> None:
+    def __init__(self, script: Script, hardware: bool, index_of: Callable[[str], int]) -> None:
         self._script, self._hardware = script, hardware
+        steps = enumerate(script.steps)
+        self._switches = {number: index_of(step.policy) for number, step in steps if step.policy}
 
     def step(self, situation: Situation) -> Demand:
+        policy = self._switches.pop(self._script.step_at(situation.walked), None)
         if not dead_man_held(situation.remote, self._hardware):
-            return SILENT
-        return Demand(self._script.command_at(situation.walked))
+            return Demand(policy=policy)
+        return Demand(self._script.command_at(situation.walked), policy=policy)
 
 
 class UnattendedSource:

@@ -20,7 +20,8 @@ from surefoot.trials.records import OperatorInput
 
 HELP = (
     "space e-stop | u stand | g walk | l lie down | r re-arm | x quit\n"
-    "hold: w s forward, back | a d left, right | q e turn"
+    "hold: w s forward, back | a d left, right | q e turn\n"
+    "p next policy"
 )
 _STOP = " "
 _REQUESTS = {
@@ -29,6 +30,7 @@ _REQUESTS = {
     "l": Request.LIE_DOWN,
     "r": Request.REARM,
     "x": Request.QUIT,
+    "p": Request.NEXT_POLICY,
 }
 _COMMANDS = {  # m/s, m/s, rad/s
     "w": (0.5, 0.0, 0.0),

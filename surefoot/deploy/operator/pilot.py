@@ -10,11 +10,13 @@ from surefoot.deploy.mission import Mission
 from surefoot.deploy.operator.automatic import ScriptSource, UnattendedSource
 from surefoot.deploy.operator.keys import KeySource
 from surefoot.deploy.operator.remote import RemoteSource
-from surefoot.deploy.operator.source import STILL, CommandSource, Situation
+from surefoot.deploy.operator.source import STILL, CommandSource, Demand, Situation
 from surefoot.go2.remote import Remote
 from surefoot.safety.interlocks import may_move
 from surefoot.safety.machine import ModeMachine
 from surefoot.safety.modes import Request
+
+_TURNS = {Request.NEXT_POLICY: 1, Request.PREVIOUS_POLICY: -1}
 
 
 class Intent(NamedTuple):
@@ -32,12 +34,14 @@ class Pilot:
         self.keys = KeySource(bus[channels.OPERATOR], envelope)
         self._sources: list[CommandSource] = [RemoteSource(envelope), self.keys]
         if script:
-            self._sources.append(ScriptSource(script, mission.hardware))
+            self._sources.append(ScriptSource(script, mission.hardware, mission.index_of))
         if mission.unattended:
             self._sources.append(UnattendedSource())
         self._hardware, self._scripted = mission.hardware, script is not None
         self._duration = min(script.duration if script else math.inf, mission.duration or math.inf)
         self._walked = 0.0
+        self._envelopes = [mission.envelope(index) for index in range(len(mission.policies))]
+        self.chosen = 0  # of the mission's policies
         self._last_step: float | None = None
         self.ending = False  # the run is to end once the robot is down
 
@@ -47,7 +51,7 @@ class Pilot:
         situation = Situation(now, self._walked, machine, remote)
         request, wanted, manual, faults = Request.NONE, None, False, 0
         for source in self._sources:
-            demand = source.step(situation)
+            demand = self._choose(source.step(situation))
             request, faults = request or demand.request, faults | demand.faults
             self.ending |= demand.request == Request.QUIT
             if wanted is None and demand.wanted is not None:
@@ -56,6 +60,8 @@ class Pilot:
             wanted = None
         elif not self._scripted or (wanted is not None and not manual):
             self._walked += elapsed
+        if wanted is not None and len(self._envelopes) > 1:
+            wanted = self._envelopes[self.chosen].cap(wanted)
         self.ending |= self._walked >= self._duration
         return Intent(
             Request.LIE_DOWN if self.ending else request,
@@ -63,3 +69,12 @@ class Pilot:
             not manual,
             faults,
         )
+
+    def _choose(self, demand: Demand) -> Demand:
+        """Follows a demand's choice of policy, and returns the rest of it."""
+        if demand.policy is not None:
+            self.chosen = demand.policy % len(self._envelopes)
+        if demand.request not in _TURNS:
+            return demand
+        self.chosen = (self.chosen + _TURNS[demand.request]) % len(self._envelopes)
+        return demand._replace(request=Request.NONE)

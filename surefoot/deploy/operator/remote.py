@@ -4,7 +4,7 @@ import numpy as np
 
 from surefoot.arrays import Array
 from surefoot.deploy.operator.source import Demand, Situation
-from surefoot.go2.remote import L2, SELECT, START, A, Remote
+from surefoot.go2.remote import L2, LEFT, RIGHT, SELECT, START, A, Remote
 from surefoot.safety.envelope import Envelope
 from surefoot.safety.modes import Mode, Request
 from surefoot.safety.remote_checks import DEAD_ZONE
@@ -42,4 +42,6 @@ class RemoteSource:
             return Request.STAND if mode in (Mode.IDLE, Mode.WALKING) else Request.LIE_DOWN
         if pressed & SELECT and remote.holds(L2):
             return Request.REARM
+        if pressed & (RIGHT | LEFT):
+            return Request.NEXT_POLICY if pressed & RIGHT else Request.PREVIOUS_POLICY
         return Request.WALK if pressed & START and not remote.holds(L2) else Request.NONE

@@ -28,6 +28,7 @@ class Demand(NamedTuple):
     wanted: Array | None = None  # vx, vy, wz. None, as after expiry, lets the next source speak.
     request: Request = Request.NONE
     faults: int = 0  # as bits
+    policy: int | None = None  # for one tick: switch to this one of the mission's `policies`
 
 
 SILENT = Demand()

@@ -3,6 +3,7 @@
 import sys
 import threading
 
+from surefoot.deploy.catch.lineup import Lineup
 from surefoot.deploy.ipc import channels
 from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, Writer
 from surefoot.deploy.loops.builder import Loop, controller_loops
@@ -11,7 +12,6 @@ from surefoot.deploy.processes.damping import damp
 from surefoot.deploy.processes.realtime_link import realtime_link
 from surefoot.deploy.processes.scheduler import Scheduler
 from surefoot.deploy.processes.session import Session
-from surefoot.policy_export.policy import Policy
 from surefoot.safety import watchdog
 from surefoot.safety.faults import Fault
 from surefoot.safety.interlocks import DAMPED_TIME
@@ -19,8 +19,8 @@ from surefoot.safety.interlocks import DAMPED_TIME
 SWITCH_INTERVAL = 0.0005  # s that a busy thread keeps the interpreter; the default is 5 ms
 
 
-def run(session: Session, policy_file: bytes) -> None:
-    loops = controller_loops(session.mission, session.exchange.bus, Policy.from_bytes(policy_file))
+def run(session: Session, models: tuple[bytes, dict[str, bytes]]) -> None:
+    loops = controller_loops(session.mission, session.exchange.bus, Lineup.from_files(*models))
 
     def run_policy() -> None:
         try:
@@ -56,6 +56,8 @@ def _repeat(session: Session, topic: str, loop: Loop, placement: realtime.Placem
     while not session.latch.ended:
         if tick := loop.step(scheduler.wait()):
             exchange.publish_timed(topic, tick, scheduler.lateness)
+        if loop.pace:
+            scheduler.retime(loop.pace())
 
 
 def _watch_guard(session: Session, writer: Writer) -> None:

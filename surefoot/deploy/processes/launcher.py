@@ -53,7 +53,7 @@ Console = Callable[[Mission, Exchange, Latch], AbstractContextManager[object]]
 class Launch(NamedTuple):
     mission: Mission
     network: Network
-    policy_file: bytes
+    models: tuple[bytes, dict[str, bytes]]  # the first policy, and its lineup's files
     open_log: Callable[[], Recorder]  # called at zero on the run's clock
     take_control: Callable[[Link, Latch], None]  # clears the bus of other writers
     console: Console
@@ -63,7 +63,7 @@ class Launch(NamedTuple):
 
 def run_realtime(launch: Launch) -> Ending:
     """Run to the end. Raises only if the run cannot start."""
-    arguments = {GUARD: None, CONTROLLER: launch.policy_file, **launch.companions}
+    arguments = {GUARD: None, CONTROLLER: launch.models, **launch.companions}
     outlives_us = launch.mission.target != Target.SPAWNED
     with ExitStack() as stack:
         latch = stack.enter_context(claim(launch.network))

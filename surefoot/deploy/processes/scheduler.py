@@ -27,6 +27,12 @@ class Scheduler:
         self.overruns = 0  # deadlines skipped
         self.lateness = 0.0  # s by which the last tick followed its deadline
 
+    def retime(self, period: float) -> None:
+        """Tick at this period from the last deadline on."""
+        if period != self._period:
+            self._start += (self._index - 1) * self._period
+            self._period, self._index = period, 1
+
     def wait(self) -> float:
         """Sleep until the next deadline and return the time of waking."""
         deadline = self._start + self._index * self._period

@@ -20,6 +20,7 @@ class Walker:
         if name not in self._opened:
             self._opened[name] = Policy(*self._files[name])
         config = walk.cell.config.overridden({"sim": {"seed": walk.seed}}, "seeds")
+        config = config if config.catch else config.without_catch()  # it would hide falls
         end = WALK_BEGINS + script.duration
 
         def finished(tick: GuardTick) -> bool:

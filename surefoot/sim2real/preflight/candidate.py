@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from surefoot.deploy.config import NO_CATCH
 from surefoot.deploy.loops.policy import facts_of
 from surefoot.deploy.mission import Mission
 from surefoot.deploy.script import Script, Step
@@ -145,6 +146,7 @@ class Candidate(NamedTuple):
         """The user's config under a real robot's speed cap, on a quiet, flat floor."""
         settings = self.config.model_dump(exclude_unset=True, exclude=_NOT_SIMULATED)
         capped = {
+            "catch": NO_CATCH,  # the verdict is on the policy itself
             "controller": self.config.controller,
             "safety": {"max_speed": self.envelope.max_speed},
             "sim": {"model_scenery": False} if self.config.sim.model else {},

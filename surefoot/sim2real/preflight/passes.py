@@ -117,7 +117,7 @@ def _control(candidate: Candidate) -> dict[str, Any]:
     settings = candidate.config.model_dump(
         mode="json",
         include=set(ControlConfig.model_fields),
-        exclude={"safety": {"max_speed"}, "estimator": {"foot_calibration"}},
+        exclude={"catch": True, "safety": {"max_speed"}, "estimator": {"foot_calibration"}},
     )
     return dict(_dotted(settings))
 
