@@ -126,6 +126,54 @@ def tape(
     _conclude(against_tape(read_log(log, TOPICS), distance))
 
 
+@app.command()
+def catch(
+    catch: options.Catch = None,
+    robot: options.Robot = None,
+    attach: options.Attach = None,
+    config: options.ConfigFile = None,
+    payload: options.Payload = None,
+    skip_preflight: Annotated[
+        bool, typer.Option("--skip-preflight", help="Run a catcher that has no pass of its own.")
+    ] = False,
+) -> None:
+    """7. Shove the standing robot under its catcher. A pass turns the catch on for this robot."""
+    from surefoot.cli.outcome import conclude
+    from surefoot.deploy.bringup import shove
+    from surefoot.deploy.config import DEFAULT_CATCHER, NO_CATCH
+    from surefoot.deploy.run import Clearance
+    from surefoot.deploy.script import Script
+    from surefoot.policy_export.loading import load_policy
+    from surefoot.sim2real.run_config import read_config
+    from surefoot.sim2real.running import Run
+    from surefoot.trials.reader import read_log
+    from surefoot.trials.recorder import new_log_path
+
+    network, settings = _network(robot, attach), read_config(config)
+    name = catch or settings.catch or DEFAULT_CATCHER
+    if name == NO_CATCH:
+        raise InputError("--catch: name the catcher to try.")
+    settings = settings.overridden({"catch": name, "sim": {"payload": payload}}, "command line")
+    catcher = load_policy(Path(name))
+    run = Run(catcher, Path(name).name, settings, new_log_path(), network=network)
+    run.duration = shove.DURATION
+    run.clearance = Clearance(Path(name), config, skip=skip_preflight, proving_catcher=True)
+    if run.target != Target.REAL:
+        run.script = Script.constant((0, 0, 0), shove.DURATION)
+    print(shove.INSTRUCTIONS, flush=True)
+    outcome = run.execute()
+    if not outcome.passed or outcome.summary["log_dropped"]:
+        conclude(outcome, as_json=False)
+        raise typer.Exit(1)
+    trial = read_log(run.log, shove.TOPICS)
+    found = shove.judge_shove(trial)
+    if found.passed and network.interface:
+        proof = shove.proof_path(catcher, network.interface, trial.lowstate["sn"][0])
+        shove.record_proof(proof, f"{found.text}\nLog: {run.log.resolve()}")
+        print(f"The catch is now on for this robot. To undo that, delete {proof}")
+    _conclude(found)
+
+
 def _network(robot: str | None, attach: int | None) -> "Network":
     network = options.network_of(robot, attach)
     if network is None:

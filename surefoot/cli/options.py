@@ -18,6 +18,19 @@ PolicyPath = Annotated[
         help="A trainer's folder, an exported ONNX file, or a bundled policy: default, paper.",
     ),
 ]
+PolicyPaths = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--policy",
+        metavar="PATH",
+        help="A trainer's folder, an exported ONNX file, or a bundled policy: default, paper. "
+        "A run takes several, to switch between.  [default: default]",
+    ),
+]
+Catch = Annotated[
+    str | None,
+    typer.Option(metavar="default|none|PATH", help="The policy that takes over in a stumble."),
+]
 ConfigFile = Annotated[
     Path | None, typer.Option("--config", metavar="FILE", help="Settings, as YAML.")
 ]
@@ -70,6 +83,20 @@ Suspended = Annotated[
 ]
 
 DEFAULT_POLICY = Path("default")
+
+
+def by_name(paths: list[Path] | None) -> dict[str, Path]:
+    """Policies by their file's or folder's name, or else by that of the folder above."""
+    paths = paths or [DEFAULT_POLICY]
+    places = [path.resolve() for path in paths]
+    own = [place.name.lower().removesuffix(".onnx") for place in places]
+    names = [
+        place.name if own.count(name) == 1 else place.parent.name
+        for place, name in zip(places, own, strict=True)
+    ]
+    if len({name.lower().removesuffix(".onnx") for name in names}) < len(names):
+        raise InputError("--policy: two have the same name. Give each once, or rename one.")
+    return dict(zip(names, paths, strict=True))
 
 
 def one_of(**given: object) -> None:

@@ -35,7 +35,10 @@ def _describe(summary: Summary) -> str:
     rows += [("Refused", Refusal[name.upper()].explanation) for name in summary["refusals"]]
     if summary["hint"]:
         rows.append(("Hint", summary["hint"]))
-    rows += [("Also seen", _explain(fault)) for fault in summary["faults"] if fault != reason]
+    if catches := summary["catches"]:
+        rows.append(("Catches", f"{catches}: {Fault.CAUGHT.explanation}"))
+    told = reason, Fault.CAUGHT.label
+    rows += [("Also seen", _explain(fault)) for fault in summary["faults"] if fault not in told]
     if summary["vx_mean"] is None:
         rows.append(("Speed", f"not scored: a walk's first {SETTLING:g} s do not count"))
     else:

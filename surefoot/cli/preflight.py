@@ -8,13 +8,14 @@ from typing import Annotated, Any
 import typer
 
 from surefoot.cli import options
-from surefoot.errors import SurefootError
+from surefoot.errors import InputError, SurefootError
 
 _STYLES = {"good": "green", "bad": "bold red", "warn": "yellow", "": "dim"}
 
 
 def preflight(
-    policy: options.PolicyPath = options.DEFAULT_POLICY,
+    policies: options.PolicyPaths = None,
+    catch: options.Catch = None,
     config: options.ConfigFile = None,
     controller: options.ControllerName = None,
     suite: Annotated[
@@ -50,12 +51,17 @@ def preflight(
     from surefoot.sim2real.preflight.suite import find_suite, read_suite
     from surefoot.sim2real.run_config import read_config
 
+    policy, *others = policies or [options.DEFAULT_POLICY]
+    if others:
+        raise InputError("--policy: each policy of a run has its own pass. Give one at a time.")
     suite_path = find_suite(suite)
     demands = read_suite(suite_path)
     ground = {"model": model, "scene": scene, "scene_scale": scene_scale, "start": start}
     world = options.simulated_world(None, backend=sim, payload=payload, seed=seed, **ground)
     settings = read_config(layout.config_for(policy, config))
-    settings = settings.overridden({"controller": controller, **world}, "command line")
+    settings = settings.overridden(
+        {"controller": controller, "catch": catch, **world}, "command line"
+    )
     require_backend(settings.sim)
     name = policy.resolve().name.removesuffix(".onnx")
     candidate = Candidate(name, load_policy(policy).to_bytes(), settings, suite_path.parent)

@@ -19,7 +19,8 @@ DEFAULT_DURATION = 10.0  # s, of a --command
 
 def run(
     context: typer.Context,
-    policy: options.PolicyPath = options.DEFAULT_POLICY,
+    policies: options.PolicyPaths = None,
+    catch: options.Catch = None,
     config: options.ConfigFile = None,
     controller: options.ControllerName = None,
     sim: options.Simulator = None,
@@ -82,6 +83,8 @@ def run(
     from surefoot.sim2real.running import Run
     from surefoot.trials.recorder import new_log_path
 
+    named = options.by_name(policies)
+    (policy_name, policy), *others = named.items()
     options.one_of(command=command, script=script)
     options.one_of(suspended=suspended, controller=controller)
     virtual = {"terrain": terrain, "seed": seed, "variation": variation, "model": model}
@@ -92,20 +95,22 @@ def run(
         options.one_of(attach=attach, robot=robot, **{name: value})
     network = options.network_of(robot, attach)
     world = options.simulated_world(fault, backend=sim, payload=payload, **virtual)
-    changes = {"controller": controller, **world}
+    changes = {"controller": controller, "catch": catch, **world}
     declared = read_config(config_for(policy, config)).overridden(changes, "command line")
     settings = declared.suspended() if suspended else declared
     steps = _script(command, script, duration)
-    loaded = load_policy(policy)
-    for warning in policy_warnings(loaded):
-        print(f"warning: {warning}", file=sys.stderr)
+    loaded = {name: load_policy(path) for name, path in named.items()}
+    for name, each in loaded.items():
+        for warning in policy_warnings(each):
+            print(f"warning: {f'{name}: ' if others else ''}{warning}", file=sys.stderr)
     if network is None and not lockstep and not keeps_real_time(settings.sim):
         print("This physics may not keep real time, so the run is in lockstep.", file=sys.stderr)
         lockstep = True
 
     trial = Run(
-        policy=loaded,
-        policy_name=policy.resolve().name,
+        policy=loaded.pop(policy_name),
+        policy_name=policy_name,
+        others=loaded,
         config=settings,
         log=log or new_log_path(),
         script=steps,
@@ -116,7 +121,7 @@ def run(
         viewer=viewer,
         notes=note,
         started=started,
-        clearance=Clearance(policy, config, declared, skip_preflight),
+        clearance=Clearance(policy, config, declared, skip_preflight, [path for _, path in others]),
     )
     outcome = trial.execute()
     conclude(outcome, as_json)

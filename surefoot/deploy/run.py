@@ -4,14 +4,16 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from surefoot.deploy.catch.lineup import Lineup
 from surefoot.deploy.config import ControlConfig
 from surefoot.deploy.ipc.exchange import Exchange
 from surefoot.deploy.ipc.latch import Latch
 from surefoot.deploy.link.network import Network
-from surefoot.deploy.loops.policy import facts_of
+from surefoot.deploy.loops.policy import mission_of
 from surefoot.deploy.mission import Mission
 from surefoot.deploy.operator.keyboard import has_keyboard, keyboard
 from surefoot.deploy.processes.child import Child
@@ -34,6 +36,8 @@ class Clearance(NamedTuple):
     config: Path | None = None
     declared: ControlConfig | None = None  # what the pass must cover, if not the run's own config
     skip: bool = False  # run with no pass. The log records it.
+    others: Sequence[Path] = ()  # as `policy`, for the run's other policies
+    proving_catcher: bool = False  # the bring-up step, which runs a catcher that is not yet proven
 
 
 class Outcome(NamedTuple):
@@ -67,16 +71,24 @@ class Deployment:
     quiet: bool = False  # no panel and no keyboard
     started: dict[str, Child] = field(default_factory=dict)  # from `head_start`
     clearance: Clearance = field(default_factory=Clearance)
+    others: Mapping[str, Policy] = field(default_factory=dict)  # to switch to, by name
     released_mode: str = field(default="", init=False)  # the stock mode that was switched off
 
     @property
     def target(self) -> Target:
         return self.network.target if self.network else Target.SPAWNED
 
+    @cached_property
+    def lineup(self) -> Lineup:
+        return Lineup.of([self.policy, *self.others.values()], self.config)
+
     @property
     def mission(self) -> Mission:
-        config = self.config.without_simulator()
-        return Mission(facts_of(self.policy), config, self.script, self.duration, self.target)
+        config, names = self.config.without_simulator(), [self.policy_name, *self.others]
+        return mission_of(self.lineup, names, config, self.script, self.duration, self.target)
+
+    def drop_catch(self) -> None:
+        self.config, self.lineup = self.config.without_catch(), Lineup(self.lineup.policies)
 
     def execute(self) -> Outcome:
         self.check()
@@ -112,7 +124,7 @@ class Deployment:
             Launch(
                 self.mission,
                 network,
-                self.policy.to_bytes(),
+                (self.policy.to_bytes(), self.lineup.files()),
                 self._open_log,
                 clear_the_bus,
                 (lambda *_: nullcontext()) if self.quiet else _console,
@@ -132,7 +144,8 @@ class Deployment:
             "notes": self.notes,
             "overrides": [*self.overrides, *header.overrides],
         }
-        return Recorder(self.log, header.model_copy(update=particulars), self.policy.to_bytes())
+        header = header.model_copy(update=particulars)
+        return Recorder(self.log, header, self.policy.to_bytes(), self.lineup.files())
 
     def _outcome(self, ending: Ending) -> Outcome:
         summary = {**summarise_log(self.log), "log": str(self.log)}

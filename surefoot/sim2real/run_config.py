@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import Field, field_validator
 
-from surefoot.deploy.config import ControlConfig
+from surefoot.deploy.config import DEFAULT_CATCHER, NO_CATCH, ControlConfig
 from surefoot.deploy.injection import STACK_FAULTS, TimedFault
 from surefoot.deploy.mission import Mission
 from surefoot.deploy.operator.automatic import FIRST_STAND_DELAY
@@ -57,7 +57,10 @@ def read_config(path: Path | None) -> RunConfig:
     if path is None:
         return RunConfig()
     config = validate(RunConfig, read_yaml(path), path)
-    return config.overridden({"sim": config.sim.written(path.parent)}, str(path))
+    beside = path.parent / (config.catch or "")
+    is_path = config.catch not in (None, NO_CATCH, DEFAULT_CATCHER) and beside.exists()
+    written = {"sim": config.sim.written(path.parent), "catch": str(beside) if is_path else None}
+    return config.overridden(written, str(path))
 
 
 def simulated_header(config: RunConfig, mission: Mission) -> Header:

@@ -80,9 +80,7 @@ class Randomisation(Settings):
     usual_latency: _Delay = 0.0  # s, the likeliest within `latency`
     strength: _Factors = (1.0, 1.0)  # share of its torque that a joint delivers, at most 1
     joint_zero: float = Field(0.008, ge=0, le=0.1)  # rad, deviation of each encoder's offset
-    ice: float = Field(
-        0.0, ge=0, le=1
-    )  # share of the robots on flat ground with friction under 0.3
+    ice: float = Field(0.0, ge=0, le=1)  # share of flat ground with friction under 0.3
 
 
 class Stumbling(Settings):

@@ -4,6 +4,7 @@ python -m surefoot.training.risk OUTPUT.npz POLICY...
 """
 
 import argparse
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -66,7 +67,7 @@ def fit(samples: Samples, updates: int) -> RiskModel:
     both = torch.cat([posture[::20], posture[::20, source] * sign])
     mean, deviation = both.mean(0), both.std(0) + 1e-3
     sizes = len(mean), *_LAYERS, 1
-    linear = [nn.Linear(*pair) for pair in zip(sizes, sizes[1:], strict=False)]
+    linear = [nn.Linear(*pair) for pair in pairwise(sizes)]
     network = nn.Sequential(*[part for layer in linear for part in (layer, nn.ReLU())][:-1])
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.1, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 4e-3, total_steps=updates)

@@ -63,7 +63,7 @@ class Stumbles:
         return stumbling
 
     def meet_strangers(self, rows: Rows, yaw: Array, action_scale: float) -> Array:
-        """Puts these robots in mid-stride of another policy, and kicks them. Returns its targets."""
+        """Puts these robots in a stranger's stride, and kicks them. Returns its targets."""
         rng, count = self._rng, len(rows)
         lift = rng.uniform(-0.35, 0.35, (count, 1)) * _DIAGONAL
         pose = STANDING_POSE + rng.normal(0, _SCATTER, (count, 12))

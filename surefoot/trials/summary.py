@@ -61,6 +61,7 @@ def summarise_signals(signals: Signals) -> Summary:
         **first_stop(signals),
         **advice(signals, scored),
         "faults": [fault.label for fault in faults_in(int(np.bitwise_or.reduce(guard["faults"])))],
+        "catches": len(catches_of(guard)),
         "speed_source": "truth" if signals.true_motion else "estimate",
         "walk_seconds": _duration(walks),
         "scored_seconds": _duration(scored),
@@ -75,6 +76,11 @@ def summarise_signals(signals: Signals) -> Summary:
         if isinstance(value, float):
             summary[key] = round(value, 9) if math.isfinite(value) else None
     return summary
+
+
+def catches_of(guard: Table) -> Spans:
+    """When the catcher had the legs."""
+    return spans_of(guard["time"], guard["faults"] >> Fault.CAUGHT & 1 == 1)
 
 
 def walks_of(guard: Table) -> Spans:

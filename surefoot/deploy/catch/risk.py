@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
-from numba import njit
 
 from surefoot.arrays import Array
 from surefoot.go2.kinematics import leg_kinematics
 from surefoot.go2.vectors import add, cross, dot, scale, vector_at
+from surefoot.kernels import njit
 from surefoot.policy_export.senses import Senses
 
 BUNDLED = Path(__file__).parents[2] / "policies" / "risk.npz"

@@ -17,6 +17,7 @@ from surefoot.go2.command import MotorCommand, encode_command
 from surefoot.go2.layout import LOW_STATE
 from surefoot.go2.stance import stance_of
 from surefoot.go2.state import PERIOD, RobotState
+from surefoot.safety.catch_checks import CatchChecks
 from surefoot.safety.faults import Evidence, Fault, Response, faults_in
 from surefoot.safety.health_checks import HealthChecks
 from surefoot.safety.interlocks import ESTOPS, gives_way, run_is_over
@@ -54,7 +55,7 @@ class GuardLoop:
         self._states, self._outputs = bus[channels.LOWSTATE], bus[channels.POLICY]
         self._estimator, self._amend = Estimator(mission.config.estimator), amend
         self._odometer, self._pose = Odometer(), PlanarPose(np.zeros(3), np.zeros(6), np.zeros(3))
-        self._needs_estimate = policy.needs_estimate
+        self._needs_estimate = [each.needs_estimate for each in mission.policies]
         self._clock = RunningTime(PERIOD)
         self._state_checks = StateChecks(safety)
         self._remote_checks = RemoteChecks(safety.idle_remote)
@@ -63,7 +64,8 @@ class GuardLoop:
         self._sensor_checks = SensorChecks(trunk_is_fixed=hangs and not mission.hardware)
         self._support_checks = SupportChecks(stance_of, hangs)
         stance_of(RobotState(bytes(LOW_STATE.size)))  # compiled now, and not in a tick
-        self._target_checks = TargetChecks(policy.period, policy.standing_pose)
+        self._target_checks = TargetChecks(mission.longest_period, policy.standing_pose)
+        self._catch_checks = CatchChecks()
         self._estimate_missing = Debounce(ESTIMATE_GRACE)
         self._pilot, self._shaper = Pilot(mission, bus), CommandShaper(safety)
         self._motions = Motions(policy.standing_pose)
@@ -90,11 +92,13 @@ class GuardLoop:
 
         faults = alarms | self._robot_faults(state, dt) | self._estimate_faults(dt)
         faults |= self._target_checks.step(policy_seq, policy, state.tick, machine.mode, dt)
+        faults |= self._catch_checks.step(faults, machine.mode, dt)
         intent = self._pilot.step(now, machine, self._remote_checks.remote)
         self._consumed = state_seq, policy_seq, self._pilot.keys.sequence
         self._faults = faults = faults | intent.faults
         upright, level = self._state_checks.upright, self._support_checks.level
-        conditions = Conditions(upright, intent.centred, self._shaper.braked, level)
+        braked = self._shaper.braked and not self._catch_checks.recovering
+        conditions = Conditions(upright, intent.centred, braked, level)
         reason = machine.stop_reason
         machine.step(faults, intent.request, conditions, dt)
         if machine.stop_reason != reason:
@@ -143,6 +147,7 @@ class GuardLoop:
             *self._pose,
             *self._evidence,
             machine.refusal,
+            self._pilot.chosen,
         )
 
     def _robot_faults(self, state: RobotState, dt: float) -> int:
@@ -169,7 +174,8 @@ class GuardLoop:
 
     def _estimate_faults(self, dt: float) -> int:
         unhealthy = self.machine.mode in ON_ITS_FEET and not self._estimate.health >= HEALTHY
-        missing = self._estimate_missing.exceeded(unhealthy and self._needs_estimate, dt)
+        needed = self._needs_estimate[self._pilot.chosen]
+        missing = self._estimate_missing.exceeded(unhealthy and needed, dt)
         return unhealthy << Fault.ESTIMATOR_UNHEALTHY | missing << Fault.ESTIMATE_MISSING
 
 

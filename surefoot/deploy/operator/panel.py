@@ -22,7 +22,7 @@ from surefoot.go2.joints import JOINT_NAMES
 from surefoot.go2.state import RobotState
 from surefoot.safety.faults import Evidence, Fault, explain, faults_in
 from surefoot.safety.modes import Mode, Refusal
-from surefoot.trials.records import GuardTick
+from surefoot.trials.records import CATCHER, GuardTick
 
 REFRESH = 0.25  # s
 _RATES: dict[str, str] = {
@@ -57,6 +57,11 @@ class StatusView:
         rows.add_column(style="dim")
         mode = "slowing" if guard.slowing else Mode(guard.mode).label
         rows.add_row("mode", Text(mode, "bold red" if guard.stop_reason else "bold green"))
+        if policy.driver == CATCHER:
+            rows.add_row("policy", Text("CAUGHT", "bold yellow"))
+        elif self._mission.others:
+            name = self._mission.policies[policy.driver].name
+            rows.add_row("policy", Text(f"{name} (Left and Right switch)"))
         rows.add_row("", Text("vx m/s  vy m/s  wz rad/s", "dim"))
         rows.add_row("wanted", _velocity(*guard.wanted))
         rows.add_row("applied", _velocity(*policy.applied))

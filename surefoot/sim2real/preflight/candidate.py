@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from surefoot.deploy.catch.lineup import Lineup
 from surefoot.deploy.config import NO_CATCH
 from surefoot.deploy.loops.policy import facts_of
 from surefoot.deploy.mission import Mission
@@ -55,9 +56,14 @@ class Candidate(NamedTuple):
         """The commands that a real robot would be allowed."""
         return Mission(facts_of(self.policy), self.config, target=Target.REAL).envelope()
 
+    @property
+    def catcher(self) -> Policy | None:
+        return Lineup.of([self.policy], self.config).catcher
+
     def check(self, suite: Suite) -> None:
         """Refuse settings that no real robot may run, or that leave the suite no room."""
         self.config.model_copy(update={"faults": ()}).require_possible(Target.REAL)
+        _ = self.catcher  # it must load
         hardest = [Condition(**{name: max(each.levels)}) for name, each in suite.margins if each]
         for condition in *hardest, *self.conditions(suite).values():
             sim = self.walk("", condition, suite.walk_seconds).config.sim

@@ -9,6 +9,7 @@ from surefoot.deploy.run import Deployment
 from surefoot.errors import InputError, SurefootError
 from surefoot.sim2real.preflight import layout
 from surefoot.sim2real.preflight.candidate import Candidate
+from surefoot.sim2real.preflight.catch_gate import clear_catch
 from surefoot.sim2real.preflight.host import try_host
 from surefoot.sim2real.preflight.passes import Pass, digest, read_pass
 from surefoot.sim2real.preflight.suite import read_suite
@@ -19,11 +20,15 @@ OVERRIDE = "--skip-preflight"
 
 
 def clear(run: Deployment) -> list[str]:
-    """`admit`, for a run on a real robot."""
-    policy, config, declared, skip = run.clearance
+    """`admit`, for a run on a real robot, for each of its policies. Also settles the catch."""
+    policy, config, declared, skip, others, _ = run.clearance
     settings = RunConfig.model_validate((declared or run.config).model_dump(exclude_unset=True))
-    candidate = Candidate(run.policy_name, run.policy.to_bytes(), settings)
-    return admit(candidate, policy or Path(run.policy_name), config, skip)
+    named = {run.policy_name: run.policy, **run.others}
+    paths = [policy or Path(run.policy_name), *(others or map(Path, run.others))]
+    candidates = [Candidate(name, each.to_bytes(), settings) for name, each in named.items()]
+    pairs = list(zip(candidates, paths, strict=True))
+    clear_catch(run, [find_pass(*pair)[0] for pair in pairs if not skip])
+    return [record for pair in pairs for record in admit(*pair, config, skip)]
 
 
 def admit(candidate: Candidate, policy: Path, config: Path | None, skip: bool) -> list[str]:

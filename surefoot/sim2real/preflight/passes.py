@@ -39,6 +39,7 @@ class Pass(Settings):
     low: Velocity
     high: Velocity
     delay_margin: float = Field(ge=0)  # s
+    catcher: str | None = None  # with which the policy passed as a pair
 
     def gaps(self, candidate: Candidate, suite: Suite) -> Iterator[str]:
         """Each way in which a run goes beyond this pass. `suite` is the one that lies beside it."""

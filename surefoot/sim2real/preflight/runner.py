@@ -9,6 +9,7 @@ from surefoot.sim2real.experiments.pool import run_jobs
 from surefoot.sim2real.preflight.candidate import Candidate
 from surefoot.sim2real.preflight.drill import run_drill
 from surefoot.sim2real.preflight.margins import find_margin, try_condition
+from surefoot.sim2real.preflight.pair import try_pair
 from surefoot.sim2real.preflight.suite import Suite
 from surefoot.sim2real.preflight.tour import Tour, take_tour
 from surefoot.sim2real.preflight.tour_checks import judge_tours
@@ -82,6 +83,7 @@ def _jobs(candidate: Candidate, suite: Suite) -> list[Job]:
     return [
         *(partial(take_tour, walk) for walk in candidate.tours()),
         run_drill,
+        try_pair,
         *(partial(find_margin, name) for name, search in suite.margins if search),
         *(partial(try_condition, name) for name in candidate.conditions(suite)),
     ]

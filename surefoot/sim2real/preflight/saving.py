@@ -12,11 +12,11 @@ import yaml
 
 from surefoot.deploy.config import ControlConfig
 from surefoot.errors import InputError
-from surefoot.sim2real.preflight import layout
+from surefoot.sim2real.preflight import layout, pair
 from surefoot.sim2real.preflight.candidate import Candidate, Walk
 from surefoot.sim2real.preflight.margins import UNITS
 from surefoot.sim2real.preflight.page import report_page
-from surefoot.sim2real.preflight.passes import issue_pass, term_files
+from surefoot.sim2real.preflight.passes import digest, issue_pass, term_files
 from surefoot.sim2real.preflight.runner import Examination
 from surefoot.sim2real.preflight.verdicts import Check
 from surefoot.trials.outputs import creating, unused_path
@@ -52,6 +52,9 @@ def _fill(examination: Examination, suite_path: Path, draft: Path, folder: Path)
     result = _result(examination, suite_path.stem, _Reproducer(draft, folder))
     if result["passed"]:
         held = issue_pass(candidate, examination.suite, suite_path.stem, examination.delay_margin)
+        paired = any(check.passed for check in examination.checks if check.name == pair.NAME)
+        if paired and (catcher := candidate.catcher):
+            held = held.model_copy(update={"catcher": digest(catcher.to_bytes())})
         (draft / layout.PASS).write_text(held.model_dump_json(indent=2) + "\n", "utf-8")
     (draft / layout.RESULT).write_text(json.dumps(result, indent=2) + "\n", "utf-8")
     (draft / layout.REPORT).write_text(report_page(result, examination.tours), "utf-8")
