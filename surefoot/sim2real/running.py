@@ -55,7 +55,7 @@ class Run(Deployment):
         with ExitStack() as stack:
             robot = stack.enter_context(VirtualGo2(self.config.virtual_robot()))
             viewer = stack.enter_context(closing(Viewer(robot))) if self.viewer else None
-            run = Lockstep(self.policy, self.mission, robot)
+            run = Lockstep(self.lineup, self.mission, robot)
             recorder = stack.enter_context(closing(self._open_log()))
 
             def raise_alarm(fault: Fault) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from surefoot.safety.faults import faults_in
+from surefoot.safety.faults import Fault, faults_in
 from surefoot.safety.modes import Mode
 from surefoot.supervisor.config import PERIOD as SUPERVISOR_PERIOD
 from surefoot.trials.endings import FALLEN_TILT, UNKNOWN, advice, falls, first_stop

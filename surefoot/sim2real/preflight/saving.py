@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from surefoot.deploy.config import ControlConfig
+from surefoot.deploy.config import DEFAULT_CATCHER, ControlConfig
 from surefoot.errors import InputError
 from surefoot.sim2real.preflight import layout, pair
 from surefoot.sim2real.preflight.candidate import Candidate, Walk
@@ -44,7 +44,12 @@ def _fill(examination: Examination, suite_path: Path, draft: Path, folder: Path)
     candidate = examination.candidate
     (draft / layout.TRIALS).mkdir(parents=True)
     (draft / layout.POLICY).write_bytes(candidate.policy_file)
-    _write_yaml(draft / layout.CONFIG, _travelling_config(candidate))
+    settings = _travelling_config(candidate)
+    if settings["catch"] not in (None, DEFAULT_CATCHER) and (catcher := candidate.catcher):
+        settings["catch"] = "catch/catcher.onnx"  # not beside the policy, which must be alone
+        (draft / "catch").mkdir()
+        (draft / settings["catch"]).write_bytes(catcher.to_bytes())
+    _write_yaml(draft / layout.CONFIG, settings)
     shutil.copyfile(suite_path, draft / layout.SUITE)
     for number, path in enumerate(term_files(candidate), 1):
         (draft / layout.TERMS).mkdir(exist_ok=True)
