@@ -99,13 +99,14 @@ class Rehearsal:
         """Returns which robots fell."""
         self.world.step(targets, kp, kd)
         pose, robots = pose_of(self.world), len(self.age)
-        fell = ~((pose.rotation[:, 2, 2] > np.cos(_FALLEN_TILT)) & (pose.height > _FALLEN_HEIGHT))
+        upright = pose.rotation[:, 2, 2] > np.cos(_FALLEN_TILT)
+        fell: NDArray[np.bool_] = ~(upright & (pose.height > _FALLEN_HEIGHT))
         self.age += 1
         if len(rows := np.flatnonzero(fell | (self.age >= _EPISODE))):
             self._restart(rows, fell[rows])
         self._steer(np.flatnonzero(self._rng.random(robots) < PERIOD / _COMMAND_LASTS))
         self.command += PERIOD / _COMMAND_RAMP * (self.goal - self.command)
-        self.stumbles.step(1.0 * (self.age > 1 / PERIOD))
+        self.stumbles.step(np.where(self.age > 1 / PERIOD, 1.0, 0.0))
         return fell
 
     def _steer(self, rows: Rows) -> None:

@@ -81,8 +81,8 @@ def fit(samples: Samples, updates: int) -> RiskModel:
         optimizer.step()
         schedule.step()
     with torch.no_grad():
-        linear[0].weight /= deviation
-        linear[0].bias -= linear[0].weight @ mean
+        linear[0].weight.div_(deviation)
+        linear[0].bias.sub_(linear[0].weight @ mean)
         return RiskModel([torch.vstack([each.weight.T, each.bias]).numpy() for each in linear])
 
 

@@ -42,12 +42,13 @@ class Stumbles:
     @property
     def upset(self) -> Array:
         """1 while a robot is recovering, fading to 0 over the last third of the time allowed."""
-        return np.clip(3 * (1 - self._since / _RECOVERY_STEPS), 0, 1)
+        upset: Array = np.clip(3 * (1 - self._since / _RECOVERY_STEPS), 0, 1)
+        return upset
 
     @property
     def recovered(self) -> NDArray[np.bool_]:
         """Which robots have just been given their time to recover."""
-        return self._since == _RECOVERY_STEPS
+        return np.equal(self._since, _RECOVERY_STEPS)
 
     @property
     def mean_kick(self) -> float:

@@ -53,7 +53,7 @@ def mission_of(
     """`names` are those of the lineup's policies."""
     first, *others = map(facts_of, lineup.policies, names)
     longest = max(each.observation_size for each in lineup.policies)  # the channel holds them all
-    catcher = lineup.catcher and facts_of(lineup.catcher, "catcher")
+    catcher = facts_of(lineup.catcher, "catcher") if lineup.catcher else None
     first = first._replace(observation_size=longest)
     return Mission(first, config, script, duration, target, tuple(others), catcher)
 

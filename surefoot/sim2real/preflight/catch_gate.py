@@ -36,7 +36,7 @@ def clear_catch(run: Deployment, passes: Sequence[Pass | None]) -> None:
 
 
 def _is_proven(catcher: Policy, network: Network) -> bool:
-    if not proofs_of(catcher).is_dir():
+    if network.interface is None or not proofs_of(catcher).is_dir():
         return False
     from surefoot.deploy.bringup.listening import states_from
     from surefoot.deploy.link.endpoints import Link
