@@ -34,6 +34,4 @@ class CatchChecks:
             self._began.append(self._time)
         self._caught = caught
         often = len(self._began) == MAX_CATCHES and self._began[-1] - self._began[0] < WINDOW
-        # After a failure the catcher keeps the legs, however steady the robot is.
-        stumbling = caught and not faults >> Fault.POLICY_FAILED & 1
-        return (self._too_long.exceeded(stumbling, dt) or often) << Fault.REPEATED_CATCHES
+        return (self._too_long.exceeded(caught, dt) or often) << Fault.REPEATED_CATCHES

@@ -79,7 +79,7 @@ def summarise_signals(signals: Signals) -> Summary:
 
 
 def catches_of(guard: Table) -> Spans:
-    """When the catcher had the legs."""
+    """When the catcher was saving a fall."""
     return spans_of(guard["time"], guard["faults"] >> Fault.CAUGHT & 1 == 1)
 
 

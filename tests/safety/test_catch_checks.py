@@ -36,10 +36,6 @@ def test_a_catch_that_never_settles_ends_the_walk():
     assert hold(checks, CAUGHT, 0.1) == REPEATED
 
 
-def test_keeping_the_legs_of_a_failed_policy_is_no_stumble():
-    assert hold(CatchChecks(), CAUGHT | mask_of(Fault.POLICY_FAILED), 10) == 0
-
-
 def test_the_end_of_a_walk_waits_for_a_catch_but_not_for_ever():
     checks = CatchChecks()
     assert not checks.recovering

@@ -37,7 +37,9 @@ class Dispatcher:
 
     @property
     def faults(self) -> int:
-        return (self.driver == CATCHER) << Fault.CAUGHT | self._failed << Fault.POLICY_FAILED
+        """After a failure the catcher keeps the legs, and is CAUGHT only while they stumble."""
+        caught = self._catch is not None and self._catch.caught
+        return caught << Fault.CAUGHT | self._failed << Fault.POLICY_FAILED
 
     def restart(self, chosen: int) -> None:
         """For a robot that no policy is driving."""
