@@ -135,4 +135,4 @@ def chained(encoder: bytes, body: bytes, sizes: dict[str | None, int], latent_fi
             [*first.graph.initializer, *graph.initializer],
         )
     )
-    return model.SerializeToString()
+    return bytes(model.SerializeToString())

@@ -117,7 +117,7 @@ def _verified(model: bytes, sizes: Sizes, source: Callable[..., Any]) -> bytes:
         ours.observation[:] = random.normal(0, 0.5, ours.observation.size)
         ours.run()
         inputs = torch.tensor(ours.observation[None]).split(list(sizes.values()), 1)  # type: ignore[no-untyped-call]
-        with WithoutNoise(), torch.jit.optimized_execution(False):
+        with WithoutNoise(), torch.jit.optimized_execution(False):  # type: ignore[no-untyped-call, attr-defined]
             expected = outputs_of(source(*inputs)).values()
         for theirs, found in zip(expected, ours.outputs.values(), strict=False):
             if not np.allclose(found.ravel(), theirs.numpy().ravel(), TOLERANCE, TOLERANCE):

@@ -14,7 +14,7 @@ _PROBED_TICKS = 3
 _NUMBERS = {bool: "bool({}.sum() != 0)", int: "int({}.sum())", float: "float({}.sum())"}
 
 
-class WithoutNoise(TorchDispatchMode):
+class WithoutNoise(TorchDispatchMode):  # type: ignore[no-untyped-call]
     """While it is entered, every Gaussian sample is its mean."""
 
     def __torch_dispatch__(
@@ -60,11 +60,11 @@ def as_function(
 
     class Pure(torch.jit.ScriptModule):
         def __init__(self) -> None:
-            super().__init__()  # type: ignore[no-untyped-call]
+            super().__init__()
             self.script = script
             for name, tensor in source.starts.items():
                 self.register_buffer(f"{name}_start", tensor)
-            self.define(text)  # type: ignore[no-untyped-call]
+            self.define(text)
 
     first = [torch.zeros(tensor.shape or (1,)) for tensor in source.starts.values()]
     return Pure().eval(), len(outputs), first

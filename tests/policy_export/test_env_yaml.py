@@ -212,7 +212,7 @@ def test_a_height_scan_has_its_ray_casters_grid_order_offset_and_clip(tmp_path):
     ],
 )
 def test_a_ray_caster_that_is_no_level_grid_about_the_base_is_asked_about(tmp_path, change):
-    with pytest.raises(InputError, match="scan: {x: <"):
+    with pytest.raises(InputError, match=r"scan: \{x: <"):
         run(tmp_path, 6, SCAN, scene={"eye": SCANNER | change})
 
 

@@ -151,7 +151,7 @@ def _read_group(
             if term.fields["select"] is None:
                 draft.doubts["joints"] = _NO_JOINT_ORDER
         if term.fields["term"] == HEIGHT_SCAN and not is_user_term(HEIGHT_SCAN):
-            read_isaac_scanner(draft, scene.get((params.get("sensor_cfg") or {}).get("name")))
+            read_isaac_scanner(draft, scene.get((params.get("sensor_cfg") or {}).get("name", "")))
         if entry.get("modifiers"):
             term.doubt = "passes through modifiers, which are Python code"
         draft.terms.append(term)

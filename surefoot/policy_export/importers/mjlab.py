@@ -92,7 +92,7 @@ def _read_env(draft: Draft, path: Path, names: list[str]) -> list[dict[str, Any]
         length = group.get("history_length")
         shared = {} if length is None else {"history_length": length}
         entries = [group.get("terms", group)[name] | shared for name in names]
-        flat = group if shared else next((e for e in entries if e.get("history_length")), {})
+        flat: Any = group if shared else next((e for e in entries if e.get("history_length")), {})
         if not flat.get("flatten_history_dim", True):
             draft.fields["history_layout"] = "frame_major"
     if HEIGHT_SCAN in names and not is_user_term(HEIGHT_SCAN):

@@ -66,7 +66,7 @@ def _read_picture(path: Path) -> Array:
         with warnings.catch_warnings(action="ignore"), Image.open(path, formats=["PNG"]) as image:
             require_size(path, image.size[::-1])
             if image.mode == "I;16":
-                return np.asarray(image, float) / 65535
+                return np.asarray(np.divide(np.asarray(image), 65535))
             pixels = np.asarray(image.convert("RGBA"))
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise InputError(f"{path}: not a usable PNG ({error}). Save it again.") from None
@@ -74,4 +74,4 @@ def _read_picture(path: Path) -> Array:
         raise InputError(
             f"{path}: has colour or transparency, which is no height. Save it as grey."
         )
-    return pixels[..., 0] / 255
+    return np.asarray(pixels[..., 0] / 255)

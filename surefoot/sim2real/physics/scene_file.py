@@ -58,7 +58,8 @@ class _Reader:
         self._hulls: dict[int, tuple[Mesh, bool]] = {}
 
     def scenery(self) -> Scenery:
-        model, solids, fields, floors = self._model, [], [], []
+        model, fields, floors = self._model, [], []
+        solids: list[Solid] = []
         joints = np.bincount(model.body_rootid[model.jnt_bodyid], minlength=model.nbody)
         scenic = np.flatnonzero(joints[model.body_rootid[model.geom_bodyid]] < _ROBOT_JOINTS)
         paired = {*model.pair_geom1, *model.pair_geom2}

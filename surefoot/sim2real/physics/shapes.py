@@ -131,7 +131,7 @@ class HeightField:
     def _to_grid(self) -> Array:
         """(2, 2): takes rows of offsets in the world to columns and rows of the grid."""
         cos, sin = np.cos(self.yaw), np.sin(self.yaw)
-        return np.array([[cos, -sin], [sin, cos]]) / self.cell
+        return np.asarray(np.array([[cos, -sin], [sin, cos]]) / self.cell)
 
     def corners(self) -> Array:
         """(4, 2) m"""
