@@ -95,6 +95,38 @@ def rough(backend, shared):
     rig.physics.close()
 
 
+SCENE = """<mujoco>
+  <asset>
+    <mesh name="wedge" vertex="-1 -1 0  1 -1 0  -1 1 0  1 1 0  1 -1 .3  1 1 .3"/>
+    <hfield name="ramp" nrow="11" ncol="21" size="1 .7 .2 .1" elevation="{}"/>
+  </asset>
+  <worldbody>
+    <geom type="plane" size="0 0 1" pos="0 0 -0.5"/>
+    <geom type="box" size="1 1 .2" pos="3 0 0" euler="5 0 30"/>
+    <geom type="cylinder" size="1 .3" pos="0 3 0"/>
+    <geom type="mesh" mesh="wedge" pos="-3 0 0" euler="0 0 90"/>
+    <geom type="hfield" hfield="ramp" pos="0 -3 -0.3" euler="0 0 40"/>
+    <geom type="hfield" hfield="ramp" pos="3 -3 0.1"/>
+  </worldbody>
+</mujoco>""".format(" ".join(map(str, np.add.outer(np.arange(11), np.arange(21)).ravel())))
+
+
+@pytest.fixture(scope="module")
+def scene(backend, tmp_path_factory):
+    path = tmp_path_factory.mktemp("scene") / "scene.xml"
+    path.write_text(SCENE)
+    rig = Rig(backend, scene=path)
+    yield rig
+    rig.physics.close()
+
+
+@pytest.mark.parametrize("place", [(0, 0), (3, 0), (0, 3), (-3, 0), (0, -3), (3, -3), (40, 40)])
+def test_a_scenes_shapes_are_where_the_terrain_says(scene, place):
+    mean = scene.stand(*place)
+    assert scene.foot_heights() == pytest.approx([FOOT_RADIUS] * 4, abs=0.006)
+    assert mean[POSITION][:2] == pytest.approx(place, abs=0.15)
+
+
 def test_at_rest_the_imu_reads_gravity_and_the_feet_carry_the_weight(slope):
     mean = slope.stand(0, 0)
     gravity = slope.turn.apply([0, 0, GRAVITY], inverse=True)
@@ -187,7 +219,9 @@ def test_the_feet_carry_the_payload(steps):
 
 @pytest.mark.parametrize(("side", "tiles"), [(1, 0), (-1, 3)])
 def test_the_steps_are_where_the_terrain_says(steps, side, tiles):
-    middle_of_second_tread = steps.terrain.profile[0, 3:5].mean()
+    middle_of_second_tread = np.mean(
+        [slab.position[0] - slab.size[0] for slab in steps.terrain.solids[5:7]]
+    )
     x = tiles * steps.terrain.period[0] + side * middle_of_second_tread
     steps.stand(x, 0, Rotation.from_euler("z", math.pi / 2))
     assert steps.readings[POSITION][2] > 0.45
