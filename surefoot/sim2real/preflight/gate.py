@@ -12,6 +12,7 @@ from surefoot.sim2real.preflight.candidate import Candidate
 from surefoot.sim2real.preflight.catch_gate import clear_catch
 from surefoot.sim2real.preflight.host import try_host
 from surefoot.sim2real.preflight.passes import Pass, digest, read_pass
+from surefoot.sim2real.preflight.refusals import overruling
 from surefoot.sim2real.preflight.suite import read_suite
 from surefoot.sim2real.run_config import RunConfig
 from surefoot.sim2real.sim_config import SimConfig
@@ -70,13 +71,12 @@ def find_pass(candidate: Candidate, policy: Path) -> tuple[Pass | None, str]:
     It is looked for in the policy's own folder, and then among this folder's results, newest first.
     """
     own = layout.folder_of(policy)
+    if own and not (own / layout.PASS).is_file():  # no other folder's pass speaks for it
+        return None, f"{own} holds no pass"
     others = sorted(Path(layout.RESULTS).glob(f"*/{layout.PASS}"), key=os.path.getmtime)[::-1]
     folders = [path.parent for path in others]
     nearest: list[tuple[int, str]] = []
     for folder in [own, *folders] if own else folders:
-        if not (folder / layout.PASS).is_file():
-            nearest.append((0, f"{folder} holds no pass"))
-            continue
         try:
             held = read_pass(folder / layout.PASS)
             if folder is not own and held.policy != digest(candidate.policy_file):
@@ -87,7 +87,12 @@ def find_pass(candidate: Candidate, policy: Path) -> tuple[Pass | None, str]:
                 continue  # it may be about anything
             gaps = [str(error).rstrip(".")]
         if not gaps:
-            return held, ""
+            refusal = overruling(held, folder)
+            if refusal is None:
+                return held, ""
+            changes = ", ".join(f"sim.{name} {value}" for name, value in refusal.world.items())
+            when = refusal.issued[:16].replace("T", " ")
+            gaps = [f"the pass is older than a no-go of {when} UTC{changes and ' with '}{changes}"]
         nearest.append((0 if folder is own else len(gaps), f"in {folder}, {'; '.join(gaps)}"))
     absent = f"none for this policy lies beside it or in {layout.RESULTS}"
     return None, min(nearest, key=lambda each: each[0], default=(0, absent))[1]

@@ -4,6 +4,7 @@ from pathlib import Path
 
 RESULTS = "results/preflight"
 POLICY, CONFIG, SUITE, PASS = "policy.onnx", "config.yaml", "suite.yaml", "pass.json"
+REFUSAL = "no-go.json"
 REPORT, RESULT, TRIALS, TERMS = "report.html", "result.json", "trials", "terms"
 
 

@@ -5,28 +5,47 @@ import json
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from surefoot import __version__
 from surefoot.deploy.config import ControlConfig
 from surefoot.errors import InputError
 from surefoot.files import read_text, validate
 from surefoot.policy_export.terms import is_user_term, user_term_files
+from surefoot.safety.config import HARDWARE_SPEED_CAP
 from surefoot.settings import Settings
 from surefoot.sim2real.preflight.candidate import Candidate
 from surefoot.sim2real.preflight.suite import Suite
+from surefoot.sim2real.sim_config import SimConfig
 
 Velocity = tuple[float, float, float]
 
+# The sections and keys of `sim` that describe the robot and its floor.
+WORLD = {"actuator", "sensors", "friction", "rolling_friction", "foot_softness"}
+# Where a lower value is known to be no harder. Any other change of the world may be.
+_EASIER_IF_LOWER = {"actuator.delay", "actuator.jitter", "sensors.delay", "sensors.jitter"}
+_SAME_QUESTION = "policy", "terms", "suite", "control"
+_RATES = "max_acceleration", "max_yaw_acceleration"
+
+
+def _with_time_zone(time: str) -> str:
+    if datetime.fromisoformat(time).tzinfo is None:
+        raise ValueError("lacks a time zone")
+    return time
+
 
 class Pass(Settings):
-    """Digests are SHA-256. They catch mistakes, and are no defence against a forger."""
+    """What one pre-flight examined, and its verdict. A no-go is recorded in the same form.
+
+    Digests are SHA-256. They catch mistakes, and are no defence against a forger.
+    """
 
     format_version: Literal[1] = 1
-    issued: str
+    verdict: Literal["go", "limited", "no-go"] = "go"
+    issued: Annotated[str, AfterValidator(_with_time_zone)]
     simulator: str
     suite_name: str
     version: str
@@ -38,11 +57,17 @@ class Pass(Settings):
     max_speed: float = Field(gt=0)  # m/s
     low: Velocity
     high: Velocity
+    max_acceleration: float | None = Field(None, gt=0)  # m/s^2
+    max_yaw_acceleration: float | None = Field(None, gt=0)  # rad/s^2
+    world: dict[str, Any] = Field(default_factory=dict)  # where `sim` left its defaults
     delay_margin: float = Field(ge=0)  # s
     catcher: str | None = None  # with which the policy passed as a pair
 
     def gaps(self, candidate: Candidate, suite: Suite) -> Iterator[str]:
         """Each way in which a run goes beyond this pass. `suite` is the one that lies beside it."""
+        if self.verdict == "no-go":
+            yield "its verdict is no-go"
+            return
         if self.version != __version__:
             yield f"it is from Surefoot {self.version}, and this is {__version__}"
             return
@@ -66,12 +91,34 @@ class Pass(Settings):
             or (envelope.max_speed > self.max_speed)
         ):
             yield f"speeds reach {envelope.max_speed:g} m/s, and {self.max_speed:g} m/s was tested"
+        for name in _RATES:
+            if (now := getattr(candidate.config.safety, name)) > (getattr(self, name) or 0.0):
+                yield f"safety.{name} is {now:g}, and was tested as {getattr(self, name)}"
+        usual = _world(SimConfig())
+        for name, now in _world(candidate.config.sim).items():
+            then = self.world.get(name, usual[name])
+            if now != then and not (name in _EASIER_IF_LOWER and now < then):
+                yield f"sim.{name} is {now}, and was tested as {then}"
+
+    def overrules(self, held: "Pass") -> bool:
+        """Whether this no-go is the later word on what `held` covers.
+
+        It is, unless it asked more of the policy: another suite or controller, more load or speed.
+        A different `sim` is no excuse, since it is the newer description of the robot.
+        """
+        return (
+            self.verdict == "no-go"
+            and datetime.fromisoformat(self.issued) >= datetime.fromisoformat(held.issued)
+            and all(getattr(self, key) == getattr(held, key) for key in _SAME_QUESTION)
+            and self.payload <= held.payload
+            and self.max_speed <= max(held.max_speed, HARDWARE_SPEED_CAP)
+        )
 
 
 def issue_pass(candidate: Candidate, suite: Suite, suite_name: str, delay_margin: float) -> Pass:
-    envelope = candidate.envelope
+    envelope, usual = candidate.envelope, _world(SimConfig())
     return Pass(
-        issued=datetime.now(UTC).isoformat(timespec="seconds"),
+        issued=datetime.now(UTC).isoformat(),
         simulator=candidate.config.sim.backend.value,
         suite_name=suite_name,
         version=__version__,
@@ -83,6 +130,9 @@ def issue_pass(candidate: Candidate, suite: Suite, suite_name: str, delay_margin
         max_speed=envelope.max_speed,
         low=envelope.low.tolist(),
         high=envelope.high.tolist(),
+        max_acceleration=candidate.config.safety.max_acceleration,
+        max_yaw_acceleration=candidate.config.safety.max_yaw_acceleration,
+        world={k: v for k, v in _world(candidate.config.sim).items() if v != usual[k]},
         delay_margin=delay_margin,
     )
 
@@ -113,14 +163,18 @@ def _suite_digest(suite: Suite) -> str:
 
 
 def _control(candidate: Candidate) -> dict[str, Any]:
-    """The speed cap is judged as a range. The feet's calibration is measured on the robot, after
-    pre-flight, and only gives the estimator a starting point."""
+    """Limits of speed and acceleration are judged as ranges. The feet's calibration is measured on
+    the robot, after pre-flight, and only gives the estimator a starting point."""
     settings = candidate.config.model_dump(
         mode="json",
-        include=set(ControlConfig.model_fields),
-        exclude={"catch": True, "safety": {"max_speed"}, "estimator": {"foot_calibration"}},
+        include=set(ControlConfig.model_fields) - {"catch", "faults", "sim"},
+        exclude={"safety": {"max_speed", *_RATES}, "estimator": {"foot_calibration"}},
     )
     return dict(_dotted(settings))
+
+
+def _world(sim: SimConfig) -> dict[str, Any]:
+    return dict(_dotted(sim.model_dump(mode="json", include=WORLD)))
 
 
 def _dotted(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

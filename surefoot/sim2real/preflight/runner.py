@@ -50,7 +50,7 @@ class Examination:
 
     @property
     def delay_margin(self) -> float:
-        return next(margin.holds or 0.0 for margin in self.margins if margin.name == "delay")
+        return next((each.holds or 0.0 for each in self.margins if each.name == "delay"), 0.0)
 
     @property
     def warnings(self) -> list[str]:

@@ -12,11 +12,11 @@ import yaml
 
 from surefoot.deploy.config import DEFAULT_CATCHER, ControlConfig
 from surefoot.errors import InputError
-from surefoot.sim2real.preflight import layout, pair
+from surefoot.sim2real.preflight import layout, pair, refusals
 from surefoot.sim2real.preflight.candidate import Candidate, Walk
 from surefoot.sim2real.preflight.margins import UNITS
 from surefoot.sim2real.preflight.page import report_page
-from surefoot.sim2real.preflight.passes import digest, issue_pass, term_files
+from surefoot.sim2real.preflight.passes import WORLD, digest, issue_pass, term_files
 from surefoot.sim2real.preflight.runner import Examination
 from surefoot.sim2real.preflight.verdicts import Check
 from surefoot.trials.outputs import creating, unused_path
@@ -55,8 +55,10 @@ def _fill(examination: Examination, suite_path: Path, draft: Path, folder: Path)
         (draft / layout.TERMS).mkdir(exist_ok=True)
         shutil.copyfile(path, draft / layout.TERMS / f"{number}_{path.name}")
     result = _result(examination, suite_path.stem, _Reproducer(draft, folder))
-    if result["passed"]:
-        held = issue_pass(candidate, examination.suite, suite_path.stem, examination.delay_margin)
+    held = issue_pass(candidate, examination.suite, suite_path.stem, examination.delay_margin)
+    if not result["passed"]:
+        refusals.record(held.model_copy(update={"verdict": "no-go"}), draft)
+    else:
         paired = any(check.passed for check in examination.checks if check.name == pair.NAME)
         if paired and (catcher := candidate.catcher):
             held = held.model_copy(update={"catcher": digest(catcher.to_bytes())})
@@ -126,7 +128,9 @@ def _result(examination: Examination, suite_name: str, reproducer: _Reproducer) 
 
 def _travelling_config(candidate: Candidate) -> dict[str, Any]:
     control = candidate.config.model_dump(mode="json", include=set(ControlConfig.model_fields))
-    return control | {"sim": {"payload": candidate.config.sim.payload}}
+    sim = candidate.config.sim
+    world = sim.model_dump(mode="json", include=WORLD, exclude_unset=True)
+    return control | {"faults": [], "sim": {"payload": sim.payload, **world}}
 
 
 def _write_yaml(path: Path, data: dict[str, Any]) -> None:

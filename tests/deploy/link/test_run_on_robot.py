@@ -17,14 +17,20 @@ pytestmark = pytest.mark.realtime
 class Bench:
     """An operator who reads the panel and holds the remote of a standing robot."""
 
-    def __init__(self, start, computer, robot, log):
+    def __init__(self, start, computer, robot, log, options=("--skip-preflight",)):
         self.go2 = start([*robot.enter, *program("go2", "eth0", "--stock")])
         self._start, self.log = start, log
         self._command = [*computer.enter, *SUREFOOT, "run", "--robot", "eth0", "--json"]
-        self._command += ["--controller", "policy", "--log", log]
-        self._command += ["--skip-preflight"]
+        self._command += ["--controller", "policy", "--log", log, *options]
         self.screen, self.terminal = os.openpty()
         eventually(lambda: self.height() > 0.28, 60)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        os.close(self.screen)
+        os.close(self.terminal)
 
     def height(self):
         return float(ask(self.go2, "height()"))
@@ -57,10 +63,8 @@ class Bench:
 
 @pytest.fixture
 def bench(start, computer, robot, tmp_path):
-    bench = Bench(start, computer, robot, tmp_path / "run.mcap")
-    yield bench
-    os.close(bench.screen)
-    os.close(bench.terminal)
+    with Bench(start, computer, robot, tmp_path / "run.mcap") as bench:
+        yield bench
 
 
 def test_the_robot_is_taken_over_walked_and_given_back(bench):

@@ -1,5 +1,7 @@
 import json
 import shutil
+import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -12,17 +14,33 @@ from surefoot.sim2real.preflight.candidate import Candidate
 from surefoot.sim2real.preflight.gate import admit, find_pass
 from surefoot.sim2real.preflight.layout import config_for
 from surefoot.sim2real.preflight.passes import issue_pass, read_pass
+from surefoot.sim2real.preflight.saving import save
+from surefoot.sim2real.preflight.verdicts import Check
 from surefoot.sim2real.run_config import RunConfig, read_config
+from surefoot.trials.reader import read_log
 from tests.cli.command_line import finish
 from tests.cli.command_line import start as start_command
+from tests.deploy.link.test_run_on_robot import Bench
 from tests.networks import SUREFOOT
 from tests.policy_export.samples import describe, linear_model
+
+FROM_PYTHON = """
+from pathlib import Path
+from surefoot.deploy.link.network import Network
+from surefoot.policy_export.loading import load_policy
+from surefoot.sim2real.run_config import RunConfig
+from surefoot.sim2real.running import Run
+
+policy, robot = load_policy(Path("default")), Network.robot("eth0")
+Run(policy, "default", RunConfig(), Path("a.mcap"), network=robot).execute()
+"""
 
 
 @pytest.fixture
 def folder(passed_folder, tmp_path, monkeypatch):
     """A copy, as on the robot's computer."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     return Path(shutil.copytree(passed_folder, tmp_path / "carried"))
 
 
@@ -41,7 +59,8 @@ def edit_pass(folder, **changes):
     [
         {},
         {"sim": {"payload": 0}},
-        {"safety": {"max_speed": 0.3}},
+        {"safety": {"max_speed": 0.3, "max_acceleration": 0.5}},
+        {"sim": {"seed": 7, "actuator": {"delay": 0.002}}},
         {"estimator": {"foot_calibration": {"offset": [9] * 4, "gain": [1] * 4}}},
     ],
 )
@@ -56,6 +75,9 @@ def test_the_folder_alone_covers_its_run_and_gentler_ones(folder, changes):
         ({"sim": {"payload": 1.5}}, "the payload is 1.5 kg, and 1 kg was tested"),
         ({"safety": {"max_speed": 0.6}}, "speeds reach 0.6 m/s, and 0.5 m/s was tested"),
         ({"safety": {"max_tilt": 1.0}}, "safety.max_tilt is 1.0, and was tested as 0.8"),
+        ({"safety": {"max_acceleration": 5}}, "safety.max_acceleration is 5, and was tested as 1"),
+        ({"sim": {"actuator": {"delay": 0.04}}}, "sim.actuator.delay is 0.04, and was tested as"),
+        ({"sim": {"friction": 0.3}}, "sim.friction is 0.3, and was tested as 0.8"),
         ({"controller": "mpc"}, "controller is mpc, and was tested as policy"),
         ({"supervisor": {"time_constants": {"vx": 0.5}}}, "supervisor.time_constants.vx is 0.5"),
     ],
@@ -99,6 +121,47 @@ def test_a_pass_among_the_results_is_found_for_the_original_policy(folder, walke
     assert find_pass(run, walker_path)[0] is not None
 
 
+def refuse(examination, suite_path, output, **changes):
+    """Save a later pre-flight of the same policy that said no-go."""
+    candidate = examination.candidate
+    changed = candidate._replace(config=candidate.config.overridden(changes, "test"))
+    failed = replace(examination, candidate=changed, findings=[Check("stand", False, "fell")])
+    return Path(save(failed, suite_path, output)["folder"])
+
+
+@pytest.mark.parametrize("output", [None, Path("far/away/slow")])
+def test_a_newer_no_go_outranks_a_pass(folder, examination, suite_path, output):
+    shutil.copytree(folder, "results/preflight/earlier")
+    second = refuse(examination, suite_path, output, sim={"actuator": {"delay": 0.04}})
+    assert find_pass(as_run(second), second) == (None, f"{second} holds no pass")
+    with pytest.raises(InputError, match=r"older than a no-go .* sim.actuator.delay 0.04"):
+        admit(as_run(folder), folder, None, skip=False)
+    third = Path(save(examination, suite_path, None)["folder"])
+    assert find_pass(as_run(third), third)[0]
+
+
+def test_a_no_go_that_travelled_counts_on_another_computer(folder, examination, suite_path):
+    refuse(examination, suite_path, folder.with_name("later"))
+    shutil.rmtree("state")
+    assert find_pass(as_run(folder), folder)[0] is None
+
+
+@pytest.mark.parametrize(
+    "more", [{"sim": {"payload": 8}}, {"safety": {"max_speed": 1.0}}, {"controller": "mpc"}]
+)
+def test_a_no_go_that_asked_for_more_leaves_the_pass(folder, examination, suite_path, more):
+    refuse(examination, suite_path, None, **more)
+    assert find_pass(as_run(folder), folder)[0]
+
+
+def test_a_pass_from_an_easier_world_covers_no_ordinary_one(candidate, suite):
+    easy = candidate.config.overridden({"sim": {"actuator": {"delay": 0}}}, "test")
+    held = issue_pass(candidate._replace(config=easy), suite, "short", 0.02)
+    assert list(held.gaps(candidate, suite)) == [
+        "sim.actuator.delay is 0.004, and was tested as 0.0"
+    ]
+
+
 def test_a_pass_is_bound_to_the_users_own_terms(suite, tmp_path, monkeypatch):
     terms = tmp_path / "terms.py"
     terms.write_text(
@@ -123,6 +186,25 @@ def test_the_override_says_what_was_lacking(folder):
 def test_a_pass_of_the_first_format_opens():
     held = read_pass(Path(__file__).with_name("fixtures") / "pass_1.json")
     assert (held.max_speed, held.delay_margin, held.control["controller"]) == (0.5, 0.056, "gp-mpc")
+
+
+@pytest.mark.realtime
+def test_the_python_api_meets_the_gate_too(folder, computer, robot):
+    refused = computer.run([sys.executable, "-c", FROM_PYTHON], cwd=folder.parent)
+    assert "No pre-flight pass covers this run" in refused.stderr
+    assert not Path("a.mcap").exists()
+
+
+@pytest.mark.realtime
+def test_a_pass_admits_a_run_with_no_override(folder, start, computer, robot):
+    edit_pass(folder, delay_margin=0.09)  # so that a busy computer passes too
+    with Bench(start, computer, robot, folder / "a.mcap", ("--policy", folder)) as bench:
+        bench.run("--command", "0.3,0,0")
+        bench.sees("Press L2+B once")
+        bench.stand_up()
+        bench.process.terminate()
+        assert bench.summary()["stop_reason"] == "hang_up"
+    assert read_log(bench.log).header.overrides == []
 
 
 @pytest.mark.realtime
