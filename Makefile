@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint bench mutants check-wheel
+.PHONY: demo test test-browser lint bench mutants check-wheel
 
 demo: .venv/installed
 	$(BIN)/surefoot demo $(if $(POLICY),--policy "$(POLICY)")
@@ -12,9 +12,13 @@ include isaac.mk
 
 # Tests against the wall clock mostly wait, and run apart from those that compute.
 test: .venv/installed-dev peer
-	$(BIN)/pytest -q -n 2 -m "not realtime" --ignore tests/safety
+	$(BIN)/pytest -q -n 2 -m "not realtime" --ignore tests/safety --ignore tests/browser
 	$(BIN)/pytest -q tests/safety --cov surefoot.safety --cov-branch --cov-fail-under 100
-	$(BIN)/pytest -q -n 2 -m realtime
+	$(BIN)/pytest -q -n 2 -m realtime --ignore tests/browser
+
+# Needs chromium and pdftotext on PATH.
+test-browser: .venv/installed-dev
+	$(BIN)/pytest -q tests/browser
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -201,6 +201,7 @@ def _config(mishap: Mishap, seed: int) -> RunConfig:
     rough = {"terrain": "rough", "roughness": 0.02} if seed % 3 == 0 else {}
     return RunConfig(
         controller="policy",
+        catch="none",
         sim={"variation": "field", "seed": seed, **rough, **(mishap.sim or {})},
         faults=[{"name": mishap.fault, "at": BEGINS}] if mishap.fault else [],
     )

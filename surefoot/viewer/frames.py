@@ -10,7 +10,7 @@ from surefoot.go2.rotations import roll_pitch_yaw
 from surefoot.trials.tables import Table, latest, table_of
 from surefoot.trials.track import Track
 
-TOPICS = channels.GUARD, channels.LOWSTATE, channels.TRUTH
+TOPICS = channels.GUARD, channels.LOWSTATE, channels.POLICY, channels.TRUTH
 _LOWEST = 0.07  # m of the base above the ground, with the trunk lying on it
 
 
@@ -26,7 +26,7 @@ class Framer:
 
     @np.errstate(all="ignore")  # a faulty robot reports anything
     def frames(self, tables: Mapping[str, Table]) -> Table:
-        state, truth = (self._continued(tables, topic) for topic in TOPICS[1:])
+        state, policy, truth = (self._continued(tables, topic) for topic in TOPICS[1:])
         guard = tables[channels.GUARD][: None if len(state) else 0]
         time = guard["time"].copy()
         row = latest(state["time"], time)
@@ -37,6 +37,7 @@ class Framer:
             )
         else:
             position, quaternion = self._by_odometry(guard, imu["quaternion"][row].astype(float))
+        acting = policy if len(policy) else np.zeros(1, policy.dtype)
         return table_of(
             time=time,
             position=position.astype(np.float32),
@@ -50,6 +51,7 @@ class Framer:
             temperature=motors["temperature"][row],
             charge=state["bms_state"]["soc"][row],
             voltage=state["power_v"][row],
+            driver=acting["driver"][latest(acting["time"], time)].astype(np.int8),
             faults=guard["faults"],
             stop_value=guard["stop_value"].astype(np.float32),
             **{

@@ -15,7 +15,7 @@ from surefoot.trials.events import label_of
 from surefoot.trials.header import Header
 from surefoot.trials.pages.blocks import COLOURS, Tone, number
 from surefoot.trials.report.cause.finding import Stop
-from surefoot.trials.report.chronicle import refusal_text
+from surefoot.trials.report.chronicle import driver_name, refusal_text
 from surefoot.trials.report.story import setting
 from surefoot.trials.tables import Table
 
@@ -73,6 +73,8 @@ def _alerts(header: Header, frame: np.void) -> Iterator[tuple[Tone, str]]:
     for fault in faults_in(int(frame["faults"])):
         if fault != reason:
             yield "warn", f"Fault: {fault.explanation}"
+    if frame["driver"] or header.other_policies:
+        yield "", f"Driven by {driver_name(int(frame['driver']), header)}"
     if frame["refusal"]:
         yield "warn", refusal_text(int(frame["refusal"]))
 

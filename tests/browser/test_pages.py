@@ -26,10 +26,11 @@ STOP = 27.0  # s, late enough that the log's start is thinned
 # What sticks out of the page, its card or its plot's frame.
 CUT = """() => {
   const right = (element) => element.getBoundingClientRect().right;
-  const parts = [...document.querySelectorAll("table, .plot svg.main-svg, .legend button, .banner p, aside svg")];
+  const parts = [...document.querySelectorAll("table, svg.main-svg, .legend button, .banner p")];
   const cut = parts.filter((part) => right(part) > right(part.closest(".card, .banner")) + 1);
   const cards = [...document.querySelectorAll(".card, .banner, .tiles div")];
-  cut.push(...cards.filter((card) => right(card) > right(document.body) + 1 || card.scrollWidth > card.clientWidth + 1));
+  cut.push(...cards.filter((card) => right(card) > right(document.body) + 1));
+  cut.push(...cards.filter((card) => card.scrollWidth > card.clientWidth + 1));
   return cut.map((part) => part.outerHTML.slice(0, 80));
 }"""
 

@@ -82,6 +82,7 @@ ATTITUDE = Chart(
     [Line("roll", "attitude", 0, BLUE), Line("pitch", "attitude", 1, RED)],
 )
 HEIGHT = Chart("Height above the feet, estimated", "m", [Line("height", "height", 0, BLUE)])
+RISK = Chart("Risk of a fall, as the catch sees it", "0 to 1", [Line("risk", "risk", 0, AMBER)])
 HEALTH = Chart("Health of the estimate", "0 to 1", [Line("health", "health", 0, BLUE)], [HEALTHY])
 CORRECTION = Chart(
     "Command told to the policy, less the one wanted",
@@ -144,7 +145,7 @@ AGE = Chart(
 
 SECTIONS: dict[str, list[Chart]] = {
     "Tracking": [FORWARD, SIDEWAYS, TURNING],
-    "Trunk": [ATTITUDE, HEIGHT, GYRO, ACCELERATION],
+    "Trunk": [ATTITUDE, RISK, HEIGHT, GYRO, ACCELERATION],
     "Feet": [FOOTFALLS, FOOT_HEIGHT, FOOT_FORCE, SLIP],
     "Joints": [*ANGLES, *JOINT_ERRORS, *JOINT_SPEEDS],
     "Torque": TORQUES,

@@ -10,7 +10,7 @@ import numpy as np
 
 from surefoot.arrays import Array
 from surefoot.go2.body import GRAVITY
-from surefoot.safety.faults import Evidence
+from surefoot.safety.faults import Evidence, Fault
 from surefoot.safety.modes import Mode
 from surefoot.trials.events import Event
 from surefoot.trials.header import Header
@@ -20,16 +20,25 @@ from surefoot.trials.reader import read_pieces
 from surefoot.trials.report.cause.diagnosis import LOOK_AHEAD, LOOK_BACK, likely_cause
 from surefoot.trials.report.cause.finding import Cause, Stop
 from surefoot.trials.report.charts import PLOTTED
-from surefoot.trials.report.chronicle import chronicle, leading_faults
+from surefoot.trials.report.chronicle import chronicle, leading_faults, switches_of
 from surefoot.trials.report.thinning import Extremes, Stride, Trace
 from surefoot.trials.report.traces import Tracer, Traces
 from surefoot.trials.signals import Signals, signals_of
-from surefoot.trials.summary import Spans, Summary, summarise_signals, walks_of, within
+from surefoot.trials.summary import (
+    FALLEN_TILT,
+    Spans,
+    Summary,
+    catches_of,
+    summarise_signals,
+    walks_of,
+    within,
+)
 from surefoot.trials.trial import Losses, Trial
 
 MOST_STOPS = 8  # that are explained
 POSE = ("q", "attitude", "path", "true_path")  # the traces that place the robot
 _POWER_WINDOW = 2.0  # s
+_CATCH_SETTLING = 0.3  # s into a catch at which it is explained: a shove is not over sooner
 _LEAD = 0.8  # of the full detail, the share that comes before a stop
 
 
@@ -61,12 +70,13 @@ class Digest(NamedTuple):
     end_mode: int
     walks: Spans
     catches: Spans
+    caught: list[Incident]  # of the first few catches
     distance: float  # m, over all walks
     mean_command: list[float]  # the size of vx, vy and wz, while walking
     faults: list[str]  # but for those that merely followed a stop
     events: list[Event | None]  # None stands for those left out of a long list
     incidents: list[Incident]  # the first fall leads, or else the first stop
-    focus: float  # s: that stop; without one, the end of the last walk, or else of the log
+    focus: float  # s: that stop, or the first catch, or the end of the last walk or of the log
     close_up: Traces  # every sample before `focus`
     detail: Span
     full: Traces  # every sample within `detail`
@@ -76,19 +86,28 @@ class Digest(NamedTuple):
     joint_rms: dict[str, Array]  # per joint, while walking
 
 
-def digest_log(path: Path, resolution: Resolution) -> Digest:
-    collector = _Collector(resolution)
+def digest_log(path: Path, resolution: Resolution, fall: Stop | None = None) -> Digest:
+    """`fall` is one that no stop marks. If there is one, a second pass is given it."""
+    collector = _Collector(resolution, [fall] if fall else [])
     signals = signals_of(collector.watch(read_pieces(path)))
     guard, header = signals.guard, signals.header
     end = float(guard["time"][-1]) if len(guard) else 0.0
     walks = walks_of(guard)
     began = walks[0, 0] if len(walks) else None
-    incidents = [
-        Incident(stop, likely_cause(stop, collector.around(stop.time), header, began))
-        for stop in collector.stops
-    ]
+    summary = summarise_signals(signals)
+    if summary["fell"] and not collector.stops:
+        return digest_log(path, resolution, _first_fall(signals))
+
+    def explained(stops: list[Stop]) -> list[Incident]:
+        return [
+            Incident(stop, likely_cause(stop, collector.around(stop.time), header, began))
+            for stop in stops
+        ]
+
+    incidents = explained(collector.stops)
     incidents.sort(key=lambda incident: not incident.cause.toppled)
-    focus = incidents[0].stop.time if incidents else float(walks[-1, 1]) if len(walks) else end
+    marked = [incident.stop for incident in incidents] + collector.catches
+    focus = marked[0].time if marked else float(walks[-1, 1]) if len(walks) else end
     seconds, _, at = resolution
     start = focus - _LEAD * seconds if at is None else at - seconds / 2
     start = max(min(start, end - seconds), 0.0)
@@ -105,17 +124,22 @@ def digest_log(path: Path, resolution: Resolution) -> Digest:
         policy_checksum=hashlib.sha256(collector.policy_file).hexdigest(),
         losses=signals.losses,
         errors=collector.errors,
-        summary=summarise_signals(signals),
+        summary=summary,
         end=end,
         end_mode=int(guard["mode"][-1]) if len(guard) else Mode.IDLE,
         walks=walks,
-        catches=np.zeros((0, 2)),
+        catches=catches_of(guard),
+        caught=explained(collector.catches),
         distance=_distance(signals, walks),
         mean_command=[
             mean(np.abs(axis)) for axis in guard["wanted"][within(guard["time"], walks)].T
         ],
         faults=leading_faults(guard),
-        events=chronicle(guard, Trace.joined(collector.refusals)),
+        events=chronicle(
+            guard,
+            Trace.joined(collector.refusals),
+            switches_of(Trace.joined(collector.drivers), header),
+        ),
         incidents=incidents,
         focus=focus,
         close_up=collector.between(focus - LOOK_BACK, focus),
@@ -131,11 +155,14 @@ def digest_log(path: Path, resolution: Resolution) -> Digest:
 class _Collector:
     """Thins every piece of a log, and holds on to those that may be needed whole."""
 
-    def __init__(self, resolution: Resolution) -> None:
+    def __init__(self, resolution: Resolution, stops: list[Stop]) -> None:
         self._resolution = resolution
         self._held: list[tuple[Span, Traces]] = []
         self._reason, self._walk_ended = 0, 0.0
-        self.stops: list[Stop] = []
+        self._catch_ended = -1.0
+        self.stops = stops
+        self.catches: list[Stop] = []
+        self.drivers: list[Trace] = []
         self.policy_file = b""
         self.errors: tuple[str, ...] = ()
         self.thinned: dict[str, Extremes] = defaultdict(lambda: Extremes(resolution.blocks))
@@ -151,6 +178,7 @@ class _Collector:
             traces, walks = tracer.traces(piece), walks_of(piece.guard)
             self.stance.append(traces["stance"].changes())
             self.refusals.append(Trace.of(piece.guard["time"], piece.guard["refusal"]).changes())
+            self.drivers.append(traces["driver"].changes())
             for name in PLOTTED & traces.keys() - {"stance"}:
                 self.thinned[name].add(traces[name])
             for name, stride in self.poses.items():
@@ -183,6 +211,10 @@ class _Collector:
                 ].item()
                 self.stops.append(Stop(time, reason, Evidence(*evidence)))
         self._reason = reasons[-1]
+        for start, end in catches_of(piece.guard).tolist():
+            if start > self._catch_ended + _CATCH_SETTLING and len(self.catches) < MOST_STOPS:
+                self.catches.append(Stop(start + _CATCH_SETTLING, Fault.CAUGHT))
+            self._catch_ended = end
 
     def _hold(self, traces: Traces) -> None:
         ends = [time for trace in traces.values() for time in (*trace.time[:1], *trace.time[-1:])]
@@ -191,12 +223,24 @@ class _Collector:
         self._held.append(((min(ends, default=0.0), max(ends, default=0.0)), traces))
         seconds, _, at = self._resolution
         reach = max(seconds, LOOK_BACK) + 1
-        marks = [max(ends, default=0.0), self._walk_ended, at or 0.0, *(s.time for s in self.stops)]
+        marks = [
+            max(ends, default=0.0),
+            self._walk_ended,
+            at or 0.0,
+            *(s.time for s in self.stops + self.catches),
+        ]
         self._held = [
             ((start, end), traces)
             for (start, end), traces in self._held
             if any(start - reach <= mark <= end + reach for mark in marks)
         ]
+
+
+def _first_fall(signals: Signals) -> Stop:
+    motion = signals.motion
+    grounded = motion["trunk_contact"] & within(motion["time"], walks_of(signals.guard))
+    down = (motion["tilt"] > FALLEN_TILT) | grounded
+    return Stop(float(motion["time"][down.argmax() if down.any() else -1]), Fault.NONE)
 
 
 @np.errstate(all="ignore")

@@ -15,11 +15,12 @@ from surefoot.trials.pages.spreadsheet import Record, write_csv
 from surefoot.trials.report import story
 from surefoot.trials.report.digest import Digest, Resolution, digest_log
 from surefoot.trials.report.page import page_of
+from surefoot.trials.summary import UNKNOWN
 
 MOST_TRIALS = 500
 PAGE, TABLE = "index.html", "trials.csv"
 _REPORTS = "reports"
-_RESOLUTION = Resolution(seconds=4.0, blocks=500)  # about 1.5 MB a page
+_RESOLUTION = Resolution(seconds=4.0, blocks=256)  # about 1.5 MB a page
 _MOST_WORKERS = 8  # each needs 200 MB, and more for a very long log
 # A key of the CSV: its column, and its decimals if it is a number.
 _COLUMNS: dict[str, tuple[str, int | None]] = {
@@ -104,10 +105,9 @@ def _record(log: Digest) -> Record:
         "likely_cause": log.incidents[0].cause.kind.value if log.incidents else "",
         "started": datetime.fromtimestamp(header.started, UTC).strftime("%Y-%m-%d %H:%M:%S"),
         "note": header.notes,
-        "policy": header.policy_name,
+        "policy": ", ".join([header.policy_name, *header.other_policies]),
         "source": header.source,
         "distance_walked": log.distance,
-        "catches": len(log.catches),
         **summary,
     }
 
@@ -116,7 +116,7 @@ def _totals(records: list[Record]) -> Tiles:
     def total(key: str) -> float:
         return sum(value for each in records if (value := each.get(key)) and value == value)
 
-    stopped = sum(bool(each.get("likely_cause")) for each in records)
+    stopped = sum(each.get("stop_reason") not in (None, UNKNOWN) for each in records)
     return Tiles(
         [
             (str(len(records)), "trials"),

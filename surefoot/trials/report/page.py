@@ -84,6 +84,7 @@ class _Layout:
                 *causes[:1],
                 story.verdict(log),
                 *causes[1:],
+                *story.catches(log),
                 *story.cautions(log),
                 story.headline(log),
             ]
@@ -104,9 +105,11 @@ class _Layout:
         if not self._alone:
             return Section("Together", [Text(key), *plots.overlays(self.timeline)], timed=True)
         (log,) = self._logs.values()
-        shown = [*(log.incidents[0].cause.charts if log.incidents else ())]
+        leading = (log.incidents + log.caught)[:1]
+        shown = [chart for incident in leading for chart in incident.cause.charts]
+        shown += [charts.RISK] * bool(log.caught)
         shown += [c for c in (charts.FORWARD, charts.ATTITUDE, charts.FOOTFALLS) if c not in shown]
-        title = "Evidence" if log.incidents else "At a glance"
+        title = "Evidence" if leading else "At a glance"
         return Section(title, [Text(key), *self._plots(shown)], timed=True)
 
     def _events(self) -> list[Block]:

@@ -29,6 +29,8 @@ def timeline(logs: dict[str, Digest], at: float | None) -> Timeline:
     view, cursor = (0.0, log.end), log.focus
     if at is not None:
         view, cursor = (at - 1, at + 1), at
+    elif log.caught and not log.incidents:
+        view = log.focus - _BEFORE, log.focus + _BEFORE
     elif log.incidents:
         began = min(log.focus - _BEFORE, log.incidents[0].cause.onset - 1)
         view = max(began, log.detail[0]), log.focus + _AFTER

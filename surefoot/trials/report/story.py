@@ -32,7 +32,11 @@ def setting(header: Header) -> str:
     started = datetime.fromtimestamp(header.started, UTC).strftime("%Y-%m-%d %H:%M UTC")
     clock = "lockstep" if header.lockstep else "real time"
     controller = header.config.get("controller")
-    parts = [f"Policy {header.policy_name}", f"controller {controller}" if controller else ""]
+    policies = ", ".join([header.policy_name, *header.other_policies])
+    parts = [
+        f"{'Policies' if header.other_policies else 'Policy'} {policies}",
+        f"controller {controller}" if controller else "",
+    ]
     parts += [f"{_SOURCES[header.source]}, {clock}", started]
     return " \N{MIDDLE DOT} ".join(filter(None, parts))
 
@@ -51,6 +55,22 @@ def _cause(incident: Incident, one_of_several: bool) -> Banner:
     if cause.kind == Kind.UNCLEAR:
         return Banner("warn", f"The cause{which} is unclear", lines)
     return Banner("bad", f"Likely cause{which}: {cause.title}", lines)
+
+
+def catches(log: Digest) -> list[Block]:
+    """Why the catcher was needed."""
+    rows = [
+        [
+            f"{log.catches[latest(log.catches[:, 0], stop.time), 0]:.2f}\N{NO-BREAK SPACE}s",
+            cause.title or "unclear",
+            " ".join(cause.evidence),
+        ]
+        for stop, cause in log.caught
+    ]
+    title = "Catches" + f": the first {len(rows)} of {len(log.catches)}" * (
+        len(rows) < len(log.catches)
+    )
+    return [Grid(["At", "Likely cause", "Evidence"], rows, title, numeric=False)] if rows else []
 
 
 def verdict(log: Digest) -> Banner:

@@ -99,6 +99,8 @@ def _commanded(trial: Trial) -> Traces:
         "residual": Trace.of(
             supervisor["time"], supervisor["residual"][:, 0], mean, mean - margin, mean + margin
         ),
+        "risk": Trace.of(acting["time"], np.where(acting["risk"] > 0, acting["risk"], np.nan)),
+        "driver": Trace.of(acting["time"], acting["driver"]),
         "confidence": Trace.of(supervisor["time"], supervisor["confidence"]),
         "target": Trace.of(sent, np.where(kp > 0, motors["q"], np.nan)),  # NaN while limp
         "kp": Trace.of(sent, kp),

@@ -70,17 +70,19 @@ def _from_signals(stop: Stop, traces: Traces, header: Header) -> Cause:
 def _physical_causes(approach: Approach) -> list[Cause]:
     """The likeliest first.
 
-    A late link makes any robot flail. Of a shove, a slip and a caught foot, each brings on the
-    others, so the first to begin leads. A heavy load is blamed only if nothing else happened.
+    A late link makes any robot flail. Of a shove, a slip, a caught foot and an overload, each
+    brings on the others, so the first to begin leads. Any stumble saturates a motor for a while.
     """
+    overload = physical.overload(approach)
     events = [test(approach) for test in (physical.shove, physical.slip, physical.caught_foot)]
-    strain = physical.overload(approach) or physical.saturation(approach)
+    events.append(overload)
+    strain = None if overload else physical.saturation(approach)
     causes = [physical.late_link(approach), *sorted(filter(None, events), key=lambda c: c.onset)]
     return [cause for cause in (*causes, strain) if cause]
 
 
 def _also(others: list[Cause]) -> list[str]:
-    signs = [f"{cause.title} (from {cause.onset:.2f} s)" for cause in others]
+    signs = [cause.title for cause in others]
     return [f"There are also signs of {'; '.join(signs)}."] if signs else []
 
 

@@ -222,6 +222,7 @@ REASONS: dict[int, Reason] = {
         Kind.POLICY, "the policy oscillated", None, True, charts.ANGLES
     ),
     Fault.INVALID_COMMAND: Reason(Kind.SOFTWARE, "an impossible command from its source"),
+    Fault.POLICY_FAILED: Reason(Kind.POLICY, "the policy failed", None, True),
     Fault.TIPPING: Reason(Kind.GROUND, "ground too uneven to stand up on", tilt),
     Fault.COLLAPSED: Reason(Kind.UNCLEAR, "", None, True, [charts.HEIGHT]),
     Fault.TILT: Reason(Kind.UNCLEAR, "", tilt, True),

@@ -13,7 +13,7 @@ JOINT_LABELS = [name.removesuffix("_joint").replace("_", " ") for name in JOINT_
 
 
 class Stop(NamedTuple):
-    """The guard's first tick with a latched stop."""
+    """The guard's first tick with a latched stop; or, with another `reason`, a catch or a fall."""
 
     time: float  # s
     reason: int  # a `Fault`

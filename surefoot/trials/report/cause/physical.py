@@ -20,7 +20,7 @@ SLIDING, STILL = 0.2, 0.5  # m/s: a loaded foot that slides; a foot that is held
 LOADED = 0.15  # of the weight
 BEST_GRIP = 0.8  # the most friction that level ground is taken to give
 JOINT_DRAG = 0.05  # of the weight: the force at a foot that friction in its joints can mimic
-TURNING_TIME = 0.05  # s. A swinging leg that turns round looks held, but for less than this.
+TURNING_TIME = 0.03  # s. A swinging leg that turns round looks held, but for less than this.
 HOLD_TIME, HOLD_IMPULSE = 2.0, 0.012  # s; s times the weight, beyond friction, within that time
 LATE = 0.042  # s from a command to its torque's report. Field robots take up to 0.032.
 HEAVY = 1.9  # times the bare robot's weight. Real ones report up to 1.5.
@@ -82,7 +82,7 @@ def caught_foot(approach: Approach) -> Cause | None:
     against = -(force[:, :, :2] * (travel / level_size(travel)[:, None])[:, None]).sum(axis=2)
     beyond = against - BEST_GRIP * force[:, :, 2].clip(0) - JOINT_DRAG * weight
     still = np.linalg.norm(approach.foot_velocity, axis=2) < STILL
-    held = beyond.clip(0) * still * (approach.upright & approach.recent(4.0))[:, None]
+    held = beyond.clip(0) * still * (approach.only_feet_down & approach.recent(4.0))[:, None]
     lasting = smoothed(held > 0, TURNING_TIME) > 0.99
     held *= smoothed(lasting, TURNING_TIME) > 0
     impulse = HOLD_TIME * smoothed(held, HOLD_TIME) / weight
@@ -133,11 +133,12 @@ def overload(approach: Approach) -> Cause | None:
         f"{MASS * GRAVITY:.0f} N: the payload is heavy, or the motors give less than they report.",
         f"The trunk rode {np.median(approach.height):.2f} m above the feet.",
     ]
-    onset, shown = float(approach.time[0]), [charts.FOOT_FORCE, charts.HEIGHT]
+    shown = [charts.FOOT_FORCE, charts.HEIGHT]
     if cause := saturation(approach):
         evidence, shown = [*cause.evidence, *evidence], [*cause.charts, *shown]
-        return Cause(Kind.OVERLOAD, f"{cause.title}, under too much load", evidence, onset, shown)
-    return Cause(Kind.OVERLOAD, "too much load on the legs", evidence, onset, shown)
+        title = f"{cause.title}, under too much load"
+        return Cause(Kind.OVERLOAD, title, evidence, cause.onset, shown)
+    return Cause(Kind.OVERLOAD, "too much load on the legs", evidence, approach.stop, shown)
 
 
 def saturation(approach: Approach) -> Cause | None:
