@@ -23,6 +23,7 @@ class IdleRemote(StrEnum):
 class SafetyConfig(Settings):
     # m/s over the ground. Unset: HARDWARE_SPEED_CAP on a real robot, and none in simulation.
     max_speed: float | None = Field(None, gt=0, le=4)
+    max_yaw_rate: float | None = Field(None, gt=0, le=10)  # rad/s. Unset: as it was trained.
     # m/s^2 and rad/s^2 of the command: 0.5 s from the hardware cap, or a brisk turn, to rest.
     max_acceleration: float = Field(1.0, ge=0.2, le=100)
     max_yaw_acceleration: float = Field(2.0, ge=0.4, le=200)

@@ -25,7 +25,7 @@ class Envelope:
 
     def __init__(self, config: SafetyConfig, low: Array, high: Array, hardware: bool) -> None:
         self.max_speed = config.max_speed or (HARDWARE_SPEED_CAP if hardware else math.inf)
-        cap = np.array([self.max_speed, self.max_speed, math.inf])
+        cap = np.array([self.max_speed, self.max_speed, config.max_yaw_rate or math.inf])
         # Zero is always allowed, so that the robot can stop whatever the policy was trained on.
         self.trained_low, self.trained_high = np.minimum(low, 0.0), np.maximum(high, 0.0)
         self.low, self.high = np.maximum(self.trained_low, -cap), np.minimum(self.trained_high, cap)

@@ -95,3 +95,10 @@ def test_only_simulation_can_lift_it():
     assert apply(envelope(envelope=False), (0.5, 0, 0), (0, 2, 0)) == approx([0, 2, 0])
     assert not apply(envelope(envelope=False), (0, 0, 0), (0, 2, 0)).any()
     assert apply(envelope(True, envelope=False), (0.5, 0, 0), (0, 2, 0)) == approx([0.1, 0.3, 0])
+
+
+def test_the_yaw_rate_can_be_capped():
+    fence = envelope(max_yaw_rate=0.5)
+    assert (
+        fence.cap(np.array([0.0, 0.0, 1.0]))[2] == -fence.cap(np.array([0.0, 0.0, -1.0]))[2] == 0.5
+    )
