@@ -35,6 +35,19 @@ def run(
     script: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Timed velocities, as YAML or CSV.")
     ] = None,
+    waypoints: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A path to follow, as YAML or CSV.")
+    ] = None,
+    listen: Annotated[
+        bool, typer.Option("--listen", help="Take commands from surefoot.client.")
+    ] = False,
+    ros: Annotated[
+        int | None, typer.Option(metavar="DOMAIN", help="Serve cmd_vel, odom and more to ROS 2.")
+    ] = None,
+    ros_interface: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Serve --ros there, and not on loopback.")
+    ] = None,
+    gamepad: Annotated[bool, typer.Option("--gamepad", help="Use a USB gamepad.")] = False,
     duration: Annotated[
         float | None, typer.Option(metavar="S", help="Time spent walking; 10 with --command.")
     ] = None,
@@ -64,16 +77,19 @@ def run(
 ) -> None:
     """Stand the robot up, walk it under a policy, lay it down, and leave a log.
 
-    With --command or --script a virtual robot does so unattended. Otherwise, and always on a real
-    robot, the remote or the keyboard is in charge. Fault times count from the start of the walk.
+    With a command, script, waypoints or program, a virtual robot does so unattended. Otherwise, and
+    always on a real robot, a person is in charge. Fault times count from the start of the walk.
     """
-    from surefoot.deploy.processes.child import CONTROLLER, GUARD, head_start
+    from surefoot.deploy.processes.child import CONTROLLER, GUARD, LISTENER, ROS_BRIDGE, head_start
     from surefoot.sim2real import SIMULATOR
 
     modules = [GUARD, CONTROLLER] + [SIMULATOR] * (attach is None and robot is None)
+    modules += [LISTENER] * listen + [ROS_BRIDGE] * (ros is not None)
     started = {} if lockstep else context.with_resource(head_start(*modules))
 
     from surefoot.cli.outcome import conclude
+    from surefoot.deploy.drivers import Drivers, ros_network
+    from surefoot.deploy.route import read_route
     from surefoot.deploy.run import Clearance
     from surefoot.policy_export.loading import load_policy
     from surefoot.policy_export.plausibility import policy_warnings
@@ -85,7 +101,7 @@ def run(
 
     named = options.by_name(policies)
     (policy_name, policy), *others = named.items()
-    options.one_of(command=command, script=script)
+    options.one_of(command=command, script=script, waypoints=waypoints)
     options.one_of(suspended=suspended, controller=controller)
     virtual = {"terrain": terrain, "seed": seed, "variation": variation, "model": model}
     virtual |= {"scene": scene, "scene_scale": scene_scale, "start": start}
@@ -99,6 +115,10 @@ def run(
     declared = read_config(config_for(policy, config)).overridden(changes, "command line")
     settings = declared.suspended() if suspended else declared
     steps = _script(command, script, duration)
+    route = read_route(waypoints) if waypoints else None
+    drivers = Drivers(
+        listen=listen, ros=ros_network(ros, ros_interface), route=route, gamepad=gamepad
+    )
     loaded = {name: load_policy(path) for name, path in named.items()}
     for name, each in loaded.items():
         for warning in policy_warnings(each):
@@ -121,6 +141,7 @@ def run(
         viewer=viewer,
         notes=note,
         started=started,
+        drivers=drivers,
         clearance=Clearance(policy, config, declared, skip_preflight, [path for _, path in others]),
     )
     outcome = trial.execute()

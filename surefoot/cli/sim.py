@@ -29,6 +29,9 @@ def sim(
     model: options.Model = None,
     suspended: options.Suspended = False,
     viewer: options.Viewer = False,
+    gamepad: Annotated[
+        bool, typer.Option("--gamepad", help="Play its remote with a gamepad, not the keyboard.")
+    ] = False,
     stock: Annotated[
         bool, typer.Option("--stock", help="Play the stock controller too, to rehearse hand-over.")
     ] = False,
@@ -44,6 +47,7 @@ def sim(
     from surefoot.deploy.processes.signals import signals_as_alarms
     from surefoot.sim2real.physics.backends import require_backend
     from surefoot.sim2real.robot.faults import ROBOT_FAULTS, inject
+    from surefoot.sim2real.robot.handset import handset
     from surefoot.sim2real.robot.serving import serve_robot
     from surefoot.sim2real.run_config import read_config
     from surefoot.sim2real.stock_controller import StockController
@@ -69,6 +73,7 @@ def sim(
         stack.enter_context(signals_as_alarms(signals.append))
         robot = stack.enter_context(VirtualGo2(settings.sim))
         window = stack.enter_context(closing(Viewer(robot))) if viewer else None
+        hands = stack.enter_context(handset(robot, gamepad))
         if stock:
             stack.enter_context(StockController(network))
         link = stack.enter_context(realtime_link(network, realtime.VIRTUAL_ROBOT))
@@ -76,6 +81,7 @@ def sim(
         for _ in serve_robot(robot, link):
             for name in schedule.due(None, robot.time):
                 inject(robot, name)
+            hands.sync()
             if window:
                 window.sync()
             if signals or robot.time >= (duration or math.inf):

@@ -6,6 +6,7 @@ import numpy as np
 
 from surefoot.arrays import Array
 from surefoot.deploy.config import ControlConfig
+from surefoot.deploy.drivers import Drivers
 from surefoot.deploy.script import Script
 from surefoot.deploy.target import Target
 from surefoot.errors import InputError
@@ -35,6 +36,7 @@ class Mission(NamedTuple):
     target: Target = Target.SPAWNED
     others: tuple[PolicyFacts, ...] = ()  # that the operator may switch to
     catcher: PolicyFacts | None = None
+    drivers: Drivers = Drivers()
 
     @property
     def policies(self) -> tuple[PolicyFacts, ...]:
@@ -57,9 +59,14 @@ class Mission(NamedTuple):
         return self.target is Target.REAL
 
     @property
+    def planned(self) -> bool:
+        """Whether the walk is laid down beforehand."""
+        return self.script is not None or self.drivers.route is not None
+
+    @property
     def unattended(self) -> bool:
         """Whether the run stands, walks and lies down by itself."""
-        return self.script is not None and not self.hardware
+        return (self.planned or self.drivers.programs) and not self.hardware
 
     def envelope(self, index: int | None = None) -> Envelope:
         """Of one policy, or one that spans them all."""
@@ -99,6 +106,8 @@ class Mission(NamedTuple):
         script = self.script and self.script.model_dump(mode="json")
         config = self.config.model_dump(mode="json")
         config["catch"] = self.config.catcher
+        if drivers := self.drivers.model_dump(mode="json", exclude_defaults=True):
+            config["drivers"] = drivers
         usual = dict(SafetyConfig())
         return Header(
             config={**config, "script": script, "duration": self.duration, **sections},

@@ -6,17 +6,18 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from surefoot.deploy.catch.lineup import Lineup
 from surefoot.deploy.config import ControlConfig
+from surefoot.deploy.drivers import Drivers
 from surefoot.deploy.ipc.exchange import Exchange
 from surefoot.deploy.ipc.latch import Latch
 from surefoot.deploy.link.network import Network
 from surefoot.deploy.loops.policy import mission_of
 from surefoot.deploy.mission import Mission
 from surefoot.deploy.operator.keyboard import has_keyboard, keyboard
-from surefoot.deploy.processes.child import Child
+from surefoot.deploy.processes.child import LISTENER, ROS_BRIDGE, Child
 from surefoot.deploy.processes.recording import Ending
 from surefoot.deploy.script import Script
 from surefoot.deploy.target import Target
@@ -27,6 +28,9 @@ from surefoot.safety.modes import Refusal
 from surefoot.trials.header import Header
 from surefoot.trials.recorder import Recorder
 from surefoot.trials.summary import UNKNOWN, Summary, summarise_log
+
+if TYPE_CHECKING:
+    from surefoot.deploy.processes.launcher import Console
 
 
 class Clearance(NamedTuple):
@@ -72,6 +76,7 @@ class Deployment:
     started: dict[str, Child] = field(default_factory=dict)  # from `head_start`
     clearance: Clearance = field(default_factory=Clearance)
     others: Mapping[str, Policy] = field(default_factory=dict)  # to switch to, by name
+    drivers: Drivers = field(default_factory=Drivers)
     released_mode: str = field(default="", init=False)  # the stock mode that was switched off
 
     @property
@@ -85,7 +90,8 @@ class Deployment:
     @property
     def mission(self) -> Mission:
         config, names = self.config.without_simulator(), [self.policy_name, *self.others]
-        return mission_of(self.lineup, names, config, self.script, self.duration, self.target)
+        mission = mission_of(self.lineup, names, config, self.script, self.duration, self.target)
+        return mission._replace(drivers=self.drivers)
 
     def drop_catch(self) -> None:
         self.config, self.lineup = self.config.without_catch(), Lineup(self.lineup.policies)
@@ -104,6 +110,7 @@ class Deployment:
             raise InputError(f"--log: {self.log} exists, and no log is overwritten. Name another.")
         if self.network and (self.lockstep or self.viewer):
             raise InputError("Only a virtual robot has lockstep or a viewer. Leave out `network`.")
+        self.drivers.require_possible(self.lockstep, scripted=self.script is not None)
         self.config.require_possible(self.target, self.lockstep)
 
     def _drive(self) -> Ending:
@@ -120,6 +127,7 @@ class Deployment:
             if self.target != Target.SPAWNED:
                 self.released_mode = take_control(link, lambda: bool(latch.alarms))
 
+        servers = {LISTENER: self.drivers.listen, ROS_BRIDGE: self.drivers.ros}
         return run_realtime(
             Launch(
                 self.mission,
@@ -127,11 +135,19 @@ class Deployment:
                 (self.policy.to_bytes(), self.lineup.files()),
                 self._open_log,
                 clear_the_bus,
-                (lambda *_: nullcontext()) if self.quiet else _console,
-                companions,
+                self._console(),
+                {**companions, **{module: asked for module, asked in servers.items() if asked}},
                 self.started,
             )
         )
+
+    def _console(self) -> "Console":
+        console: Console = (lambda *_: nullcontext()) if self.quiet else _terminal
+        if not self.drivers.gamepad:
+            return console
+        from surefoot.deploy.operator.sdl import with_gamepad
+
+        return with_gamepad(console)
 
     def _header(self) -> Header:
         return self.mission.header("robot" if self.target == Target.REAL else "attach")
@@ -164,7 +180,7 @@ class Deployment:
 
 
 @contextmanager
-def _console(mission: Mission, exchange: Exchange, latch: Latch) -> Iterator[None]:
+def _terminal(mission: Mission, exchange: Exchange, latch: Latch) -> Iterator[None]:
     with ExitStack() as stack:
         if has_keyboard():
             stack.enter_context(keyboard(exchange, latch))

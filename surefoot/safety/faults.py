@@ -50,6 +50,10 @@ class Fault(IntEnum):
     BOARD_ERROR = 38
     BATTERY_UNKNOWN = 39
     INVALID_COMMAND = 40
+    PROGRAM_INVALID = 50
+    PROGRAM_FLOOD = 51
+    DRIVER_LOST = 52
+    ROUTE_BLOCKED = 53
     CAUGHT = 45
     POLICY_FAILED = 46
     REPEATED_CATCHES = 47
@@ -131,7 +135,7 @@ _EXPLANATIONS = {
     Fault.REMOTE_LOST: "the remote is off or out of range",
     Fault.POLICY_WILD: "the policy's first output, computed while standing, was wild",
     Fault.MOTOR_HOT: "a motor is too hot to go on walking",
-    Fault.ESTIMATE_MISSING: "the policy needs the velocity estimate, which is unhealthy",
+    Fault.ESTIMATE_MISSING: "the policy or the route needs the estimate, which is unhealthy",
     Fault.SOLVER_FAILED: "the supervisor's solver failed",
     Fault.SUPERVISOR_LATE: "the supervisor is late or dead",
     Fault.ESTIMATOR_UNHEALTHY: "the velocity estimate is unhealthy",
@@ -148,6 +152,10 @@ _EXPLANATIONS = {
     Fault.BOARD_ERROR: "the robot's main board reports an error",
     Fault.BATTERY_UNKNOWN: "the robot reports no battery, so its charge cannot be watched",
     Fault.INVALID_COMMAND: "a command was not finite, not known, or stamped in the future",
+    Fault.PROGRAM_INVALID: "a program sent a non-finite or impossible velocity, taken as zero",
+    Fault.PROGRAM_FLOOD: "a program flooded the run with velocities, which were taken as zero",
+    Fault.DRIVER_LOST: "the gamepad is unplugged, or the listener or the ROS 2 bridge died",
+    Fault.ROUTE_BLOCKED: "the robot is getting no nearer to its next waypoint",
     Fault.CAUGHT: "the catcher took the legs, to save a fall",
     Fault.POLICY_FAILED: "the policy raised an error, or gave impossible, wild or frozen targets",
     Fault.REPEATED_CATCHES: "the robot had to be caught again and again, or would not settle",

@@ -7,6 +7,7 @@ from typing import Any
 
 from surefoot.arrays import Array
 from surefoot.deploy.catch.lineup import Lineup
+from surefoot.deploy.drivers import Drivers
 from surefoot.deploy.injection import INJECTED_ALARMS, THAW_AFTER, FaultSchedule, InjectedError
 from surefoot.deploy.ipc import channels
 from surefoot.deploy.ipc.bus import Slot
@@ -15,6 +16,7 @@ from surefoot.deploy.loops.builder import controller_loops
 from surefoot.deploy.loops.guard import DAMPING_MESSAGE, GuardLoop, closing_tick
 from surefoot.deploy.loops.policy import mission_of
 from surefoot.deploy.mission import Mission
+from surefoot.deploy.route import Route
 from surefoot.deploy.script import Script
 from surefoot.estimation.estimate import Estimate
 from surefoot.go2.state import RobotState
@@ -88,7 +90,7 @@ class Lockstep:
         while not (self._guard.finished or self.robot.time >= self._guard_lost_at + DAMPED_TIME):
             self._step()
             yield self.robot.time
-        self._publish(
+        self.publish(
             channels.GUARD, closing_tick(self.bus[channels.GUARD].latest()[1], self.alarms)
         )
 
@@ -99,7 +101,7 @@ class Lockstep:
         state = robot.step()
         now = robot.time
         if self._truth_timer.due(now):
-            self._publish(channels.TRUTH, robot.truth())
+            self.publish(channels.TRUTH, robot.truth())
         if now >= self._guard_resumes:
             self._step_guard(state, now)
         if self._controller_runs:
@@ -112,7 +114,7 @@ class Lockstep:
         if message is not None:
             self.robot.receive(message)
             self._publish_wire(channels.LOWCMD, message, message)
-        self._publish(channels.GUARD, self._guard.report())
+        self.publish(channels.GUARD, self._guard.report())
 
     def _step_controller(self, now: float) -> None:
         guard_seq = self.bus[channels.GUARD].sequence
@@ -131,7 +133,7 @@ class Lockstep:
                 timer.retime(loop.pace())
             if tick and topic is channels.SUPERVISOR:  # the one figure that is not reproducible
                 tick = tick._replace(compute=time.thread_time() - started)
-            self._publish(topic, tick)
+            self.publish(topic, tick)
 
     def _lose_guard(self, now: float) -> None:
         self.alarms |= 1 << Fault.GUARD_LOST
@@ -157,7 +159,10 @@ class Lockstep:
         truth = self.robot.truth()
         return from_height_map(self.robot.terrain.heights, truth.position, truth.quaternion)
 
-    def _publish(self, topic: str, record: Any) -> None:
+    def now(self) -> float:
+        return self.robot.time
+
+    def publish(self, topic: str, record: Any) -> None:
         if record is not None:
             slot = self.bus[topic]
             slot.put(record)
@@ -173,7 +178,7 @@ class Lockstep:
 def run_lockstep(
     policy: Policy,
     config: RunConfig,
-    script: Script,
+    script: Script | Route,
     wire: bool = False,
     until: Callable[[GuardTick], bool] | None = None,
     others: Mapping[str, Policy] | None = None,
@@ -185,7 +190,9 @@ def run_lockstep(
     """
     policies = {"policy": policy, **(others or {})}
     lineup = Lineup.of(list(policies.values()), config)
-    mission = mission_of(lineup, list(policies), config, script)
+    steps, route = (None, script) if isinstance(script, Route) else (script, None)
+    mission = mission_of(lineup, list(policies), config, steps)
+    mission = mission._replace(drivers=Drivers(route=route))
     mission.check()
     sink = MemorySink(simulated_header(config, mission))
     with VirtualGo2(config.virtual_robot()) as robot:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from surefoot.deploy.catch.lineup import Lineup
+from surefoot.deploy.drivers import Drivers
 from surefoot.deploy.loops.policy import mission_of
 from surefoot.deploy.replay import Comparison, Replay
 from surefoot.deploy.script import Script
@@ -25,6 +26,7 @@ def replay_log(
     first = next(read_pieces(log, []))
     header, stored = first.header, dict(first.header.config)
     script, duration = stored.pop("script", None), stored.pop("duration", None)
+    drivers = validate(Drivers, stored.pop("drivers", None), log)
     recorded = validate(RunConfig, stored, log)
     settings = recorded.overridden(read_config(config).model_dump(exclude_unset=True), str(config))
     settings = settings.overridden({"controller": controller}, "command line")
@@ -57,4 +59,4 @@ def replay_log(
         settings.model_copy(update=happened),
     )
     mission = mission_of(lineup, names, settings, script, duration, target)
-    return Replay(log, header, mission, lineup).run()
+    return Replay(log, header, mission._replace(drivers=drivers), lineup).run()

@@ -12,6 +12,7 @@ from surefoot.deploy.run import Deployment
 from surefoot.deploy.target import Target
 from surefoot.errors import InputError
 from surefoot.safety.faults import Fault
+from surefoot.safety.interlocks import FINAL_ALARMS
 from surefoot.sim2real import SIMULATOR
 from surefoot.sim2real.physics.backends import require_backend
 from surefoot.sim2real.run_config import RunConfig, simulated_header
@@ -28,9 +29,11 @@ class Run(Deployment):
         super().check()
         if self.target == Target.SPAWNED:
             require_backend(self.config.sim)
-            if self.script is None and (self.lockstep or not has_keyboard()):
+            attended = self.drivers.gamepad or (has_keyboard() and not self.lockstep)
+            if not (attended or self.mission.unattended):
                 raise InputError(
-                    "Nobody can drive this run. Give --command VX,VY,WZ or --script FILE."
+                    "Nobody can drive this run. Give --command VX,VY,WZ, --script FILE, "
+                    "--waypoints FILE, --listen, --ros DOMAIN or --gamepad."
                 )
 
     def _header(self) -> Header:
@@ -48,6 +51,8 @@ class Run(Deployment):
             return self._launch(Network.loopback(domain), {SIMULATOR: robot})
 
     def _in_lockstep(self) -> Ending:
+        from surefoot.deploy.programs.inlet import Inlet
+        from surefoot.deploy.programs.listener import Listener
         from surefoot.sim2real.lockstep import Lockstep
         from surefoot.sim2real.viewing import Viewer
         from surefoot.sim2real.virtual_go2 import VirtualGo2
@@ -56,13 +61,19 @@ class Run(Deployment):
             robot = stack.enter_context(VirtualGo2(self.config.virtual_robot()))
             viewer = stack.enter_context(closing(Viewer(robot))) if self.viewer else None
             run = Lockstep(self.lineup, self.mission, robot)
-            recorder = stack.enter_context(closing(self._open_log()))
 
             def raise_alarm(fault: Fault) -> None:
                 run.alarms |= 1 << fault
 
+            listener = None
+            if self.drivers.listen:
+                inlet = Inlet(channels.CLIENT, self.mission, run, raise_alarm)
+                listener = stack.enter_context(Listener(inlet, lockstep=True))
+            recorder = stack.enter_context(closing(self._open_log()))
             stack.enter_context(signals_as_alarms(raise_alarm))
             for _ in run.steps(recorder):
+                if listener:
+                    listener.hold(interrupted=lambda: run.alarms & FINAL_ALARMS)
                 if viewer:
                     viewer.sync()
         return Ending(run.bus[channels.GUARD].latest()[1], recorder.dropped)

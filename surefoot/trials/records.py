@@ -31,6 +31,29 @@ class OperatorInput(NamedTuple):
     request_count: int  # rises with every key press that makes a request
 
 
+class ProgramInput(NamedTuple):
+    """All that the clients, or ROS 2, have asked for so far."""
+
+    time: float
+    wanted: Velocity  # the newest, as it came
+    arrived: float  # when it did; minus infinity once it is withdrawn
+    received: int = 0  # velocities
+    stops: int = 0  # requests to end the walk
+    resumed: bool = False  # since the last of those
+    finished: bool = False  # asked to lie down and end the run
+    policy: int = 0  # the last that was chosen, of the run's
+    choices: int = 0
+
+
+class GamepadInput(NamedTuple):
+    """A USB gamepad, as the remote that it stands for."""
+
+    time: float
+    plugged: bool
+    keys: int  # the remote's bits
+    sticks: Annotated[Array, 4]  # left x, right x, right y, left y
+
+
 class GuardTick(NamedTuple):
     """One guard cycle, at 500 Hz.
 
@@ -59,6 +82,10 @@ class GuardTick(NamedTuple):
     stop_joint: int = -1  # the `Evidence` for the stop's reason, where it has any
     stop_value: float = 0.0
     refusal: int = 0  # the `Refusal` of the last request
+    gamepad_seq: int = -1
+    client_seq: int = -1
+    ros_seq: int = -1
+    programs_drive: bool = False  # their velocities count, if they send any
     chosen: int = 0  # which of the run's policies the operator wants
     lateness: float = 0.0  # s past the tick's deadline
     compute: float = 0.0  # s spent in the tick

@@ -10,7 +10,15 @@ import numpy as np
 
 from surefoot.go2.layout import CDR_HEADER, LOW_CMD, LOW_STATE, Layout
 from surefoot.go2.state import RobotState
-from surefoot.trials.records import GuardTick, OperatorInput, PolicyTick, SupervisorTick, Truth
+from surefoot.trials.records import (
+    GamepadInput,
+    GuardTick,
+    OperatorInput,
+    PolicyTick,
+    ProgramInput,
+    SupervisorTick,
+    Truth,
+)
 
 Value = TypeVar("Value")
 Record = TypeVar("Record", bound=tuple[Any, ...])
@@ -44,6 +52,9 @@ GUARD = _channel("/guard", "guard", GuardTick, 500)
 POLICY = _channel("/policy", "policy", PolicyTick, 200)
 SUPERVISOR = _channel("/supervisor", "supervisor", SupervisorTick, 25)
 OPERATOR = _channel("/operator", "operator", OperatorInput, 50)
+GAMEPAD = _channel("/gamepad", "gamepad", GamepadInput, 50)
+CLIENT = _channel("/client", "client", ProgramInput, 500)
+ROS = _channel("/ros", "ros", ProgramInput, 500)
 TRUTH = _channel("/truth", "truth", Truth, 100)
 
 RECORD_TYPES: dict[str, Any] = {topic: topic.carries for topic in TOPICS if not topic.wire}

@@ -93,7 +93,8 @@ class GuardLoop:
         faults = alarms | self._robot_faults(state, dt) | self._estimate_faults(dt)
         faults |= self._target_checks.step(policy_seq, policy, state.tick, machine.mode, dt)
         faults |= self._catch_checks.step(faults, machine.mode, dt)
-        intent = self._pilot.step(now, machine, self._remote_checks.remote)
+        located = self._estimate.health >= HEALTHY
+        intent = self._pilot.step(now, machine, self._remote_checks, self._pose.pose, located)
         self._consumed = state_seq, policy_seq, self._pilot.keys.sequence
         self._faults = faults = faults | intent.faults
         upright, level = self._state_checks.upright, self._support_checks.level
@@ -147,6 +148,7 @@ class GuardLoop:
             *self._pose,
             *self._evidence,
             machine.refusal,
+            *self._pilot.heard,
             self._pilot.chosen,
         )
 

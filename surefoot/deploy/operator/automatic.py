@@ -1,11 +1,12 @@
 """Command sources with no person behind them: a script, and the operator of an unattended run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from surefoot.deploy.operator.source import SILENT, Demand, Situation
 from surefoot.deploy.script import Script
 from surefoot.safety.interlocks import dead_man_held
 from surefoot.safety.modes import Mode, Request
+from surefoot.safety.programs import ProgramStop
 
 FIRST_STAND_DELAY = 0.5  # s lying still, in which the estimator takes the feet's zero
 PATIENCE = 5.0  # s that an unattended run waits for the robot to be ready
@@ -33,13 +34,17 @@ class UnattendedSource:
 
     manual = False
 
+    def __init__(self, stops: Sequence[ProgramStop]) -> None:
+        self._stops = stops
+
     def step(self, situation: Situation) -> Demand:
         machine = situation.machine
-        waiting = machine.mode in (Mode.IDLE, Mode.STANDING)
+        held = any(stop.holding for stop in self._stops)  # until its program resumes
+        waiting = machine.mode == Mode.IDLE or (machine.mode == Mode.STANDING and not held)
         # A stop, or a person who has ended the walk, is never overruled.
-        interrupted = machine.slowing or machine.mode == Mode.LYING_DOWN
+        interrupted = (machine.slowing and not held) or machine.mode == Mode.LYING_DOWN
         if machine.stop_reason or interrupted or (waiting and machine.time_in_mode > PATIENCE):
             return Demand(request=Request.QUIT)
         if machine.mode == Mode.IDLE and machine.time_in_mode >= FIRST_STAND_DELAY:
             return Demand(request=Request.STAND)
-        return Demand(request=Request.WALK) if machine.settled else SILENT
+        return Demand(request=Request.WALK) if machine.settled and not held else SILENT

@@ -51,36 +51,55 @@ def has_keyboard() -> bool:
 
 
 @contextmanager
-def keyboard(exchange: Exchange, latch: Latch) -> Iterator[None]:
+def unbuffered_terminal() -> Iterator[None]:
     fd = sys.stdin.fileno()
     settings = termios.tcgetattr(fd)
     termios.tcflush(fd, termios.TCIFLUSH)  # what was typed ahead was not meant for a robot
     tty.setcbreak(fd, termios.TCSANOW)
-    reader = threading.Thread(target=_read_keys, args=(fd, exchange, latch), daemon=True)
-    reader.start()
     try:
         yield
     finally:
-        reader.join(0.2)
         with suppress(termios.error):  # the terminal is gone
             termios.tcsetattr(fd, termios.TCSANOW, settings)
 
 
-def _read_keys(fd: int, exchange: Exchange, latch: Latch) -> None:
+def next_key(timeout: float) -> str | None:
+    """The key typed within `timeout`, or None. Raises EOFError if the terminal is gone."""
+    fd = sys.stdin.fileno()
+    if not select.select([fd], [], [], timeout)[0]:
+        return None
+    typed = ""
+    with suppress(OSError):
+        typed = os.read(fd, 4096).decode("latin-1").lower()
+    if not typed:
+        raise EOFError
+    # Arrow keys and pasted text arrive as several different characters, and mean nothing.
+    return _STOP if _STOP in typed else typed[0] if len(set(typed)) == 1 else ""
+
+
+@contextmanager
+def keyboard(exchange: Exchange, latch: Latch) -> Iterator[None]:
+    with unbuffered_terminal():
+        reader = threading.Thread(target=_read_keys, args=(exchange, latch), daemon=True)
+        reader.start()
+        try:
+            yield
+        finally:
+            reader.join(0.2)
+
+
+def _read_keys(exchange: Exchange, latch: Latch) -> None:
     request, count = Request.NONE, 0
     while not latch.ended:
-        if not select.select([fd], [], [], 0.1)[0]:
-            continue
-        typed = ""
-        with suppress(OSError):
-            typed = os.read(fd, 4096).decode("latin-1").lower()
-        if not typed:
+        try:
+            key = next_key(0.1)
+        except EOFError:
             latch.raise_alarm(Fault.HANG_UP)
             return
-        if _STOP in typed:
+        if key is None:
+            continue
+        if key == _STOP:
             latch.raise_alarm(Fault.OPERATOR_STOP)
-        # Arrow keys and pasted text arrive as several different characters, and mean nothing.
-        key = typed[0] if len(set(typed)) == 1 else ""
         if key in _REQUESTS:
             request, count = _REQUESTS[key], count + 1
         wanted = np.array(_COMMANDS.get(key, (0.0, 0.0, 0.0)))

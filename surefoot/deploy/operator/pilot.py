@@ -8,13 +8,17 @@ from surefoot.deploy.ipc import channels
 from surefoot.deploy.ipc.bus import Bus
 from surefoot.deploy.mission import Mission
 from surefoot.deploy.operator.automatic import ScriptSource, UnattendedSource
+from surefoot.deploy.operator.gamepad import GamepadSource
 from surefoot.deploy.operator.keys import KeySource
+from surefoot.deploy.operator.programs import ProgramSource
 from surefoot.deploy.operator.remote import RemoteSource
 from surefoot.deploy.operator.source import STILL, CommandSource, Demand, Situation
-from surefoot.go2.remote import Remote
+from surefoot.deploy.operator.waypoints import RouteSource
+from surefoot.deploy.target import Target
 from surefoot.safety.interlocks import may_move
 from surefoot.safety.machine import ModeMachine
 from surefoot.safety.modes import Request
+from surefoot.safety.remote_checks import RemoteChecks
 
 _TURNS = {Request.NEXT_POLICY: 1, Request.PREVIOUS_POLICY: -1}
 
@@ -33,22 +37,42 @@ class Pilot:
         envelope, script = mission.envelope(), mission.script
         self.keys = KeySource(bus[channels.OPERATOR], envelope)
         self._sources: list[CommandSource] = [RemoteSource(envelope), self.keys]
+        drivers, route = mission.drivers, mission.drivers.route
+        heard = mission.target != Target.SPAWNED
+        self._gamepad = GamepadSource(bus[channels.GAMEPAD], envelope, heard)
+        self._client = ProgramSource(bus[channels.CLIENT], mission)
+        self._ros = ProgramSource(bus[channels.ROS], mission)
+        self._sources += [self._gamepad] * drivers.gamepad
+        self._sources += [self._client] * drivers.listen + [self._ros] * bool(drivers.ros)
+        if route:
+            self._sources.append(RouteSource(route, envelope, mission.hardware))
         if script:
             self._sources.append(ScriptSource(script, mission.hardware, mission.index_of))
         if mission.unattended:
-            self._sources.append(UnattendedSource())
-        self._hardware, self._scripted = mission.hardware, script is not None
+            self._sources.append(UnattendedSource([self._client.stop, self._ros.stop]))
+        self._hardware, self._planned = mission.hardware, mission.planned
         self._duration = min(script.duration if script else math.inf, mission.duration or math.inf)
-        self._walked = 0.0
+        self._walked, self._manual = 0.0, False
         self._envelopes = [mission.envelope(index) for index in range(len(mission.policies))]
         self.chosen = 0  # of the mission's policies
         self._last_step: float | None = None
         self.ending = False  # the run is to end once the robot is down
 
-    def step(self, now: float, machine: ModeMachine, remote: Remote | None) -> Intent:
+    @property
+    def heard(self) -> tuple[int, int, int, bool]:
+        """What the last step consumed of gamepad, client and ROS 2, and whether programs drive."""
+        client, ros = self._client, self._ros
+        return self._gamepad.sequence, client.sequence, ros.sequence, client.drives or ros.drives
+
+    def step(
+        self, now: float, machine: ModeMachine, checks: RemoteChecks, pose: Array, located: bool
+    ) -> Intent:
         elapsed = 0.0 if self._last_step is None else now - self._last_step
         self._last_step = now
-        situation = Situation(now, self._walked, machine, remote)
+        remote, loss_shows = checks.remote, checks.sends_when_idle
+        situation = Situation(
+            now, self._walked, machine, remote, loss_shows, pose, located, self._manual, elapsed
+        )
         request, wanted, manual, faults = Request.NONE, None, False, 0
         for source in self._sources:
             demand = self._choose(source.step(situation))
@@ -56,9 +80,10 @@ class Pilot:
             self.ending |= demand.request == Request.QUIT
             if wanted is None and demand.wanted is not None:
                 wanted, manual = demand.wanted, source.manual
+        self._manual = manual
         if not (machine.cruising and may_move(remote, self._hardware)):
             wanted = None
-        elif not self._scripted or (wanted is not None and not manual):
+        elif not self._planned or (wanted is not None and not manual):
             self._walked += elapsed
         if wanted is not None and len(self._envelopes) > 1:
             wanted = self._envelopes[self.chosen].cap(wanted)

@@ -20,6 +20,11 @@ class Situation(NamedTuple):
     walked: float  # s for which the walk has gone as planned
     machine: ModeMachine
     remote: Remote | None
+    loss_shows: bool  # a lost remote would read as None, and not as an idle one
+    pose: Array  # x, y, yaw by odometry
+    located: bool  # the estimate behind `pose` is healthy
+    manual: bool  # a stick or key asked for motion in the last tick
+    elapsed: float  # s since then
 
 
 class Demand(NamedTuple):

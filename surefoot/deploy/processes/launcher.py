@@ -23,7 +23,7 @@ from surefoot.deploy.link.network import Network
 from surefoot.deploy.loops.guard import closing_tick
 from surefoot.deploy.mission import Mission
 from surefoot.deploy.processes import undamped
-from surefoot.deploy.processes.child import CONTROLLER, GUARD, Child
+from surefoot.deploy.processes.child import CONTROLLER, GUARD, LISTENER, ROS_BRIDGE, Child
 from surefoot.deploy.processes.damping import NotDampedError, damp, leave_damped
 from surefoot.deploy.processes.recording import Ending, Recording
 from surefoot.deploy.processes.scheduler import Scheduler
@@ -155,6 +155,7 @@ def _oversee(
         dead = {module for module, child in children.items() if child.process.poll() is not None}
         if latch.ended:
             return
+        latch.set_warning(Fault.DRIVER_LOST, bool(dead & {LISTENER, ROS_BRIDGE}))
         if CONTROLLER in dead:
             latch.raise_alarm(Fault.CONTROLLER_LOST)
         stillborn = guard_seq < 0 and now > began + FIRST_TICK_TIMEOUT

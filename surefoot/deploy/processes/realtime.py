@@ -18,6 +18,7 @@ VIRTUAL_ROBOT = Placement(priority=47, core=-1)
 WATCHDOG = Placement(priority=46, core=-2)
 POLICY = Placement(priority=45, core=-2)
 SUPERVISOR = Placement(priority=44, core=-2)
+LISTENER = Placement(priority=43, core=-2)
 
 _CORES = sorted(os.sched_getaffinity(0))
 

@@ -5,13 +5,16 @@ from contextlib import ExitStack
 from surefoot.deploy.injection import FaultSchedule
 from surefoot.deploy.ipc import channels
 from surefoot.deploy.link.endpoints import LOWCMD_TOPIC
+from surefoot.deploy.operator.gamepad import GamepadReader
 from surefoot.deploy.processes import realtime
 from surefoot.deploy.processes.realtime_link import realtime_link
 from surefoot.deploy.processes.session import Session, do_without_blas
 from surefoot.go2.command import encode_command, position_command
 from surefoot.go2.joints import STANDING_POSE
+from surefoot.go2.remote import Remote
 from surefoot.safety.timing import Heartbeat
 from surefoot.sim2real.robot.faults import ROBOT_FAULTS, inject
+from surefoot.sim2real.robot.handset import Handset
 from surefoot.sim2real.robot.serving import serve_robot
 from surefoot.sim2real.sim_config import SimConfig
 from surefoot.sim2real.virtual_go2 import VirtualGo2
@@ -36,6 +39,8 @@ def run(session: Session, argument: tuple[SimConfig, bool]) -> None:
             stack.callback(viewer.close)
         link = stack.enter_context(realtime_link(session.network, realtime.VIRTUAL_ROBOT))
         intruder = link.writer(LOWCMD_TOPIC)
+        gamepad = GamepadReader(exchange.bus[channels.GAMEPAD])
+        hands = Handset(robot, lambda: gamepad.step(exchange.now())[0] or Remote())
         session.await_start()
         next_report = 0.0
         for _ in serve_robot(robot, link):
@@ -50,6 +55,7 @@ def run(session: Session, argument: tuple[SimConfig, bool]) -> None:
                     inject(robot, name)
             if "second-writer" in injected.begun:
                 intruder.write(_FOREIGN_COMMAND)
+            hands.sync()
             if viewer:
                 viewer.sync()
             if latch.ended or (guard_alive.lost(guard_seq, TRUTH_PERIOD) and session.orphaned):

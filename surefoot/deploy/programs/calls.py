@@ -1,0 +1,93 @@
+"""The calls of `surefoot.client`: one line of JSON each, answered by one."""
+
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from surefoot.deploy.programs.address import PROTOCOL
+from surefoot.deploy.programs.inlet import Inlet
+from surefoot.errors import InputError
+from surefoot.estimation.odometry import odometry_of
+from surefoot.safety.modes import Mode
+from surefoot.safety.programs import IMPOSSIBLE_SPEED, IMPOSSIBLE_TURN, possible
+
+
+class Call(BaseModel):
+    """A request, with the arguments of every kind."""
+
+    id: int
+    call: Literal[
+        "hello", "state", "drive", "resume", "policy", "observe", "stop", "finish", "emergency_stop"
+    ]
+    protocol: int = PROTOCOL
+    wait: float = Field(0.0, ge=0, allow_inf_nan=False)  # s of a lockstep run before the answer
+    velocity: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    name: str = ""
+    values: list[float] = []
+    age: float = 0.0
+
+
+def obey(call: Call, inlet: Inlet) -> None:
+    """Raises InputError for a call that cannot be carried out."""
+    match call.call:
+        case "hello" if call.protocol != PROTOCOL:
+            raise InputError("This client and the run are of different releases. Install one.")
+        case "drive" | "resume" if inlet.mission.planned:
+            raise InputError("This run follows a script or waypoints, so a program cannot steer.")
+        case "drive":
+            inlet.drive(call.velocity)
+            if not possible(*call.velocity):
+                raise InputError(
+                    f"The velocity {call.velocity} counts as zero. Give finite numbers, up to "
+                    f"{IMPOSSIBLE_SPEED:g} m/s and {IMPOSSIBLE_TURN:g} rad/s."
+                )
+        case "resume":
+            inlet.resume()
+        case "policy":
+            inlet.use_policy(call.name)
+        case "observe":
+            inlet.observe(call.name, call.values, call.age)
+        case "stop":
+            inlet.stop()
+        case "finish":
+            inlet.finish()
+        case "emergency_stop":
+            inlet.emergency_stop()
+
+
+def describe_run(inlet: Inlet, lockstep: bool) -> dict[str, Any]:
+    envelope = inlet.mission.envelope()
+    return {
+        "lockstep": lockstep,
+        "hardware": inlet.mission.hardware,
+        "low": envelope.low.tolist(),
+        "high": envelope.high.tolist(),
+        "policies": [each.name for each in inlet.mission.policies],
+        "observations": {},
+        "scan_points": [],
+    }
+
+
+@np.errstate(all="ignore")  # a faulty robot reports anything
+def describe_state(inlet: Inlet) -> dict[str, Any]:
+    newest = inlet.newest()
+    assert newest is not None
+    tick, state = newest
+    odometry = odometry_of(tick, state.quaternion, state.gyro)
+    walking = tick.mode == Mode.WALKING and not tick.slowing
+    return {
+        "time": tick.time,
+        "mode": tick.mode,
+        "walking": walking,
+        "in_control": walking and tick.programs_drive,
+        "pose": tick.pose.tolist(),
+        "pose_deviation": np.sqrt(tick.pose_covariance[[0, 3, 5]]).tolist(),
+        "height": float(tick.height),
+        "quaternion": odometry.quaternion.tolist(),
+        "velocity": [*odometry.velocity[:2].tolist(), float(odometry.angular_velocity[2])],
+        "command": tick.wanted.tolist(),
+        "policy": inlet.policy_in_force(),
+        "faults": tick.faults,
+        "stop_reason": tick.stop_reason,
+    }

@@ -1,0 +1,41 @@
+"""Waypoints to walk through, from YAML or CSV."""
+
+import math
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field, field_validator
+
+from surefoot.files.rows import read_rows
+from surefoot.settings import Settings
+
+MAX_WAYPOINTS = 20_000
+MAX_COORDINATE = 1000.0  # m. Further off, the numbers are millimetres or a map's coordinates.
+
+_OR_BLANK = BeforeValidator(lambda cell: None if cell == "" else cell)
+
+
+class Waypoint(Settings):
+    """A place on the ground, from where the walk starts: x ahead and y to the left."""
+
+    x: float = Field(ge=-MAX_COORDINATE, le=MAX_COORDINATE)  # m
+    y: float = Field(ge=-MAX_COORDINATE, le=MAX_COORDINATE)
+    yaw: Annotated[float | None, _OR_BLANK] = None  # rad; without one, it faces along the path
+    speed: Annotated[float | None, _OR_BLANK] = Field(None, ge=0.1, le=4)  # m/s on the way here
+
+    @field_validator("yaw")
+    @classmethod
+    def _is_in_radians(cls, yaw: float | None) -> float | None:
+        if yaw is not None and abs(yaw) > math.tau + 0.02:
+            raise ValueError(f"{yaw:g} is more than a whole turn. Give radians, not degrees")
+        return yaw
+
+
+class Route(Settings):
+    """A path that begins where the walk does, and runs straight from each waypoint to the next."""
+
+    waypoints: tuple[Waypoint, ...] = Field(min_length=1, max_length=MAX_WAYPOINTS)
+
+
+def read_route(path: Path) -> Route:
+    return read_rows(path, Route, "waypoints", Waypoint, MAX_WAYPOINTS)
