@@ -1,9 +1,13 @@
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
+from surefoot.deploy.ipc import channels
+from surefoot.trials.reader import read_log
 from tests.browser.chromium import PATIENCE, viewer
 from tests.trials.pages import MARKUP
 from tests.trials.runs import messages, record
@@ -40,3 +44,27 @@ def test_a_log_plays_pauses_and_steps_tick_by_tick(visit, tmp_path):
         press("Play")
         expect(clock).to_have_text("3.998")
         expect(page.locator("#status")).to_contain_text("Stopped: the trunk tilted")
+
+
+def test_the_live_view_follows_a_run(visit, tmp_path):
+    """The run may be stopped by this machine's load. The page must show it to its end anyway."""
+    log = tmp_path / "a.mcap"
+    options = ["--command", "0.3,0,0", "--duration", "3", "--controller", "policy", "--log", log]
+    command = [sys.executable, "-m", "surefoot", "run", *options, "--note", MARKUP]
+    with viewer() as (_, address):
+        page = visit(address, 700, 400)
+        expect(page.locator("#notice")).to_contain_text("Waiting for a run")
+        page.evaluate("""() => {
+          window.seen = new Set();
+          const note = () => seen.add(document.getElementById("time")?.textContent);
+          new MutationObserver(note).observe(document.body, { subtree: true, childList: true });
+        }""")
+        subprocess.run(command, stdin=subprocess.DEVNULL, timeout=PATIENCE / 1000)
+        ticks = [f"{time:.3f}" for time in read_log(log, [channels.GUARD]).guard["time"]]
+        expect(page.locator("#time")).to_have_text(ticks[-1])
+        expect(page.locator("#notice")).to_contain_text("The run has ended")
+        expect(page.locator("#status")).to_contain_text(MARKUP)
+        seen = set(page.evaluate("() => [...seen].filter(Boolean)"))
+        assert len(seen) > 1
+        assert seen <= set(ticks)
+        assert page.get_by_role("button", name=re.compile("Play|Step|stop")).count() == 0

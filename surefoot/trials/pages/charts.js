@@ -1,7 +1,7 @@
 // Time charts. They show `view`, scale to what is in it, and read their values at `cursor`.
 
 const MARGIN = { l: 50, r: 14, t: 6, b: 22 };
-const SPARSE = 120; // samples across a plot, under which each gets a dot
+const SPARSE = 60; // samples across a plot, under which each gets a dot
 const NEAR_LIMIT = 0.6; // share of a limit from which it is kept in sight
 const { recordings } = TIMELINE;
 const STOPS = recordings.flatMap(({ stops, origin }) => stops.map((at) => at - origin));
@@ -15,13 +15,19 @@ const isThinned = (recording) => {
   return from < to && !inDetail(recording, from, to);
 };
 
+// When a recording's last stop has taken effect.
+const restOf = ({ stops, walks, origin }) => (stops.length ? Math.max(...stops, ...walks.flat()) + 0.1 - origin : Infinity);
+
 function yRange(chart) {
   // A view that ends on a stop is scaled to what led to it, which the tumble would flatten.
-  const until = STOPS.find((at) => at <= view[1] && view[1] - at < 0.05 * (view[1] - view[0])) ?? view[1];
+  const ending = STOPS.find((at) => at <= view[1] && view[1] - at < 0.05 * (view[1] - view[0])) ?? view[1];
   let [low, high] = [Infinity, -Infinity];
   for (const curve of CHARTS.filter((other) => other.scale === chart.scale).flatMap((other) => other.curves)) {
     if (curve.hidden) continue;
-    const { time, value } = samplesOf(recordings[curve.recording], curve.series);
+    const recording = recordings[curve.recording];
+    const { time, value } = samplesOf(recording, curve.series);
+    // Nor may one trial's tumble flatten the others.
+    const until = recordings.length > 1 && restOf(recording) > view[0] ? Math.min(ending, restOf(recording)) : ending;
     for (let n = after(time, view[0] - 1e-6); time[n] <= until + 1e-6; n++) {
       if (value[n] < low) low = value[n];
       if (value[n] > high) high = value[n];

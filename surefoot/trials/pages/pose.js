@@ -67,7 +67,7 @@ function drawPose(svg, recording) {
     return parts.toSorted((a, b) => distance(b) - distance(a)).map((part) => part.draw(part.points.map(image))).join("");
   };
   svg.innerHTML =
-    polyline([[-0.43, 0], [1.08, 0]], 'style="stroke: var(--line)" stroke-width="0.008"') +
+    polyline([[-0.58, 0], [1.13, 0]], 'style="stroke: var(--line)" stroke-width="0.008"') +
     seen(([x, , z]) => [x, floor - z], 1) +
     seen(([, y, z]) => [0.74 - y, floor - z], 0);
   svg.nextElementSibling.textContent =
@@ -81,9 +81,7 @@ function drawPaths(svg) {
       const [x, y] = count(2).map((axis) => samplesOf(recording, `pose.${name}.${axis}`));
       if (!x || !y) return [];
       const step = Math.ceil(x.time.length / MOST_POINTS);
-      // No estimate follows a tumble.
-      const { stops, walks, origin } = recording;
-      const last = stops.length ? Math.max(...stops, ...walks.flat()) + 0.1 - origin : Infinity;
+      const last = restOf(recording); // no estimate follows a tumble
       const points = x.time
         .map((at, n) => [x.value[n], y.value[n], at])
         .filter(([a, b, at], n) => n % step === 0 && at <= last && !Number.isNaN(a + b));
