@@ -57,7 +57,7 @@ class Recorder:
         attachments: Mapping[str, bytes] | None = None,
     ) -> None:
         """Raises InputError if `path` exists or cannot be written."""
-        self.path = path
+        self.path, self.header = path, header
         self.dropped = 0  # messages that will never be in the file
         self._stamp = header.stamp
         self._outbox = _Outbox()

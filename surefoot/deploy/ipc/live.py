@@ -29,7 +29,7 @@ class _Notice(BaseModel):
 @contextmanager
 def announcing(fds: dict[str, int], epoch: float, header: Header) -> Iterator[None]:
     """While this lasts, `live_runs` finds the run."""
-    notice = {"fds": fds, "epoch": epoch, "header": header.model_dump()}
+    notice = {"fds": fds, "epoch": epoch, "header": header.model_dump(mode="json")}
     with os.fdopen(os.memfd_create(_NAME), "w", encoding="ascii") as file:
         json.dump(notice, file)
         file.flush()

@@ -18,6 +18,7 @@ from surefoot.deploy.ipc import channels
 from surefoot.deploy.ipc import exchange as shared_memory
 from surefoot.deploy.ipc.exchange import Exchange
 from surefoot.deploy.ipc.latch import Latch, claim
+from surefoot.deploy.ipc.live import announcing
 from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, Link, Writer
 from surefoot.deploy.link.network import Network
 from surefoot.deploy.loops.guard import closing_tick
@@ -89,6 +90,7 @@ def run_realtime(launch: Launch) -> Ending:
             recorder = launch.open_log()
             undo.callback(recorder.path.unlink)
             undo.callback(recorder.close)
+            stack.enter_context(announcing(fds, exchange.epoch, recorder.header))
             stack.enter_context(signals_as_alarms(latch.raise_alarm))
             if outlives_us and launch.network not in undamped.noted():
                 undamped.note(launch.network)

@@ -223,6 +223,12 @@ REASONS: dict[int, Reason] = {
     ),
     Fault.INVALID_COMMAND: Reason(Kind.SOFTWARE, "an impossible command from its source"),
     Fault.POLICY_FAILED: Reason(Kind.POLICY, "the policy failed", None, True),
+    Fault.PROGRAM_INVALID: Reason(Kind.SOFTWARE, "an impossible velocity from a program"),
+    Fault.PROGRAM_FLOOD: Reason(Kind.SOFTWARE, "a program that sent too many velocities"),
+    Fault.DRIVER_LOST: Reason(
+        Kind.REMOTE, "the gamepad, the listener or the ROS 2 bridge was lost"
+    ),
+    Fault.ROUTE_BLOCKED: Reason(Kind.GROUND, "a blocked route", None, True),
     Fault.TIPPING: Reason(Kind.GROUND, "ground too uneven to stand up on", tilt),
     Fault.COLLAPSED: Reason(Kind.UNCLEAR, "", None, True, [charts.HEIGHT]),
     Fault.TILT: Reason(Kind.UNCLEAR, "", tilt, True),
