@@ -19,7 +19,7 @@ SETTLING_TIME = 0.016  # s after touchdown, in which rubber and ground give way
 FIRST_SCATTER, MIN_SCATTER, MAX_SCATTER = 0.06, 0.04, 0.3  # m/s; 0.1 rad/s at the joints is 0.055
 SCATTER_TIME = 0.5  # s of stance in which it can change by a factor of e
 DEVIATION = 1.0  # of one sample along one axis, in scatters
-GRIP_SPEED = 0.55  # of sliding, in scatters, at which a foot's weight falls to a quarter
+GRIP_SPEED = 0.4  # of sliding, in scatters, at which a foot's weight falls to a quarter
 
 
 def new_grips() -> Array:

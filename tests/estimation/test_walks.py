@@ -84,7 +84,7 @@ def test_soft_ground_which_creeps_under_all_feet_alike(walker):
 
 
 def test_unitrees_model_whose_feet_skid_instead_of_rolling_on_rough_ground(shared):
-    policy = load_policy(shared / "policies/history_two_outputs")
+    policy = load_policy(shared / "policies/rl_lab_isaac_order")
     assert_accurate(walk(policy, model=shared / "reference/unitree_go2.xml"), 0.025, 0.015)
 
 
