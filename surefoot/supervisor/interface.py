@@ -23,7 +23,8 @@ class SupervisorInput(NamedTuple):
     contacts: Array  # (4,) 0 to 1
     q: Array  # (12,) rad
     health: float  # of the estimate, 0 to 1
-    terrain: Array = NO_TERRAIN  # (4,) see terrain/descriptor.py
+    terrain: Array = NO_TERRAIN  # (4,) see terrain.py
+    heading: float = 0.0  # rad by odometry: free of the gyro's bias, and counting whole turns
 
 
 class SupervisorOutput(NamedTuple):
