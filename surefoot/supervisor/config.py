@@ -7,7 +7,7 @@ from pydantic import Field
 
 from surefoot.settings import Settings
 
-PERIOD = 0.04  # s between updates
+PERIOD = SUPERVISOR_PERIOD = 0.04  # s between updates
 # The paper's Eq. 18 is an Euler step, which rings for a time constant under one period.
 SHORTEST_TIME_CONSTANT, LONGEST_TIME_CONSTANT = PERIOD, 2.0  # s
 

@@ -13,20 +13,25 @@ LARGEST_ERROR = 0.2  # a larger one is a change of command or a stumble, and cou
 
 
 class IntegralMpc(NominalMpc):
-    """Shifts the MPC's reference by the integral of the tracking error."""
+    """The nominal MPC, with reference = wanted + INTEGRAL_GAIN * integral(wanted - velocity)."""
 
     _largest_step = 3 * LARGEST_STEP
 
     def __init__(self, config: SupervisorConfig, low: Array, high: Array) -> None:
         super().__init__(config, low, high)
-        self._shift = np.zeros(3)
+        self.reset()
 
     def reset(self) -> None:
         super().reset()
         self._shift = np.zeros(3)
+        self._heading: float | None = None
 
     def _target(self, sample: SupervisorInput) -> Array:
-        error = limited(sample.wanted - sample.twist[COMMANDED], LARGEST_ERROR)
+        velocity = sample.twist[COMMANDED]
+        if self._heading is not None:  # the gyro's bias would add up to a curve
+            velocity[2] = (sample.heading - self._heading) / PERIOD
+        self._heading = sample.heading
+        error = limited(sample.wanted - velocity, LARGEST_ERROR)
         if sample.wanted.any() and np.isfinite(error).all():
             self._shift = limited(self._shift + PERIOD * INTEGRAL_GAIN * error, LARGEST_SHIFT)
         else:

@@ -50,6 +50,7 @@ class Plant:
             twist=twist,
             contacts=self.contacts,
             health=self.health,
+            heading=self.yaw,
         )
 
     def advance(self, command):

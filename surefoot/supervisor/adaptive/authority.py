@@ -1,70 +1,88 @@
-"""How much of its correction the supervisor may use."""
+"""How much of its correction the supervisor may use. Each gate gives a share, from 0 to 1."""
+
+import math
+
+import numpy as np
 
 from surefoot.arrays import Array
 from surefoot.estimation.estimate import HEALTHY
 from surefoot.go2.rotations import projected_gravity
-from surefoot.supervisor.config import PERIOD
+from surefoot.supervisor.config import SUPERVISOR_PERIOD
 
-FULLY_HEALTHY = 0.7  # the estimate's health
+# Each range runs from where the share is 0 to where it is 1.
+HEALTH_RANGE = HEALTHY, 0.7
 LONGEST_FLIGHT = 0.2  # s with no foot down; after longer the robot is being carried
 FADE_OUT, FADE_IN = 0.2, 1.0  # s, between all and none
-SWAY, STUMBLE = 0.12, 0.24  # rad from the usual lean
+
+LURCH_RANGE = 0.24, 0.12  # rad from the usual lean
 USUAL_LEAN_TIME = 1.0  # s over which that is averaged, so that a slope soon becomes usual
-RINGING = 0.25  # rad/s RMS of the yaw rate's residual; sound walks stay under it
-RINGING_TIME = 1.0  # s over which that is averaged
-BACK_OFF, RECOVER = 1.5, 20.0  # s, between all and none
-LEAST_SHARE = 0.1
+
+PROGRESS_RANGE = 0.25, 0.5  # of the wanted velocity
+PROGRESS_TIME = 1.0  # s over which that is averaged
+AT_THE_FEET = np.array([1.0, 1.0, 0.25])  # turns vx, vy and wz into m/s there
+CREEPING = 0.05  # m/s; about this slow, progress is not judged
+
+SWERVE_RANGE = 0.14, 0.09  # m/s RMS of sideways speed that neither command nor gait explains
+SWERVE_TIME = 0.8  # s over which that is averaged
+RECOVERY_TIME = 6.0  # s, from none to all
 
 
-class Authority:
-    """Follows how far the velocity estimate can be trusted."""
+def _ramp(value: float, zero: float, one: float) -> float:
+    return min(max((value - zero) / (one - zero), 0.0), 1.0)
+
+
+class FootingGate:
+    """A gate that closes when the robot is lifted, or its velocity estimate is unhealthy."""
 
     def __init__(self) -> None:
-        self.reset()
-
-    def reset(self) -> None:
         self._share, self._flight = 1.0, 0.0
 
     def step(self, health: float, contacts: Array) -> float:
-        """From 0 to 1."""
-        self._flight = 0.0 if max(contacts.tolist()) > 0.5 else self._flight + PERIOD
-        earned = (health - HEALTHY) / (FULLY_HEALTHY - HEALTHY)
-        if self._flight > LONGEST_FLIGHT or not earned > 0:
-            earned = 0.0
-        lowest, highest = self._share - PERIOD / FADE_OUT, self._share + PERIOD / FADE_IN
-        self._share = min(max(earned, lowest), highest, 1.0)
+        self._flight = 0.0 if max(contacts.tolist()) > 0.5 else self._flight + SUPERVISOR_PERIOD
+        sound = self._flight <= LONGEST_FLIGHT and not math.isnan(health)
+        earned = _ramp(health, *HEALTH_RANGE) if sound else 0.0
+        lowest = self._share - SUPERVISOR_PERIOD / FADE_OUT
+        self._share = min(max(earned, lowest), self._share + SUPERVISOR_PERIOD / FADE_IN)
         return self._share
 
 
-class Poise:
-    """Tells a stumble, in which a correction would only fight the policy's own recovery."""
+class StumbleGate:
+    """A gate that closes while the trunk lurches: a correction would fight the policy's recovery."""
 
     def __init__(self) -> None:
-        self.reset()
-
-    def reset(self) -> None:
         self._usual: complex | None = None
 
     def step(self, quaternion: Array) -> float:
-        """1 while the trunk keeps its usual lean, falling to 0 as it lurches away from that."""
         lean = complex(*projected_gravity(quaternion)[:2])
         usual = lean if self._usual is None else self._usual
-        self._usual = usual + PERIOD / USUAL_LEAN_TIME * (lean - usual)
-        return min(max((STUMBLE - abs(lean - usual)) / (STUMBLE - SWAY), 0.0), 1.0)
+        self._usual = usual + SUPERVISOR_PERIOD / USUAL_LEAN_TIME * (lean - usual)
+        return _ramp(abs(lean - usual), *LURCH_RANGE)
 
 
-class Restraint:
-    """Backs off when a slow link makes the loop ring. Yaw, the fastest axis, rings first."""
+class StallGate:
+    """A gate that closes when the robot is held or stuck, so that it is not pushed harder.
+
+    progress = mean(velocity . wanted / wanted . wanted)
+    """
 
     def __init__(self) -> None:
-        self.reset()
+        self._progress = 1.0
 
-    def reset(self) -> None:
+    def step(self, wanted: Array, velocity: Array) -> float:
+        wanted, velocity = AT_THE_FEET * wanted, AT_THE_FEET * velocity
+        progress = (velocity.dot(wanted) + CREEPING**2) / (wanted.dot(wanted) + CREEPING**2)
+        self._progress += SUPERVISOR_PERIOD / PROGRESS_TIME * (progress - self._progress)
+        return _ramp(self._progress, *PROGRESS_RANGE)
+
+
+class SwerveBackoff:
+    """A back-off for a policy at the edge of its balance, which more speed would only upset."""
+
+    def __init__(self) -> None:
         self._share, self._mean_square = 1.0, 0.0
 
-    def step(self, yaw_residual: float) -> float:
-        """The share of the MPC's correction to use. The steady correction is too slow to ring."""
-        self._mean_square += PERIOD / RINGING_TIME * (yaw_residual**2 - self._mean_square)
-        change = -PERIOD / BACK_OFF if self._mean_square > RINGING**2 else PERIOD / RECOVER
-        self._share = min(max(self._share + change, LEAST_SHARE), 1.0)
+    def step(self, swerve: float) -> float:
+        self._mean_square += SUPERVISOR_PERIOD / SWERVE_TIME * (swerve**2 - self._mean_square)
+        earned = _ramp(math.sqrt(self._mean_square), *SWERVE_RANGE)
+        self._share = min(earned, self._share + SUPERVISOR_PERIOD / RECOVERY_TIME)
         return self._share

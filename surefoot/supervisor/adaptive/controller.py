@@ -1,8 +1,4 @@
-"""The adaptive supervisor's update. Vectors of three are vx, vy and wz.
-
-The operator's command passes straight through, and the supervisor adds a correction. What its
-response model misses is learned in two parts: a steady error, and the effect of the gait.
-"""
+"""The adaptive supervisor's update. Vectors of three are vx, vy and wz."""
 
 import math
 from pathlib import Path
@@ -10,113 +6,144 @@ from pathlib import Path
 import numpy as np
 
 from surefoot.arrays import Array
-from surefoot.supervisor.adaptive.authority import Authority, Poise, Restraint
-from surefoot.supervisor.adaptive.deviation import DRIFT_KEPT, EFFECT, KEPT, LATE, Deviation
+from surefoot.supervisor.adaptive.authority import (
+    FootingGate,
+    StallGate,
+    StumbleGate,
+    SwerveBackoff,
+)
 from surefoot.supervisor.adaptive.gait_forecast import STEPS, GaitForecast
-from surefoot.supervisor.config import PERIOD, Part, SupervisorConfig
+from surefoot.supervisor.adaptive.offset import Offset
+from surefoot.supervisor.adaptive.response import LATE, A, B, Observer
+from surefoot.supervisor.config import SUPERVISOR_PERIOD, Part, SupervisorConfig
 from surefoot.supervisor.interface import SupervisorInput, SupervisorOutput, limited
 from surefoot.supervisor.ocp.solver import NOT_FINITE, SUCCESS, OcpSolver
-from surefoot.supervisor.response_model import DESIRED_TWIST
+from surefoot.supervisor.response_model import DESIRED_TWIST, is_one_step
 
 PROBLEM = Path(__file__).parents[1] / "ocp" / "adaptive_problem.py"
 HORIZON = 8  # stages
 
-# Weights on the squares.
-ERROR_WEIGHTS = [1.0, 0.5, 1.0]
-CORRECTION_WEIGHTS = [0.075, 0.1, 0.18]
-DRIFT_WEIGHTS = [62.0, 100.0, 410.0]
-# A policy leans when its sway is opposed in full.
-FORECAST_SHARES = np.array([1.0, 0.8, 1.0])
+# Weights on the squares, beside 1 on the velocity's error.
+DRIFT_WEIGHTS = [15.0, 1.0, 4.0]
+CORRECTION_WEIGHTS = [0.12, 0.2, 0.4]
+ACTIVITY_WEIGHTS = [0.3, 0.3, 0.15]
 
-STEADY_LEARNING_TIME = 2.2  # s
-LARGEST_STEADY_ERROR = np.array([0.4, 0.3, 0.5])  # m/s, m/s, rad/s
+# The course is held for good, but lost ground is made up only within a stride or so.
+DRIFT_DECAY = np.exp(-SUPERVISOR_PERIOD / np.array([0.6, np.inf, np.inf]))
+LARGEST_DRIFT = np.array([0.05, 0.15, 0.15])  # m, m, rad
+# Yaw answers like a pure delay, so a surprise has passed before a correction could meet it.
+SURPRISE_SHARES = np.array([1.0, 1.0, 0.2])
+# A policy leans when its sway is opposed in full.
+RIPPLE_SHARES = np.array([0.7, 0.7, 1.0])
+# The forecast for each stage: past its last step, it fades to nothing.
+_STAGES = np.vstack([np.eye(STEPS), np.outer([0.8, 0.6, 0.4, 0.2], np.eye(STEPS)[-1])])
 
 
 class AdaptiveMpc:
-    period = PERIOD
+    """An offset-free MPC that adds a correction to the operator's command.
+
+    What its model of the policy leaves unexplained is taken in three parts:
+
+        disturbance = offset + ripple + surprise
+
+    The offset is cancelled. The gait's ripple is opposed ahead of time, on each axis as far as the
+    GP has earned trust there. Only the surprise is left to feedback, which can so be gentle enough
+    for any delay.
+    """
+
+    period = SUPERVISOR_PERIOD
 
     def __init__(self, config: SupervisorConfig, low: Array, high: Array) -> None:
         self._low, self._high, self._without = low, high, config.without
         self._solver = OcpSolver(
             PROBLEM,
             horizon=HORIZON,
-            period=PERIOD,
-            kept=KEPT.tolist(),
-            effect=EFFECT.tolist(),
+            period=SUPERVISOR_PERIOD,
+            a=A.tolist(),
+            b=B.tolist(),
             late=LATE.tolist(),
-            drift_kept=DRIFT_KEPT.tolist(),
-            error_weights=ERROR_WEIGHTS,
+            drift_decay=DRIFT_DECAY.tolist(),
             drift_weights=[0.0] * 3 if Part.DRIFT in config.without else DRIFT_WEIGHTS,
             correction_weights=CORRECTION_WEIGHTS,
+            activity_weights=ACTIVITY_WEIGHTS,
         )
-        self._deviation = Deviation()
-        self._gait = GaitForecast()
-        self._authority = Authority()
-        self._poise = Poise()
-        self._restraint = Restraint()
-        self._forecast = np.zeros((HORIZON, 3))
         self.reset()
 
     def reset(self) -> None:
-        self._steady_error = np.zeros(3)  # how far past its command the policy settles
-        shares = self._authority, self._poise, self._restraint
-        for part in (self._solver, self._deviation, self._gait, *shares):
-            part.reset()
+        self._solver.reset()
+        self._observer: Observer | None = None
+        self._offset, self._gait, self._drift = Offset(), GaitForecast(), np.zeros(3)
+        self._footing, self._stumble = FootingGate(), StumbleGate()
+        self._stall, self._swerve = StallGate(), SwerveBackoff()
 
     def step(self, sample: SupervisorInput, now: float) -> SupervisorOutput:
         wanted = sample.wanted
-        authority = self._authority.step(sample.health, sample.contacts)
+        authority = self._footing.step(sample.health, sample.contacts)
         measured = np.concatenate(
             [sample.twist, sample.quaternion, sample.q, sample.contacts, sample.applied]
         )
-        if not math.isfinite(measured.dot(measured)):
+        if not math.isfinite(measured.dot(measured) + sample.heading):
             return self._hands_off(wanted, NOT_FINITE)
-        poise = self._poise.step(sample.quaternion)
+        authority *= self._stumble.step(sample.quaternion)
         if authority == 0 or not wanted.any():
             return self._hands_off(wanted, SUCCESS)
 
-        residual = self._learn(sample, now, authority)
-        steady_command = wanted - self._steady_error
-        last = sample.applied - steady_command
-        mean, deviation = self._gait.step(sample, self._deviation.error, residual, last)
-        # The GP learns nothing while the robot does not follow, so a forecast that were itself the
-        # cause would never be put right.
-        trusted = self._deviation.following.all() and Part.GAIT not in self._without
-        self._forecast[:STEPS] = FORECAST_SHARES * mean if trusted else 0.0
-        self._solver.set_parameters(self._forecast)
-        self._solver.set_bounds(self._low - steady_command, self._high - steady_command)
-        correction, status = self._solver.solve(
-            np.concatenate([self._deviation.velocity - wanted, self._deviation.drift, last])
-        )
+        seen = self._observe(sample, now)
+        moving = self._stall.step(seen.expected, seen.velocity)
+        mean, deviation = self._gait.step(sample, seen.disturbance, seen.steady and authority == 1)
+        ripple = mean * (0.0 if Part.GAIT in self._without else self._gait.trust)
+        if Part.STEADY not in self._without:
+            # What it learnt while something held the robot would come out as a lunge afterwards.
+            self._offset.learn(seen.expected, moving * (seen.disturbance - ripple[0]), authority)
+        surprise = seen.disturbance - ripple[0] - self._offset.at(seen.expected)
+        offset = self._offset.at(wanted)
+        correction, status = self._solve(seen, wanted, offset, ripple, surprise, moving)
         if status != SUCCESS:
             return self._hands_off(wanted, status)
-        restraint = self._restraint.step(residual.item(2))
-        change = authority * poise * (restraint * correction - self._steady_error)
+
+        calm = self._swerve.step(surprise.item(1))
+        if offset[0] * wanted[0] < 0:  # it would speed the policy up
+            offset[0] *= calm
+        authority *= moving
         return SupervisorOutput(
-            command=self._in_range(wanted + change),
-            residual=DESIRED_TWIST.dot(residual),
+            command=self._in_range(wanted + authority * (correction - offset)),
+            residual=DESIRED_TWIST.dot(surprise + ripple[0]),
             gp_mean=DESIRED_TWIST.dot(mean[0]),
             gp_deviation=DESIRED_TWIST.dot(deviation[0]),
-            confidence=authority * poise * restraint,
+            confidence=authority * calm,
             status=status,
         )
 
-    def _learn(self, sample: SupervisorInput, now: float, authority: float) -> Array:
-        """Update the steady error. Returns what it leaves of the last step's residual."""
-        residual, following = self._deviation.step(sample, now), self._deviation.following
-        # What it learned while something held the robot would come out as a lunge afterwards.
-        if residual is None or authority < 1 or not following.all():
+    def _observe(self, sample: SupervisorInput, now: float) -> Observer:
+        if self._observer and is_one_step(now - self._observer.time):
+            self._observer.step(sample, now)
+        else:
+            self._observer, self._drift = Observer(sample, now), np.zeros(3)
             self._gait.interrupt()
-        if residual is None:
-            return np.zeros(3)
-        if Part.STEADY not in self._without:
-            rate = authority * PERIOD / STEADY_LEARNING_TIME * following
-            change = rate * (residual / EFFECT - self._steady_error)
-            self._steady_error = limited(self._steady_error + change, LARGEST_STEADY_ERROR)
-        return residual - EFFECT * self._steady_error
+        return self._observer
+
+    def _solve(
+        self,
+        seen: Observer,
+        wanted: Array,
+        offset: Array,
+        ripple: Array,
+        surprise: Array,
+        moving: float,
+    ) -> tuple[Array, int]:
+        """The correction beyond the steady one, and the solver's status."""
+        opposed = RIPPLE_SHARES * _STAGES.dot(ripple)
+        error = seen.velocity - seen.expected - ripple[0] + opposed[0]
+        drift = DRIFT_DECAY * self._drift + SUPERVISOR_PERIOD * error
+        self._drift = moving * limited(drift, LARGEST_DRIFT)
+        error -= (1 - SURPRISE_SHARES) * surprise
+        self._solver.set_parameters(opposed[1:] - A * opposed[:-1])
+        self._solver.set_bounds(self._low - wanted + offset, self._high - wanted + offset)
+        state = error, self._drift, seen.correction + offset, np.zeros(3)
+        return self._solver.solve(np.concatenate(state))
 
     def _hands_off(self, wanted: Array, status: int) -> SupervisorOutput:
-        self._deviation.reset()
+        self._observer = None
         nothing = np.zeros(6)
         return SupervisorOutput(self._in_range(wanted), nothing, nothing, nothing, 0.0, status)
 
