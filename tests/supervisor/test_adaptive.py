@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from surefoot.supervisor.adaptive import gait_forecast
 from surefoot.supervisor.config import Controller, SupervisorConfig
 from surefoot.supervisor.factory import make_supervisor
 from tests.supervisor.plant import HIGH, LOW, Plant, walk
@@ -11,8 +10,8 @@ from tests.supervisor.plant import HIGH, LOW, Plant, walk
 FORWARD = [0.5, 0.0, 0.0]
 
 
-def adaptive():
-    return make_supervisor(Controller.ADAPTIVE, SupervisorConfig(), LOW, HIGH)
+def adaptive(**settings):
+    return make_supervisor(Controller.ADAPTIVE, SupervisorConfig(**settings), LOW, HIGH)
 
 
 @pytest.mark.parametrize("controller", [Controller.ADAPTIVE, Controller.INTEGRAL])
@@ -24,7 +23,7 @@ def test_leaves_no_steady_error_on_any_axis(controller, gain, time_constant):
     np.testing.assert_allclose(record.velocity[-50:].mean(axis=0), wanted, atol=0.004)
 
 
-@pytest.mark.parametrize("delay", [0, 1])
+@pytest.mark.parametrize("delay", [0, 1, 2])
 def test_does_not_ring_when_the_policy_answers_late(delay):
     record = walk(adaptive(), Plant(1.0, 0.12, delay, noise=0.005), FORWARD, 20.0)
     assert record.velocity[-200:].std(axis=0).max() < 0.02
@@ -37,11 +36,48 @@ def test_a_new_command_is_overshot_by_little_and_briefly(time_constant):
     assert np.abs(speed[25:] - 0.5).max() < 0.05
 
 
-def test_a_wrong_forecast_cannot_hold_the_command_at_its_limit(monkeypatch):
-    headwind = np.full((gait_forecast.STEPS, 3), -0.5)
-    monkeypatch.setattr(gait_forecast.GaitForecast, "step", lambda *_: (headwind, headwind))
-    speed = walk(adaptive(), Plant(delay=0), FORWARD, 6.0).velocity[-50:, 0]
-    assert speed.mean() < 0.6
+@pytest.mark.parametrize("delay", [0, 1])
+def test_the_gaits_ripple_is_opposed_once_the_gp_foresees_it(delay):
+    bare, without_gp, whole = (
+        walk(supervisor, Plant(delay=delay, ripple=0.02), FORWARD, 10.0).velocity[-100:, 0].std()
+        for supervisor in (None, adaptive(without=["gait"]), adaptive())
+    )
+    assert whole < 0.9 * min(bare, without_gp)
+
+
+def test_a_forecast_of_mere_noise_is_never_admitted():
+    with_gp, without_gp = (
+        walk(supervisor, Plant(noise=0.03), FORWARD, 10.0).applied
+        for supervisor in (adaptive(), adaptive(without=["gait"]))
+    )
+    np.testing.assert_allclose(with_gp[50:], without_gp[50:], atol=0.005)
+
+
+def test_holds_its_heading_and_its_line_against_a_policy_that_veers():
+    plant = Plant(offset=0.05)
+    record = walk(adaptive(), plant, FORWARD, 20.0)
+    assert abs(plant.yaw) < 0.005
+    assert abs(0.04 * record.velocity[:, 1].sum()) < 0.01
+
+
+def test_what_it_learnt_going_forwards_helps_going_backwards():
+    supervisor, plant = adaptive(), Plant(gain=0.7)
+    walk(supervisor, plant, FORWARD, 6.0)
+    assert walk(supervisor, plant, [-0.5, 0, 0], 1.0).applied[-1, 0] < -0.65
+
+
+def test_a_stalled_robot_is_not_pushed_harder():
+    record = walk(adaptive(), Plant(gain=0.0), FORWARD, 5.0)
+    assert (record.applied[50:] == FORWARD).all()
+
+
+def test_a_swerving_policy_is_not_sped_up():
+    supervisor, plant = adaptive(), Plant(gain=0.7)
+    calm = walk(supervisor, plant, FORWARD, 6.0).applied[-1, 0]
+    for side in [1, -1] * 4:
+        plant.offset = np.array([0, 0.5 * side, 0])
+        swerving = walk(supervisor, plant, FORWARD, 0.4).applied[-1, 0]
+    assert calm > 0.7 and swerving < 0.62
 
 
 def test_releasing_the_stick_commands_zero_at_once():

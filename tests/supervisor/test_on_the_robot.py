@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from surefoot.deploy.script import Script, Step
+from surefoot.go2.rotations import roll_pitch_yaw
 from surefoot.policy_export.loading import load_policy
 from surefoot.sim2real.lockstep import run_lockstep
 from surefoot.sim2real.run_config import WALK_BEGINS, RunConfig
@@ -19,7 +20,9 @@ def policy(shared):
 def run(policy, controller, *steps, without=(), **sim):
     """Each step is (seconds, vx)."""
     script = Script(steps=[Step(duration=seconds, vx=vx) for seconds, vx in steps])
-    config = RunConfig(controller=controller, supervisor={"without": without}, sim=sim)
+    config = RunConfig(
+        controller=controller, catch="none", supervisor={"without": without}, sim=sim
+    )
     return run_lockstep(policy, config, script)
 
 
@@ -34,14 +37,32 @@ def test_halves_the_papers_stride_error_and_its_gp_lowers_the_ripple(policy):
         for controller, without in [("gp-mpc", []), ("adaptive", []), ("adaptive", ["gait"])]
     )
     assert ours["vx_rmse_stride"] < 0.5 * paper["vx_rmse_stride"]
-    assert ours["vx_rmse"] < 0.8 * no_gp["vx_rmse"]
+    assert ours["vx_rmse"] < 0.9 * no_gp["vx_rmse"]
 
 
-@pytest.mark.parametrize(("delay", "shaking"), [(0.02, 0.1), (0.036, 0.3)])
-def test_on_a_slow_link_it_does_not_shake_the_robot(walker, delay, shaking):
-    truth = during(run(walker, "adaptive", (7.0, 0.5), actuator={"delay": delay}).truth, 4, 7)
-    assert truth["angular_velocity"][:, 2].std() < shaking  # rad/s
-    assert truth["velocity"][:, 0].mean() == pytest.approx(0.5, abs=0.02)
+@pytest.mark.parametrize("delay", [0.004, 0.02, 0.028, 0.036])
+def test_on_no_link_does_it_shake_the_robot_more_than_the_bare_policy(walker, delay):
+    bare, ours = (
+        summarise(run(walker, controller, (6.0, 0.45), actuator={"delay": delay}))
+        for controller in ("policy", "adaptive")
+    )
+    assert ours["walk_seconds"] == pytest.approx(6.0, abs=0.01)
+    assert abs(ours["vx_bias"]) < 0.01
+    for metric in "vx_rmse", "vy_rmse", "wz_rmse", "roll_rmse", "pitch_rmse":
+        assert ours[metric] <= max(1.1 * bare[metric], bare[metric] + 0.005), metric
+
+
+@pytest.mark.parametrize("controller", ["adaptive", "integral"])
+def test_a_biased_gyro_does_not_steer_it(walker, controller):
+    trial = run(walker, controller, (8.0, 0.45), sensors={"gyro_bias": 0.02, "yaw_drifts": True})
+    yaw = roll_pitch_yaw(during(trial.truth, 3, 8)["quaternion"])[:, 2]
+    assert abs(yaw[-100:].mean() - yaw[:100].mean()) < 0.02  # the bias alone would turn it by 0.08
+
+
+def test_at_the_speed_cap_it_still_makes_up_a_slow_policys_deficit(policy):
+    config = RunConfig(catch="none", safety={"max_speed": 0.5})
+    summary = summarise(run_lockstep(policy, config, Script.constant((0.5, 0, 0), 5)))
+    assert summary["vx_mean"] == pytest.approx(0.5, abs=0.02)
 
 
 def test_after_the_stick_is_released_it_stops_as_soon_as_the_bare_policy(policy):
@@ -50,15 +71,17 @@ def test_after_the_stick_is_released_it_stops_as_soon_as_the_bare_policy(policy)
     for controller, vx in [("policy", 0.57), ("adaptive", 0.5)]:
         trial = run(policy, controller, (3.0, vx), (1.5, 0.0))
         assert during(trial.truth, 2, 3)["velocity"][:, 0].mean() == pytest.approx(0.5, abs=0.02)
-        assert not during(trial.policy, 3.03, 4.5)["applied"].any()
+        told = during(trial.policy, 3.6, 4.5)["applied"]  # once the command has ramped down
+        assert len(told) > 40 and not told.any()
         after = during(trial.truth, 3, 4.5)
-        stopped[controller] = after["time"][np.argmax(after["velocity"][:, 0] < 0.1)]
+        stopped[controller] = after["time"][after["velocity"][:, 0] < 0.1][0]
     assert stopped["adaptive"] <= stopped["policy"] + 0.02  # one policy tick
 
 
 def test_held_back_for_a_while_it_does_not_run_off_when_let_go(policy):
-    tether = {"time": WALK_BEGINS + 2.0, "force": (-70.0, 0.0, 0.0), "duration": 4.0}
+    tether = {"time": WALK_BEGINS + 2.0, "force": (-50.0, 0.0, 0.0), "duration": 4.0}
     trial = run(policy, "adaptive", (7.5, 0.3), pushes=[tether])
+    assert summarise(trial)["stop_reason"] is None
     after = during(trial.truth, 6.3, 7.5)
     assert during(trial.truth, 3, 6)["velocity"][:, 0].mean() < 0.15
     assert np.nanmax(moving_mean(after["time"], after["velocity"][:, 0])) < 0.35

@@ -24,13 +24,15 @@ _INACTIVE = SupervisorTick(
 
 
 class SupervisorLoop:
+    """The loop that runs the supervisor while the robot walks, afresh for each walk."""
+
     def __init__(
         self, mission: Mission, bus: Bus, height_map: Callable[[], Array] | None = None
     ) -> None:
         """`height_map` gives the terrain descriptor, for a config that asks for it."""
         envelope, config = mission.envelope(), mission.config
         self._supervisor = make_supervisor(
-            config.controller, config.supervisor, envelope.low, envelope.high
+            config.controller, config.supervisor, envelope.trained_low, envelope.trained_high
         )
         self.period = self._supervisor.period
         source = config.supervisor.terrain_input
@@ -72,6 +74,7 @@ class SupervisorLoop:
             contacts=guard.contacts,
             q=state.q,
             health=guard.estimate_health,
+            heading=guard.pose.item(2),
         )
         if self._footholds:
             sample = sample._replace(terrain=self._footholds.step(sample))

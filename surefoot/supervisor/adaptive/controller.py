@@ -33,8 +33,8 @@ DRIFT_DECAY = np.exp(-SUPERVISOR_PERIOD / np.array([0.6, np.inf, np.inf]))
 LARGEST_DRIFT = np.array([0.05, 0.15, 0.15])  # m, m, rad
 # Yaw answers like a pure delay, so a surprise has passed before a correction could meet it.
 SURPRISE_SHARES = np.array([1.0, 1.0, 0.2])
-# A policy leans when its sway is opposed in full.
-RIPPLE_SHARES = np.array([0.7, 0.7, 1.0])
+# A policy balances by its sideways sway, and leans if much of that is opposed.
+RIPPLE_SHARES = np.array([0.7, 0.3, 1.0])
 # The forecast for each stage: past its last step, it fades to nothing.
 _STAGES = np.vstack([np.eye(STEPS), np.outer([0.8, 0.6, 0.4, 0.2], np.eye(STEPS)[-1])])
 

@@ -11,6 +11,8 @@ LEARNING_TIMES = np.array([0.8, 3.0, 1.0])  # s; faster, and it would chase the 
 EVEN_SPLIT = np.array([0.1, 0.2, 0.4])  # the command at which both terms learn equally fast
 LARGEST_MISS = np.array([0.25, 0.08, 0.15])  # a larger one is a lurch, and counts as this
 LARGEST_OFFSET = np.array([0.4, 0.3, 0.5])
+FREED = 0.12  # by so much smaller than the offset, a disturbance says that a hindrance has gone
+UNLEARNING_PACE = 3.0  # then, so that the robot does not lunge
 
 
 class Offset:
@@ -34,6 +36,7 @@ class Offset:
         low, high = np.minimum(offset - LARGEST_MISS, 0.0), np.maximum(offset + LARGEST_MISS, 0.0)
         target = limited(np.minimum(np.maximum(disturbance, low), high), LARGEST_OFFSET)
         step = pace * SUPERVISOR_PERIOD / LEARNING_TIMES * (target - offset)
+        step[np.abs(offset) - np.abs(target) > FREED] *= UNLEARNING_PACE
         step /= wanted**2 + EVEN_SPLIT**2
         self._slope += step * wanted
         self._constant += step * EVEN_SPLIT**2
