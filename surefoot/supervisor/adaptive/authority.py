@@ -47,7 +47,7 @@ class FootingGate:
 
 
 class StumbleGate:
-    """A gate that closes while the trunk lurches: a correction would fight the policy's recovery."""
+    """A gate that closes while the trunk lurches, to leave the recovery to the policy."""
 
     def __init__(self) -> None:
         self._usual: complex | None = None

@@ -10,7 +10,7 @@ LEARNING_TIMES = np.array([0.8, 3.0, 1.0])  # s; faster, and it would chase the 
 # These are in m/s, m/s and rad/s.
 EVEN_SPLIT = np.array([0.1, 0.2, 0.4])  # the command at which both terms learn equally fast
 LARGEST_MISS = np.array([0.25, 0.08, 0.15])  # a larger one is a lurch, and counts as this
-LARGEST_OFFSET = np.array([0.4, 0.3, 0.5])
+LARGEST_OFFSET = np.array([0.33, 0.3, 0.5])
 FREED = 0.12  # by so much smaller than the offset, a disturbance says that a hindrance has gone
 UNLEARNING_PACE = 3.0  # then, so that the robot does not lunge
 
