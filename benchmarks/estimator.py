@@ -47,6 +47,7 @@ SCRIPTS = {
 # Changes to `SimConfig`, from rough ground with default noise.
 CONDITIONS = {
     "rough": {},
+    "field": {"variation": "field"},
     "flat": {"terrain": "flat"},
     "slope": {"terrain": "slope"},
     "steps": {"terrain": "steps"},

@@ -27,7 +27,7 @@ from scipy.spatial.distance import cdist
 
 from surefoot.arrays import Array
 from surefoot.go2.rotations import roll_pitch_yaw
-from surefoot.supervisor.config import PERIOD, Controller, SupervisorConfig
+from surefoot.supervisor.config import SUPERVISOR_PERIOD, Controller, SupervisorConfig
 from surefoot.supervisor.factory import make_supervisor
 from surefoot.supervisor.interface import COMMANDED, SupervisorInput
 
@@ -49,10 +49,14 @@ class PlainGpMpc:
         ocp.model.name, ocp.model.x, ocp.model.u, ocp.model.p = "plain", x, u, p
         ocp.model.xdot = casadi.SX.sym("xdot", 6)
         ocp.model.f_expl_expr = (casadi.vertcat(u[0], u[1], 0, 0, 0, u[2]) - x) / TAU
-        ocp.model.f_expl_expr[0] += p / PERIOD
-        ocp.dims.N, ocp.solver_options.tf, ocp.parameter_values = 10, 10 * PERIOD, np.zeros(1)
+        ocp.model.f_expl_expr[0] += p / SUPERVISOR_PERIOD
+        ocp.dims.N, ocp.solver_options.tf, ocp.parameter_values = (
+            10,
+            10 * SUPERVISOR_PERIOD,
+            np.zeros(1),
+        )
         q = [25.0, 10.0, 5.0, 8.0, 8.0, 12.0]
-        ocp.cost.W, ocp.cost.W_e = np.diag([*q, 5, 5, 3]) / PERIOD, 4 * np.diag(q)
+        ocp.cost.W, ocp.cost.W_e = np.diag([*q, 5, 5, 3]) / SUPERVISOR_PERIOD, 4 * np.diag(q)
         ocp.cost.Vx, ocp.cost.Vu, ocp.cost.Vx_e = np.eye(9, 6), np.eye(9, 3, -6), np.eye(6)
         ocp.cost.yref, ocp.cost.yref_e = np.zeros(9), np.zeros(6)
         ocp.constraints.x0, ocp.constraints.idxbu = np.zeros(6), np.arange(3)
@@ -82,7 +86,7 @@ class PlainGpMpc:
         desired = np.zeros(6)
         if self.state is not None:
             desired[COMMANDED] = sample.applied
-            nominal = self.state[6:] + PERIOD * (desired - self.state[6:]) / TAU
+            nominal = self.state[6:] + SUPERVISOR_PERIOD * (desired - self.state[6:]) / TAU
             self.inputs.append(np.concatenate([self.state, sample.applied, np.zeros(4)]))
             self.outputs.append(np.clip(sample.twist - nominal, -0.5, 0.5))
             self.added += 1
@@ -121,7 +125,7 @@ def walk(updates: int) -> list[SupervisorInput]:
         samples.append(
             SupervisorInput(wanted, applied, twist, quaternion, height, np.ones(4), np.zeros(12), 1)
         )
-        applied = supervisor.step(samples[-1], tick * PERIOD).command
+        applied = supervisor.step(samples[-1], tick * SUPERVISOR_PERIOD).command
     return samples
 
 
@@ -146,7 +150,7 @@ def measure() -> dict[str, dict[str, float]]:
                     if pause:
                         time.sleep(pause)
                     start = time.thread_time()
-                    commands[name].append(step(samples[tick], tick * PERIOD))
+                    commands[name].append(step(samples[tick], tick * SUPERVISOR_PERIOD))
                     means[name] += (time.thread_time() - start) * 1e6 / count
             np.testing.assert_allclose(commands["ours_us"], commands["plain_us"], atol=1e-4)
         return {**means, "speedup": means["plain_us"] / means["ours_us"]}
@@ -154,7 +158,7 @@ def measure() -> dict[str, dict[str, float]]:
     run(0, FILL, 0.0)
     return {
         "back_to_back": run(FILL, BACK_TO_BACK, 0.0),
-        "paced_25_hz": run(FILL + BACK_TO_BACK, PACED, PERIOD),
+        "paced_25_hz": run(FILL + BACK_TO_BACK, PACED, SUPERVISOR_PERIOD),
     }
 
 

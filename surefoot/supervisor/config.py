@@ -5,11 +5,12 @@ from typing import Annotated
 
 from pydantic import Field
 
+from surefoot.errors import InputError
 from surefoot.settings import Settings
 
 PERIOD = SUPERVISOR_PERIOD = 0.04  # s between updates
 # The paper's Eq. 18 is an Euler step, which rings for a time constant under one period.
-SHORTEST_TIME_CONSTANT, LONGEST_TIME_CONSTANT = PERIOD, 2.0  # s
+SHORTEST_TIME_CONSTANT, LONGEST_TIME_CONSTANT = SUPERVISOR_PERIOD, 2.0  # s
 
 TimeConstant = Annotated[float, Field(ge=SHORTEST_TIME_CONSTANT, le=LONGEST_TIME_CONSTANT)]
 
@@ -57,8 +58,22 @@ class TimeConstants(Settings):
 
 
 class SupervisorConfig(Settings):
+    """The supervisors' settings. Any mix loads, so that stored configs and logs still open."""
+
     time_constants: TimeConstants = Field(default_factory=TimeConstants)
     # The paper's Eq. 41, which forbids walking backwards, in place of the policy's trained ranges.
     paper_bounds: bool = False
     without: tuple[Part, ...] = ()
     terrain_input: TerrainInput = TerrainInput.NONE
+
+    def require_used_by(self, controller: Controller, source: str = "") -> None:
+        """Refuse a setting that `controller` would silently ignore."""
+        for key, is_set, reader in (
+            ("terrain_input", self.terrain_input != TerrainInput.NONE, Controller.GP_MPC),
+            ("without", bool(self.without), Controller.ADAPTIVE),
+        ):
+            if is_set and controller != reader:
+                raise InputError(
+                    f"{source}supervisor.{key}: the controller '{controller}' would ignore it. "
+                    f"Choose '{reader}', or remove it."
+                )

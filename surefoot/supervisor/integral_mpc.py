@@ -3,7 +3,7 @@
 import numpy as np
 
 from surefoot.arrays import Array
-from surefoot.supervisor.config import PERIOD, SupervisorConfig
+from surefoot.supervisor.config import SUPERVISOR_PERIOD, SupervisorConfig
 from surefoot.supervisor.interface import COMMANDED, SupervisorInput, limited
 from surefoot.supervisor.paper_mpc import LARGEST_STEP, NominalMpc
 
@@ -29,11 +29,13 @@ class IntegralMpc(NominalMpc):
     def _target(self, sample: SupervisorInput) -> Array:
         velocity = sample.twist[COMMANDED]
         if self._heading is not None:  # the gyro's bias would add up to a curve
-            velocity[2] = (sample.heading - self._heading) / PERIOD
+            velocity[2] = (sample.heading - self._heading) / SUPERVISOR_PERIOD
         self._heading = sample.heading
         error = limited(sample.wanted - velocity, LARGEST_ERROR)
         if sample.wanted.any() and np.isfinite(error).all():
-            self._shift = limited(self._shift + PERIOD * INTEGRAL_GAIN * error, LARGEST_SHIFT)
+            self._shift = limited(
+                self._shift + SUPERVISOR_PERIOD * INTEGRAL_GAIN * error, LARGEST_SHIFT
+            )
         else:
             self._shift = np.zeros(3)
         return sample.wanted + self._shift

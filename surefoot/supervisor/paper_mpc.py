@@ -7,7 +7,7 @@ import numpy as np
 
 from surefoot.arrays import Array
 from surefoot.go2.rotations import projected_gravity
-from surefoot.supervisor.config import PERIOD, SupervisorConfig
+from surefoot.supervisor.config import SUPERVISOR_PERIOD, SupervisorConfig
 from surefoot.supervisor.interface import COMMANDED, SupervisorInput, SupervisorOutput, limited
 from surefoot.supervisor.ocp.solver import SUCCESS, OcpSolver
 from surefoot.supervisor.online_gp import OnlineGp
@@ -31,14 +31,17 @@ GP_INPUTS = 19
 class NominalMpc:
     """The paper's MPC-RL."""
 
-    period = PERIOD
+    period = SUPERVISOR_PERIOD
     _largest_step = LARGEST_STEP
 
     def __init__(self, config: SupervisorConfig, low: Array, high: Array) -> None:
         self._model = ResponseModel(config.time_constants)
         lags = config.time_constants
         self._solver = OcpSolver(
-            PROBLEM, horizon=HORIZON, period=PERIOD, time_constants=[lags.vx, lags.vy, lags.wz]
+            PROBLEM,
+            horizon=HORIZON,
+            period=SUPERVISOR_PERIOD,
+            time_constants=[lags.vx, lags.vy, lags.wz],
         )
         self._solver.set_bounds(low, high)
         self._reference = [0.0, 0.0, 0.0]

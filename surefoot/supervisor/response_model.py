@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from surefoot.arrays import Array
-from surefoot.supervisor.config import PERIOD, TimeConstants
+from surefoot.supervisor.config import SUPERVISOR_PERIOD, TimeConstants
 from surefoot.supervisor.interface import COMMANDED
 
 DESIRED_TWIST = np.eye(6)[:, COMMANDED]  # times a command, Eq. 15
@@ -13,14 +13,14 @@ DESIRED_TWIST = np.eye(6)[:, COMMANDED]  # times a command, Eq. 15
 
 def is_one_step(interval: float) -> bool:
     """Whether two samples this many seconds apart are successive steps of a model."""
-    return abs(interval - PERIOD) < PERIOD / 2
+    return abs(interval - SUPERVISOR_PERIOD) < SUPERVISOR_PERIOD / 2
 
 
 class ResponseModel:
     """Compares each measured twist with what the one before it predicted."""
 
     def __init__(self, time_constants: TimeConstants) -> None:
-        share = PERIOD / np.array([seconds for _, seconds in time_constants])
+        share = SUPERVISOR_PERIOD / np.array([seconds for _, seconds in time_constants])
         self._kept = 1.0 - share
         self._from_command = share[:, None] * DESIRED_TWIST
         self.reset()

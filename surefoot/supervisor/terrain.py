@@ -12,7 +12,7 @@ import numpy as np
 from surefoot.arrays import Array
 from surefoot.go2.kinematics import foot_positions
 from surefoot.go2.rotations import projected_gravity, roll_pitch_yaw
-from surefoot.supervisor.config import PERIOD
+from surefoot.supervisor.config import SUPERVISOR_PERIOD
 from surefoot.supervisor.interface import NO_TERRAIN, SupervisorInput
 
 FOOTHOLDS_KEPT = 3  # for each foot: about 1.5 s of a trot
@@ -58,7 +58,7 @@ class Footholds:
             self._base[2] = -feet[:, 2].mean()
             self._holds = np.repeat((self._base + feet)[:, None], FOOTHOLDS_KEPT, axis=1)
         holds, standing = self._holds, sample.contacts > 0.5
-        self._base += PERIOD * velocity
+        self._base += SUPERVISOR_PERIOD * velocity
         landed, self._standing = standing & ~self._standing, standing
         holds[landed, 1:] = holds[landed, :-1]
         holds[landed, 0] = self._base + feet[landed]

@@ -26,6 +26,7 @@ class Signals(NamedTuple):
     lowcmd: Table  # time and sequence
     motion: Table  # time, velocity (vx, vy, wz), roll, pitch, tilt, trunk_contact
     power: Table  # time, and in W mechanical (the joints' positive work) and electrical
+    track: Table  # time, and the true pose: x, y, yaw. Empty without a simulator.
 
 
 def signals_of(pieces: Iterable[Trial]) -> Signals:
@@ -55,7 +56,7 @@ def _reduce(trial: Trial) -> dict[str, Table]:
     motors = state["motor_state"][:, :12]
     return {
         "guard": table_of(
-            **_pick(guard, *_TIMING, "slowing", "faults", "wanted", "velocity"),
+            **_pick(guard, *_TIMING, "slowing", "faults", "wanted", "velocity", "pose"),
             **{name: guard[name].astype(np.int16) for name in ("mode", "response", "stop_reason")},
             refusal=guard["refusal"].astype(np.int16),
             joint=guard["stop_joint"].astype(np.int16),
@@ -72,6 +73,12 @@ def _reduce(trial: Trial) -> dict[str, Table]:
             np.column_stack([truth["velocity"][:, :2], truth["angular_velocity"][:, 2]]),
             truth["quaternion"],
             truth["trunk_contact"],
+        ),
+        "track": table_of(
+            time=truth["time"],
+            pose=np.column_stack(
+                [truth["position"][:, :2], roll_pitch_yaw(truth["quaternion"])[:, 2]]
+            ),
         ),
         "sensed": _sensed_motion(state[:0] if len(truth) else state),
         "power": table_of(

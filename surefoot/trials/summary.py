@@ -8,7 +8,8 @@ import numpy as np
 
 from surefoot.safety.faults import Fault, faults_in
 from surefoot.safety.modes import Mode
-from surefoot.supervisor.config import PERIOD as SUPERVISOR_PERIOD
+from surefoot.supervisor.config import SUPERVISOR_PERIOD
+from surefoot.trials.drift import odometry_drift
 from surefoot.trials.endings import FALLEN_TILT, UNKNOWN, advice, falls, first_stop
 from surefoot.trials.metrics import (
     command_smoothness,
@@ -67,6 +68,7 @@ def summarise_signals(signals: Signals) -> Summary:
         "scored_seconds": _duration(scored),
         "tilt_max": percentile(motion["tilt"], 100),
         **_tracking(signals, scored),
+        **odometry_drift(signals, walks),
         **_supervision(signals, scored),
         # A walk too short to score still shows whether the loops kept their rates.
         **_timing(signals, scored if _duration(scored) >= SHORTEST_RATE else walks),

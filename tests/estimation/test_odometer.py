@@ -4,13 +4,17 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from surefoot.deploy.script import Script, Step
 from surefoot.estimation.estimate import Estimate
 from surefoot.estimation.odometer import Odometer
 from surefoot.estimation.odometry import odometry_of
 from surefoot.go2.joints import FOLDED_POSE, STANDING_POSE
 from surefoot.go2.kinematics import foot_positions, inverse_kinematics
 from surefoot.go2.state import JOINT_Q, QUATERNION
+from surefoot.sim2real.lockstep import run_lockstep
+from surefoot.sim2real.run_config import RunConfig
 from surefoot.trials.records import GuardTick
+from surefoot.trials.summary import summarise
 from tests.states import make_state
 
 DT = 0.002
@@ -85,3 +89,17 @@ def test_the_full_pose_keeps_the_imus_tilt_and_takes_the_odometers_yaw():
     assert odometry.position == pytest.approx([*planar.pose[:2], 0.3])
     for covariance in odometry.pose_covariance, odometry.twist_covariance:
         assert (covariance == covariance.T).all() and np.linalg.eigvalsh(covariance).min() > 0
+
+
+def test_on_a_field_robot_it_ends_near_the_truth_and_within_its_covariance(walker):
+    config = RunConfig(sim={"variation": "field", "seed": 5, "sensors": {"gyro_bias": 0.012}})
+    script = Script(steps=[Step(duration=5, vx=0.5), Step(duration=7, vx=0.5, wz=0.4)])
+    trial = run_lockstep(walker, config, script)
+    summary, last = summarise(trial), trial.guard[-1]
+    assert summary["distance"] > 4
+    assert 0 < summary["odometry_drift"] < 0.015
+    assert summary["odometry_heading_drift"] < 0.015  # the bias alone would make it 0.14
+    assert np.abs(last["gyro_bias"]) == pytest.approx(0.012, abs=0.002)
+    moved = trial.truth["position"][-1, :2] - trial.truth["position"][0, :2]
+    deviation = np.sqrt(last["pose_covariance"][[0, 3]])
+    assert (np.abs(last["pose"][:2] - moved) < 3 * deviation).all() and deviation.max() < 0.1

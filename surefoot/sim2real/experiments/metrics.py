@@ -9,6 +9,8 @@ METRICS = {
     "wz_rmse_stride": "rad/s",
     "vx_mean_error": "m/s",
     "vx_ripple": "m/s",
+    "heading_drift": "rad",
+    "sideways_drift": "m",
     "roll_rmse": "rad",
     "pitch_rmse": "rad",
     "command_rmse": "m/s",
@@ -16,6 +18,8 @@ METRICS = {
     "vx_residual": "m/s",
     "estimate_vx_rmse": "m/s",
     "estimate_vx_mean_error": "m/s",
+    "odometry_drift": "",
+    "odometry_heading_drift": "rad",
     "solver_failures": "",
     "supervisor_ms": "ms",
 }

@@ -93,6 +93,7 @@ def make_plan(
         for changes in [*(layer.settings(folder) for layer in layers), overrides or {}]:
             config = config.overridden(changes, source)
         require_backend(config.sim)
+        config.supervisor.require_used_by(config.controller, f"{source}: ")
         runs.append((condition, variant, config, _script(layers, folder, source), source))
 
     loaded = {name: load_policy(each) for name, each in _named(paths).items()}

@@ -11,12 +11,20 @@ from surefoot.arrays import Array
 from surefoot.sim2real.experiments.metrics import METRICS
 from surefoot.sim2real.experiments.plan import Plan, Walk
 from surefoot.sim2real.experiments.scoring import Score
+from surefoot.supervisor.config import Controller
 from surefoot.trials.statistics import compare, mean_and_deviation, rate_interval
 
 Record = dict[str, Any]
 
+# A supervisor harms if it leaves one of these past both this ratio to the bare policy's, and this
+# margin above it.
+HARM_METRICS = "vx_rmse", "vy_rmse", "wz_rmse", "roll_rmse", "pitch_rmse"
+HARM_RATIO, HARM_MARGIN = 1.1, 0.005
+
 
 class Results:
+    """A score for each seed of each of a plan's cells."""
+
     def __init__(self, plan: Plan, scores: dict[str, Score]) -> None:
         self.plan, self.experiment = plan, plan.experiment
         self.policies = list(plan.policies)
@@ -38,6 +46,7 @@ class Results:
             "summary": list(self._summary()),
             "comparisons": list(self._comparisons()),
             "overall": list(self._overall()),
+            "harm": list(self._harm()),
         }
 
     def _trials(self) -> Iterator[Record]:
@@ -52,6 +61,7 @@ class Results:
                 **_named(*cell),
                 "trials": len(scores),
                 "falls": sum(score["fell"] for score in scores),
+                "distance": sum(score["distance"] or 0.0 for score in scores),
                 "stops": sum(score["stop_reason"] is not None for score in scores),
                 "success_rate": successes / len(scores),
             }
@@ -96,6 +106,28 @@ class Results:
                     "worst_condition": ", ".join(places[worst][len(policies) == 1 :]),
                     "falls": self._falls(places, variant),
                     "baseline_falls": self._falls(places, baseline),
+                }
+
+    def _harm(self) -> Iterator[Record]:
+        """Each supervisor beside the bare policy, on the seeds on which that succeeded."""
+        controllers = {cell[:3]: cell.config.controller for cell in self.plan.cells}
+        for policy, condition, (variant, baseline) in itertools.product(
+            self.policies, self.conditions, self.experiment.pairs
+        ):
+            walks = self.sample(policy, condition, baseline, "success") == 1
+            if controllers[policy, condition, baseline] != Controller.POLICY or not walks.any():
+                continue
+            for metric in HARM_METRICS:
+                value, bare = (
+                    float(self.sample(policy, condition, each, metric)[walks].mean())
+                    for each in (variant, baseline)
+                )
+                yield _named(policy, condition, variant) | {
+                    "metric": metric,
+                    "pairs": int(walks.sum()),
+                    "mean": value,
+                    "bare_mean": bare,
+                    "harms": value > max(HARM_RATIO * bare, bare + HARM_MARGIN),
                 }
 
     def _falls(self, places: list[tuple[str, str]], variant: str) -> int:

@@ -11,16 +11,25 @@ import numpy as np
 from surefoot.arrays import Array
 from surefoot.deploy.script import Script
 from surefoot.sim2real.run_config import WALK_BEGINS
-from surefoot.supervisor.config import PERIOD
+from surefoot.supervisor.config import SUPERVISOR_PERIOD
+from surefoot.trials.drift import angle_between, relative
 from surefoot.trials.metrics import STRIDE, mean, moving_mean, rms
 from surefoot.trials.records import TRUTH_PERIOD
-from surefoot.trials.signals import signals_of
+from surefoot.trials.signals import Signals, signals_of
 from surefoot.trials.summary import SETTLING, summarise_signals, walks_of
 from surefoot.trials.tables import latest
 from surefoot.trials.trial import Trial
 
 LEAST_PROGRESS = 0.5  # of the distance asked for; a robot stuck at a step has not succeeded
-_STEP = round(PERIOD / TRUTH_PERIOD)  # samples in one step of the nominal model
+_STEP = round(SUPERVISOR_PERIOD / TRUTH_PERIOD)  # samples in one step of the nominal model
+_FROM_THE_SUMMARY = (
+    "command_smoothness",
+    "estimate_vx_rmse",
+    "estimate_vx_bias",
+    "odometry_drift",
+    "odometry_heading_drift",
+    "solver_failures",
+)
 
 Score = dict[str, Any]  # METRICS (None where there is nothing to measure) and the outcome
 
@@ -46,13 +55,14 @@ def score(trial: Trial, script: Script, time_constant: float) -> Score:
     compute, estimate_bias = summary["supervisor_compute_mean"], summary["estimate_vx_bias"]
     result = {
         "success": not (summary["fell"] or summary["stop_reason"]) and progress >= LEAST_PROGRESS,
-        **{key: summary[key] for key in ("fell", "stop_reason", "walk_seconds")},
+        **{key: summary[key] for key in ("fell", "stop_reason", "walk_seconds", "distance")},
         "progress": progress,
         **{f"{name}_rmse": rms(error[:, i]) for i, name in enumerate(("vx", "vy", "wz"))},
         **{f"{name}_rmse_stride": rms(stride[i]) for i, name in enumerate(("vx", "vy", "wz"))},
         "vx_bias": mean(error[:, 0]),
         "vx_mean_error": abs(mean(error[:, 0])),
         "vx_ripple": _ripple(time[walking], velocity[walking, 0]),
+        **_drift(signals, script, start, end),
         "roll_rmse": rms(motion["roll"]),
         "pitch_rmse": rms(motion["pitch"]),
         "command_rmse": rms(told - wanted[walking, 0]),
@@ -60,9 +70,19 @@ def score(trial: Trial, script: Script, time_constant: float) -> Score:
         "estimate_vx_mean_error": estimate_bias and abs(estimate_bias),
         "supervisor_ms": compute and 1000 * compute,
     }
-    for key in "command_smoothness", "estimate_vx_rmse", "estimate_vx_bias", "solver_failures":
-        result[key] = summary[key]
+    result |= {key: summary[key] for key in _FROM_THE_SUMMARY}
     return {key: None if value != value else value for key, value in result.items()}
+
+
+def _drift(signals: Signals, script: Script, start: float, end: float) -> dict[str, float]:
+    """How far the walk ends from the heading, and beside the line, that its commands describe."""
+    track = signals.track
+    there, turn = relative(*track["pose"][latest(track["time"], [start, end])])
+    time = np.arange(0, script.duration, TRUTH_PERIOD)
+    vx, vy, wz = TRUTH_PERIOD * np.array([script.command_at(each) for each in time]).T
+    heading = np.exp(1j * np.cumsum(wz))
+    miss = (there - np.sum((vx + 1j * vy) * heading)) / heading[-1]
+    return {"heading_drift": angle_between(turn, wz.sum()), "sideways_drift": abs(float(miss.imag))}
 
 
 def _ripple(time: Array, speed: Array) -> float:
@@ -73,5 +93,5 @@ def _ripple(time: Array, speed: Array) -> float:
 
 def _residual(speed: Array, told: Array, time_constant: float) -> float:
     """The paper's Eq. 50 and 51, on the true speed so that the bare policy has one too."""
-    predicted = speed + PERIOD / time_constant * (told - speed)
+    predicted = speed + SUPERVISOR_PERIOD / time_constant * (told - speed)
     return mean(np.abs(speed[_STEP:] - predicted[:-_STEP]))

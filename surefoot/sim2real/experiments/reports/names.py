@@ -11,6 +11,8 @@ _NAMES = {
     "wz_rmse_stride": "turning rate error over a stride",
     "vx_mean_error": "error of the mean forward speed",
     "vx_ripple": "forward speed ripple",
+    "heading_drift": "heading drift",
+    "sideways_drift": "sideways drift",
     "roll_rmse": "roll",
     "pitch_rmse": "pitch",
     "command_rmse": "correction of the forward command",
@@ -18,6 +20,8 @@ _NAMES = {
     "vx_residual": "one-step error of the nominal model",
     "estimate_vx_rmse": "error of the estimated speed",
     "estimate_vx_mean_error": "bias of the estimated speed",
+    "odometry_drift": "drift of the odometry, as a share of the distance",
+    "odometry_heading_drift": "heading drift of the odometry",
     "solver_failures": "count of solver failures",
     "supervisor_ms": "time for one supervisor update",
     # Of the terrain study.
