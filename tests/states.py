@@ -37,3 +37,9 @@ def make_state(
     message["foot_force"], message["tick"] = foot_force, tick % 2**32
     message["wireless_remote"] = np.frombuffer(remote.encode() if remote else ABSENT, np.uint8)
     return RobotState(LOW_STATE.to_wire(message))
+
+
+def rolled(angle, axis=(1, 0, 0), **fields):
+    """The same, with the trunk turned about `axis`."""
+    quaternion = np.cos(angle / 2), *np.multiply(axis, np.sin(angle / 2))
+    return make_state(quaternion=quaternion, **fields)

@@ -1,34 +1,61 @@
-"""Damping that keeps the trunk level while a stopped robot sinks.
+"""Damping that keeps a stopped robot from rolling over as it sinks.
 
-Under equal damping, legs that happen to stand straighter fold more slowly, and the robot pivots
-over the others. So the legs on the side that is rising are eased. Only damping gains change:
-whatever the IMU says, no motor is ever asked to drive.
+Under equal damping the trunk travels on sideways, and pivots over legs that have not folded yet.
+So those legs are eased. Only damping gains change: whatever the sensors say, no motor drives.
 """
 
 import numpy as np
 
+from surefoot.arrays import Array
 from surefoot.go2.body import SIDE
 from surefoot.go2.command import MotorCommand, position_command
 from surefoot.go2.rotations import projected_gravity
 from surefoot.go2.state import RobotState
 from surefoot.safety.faults import Fault, mask_of
-from surefoot.safety.motions import DAMPING, DAMPING_KD
 
+DAMPING_KD = 3.0  # N m s/rad. More than this holds the legs out stiffly and tips the robot.
+DAMPING = position_command(0.0, 0.0, DAMPING_KD)
+FOLDING_KD, SWAYING_KD, SPREADING_KD = 0.1, 0.3, 1.0  # of an eased knee, and of eased hips
 SINK_TIME = 1.2  # s. Equal damping follows, as the command that the motors are left holding.
-LOOK_AHEAD = 0.3  # s of roll rate added to the roll: a roll is easiest to stop as it begins
-LEVEL, LEANING = 0.03, 0.1  # rad of that roll, between which the legs are eased
-EASED_KD = 0.3  # N m s/rad
+# s of rate added to an angle, since a roll is easiest to stop as it begins.
+ROLL_LOOK_AHEAD, LEAN_LOOK_AHEAD = 0.3, 0.2
+# Easing fades in over these ranges.
+ROLLING = 0.03, 0.1  # rad of roll
+TUCKED = 0.15, 0.4  # rad by which a leg leans in under the trunk
+SPREADING = 0.3, 1.0  # rad/s at which a hip opens
+# With no attitude to go by, a robot in mid-stride is let down before it has travelled far.
+BLIND_DAMPING, BLIND_TIME = position_command(0.0, 0.0, SWAYING_KD), 0.5  # s
 
-# The state cannot be trusted, or another process is already damping.
-_PLAIN = mask_of(Fault.INVALID_STATE, Fault.STATE_STALE, Fault.TICK_BACKWARD, Fault.GUARD_LOST)
-_FOLDING = np.array([0.0, 1.0, 1.0])  # hip, thigh, calf: the joints that lower the trunk
+_BLIND = mask_of(
+    Fault.INVALID_STATE,
+    Fault.STATE_STALE,
+    Fault.TICK_BACKWARD,
+    Fault.IMU_FROZEN,
+    Fault.IMU_INCONSISTENT,
+)
+# Another process is already damping, or there is no ground to sink to.
+_PLAIN = mask_of(Fault.GUARD_LOST, Fault.LIFTED)
 
 
-def levelling_damping(state: RobotState, faults: int, since_stop: float) -> MotorCommand:
-    """The command `since_stop` seconds into a damped stop. `faults` are the present ones."""
+def levelling_damping(
+    state: RobotState, faults: int, since_stop: float, mid_stride: bool
+) -> MotorCommand:
+    """The command `since_stop` seconds into a damped stop. `faults` are those seen since."""
     if faults & _PLAIN or since_stop >= SINK_TIME:
         return DAMPING
-    roll = LOOK_AHEAD * state.gyro[0] - projected_gravity(state.quaternion)[1]  # left side up
-    eased = np.clip((SIDE * roll - LEVEL) / (LEANING - LEVEL), 0.0, 1.0)
-    kd = DAMPING_KD + (EASED_KD - DAMPING_KD) * np.outer(eased, _FOLDING).ravel()
-    return position_command(0.0, 0.0, kd)
+    if faults & _BLIND:
+        return BLIND_DAMPING if mid_stride and since_stop < BLIND_TIME else DAMPING
+    roll, rate = -projected_gravity(state.quaternion)[1], state.gyro[0]  # left side up
+    hips, hip_speeds = state.q[::3], state.dq[::3]
+    rising = SIDE * (roll + ROLL_LOOK_AHEAD * rate)
+    tucked = -SIDE * (hips + roll + LEAN_LOOK_AHEAD * (hip_speeds + rate))
+    knee = np.minimum(_eased(rising, ROLLING, FOLDING_KD), _eased(tucked, TUCKED, FOLDING_KD))
+    hip = np.minimum(
+        _eased(-rising, ROLLING, SWAYING_KD), _eased(SIDE * hip_speeds, SPREADING, SPREADING_KD)
+    )
+    return position_command(0.0, 0.0, np.column_stack([hip, knee, knee]).ravel())
+
+
+def _eased(value: Array, fade: tuple[float, float], least: float) -> Array:
+    kd: Array = np.interp(value, fade, (DAMPING_KD, least))
+    return kd

@@ -25,7 +25,7 @@ class Conditions(NamedTuple):
     upright: bool = True
     centred: bool = True  # no stick or key asks for motion
     braked: bool = True  # the command has come down to zero
-    level: bool = True  # the feet are on level ground, where a fixed pose is safe
+    holdable: bool = True  # the feet stand wide on level ground, where a fixed pose is safe
 
 
 class ModeMachine:
@@ -71,7 +71,7 @@ class ModeMachine:
         if request:
             self.refusal = self._obey(request, conditions)
         self.response = max(response, self._stop)
-        mode = self._next_mode(conditions.level)
+        mode = self._next_mode(conditions.holdable)
         if mode != self.mode:
             self.mode, self.time_in_mode = mode, 0.0
 
@@ -142,7 +142,7 @@ class ModeMachine:
             self._stop, self.stop_reason = Response.NONE, Fault.NONE
         return refusal
 
-    def _next_mode(self, level: bool) -> Mode:
+    def _next_mode(self, holdable: bool) -> Mode:
         if self._stop == Response.DAMP:
             return Mode.DAMPED
         if self.mode in (Mode.IDLE, Mode.DAMPED):
@@ -154,7 +154,7 @@ class ModeMachine:
                 return Mode.LYING_DOWN
             return Mode.STANDING if self.time_in_mode >= STAND_UP_TIME else self.mode
         if self.mode == Mode.WALKING:
-            at_rest = Mode.STANDING if level else Mode.BALANCING
+            at_rest = Mode.STANDING if holdable else Mode.BALANCING
             return at_rest if self._braked_for >= SLOW_DOWN_TIME else self.mode
         if self.mode == Mode.LYING_DOWN:
             down = Mode.DAMPED if self._stop else Mode.IDLE
@@ -163,7 +163,7 @@ class ModeMachine:
             return Mode.WALKING
         if self._goal == Goal.LIE and self.settled:
             return Mode.LYING_DOWN
-        return Mode.STANDING if level else self.mode
+        return Mode.STANDING if holdable else self.mode
 
 
 def _unready(conditions: Conditions) -> Refusal:

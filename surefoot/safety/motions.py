@@ -1,63 +1,86 @@
-"""What the motors are told in each mode. Every change of mode but a stop is blended."""
+"""What the motors are told in each mode."""
 
 import numpy as np
 
 from surefoot.arrays import Array
-from surefoot.go2.command import MotorCommand, position_command
-from surefoot.go2.joints import FOLDED_POSE
-from surefoot.safety.machine import STAND_UP_TIME
+from surefoot.go2.command import KP, MotorCommand, Q, position_command
+from surefoot.go2.state import RobotState
+from surefoot.safety.faults import Fault
+from surefoot.safety.levelling import DAMPING, levelling_damping
 from surefoot.safety.modes import POLICY_DRIVES, Mode
+from surefoot.safety.postures import HOLD_KD, HOLD_KP, LieDown, StandUp, smoothstep
 
-HOLD_KP, HOLD_KD = 60.0, 5.0  # as Unitree's own stand-up example
-DAMPING_KD = 3.0  # more than this holds the legs out stiffly and tips the robot
-DAMPING = position_command(0.0, 0.0, DAMPING_KD)
 BLEND_TIME = 0.4  # s, into and out of the policy
 AT_REST = 2.0  # rad/s, under which no leg is mid-step
-# s in which a robot that lies down folds its legs and loses its stiffness; then it sinks, damped.
-# Legs that stay stiff for longer keep the trunk high over uneven ground, and it topples.
-RELAX_TIME = 0.65
-
-_FOLDED = position_command(FOLDED_POSE, HOLD_KP, HOLD_KD)
-_RELAXED = position_command(FOLDED_POSE, 0.0, DAMPING_KD)
-
-
-def _blend(start: MotorCommand, end: MotorCommand, progress: float) -> MotorCommand:
-    if progress >= 1:
-        return end
-    return start + (end - start) * (progress * progress * (3 - 2 * progress))
+MIN_KP = 5.0  # N m/rad, to divide by where a policy's joint has no stiffness
 
 
 class Motions:
+    """The motion of each mode, begun from where the one before left the legs.
+
+    The policy takes over without a bump and with its own gains at once: its targets get the offset
+    that keeps the torque as it was, and the offset fades. Were it held back by stiffer gains, it
+    would strain against them and kick when they let go.
+    """
+
     def __init__(self, standing_pose: Array) -> None:
-        self._standing = self._stance = position_command(standing_pose, HOLD_KP, HOLD_KD)
-        self._mode = Mode.IDLE
-        self._start = self._last = DAMPING
+        self._pose = standing_pose
+        self._mode = self._before = Mode.IDLE
+        self._start = self._stance = self._last = DAMPING
+        self._posture: StandUp | LieDown | None = None
+        self._offset: Array | None = None
+        self._seen = 0  # the faults of this mode so far
+
+    @property
+    def faults(self) -> int:
+        """What the last command found, as bits."""
+        return (isinstance(self._posture, StandUp) and self._posture.tipping) << Fault.TIPPING
 
     def command(
-        self, mode: Mode, time_in_mode: float, q: Array, dq: Array, policy: MotorCommand | None
+        self,
+        mode: Mode,
+        elapsed: float,
+        state: RobotState,
+        faults: int,
+        policy: MotorCommand | None,
     ) -> MotorCommand:
-        """The command for this tick. It is `DAMPING` itself when the robot is idle or damped."""
+        """The command `elapsed` seconds into `mode`. `policy` is the newest sound output."""
         if mode != self._mode:
-            # A policy that stands has fitted its legs to the ground. On a bump, the default pose
-            # would lever the robot over. One that is still stepping has no such stance to keep.
-            fitted = self._mode in POLICY_DRIVES and np.abs(dq).max() < AT_REST
-            self._stance = position_command(q, HOLD_KP, HOLD_KD) if fitted else self._standing
-            self._mode = mode
-            rising = mode == Mode.STANDING_UP
-            self._start = position_command(q, HOLD_KP, HOLD_KD) if rising else self._last
-        self._last = self._command(time_in_mode, policy)
+            self._enter(mode, state)
+        self._seen |= faults
+        self._last = self._command(elapsed, state, policy)
         return self._last
 
-    def _command(self, elapsed: float, policy: MotorCommand | None) -> MotorCommand:
+    def _enter(self, mode: Mode, state: RobotState) -> None:
+        self._before, self._mode = self._mode, mode
+        self._start, self._posture, self._offset, self._seen = self._last, None, None, 0
+        if mode == Mode.STANDING_UP:
+            self._posture = StandUp(state, self._pose)
+        elif mode == Mode.LYING_DOWN:
+            self._posture = LieDown(state)
+        elif self._before in POLICY_DRIVES:
+            # A policy that stands has fitted its legs to the ground. One that steps has not.
+            fitted = np.abs(state.dq).max() < AT_REST
+            self._stance = position_command(state.q if fitted else self._pose, HOLD_KP, HOLD_KD)
+        else:
+            self._stance = self._last
+
+    def _command(
+        self, elapsed: float, state: RobotState, policy: MotorCommand | None
+    ) -> MotorCommand:
         if self._mode in POLICY_DRIVES and policy is not None:
-            return _blend(self._start, policy, elapsed / BLEND_TIME)
+            taking_over = self._before == Mode.STANDING and elapsed < BLEND_TIME
+            return self._taken_over(policy, state.q, elapsed) if taking_over else policy
         if self._mode == Mode.STANDING:
-            return _blend(self._start, self._stance, elapsed / BLEND_TIME)
-        if self._mode == Mode.STANDING_UP:
-            progress = 2 * elapsed / STAND_UP_TIME
-            if progress < 1:
-                return _blend(self._start, _FOLDED, progress)
-            return _blend(_FOLDED, self._standing, progress - 1)
-        if self._mode == Mode.LYING_DOWN:
-            return _blend(self._start, _RELAXED, elapsed / RELAX_TIME)
-        return DAMPING
+            return self._start + (self._stance - self._start) * smoothstep(elapsed / BLEND_TIME)
+        if self._mode == Mode.DAMPED:
+            return levelling_damping(state, self._seen, elapsed, self._before in POLICY_DRIVES)
+        return self._posture.command(state, elapsed) if self._posture else DAMPING
+
+    def _taken_over(self, policy: MotorCommand, q: Array, elapsed: float) -> MotorCommand:
+        if self._offset is None:
+            torque = self._start[KP] * (self._start[Q] - q)
+            self._offset = q + torque / np.maximum(policy[KP], MIN_KP) - policy[Q]
+        command = policy.copy()
+        command[Q] += self._offset * (1 - smoothstep(elapsed / BLEND_TIME))
+        return command

@@ -18,18 +18,24 @@ MIN_LOAD = 0.35 * MASS * GRAVITY  # N. Feet in the air carry nothing on average.
 MIN_HEIGHT = 0.135  # m above the two lowest feet. Folded legs give 0.10, a low walk 0.2.
 UNLOADED_TIME, LOW_TIME = 0.25, 0.45  # s; a stumble or a drop from a step is over sooner
 LEVEL_GROUND = 0.045  # m between the highest foot and the lowest, over a stride
+MIN_REACH = 0.08  # m of the feet from the centre line, on average. Upright legs give 0.14.
+
+Stance = tuple[Array, Array, Array]  # each foot's depth, load and reach
 
 
 class SupportChecks:
-    """Low-passed load and height of the feet. `level` says that they stand on level ground."""
+    """The low-passed load and height of the feet.
 
-    def __init__(self, stance: Callable[[RobotState], tuple[Array, Array]], hangs: bool) -> None:
-        """`stance` gives each foot's depth and load. A robot that `hangs` is not judged."""
+    `holdable` says that they stand wide and on level ground, where a fixed pose is safe.
+    """
+
+    def __init__(self, stance: Callable[[RobotState], Stance], hangs: bool) -> None:
+        """A robot that `hangs` is not judged."""
         self._stance, self._hangs = stance, hangs
         self._waited, self._faults = 0.0, 0
         self._load, self._height, self._depths = 0.0, 0.0, np.zeros(4)
         self._unloaded, self._low = Debounce(UNLOADED_TIME), Debounce(LOW_TIME)
-        self.level = True
+        self._reach, self.holdable = 0.0, True
 
     def step(self, state: RobotState, on_its_feet: bool, dt: float) -> int:
         """The faults, as bits, in a valid state of a robot that should be `on_its_feet`."""
@@ -40,13 +46,15 @@ class SupportChecks:
         return self._faults
 
     def _sample(self, state: RobotState, judged: bool, dt: float) -> None:
-        depths, loads = self._stance(state)
+        depths, loads, reaches = self._stance(state)
         load = sum(max(-MAX_FOOT_LOAD, min(MAX_FOOT_LOAD, each)) for each in loads.tolist())
         self._load += (load - self._load) * dt / SMOOTHING
         self._height += (sum(sorted(depths.tolist())[2:]) / 2 - self._height) * dt / SMOOTHING
         self._depths += (depths - self._depths) * (dt / STRIDE_SMOOTHING)
         spread = self._depths.tolist()
-        self.level = self._hangs or max(spread) - min(spread) < LEVEL_GROUND
+        self._reach += (sum(reaches.tolist()) / 4 - self._reach) * dt / STRIDE_SMOOTHING
+        level = max(spread) - min(spread) < LEVEL_GROUND
+        self.holdable = self._hangs or (level and self._reach > MIN_REACH)
         low = judged and self._height < MIN_HEIGHT
         lifted = self._unloaded.exceeded(judged and not low and self._load < MIN_LOAD, dt)
         self._faults = lifted << Fault.LIFTED | self._low.exceeded(low, dt) << Fault.COLLAPSED

@@ -16,7 +16,7 @@ from surefoot.deploy.script import Script
 from surefoot.deploy.target import Target
 from surefoot.errors import InputError
 from surefoot.estimation.estimate import Estimate
-from surefoot.go2.command import DQ, KD, KP, TAU, Q, decode_command
+from surefoot.go2.command import DQ, KD, KP, TAU, Q, decode_command, only_damps
 from surefoot.go2.joints import LOWER, MAX_TORQUE, STANDING_POSE, UPPER
 from surefoot.go2.layout import LOW_STATE
 from surefoot.go2.remote import L2, R1, SELECT, START, A, B, Remote
@@ -264,7 +264,7 @@ def test_whatever_arrives_the_command_is_finite_and_within_limits(walking, event
             output = OUTPUT._replace(**{change[0]: values})
         state = RobotState(bytes(data))
         bench.step(state, output)
-        if bench.sent != DAMPING_MESSAGE:
+        if not only_damps(bench.sent):
             sent = decode_command(bench.sent)
             assert np.isfinite(sent).all() and not sent[[DQ, TAU]].any()
             assert (sent[[KP, KD]] >= 0).all() and sent[KP].max() <= 200 and sent[KD].max() <= 10

@@ -4,56 +4,77 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 from pytest import approx
 
 from surefoot.go2.command import KD
+from surefoot.go2.joints import STANDING_POSE
 from surefoot.safety.faults import Fault
-from surefoot.safety.levelling import levelling_damping
-from surefoot.safety.motions import DAMPING
-from tests.states import make_state
+from surefoot.safety.levelling import DAMPING, levelling_damping
+from tests.states import make_state, rolled
 
-FIRM, HALF, EASED = [3, 3, 3], [3, 1.65, 1.65], [3, 0.3, 0.3]
+FIRM, FOLDING, SWAYING = [3, 3, 3], [3, 0.1, 0.1], [0.3, 3, 3]
+HALF_FOLDING, HALF_SWAYING = [3, 1.55, 1.55], [1.65, 3, 3]
+FRONT_RIGHT_HIP = np.eye(12)[0]
 
 
-def rolled(angle, rate=0.0):
-    quaternion = math.cos(angle / 2), math.sin(angle / 2), 0, 0
-    return make_state(quaternion=quaternion, gyro=(rate, 0, 0))
+def gains(state, faults=1 << Fault.REMOTE_ESTOP, since=0.0, mid_stride=True):
+    return levelling_damping(state, faults, since, mid_stride)[KD]
 
 
 @pytest.mark.parametrize(
     ("angle", "rate", "right", "left"),
     [
         (0.029, 0, FIRM, FIRM),
-        (math.asin(0.065), 0, FIRM, HALF),
-        (0.5, 0, FIRM, EASED),
-        (-0.101, 0, EASED, FIRM),
-        (0, -0.065 / 0.3, HALF, FIRM),
-        (0.15, -0.5, FIRM, FIRM),  # it is already righting itself
+        (math.asin(0.065), 0, HALF_SWAYING, HALF_FOLDING),
+        (-0.101, 0, FOLDING, SWAYING),
+        (0, -0.065 / 0.3, HALF_FOLDING, HALF_SWAYING),
+        (math.asin(0.275), 0, [0.3, 1.55, 1.55], FOLDING),  # the low legs now lean in
+        (0, 0.275 / 0.2, [0.3, 1.55, 1.55], FOLDING),
     ],
 )
-def test_the_side_that_is_rising_is_eased(angle, rate, right, left):
-    command = levelling_damping(rolled(angle, rate), 1 << Fault.REMOTE_ESTOP, 0.0)
-    assert command[KD] == approx(2 * [*right, *left], abs=1e-5)
+def test_the_rising_side_folds_and_the_sinking_sides_hips_give(angle, rate, right, left):
+    assert gains(rolled(angle, gyro=(rate, 0, 0))) == approx((right + left) * 2, abs=1e-4)
 
 
-def test_pitch_and_yaw_ease_nothing():
-    state = make_state(quaternion=(math.cos(0.2), 0, math.sin(0.2), 0), gyro=(0, 2, 2))
-    assert levelling_damping(state, 0, 0.0) == approx(DAMPING)
+@pytest.mark.parametrize(
+    ("angle", "speed", "leg"),
+    [
+        (0.275, 0, HALF_FOLDING),
+        (0, 0.275 / 0.2, HALF_FOLDING),
+        (-0.5, 0, FIRM),
+        (0, -0.65, [2, 3, 3]),
+    ],
+)
+def test_a_leg_that_tucks_under_the_trunk_folds_and_one_that_spreads_is_let(angle, speed, leg):
+    state = make_state(q=STANDING_POSE + angle * FRONT_RIGHT_HIP, dq=speed * FRONT_RIGHT_HIP)
+    assert gains(state) == approx(leg + FIRM * 3, abs=1e-4)
 
 
-@pytest.mark.parametrize("fault", Fault)
-def test_a_doubtful_state_or_a_lost_guard_gets_equal_damping(fault):
-    plain = fault.label in ("invalid_state", "state_stale", "tick_backward", "guard_lost")
-    assert (levelling_damping(rolled(0.5), 1 << fault, 0.0) is DAMPING) == plain
+@pytest.mark.parametrize("fault", list(Fault)[1:])
+def test_the_attitude_is_used_only_if_it_can_be_trusted(fault):
+    blind = fault.label.startswith("imu") or fault.label in (
+        "invalid_state", "state_stale", "tick_backward",
+    )  # fmt: skip
+    plain = fault in (Fault.GUARD_LOST, Fault.LIFTED)
+    kd = set(gains(rolled(0.12), 1 << fault).round(3))
+    assert kd == ({3} if plain else {0.3} if blind else {0.1, 0.3, 3})
+
+
+def test_a_blind_stop_is_soft_only_briefly_and_only_in_mid_stride():
+    frozen = 1 << Fault.IMU_FROZEN
+    assert gains(rolled(0), frozen, 0.49) == approx([0.3] * 12)
+    assert gains(rolled(0), frozen, 0.5) == approx([3] * 12)
+    assert gains(rolled(0), frozen, 0.0, mid_stride=False) == approx([3] * 12)
 
 
 def test_the_motors_are_left_with_equal_damping():
-    assert levelling_damping(rolled(0.5), 0, 1.19) is not DAMPING
-    assert levelling_damping(rolled(0.5), 0, 1.2) is DAMPING
+    assert DAMPING.tolist() == [[0] * 12] * 4 + [[3] * 12]
+    assert levelling_damping(rolled(0.5), 0, 1.19, True) is not DAMPING
+    assert levelling_damping(rolled(0.5), 0, 1.2, True) is DAMPING
 
 
-@given(st.tuples(*4 * [st.floats(-1.1, 1.1)]), st.tuples(*3 * [st.floats(-40, 40)]))
-def test_whatever_the_imu_says_every_motor_only_brakes(quaternion, gyro):
-    command = levelling_damping(make_state(quaternion=quaternion, gyro=gyro), 0, 0.0)
-    assert not np.delete(command, KD, axis=0).any()
-    assert 0.29 < command[KD].min() <= command[KD].max() <= 3
+@given(*(arrays(float, size, elements=st.floats(-30, 30)) for size in (4, 3, 12, 12)))
+def test_whatever_the_sensors_say_no_motor_drives(quaternion, gyro, q, dq):
+    command = levelling_damping(make_state(0, quaternion, gyro, q=q, dq=dq), 0, 0.0, True)
+    assert not command[:KD].any() and ((command[KD] >= 0.1) & (command[KD] <= 3)).all()

@@ -36,7 +36,7 @@ class Driver:
         if mode not in (Mode.IDLE, Mode.STANDING_UP):
             driver.wait(3)
         if mode == Mode.BALANCING:
-            driver.conditions = Conditions(level=False)
+            driver.conditions = Conditions(holdable=False)
             driver.ask(Request.WALK)
             driver.ask(Request.STAND)
             driver.wait(1)
@@ -92,7 +92,7 @@ def test_a_walk_ends_only_once_the_robot_has_braked():
 
 def test_on_uneven_ground_the_policy_keeps_the_legs_and_may_walk_on_at_any_lean():
     robot = Driver.at(Mode.BALANCING)
-    robot.conditions = Conditions(upright=False, level=False)
+    robot.conditions = Conditions(upright=False, holdable=False)
     assert robot.wait(9) == []
     assert robot.ask(Request.WALK) == Mode.WALKING
     robot.ask(Request.LIE_DOWN)

@@ -14,9 +14,9 @@ class Feet:
         self.checks = SupportChecks(lambda stance: stance, hangs)
         assert self.hold(1, on_its_feet=False) is None
 
-    def hold(self, seconds, depth=0.3, load=37.0, on_its_feet=True):
+    def hold(self, seconds, depth=0.3, load=37.0, on_its_feet=True, reach=0.14):
         """When the first fault came, and which."""
-        stance = np.broadcast_to(depth, 4), np.broadcast_to(load, 4)
+        stance = [np.broadcast_to(each, 4) for each in (depth, load, reach)]
         for tick in range(round(seconds / DT)):
             if faults := self.checks.step(stance, on_its_feet, DT):
                 return pytest.approx(tick * DT, abs=0.02), *faults_in(faults)
@@ -55,15 +55,23 @@ def test_a_lying_or_hanging_robot_is_not_judged():
 def test_a_step_is_not_level_ground_and_a_lifted_foot_is():
     feet = Feet()
     feet.hold(0.15, depth=[0.2, 0.3, 0.3, 0.2])
-    assert feet.checks.level
+    assert feet.checks.holdable
     feet.hold(1, depth=[0.24, 0.24, 0.3, 0.3])
-    assert not feet.checks.level
+    assert not feet.checks.holdable
+
+
+@pytest.mark.parametrize(("reach", "holdable"), [(0.075, False), (0.085, True)])
+def test_a_narrow_stance_cannot_be_held(reach, holdable):
+    feet = Feet()
+    feet.hold(2, reach=reach)
+    assert feet.checks.holdable is holdable
 
 
 def test_the_stance_follows_from_angles_and_torques():
     knee = 0.213 * np.sin(0.7)  # m ahead of which the foot stands
     thigh = 0.213 * (np.sin(0.7) - np.sin(0.8))
     torque = 40 * np.ravel([[-0.0955 * side, -thigh, knee] for side in (-1, 1, -1, 1)])
-    depth, load = stance_of(make_state(tau=torque * np.tile([1, -1, 1], 4)))
+    depth, load, reach = stance_of(make_state(tau=torque * np.tile([1, -1, 1], 4)))
     assert depth == pytest.approx([0.213 * (np.cos(0.7) + np.cos(0.8))] * 4)
+    assert reach == pytest.approx([0.142] * 4)
     assert load == pytest.approx([40] * 4, abs=0.1)

@@ -21,11 +21,11 @@ from surefoot.safety.catch_checks import CatchChecks
 from surefoot.safety.faults import Evidence, Fault, Response, faults_in
 from surefoot.safety.health_checks import HealthChecks
 from surefoot.safety.interlocks import ESTOPS, gives_way, run_is_over
-from surefoot.safety.levelling import levelling_damping
+from surefoot.safety.levelling import DAMPING
 from surefoot.safety.limits import limit
 from surefoot.safety.machine import Conditions, ModeMachine
 from surefoot.safety.modes import ON_ITS_FEET, Mode
-from surefoot.safety.motions import DAMPING, Motions
+from surefoot.safety.motions import Motions
 from surefoot.safety.remote_checks import RemoteChecks
 from surefoot.safety.sensor_checks import SensorChecks
 from surefoot.safety.shaping import CommandShaper
@@ -92,30 +92,28 @@ class GuardLoop:
 
         faults = alarms | self._robot_faults(state, dt) | self._estimate_faults(dt)
         faults |= self._target_checks.step(policy_seq, policy, state.tick, machine.mode, dt)
-        faults |= self._catch_checks.step(faults, machine.mode, dt)
+        faults |= self._catch_checks.step(faults, machine.mode, dt) | self._motions.faults
         located = self._estimate.health >= HEALTHY
         intent = self._pilot.step(now, machine, self._remote_checks, self._pose.pose, located)
         self._consumed = state_seq, policy_seq, self._pilot.keys.sequence
         self._faults = faults = faults | intent.faults
-        upright, level = self._state_checks.upright, self._support_checks.level
+        upright, holdable = self._state_checks.upright, self._support_checks.holdable
         braked = self._shaper.braked and not self._catch_checks.recovering
-        conditions = Conditions(upright, intent.centred, braked, level)
+        conditions = Conditions(upright, intent.centred, braked, holdable)
         reason = machine.stop_reason
         machine.step(faults, intent.request, conditions, dt)
         if machine.stop_reason != reason:
             self._evidence = self._evidence_for(machine.stop_reason)
         self._shaper.step(intent.wanted, machine, dt)
 
-        q, dq = state.q, state.dq
-        command = self._motions.command(
-            machine.mode, machine.time_in_mode, q, dq, self._target_checks.command
-        )
-        if command is DAMPING:
+        mode, elapsed = machine.mode, machine.time_in_mode
+        command = self._motions.command(mode, elapsed, state, faults, self._target_checks.command)
+        if mode in (Mode.IDLE, Mode.DAMPED):
             self.has_driven |= bool(faults & ESTOPS)  # the motors may hold an older run's command
-            silent = not self.has_driven or gives_way(faults, machine.time_in_mode)
-            return None if silent else self._damping(state)
+            silent = not self.has_driven or gives_way(faults, elapsed)
+            return None if silent else self._encode(command)
         self.has_driven = True
-        return self._encode(limit(command, q, dq))
+        return self._encode(limit(command, state.q, state.dq))
 
     def report(self) -> GuardTick:
         state_seq = self._consumed[0]
@@ -162,11 +160,6 @@ class GuardLoop:
     def _evidence_for(self, fault: Fault) -> Evidence:
         found = self._health_checks.evidence | self._sensor_checks.evidence
         return (found | self._target_checks.evidence).get(fault, Evidence())
-
-    def _damping(self, state: RobotState) -> bytes:
-        if self.machine.mode != Mode.DAMPED:
-            return DAMPING_MESSAGE
-        return self._encode(levelling_damping(state, self._faults, self.machine.time_in_mode))
 
     def _encode(self, command: MotorCommand) -> bytes:
         """Nine ticks in ten repeat the last command, unless a limit binds."""

@@ -15,7 +15,7 @@ from surefoot.go2.command import encode_command, only_damps
 from surefoot.go2.layout import LOW_STATE
 from surefoot.go2.state import RobotState
 from surefoot.safety import watchdog
-from surefoot.safety.motions import DAMPING, DAMPING_KD
+from surefoot.safety.levelling import DAMPING, DAMPING_KD
 
 PATIENCE = 4.0  # s to find the robot and see it damped
 LIMP_TORQUE = 1.5  # N m. A knee that holds the robot up gives about 6.
