@@ -32,7 +32,9 @@ Message = tuple[str, int, float, bytes]
 def tiles(trial: Trial, count: int) -> Iterator[list[list[Message]]]:
     """The same ten seconds again and again, later each time, in batches as a run drains them."""
     start = walks_of(trial.guard)[0, 0] + SETTLING
-    forms = codecs(trial.header.observation_size, trial.header.action_size)
+    forms = codecs(
+        trial.header.observation_size, trial.header.action_size, trial.header.outside_size
+    )
     source = {}
     for topic, table in trial.tables.items():
         inside = (table["time"] >= start) & (table["time"] < start + TILE)

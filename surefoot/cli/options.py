@@ -70,6 +70,15 @@ SceneScale = Annotated[
 Start = Annotated[
     str | None, typer.Option(metavar="X,Y,DEGREES", help="Where the virtual robot starts.")
 ]
+OutsideSource = Annotated[
+    str | None,
+    typer.Option(
+        "--outside",
+        metavar="level|program",
+        help="For a policy that sees: assume level ground, or take your program's scans in a "
+        "simulated run too.",
+    ),
+]
 Viewer = Annotated[bool, typer.Option("--viewer", help="Show the virtual robot in a window.")]
 Faults = Annotated[
     list[str] | None,
@@ -127,6 +136,15 @@ def simulated_world(faults: list[str] | None, **sim: object) -> dict[str, Any]:
     if isinstance(scene := sim.get("scene"), Path):  # so that the log says where it is
         sim["scene"] = scene.absolute()
     return {"sim": sim, "faults": _parse_faults(faults)}
+
+
+def outside_source(name: str | None) -> dict[str, bool] | None:
+    """That option as changes to a config's `outside`."""
+    if name is None:
+        return None
+    if name.lower() not in ("level", "program"):
+        raise InputError(f"--outside: '{name}' should be level or program.")
+    return {"level": name.lower() == "level", "from_program": name.lower() == "program"}
 
 
 def _parse_faults(faults: list[str] | None) -> list[dict[str, Any]] | None:

@@ -26,6 +26,7 @@ def preflight(
     scene: options.Scene = None,
     scene_scale: options.SceneScale = None,
     start: options.Start = None,
+    outside: options.OutsideSource = None,
     payload: options.Payload = None,
     seed: options.Seed = None,
     output: Annotated[
@@ -60,7 +61,13 @@ def preflight(
     world = options.simulated_world(None, backend=sim, payload=payload, seed=seed, **ground)
     settings = read_config(layout.config_for(policy, config))
     settings = settings.overridden(
-        {"controller": controller, "catch": catch, **world}, "command line"
+        {
+            "controller": controller,
+            "outside": options.outside_source(outside),
+            "catch": catch,
+            **world,
+        },
+        "command line",
     )
     require_backend(settings.sim)
     name = policy.resolve().name.removesuffix(".onnx")

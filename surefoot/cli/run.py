@@ -60,6 +60,7 @@ def run(
     scene: options.Scene = None,
     scene_scale: options.SceneScale = None,
     start: options.Start = None,
+    outside: options.OutsideSource = None,
     payload: options.Payload = None,
     seed: options.Seed = None,
     variation: options.Variation = None,
@@ -111,7 +112,12 @@ def run(
         options.one_of(attach=attach, robot=robot, **{name: value})
     network = options.network_of(robot, attach)
     world = options.simulated_world(fault, backend=sim, payload=payload, **virtual)
-    changes = {"controller": controller, "catch": catch, **world}
+    changes = {
+        "controller": controller,
+        "outside": options.outside_source(outside),
+        "catch": catch,
+        **world,
+    }
     declared = read_config(config_for(policy, config)).overridden(changes, "command line")
     settings = declared.suspended() if suspended else declared
     steps = _script(command, script, duration)

@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 from pydantic import Field
 
 from surefoot.deploy.injection import TimedFault
+from surefoot.deploy.outside.layout import OutsideConfig
 from surefoot.deploy.target import Target
 from surefoot.errors import InputError
 from surefoot.estimation.config import EstimatorConfig
@@ -27,6 +28,7 @@ class ControlConfig(Settings):
     # The policy that takes over in a stumble: a bundled one, a path, or "none". Unset, it is
     # `default` in simulation, and on a real robot once `surefoot bringup catch` has passed there.
     catch: str | None = Field(None, min_length=1)
+    outside: OutsideConfig = Field(default_factory=OutsideConfig)
     sim: Rig = Field(default_factory=Rig)
     faults: tuple[TimedFault, ...] = Field((), max_length=100)
     # Lockstep only: the simulator's velocity replaces the estimate, as in the paper.

@@ -23,6 +23,7 @@ STACK_FAULTS = {
     "policy-wild": "the policy's targets are 1.5 rad off from the start, whatever the time given",
     "solver-failure": "the supervisor's solver is fed NaN",
     "supervisor-dead": "the supervisor stops updating",
+    "outside-lost": "the simulator's height scans stop, which only a seeing policy minds",
     "second-writer": "another program starts writing rt/lowcmd",
     "operator-stop": "the stop key is pressed",
     "hang-up": "the terminal is lost (SIGHUP)",

@@ -7,6 +7,7 @@ import numpy as np
 from surefoot.arrays import Array
 from surefoot.deploy.config import ControlConfig
 from surefoot.deploy.drivers import Drivers
+from surefoot.deploy.outside.layout import OutsideLayout
 from surefoot.deploy.script import Script
 from surefoot.deploy.target import Target
 from surefoot.errors import InputError
@@ -24,6 +25,7 @@ class PolicyFacts(NamedTuple):
     observation_size: int
     action_size: int
     name: str = "policy"
+    outside: OutsideLayout = OutsideLayout()  # of the first policy, for them all
 
 
 class Mission(NamedTuple):
@@ -68,6 +70,17 @@ class Mission(NamedTuple):
         """Whether the run stands, walks and lies down by itself."""
         return (self.planned or self.drivers.programs) and not self.hardware
 
+    @property
+    def needs_outside(self) -> bool:
+        """Whether something must supply outside observations."""
+        return bool(self.policy.outside.rest) and not self.config.outside.level
+
+    @property
+    def takes_outside(self) -> bool:
+        """Whether that is a program of the user's, and not the run's own simulator."""
+        own = self.target == Target.SPAWNED and not self.config.outside.from_program
+        return self.needs_outside and not own
+
     def envelope(self, index: int | None = None) -> Envelope:
         """Of one policy, or one that spans them all."""
         policies = self.policies if index is None else [self.policies[index]]
@@ -76,7 +89,13 @@ class Mission(NamedTuple):
         return Envelope(self.config.safety, low, high, self.hardware)
 
     def check(self, script_source: str = "script") -> None:
-        """Refuse a script that the robot would not be allowed to follow."""
+        """Refuse a script that the robot would not be allowed to follow, or a policy unfed."""
+        if self.takes_outside and not self.drivers.programs:
+            raise InputError(
+                f"The policy sees {', '.join(self.policy.outside.rest)}, and nothing in this run "
+                "supplies that. Feed it from a program of yours, with --listen or --ros. On ground "
+                "that you know to be level, say --outside level."
+            )
         envelopes = [self.envelope(index) for index in range(len(self.policies))]
         envelope = envelopes[0]
         steps = self.script.steps if self.script else ()
@@ -108,7 +127,7 @@ class Mission(NamedTuple):
         config["catch"] = self.config.catcher
         if drivers := self.drivers.model_dump(mode="json", exclude_defaults=True):
             config["drivers"] = drivers
-        usual = dict(SafetyConfig())
+        usual, seeing = dict(SafetyConfig()), bool(self.policy.outside.rest)
         return Header(
             config={**config, "script": script, "duration": self.duration, **sections},
             source=source,
@@ -116,7 +135,9 @@ class Mission(NamedTuple):
             other_policies=[each.name for each in self.others],
             observation_size=self.policy.observation_size,
             action_size=self.policy.action_size,
-            overrides=[
+            outside_size=self.policy.outside.size,
+            overrides=["outside.level = True"] * (self.config.outside.level and seeing)
+            + [
                 f"safety.{key} = {value}"
                 for key, value in self.config.safety
                 if value != usual[key]

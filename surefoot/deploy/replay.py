@@ -100,7 +100,9 @@ class Replay:
     """The loops, driven by a log. What no loop writes is read back as it was recorded."""
 
     def __init__(self, log: Path, header: Header, mission: Mission, lineup: Lineup) -> None:
-        self._codecs = channels.codecs(header.observation_size, header.action_size)
+        self._codecs = channels.codecs(
+            header.observation_size, header.action_size, header.outside_size
+        )
         producers: dict[str, Callable[[bytes], Any]] = {
             **{topic: topic.carries for topic in channels.TOPICS if topic.wire},
             **{topic: codec.decode for topic, codec in self._codecs.items()},

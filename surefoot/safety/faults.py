@@ -57,6 +57,8 @@ class Fault(IntEnum):
     CAUGHT = 45
     POLICY_FAILED = 46
     REPEATED_CATCHES = 47
+    OUTSIDE_STALE = 54
+    SCAN_MISMATCH = 55
 
     @property
     def label(self) -> str:
@@ -136,6 +138,8 @@ _EXPLANATIONS = {
     Fault.POLICY_WILD: "the policy's first output, computed while standing, was wild",
     Fault.MOTOR_HOT: "a motor is too hot to go on walking",
     Fault.ESTIMATE_MISSING: "the policy or the route needs the estimate, which is unhealthy",
+    Fault.OUTSIDE_STALE: "the height scan, or another outside observation, is late or absent",
+    Fault.SCAN_MISMATCH: "the height scan puts the ground far from where the feet are",
     Fault.SOLVER_FAILED: "the supervisor's solver failed",
     Fault.SUPERVISOR_LATE: "the supervisor is late or dead",
     Fault.ESTIMATOR_UNHEALTHY: "the velocity estimate is unhealthy",

@@ -25,7 +25,12 @@ MAX_REVERSAL = 2 * MAX_OSCILLATION  # rad counted for one tick, so that a lone k
 OSCILLATION_MEMORY, OSCILLATION_TIME = 0.12, 0.6  # s: of the mean, and that it must last
 # What a controller is in a position to know. Any other bit from it is itself a fault.
 CONTROLLER_FAULTS = mask_of(
-    Fault.SUPERVISOR_LATE, Fault.SOLVER_FAILED, Fault.CAUGHT, Fault.POLICY_FAILED
+    Fault.OUTSIDE_STALE,
+    Fault.SCAN_MISMATCH,
+    Fault.SUPERVISOR_LATE,
+    Fault.SOLVER_FAILED,
+    Fault.CAUGHT,
+    Fault.POLICY_FAILED,
 )
 
 

@@ -25,6 +25,7 @@ from surefoot.safety import watchdog
 from surefoot.safety.faults import Fault
 from surefoot.safety.interlocks import DAMPED_TIME
 from surefoot.sim2real.robot.faults import ROBOT_FAULTS, inject
+from surefoot.sim2real.robot.mapper import mapper_for
 from surefoot.sim2real.run_config import RunConfig, simulated_header
 from surefoot.sim2real.virtual_go2 import VirtualGo2
 from surefoot.supervisor.terrain import from_height_map
@@ -67,7 +68,10 @@ class Lockstep:
         lineup = policy if isinstance(policy, Lineup) else Lineup.of([policy], mission.config)
         self.robot = robot
         self._record_wire = wire
-        self._codecs = channels.codecs(mission.policy.observation_size, mission.policy.action_size)
+        facts, self._mapper = mission.policy, mapper_for(mission, robot)
+        self._codecs = channels.codecs(
+            facts.observation_size, facts.action_size, facts.outside.size
+        )
         self.bus: dict[str, Slot] = {topic: Slot() for topic in channels.TOPICS}
         amend = self._true_estimate if mission.config.true_velocity else None
         self._guard = GuardLoop(mission, self.bus, amend)
@@ -101,7 +105,9 @@ class Lockstep:
         state = robot.step()
         now = robot.time
         if self._truth_timer.due(now):
-            self.publish(channels.TRUTH, robot.truth())
+            self.publish(channels.TRUTH, truth := robot.truth())
+            if self._mapper and "outside-lost" not in self.injected.begun:
+                self.publish(channels.OUTSIDE, self._mapper.step(truth))
         if now >= self._guard_resumes:
             self._step_guard(state, now)
         if self._controller_runs:

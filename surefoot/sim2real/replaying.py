@@ -44,6 +44,9 @@ def replay_log(
             f"{log}: its policy ran every {original.description.period:g} s, and this one runs "
             f"every {policy.description.period:g} s. Replay needs the same period."
         )
+    given, needed = original.description, policy.description
+    if needed.channels and (needed.scan, needed.outside) != (given.scan, given.outside):
+        raise InputError(f"{log}: does not hold the outside observations that this policy needs.")
     script = script and validate(Script, script, log)
     target = {"robot": Target.REAL, "attach": Target.ATTACHED}.get(header.source, Target.SPAWNED)
     happened = {"faults": recorded.faults, "true_velocity": recorded.true_velocity}

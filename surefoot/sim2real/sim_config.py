@@ -81,6 +81,15 @@ class SensorConfig(Settings):
     dead_feet: tuple[Literal["FR", "FL", "RR", "RL"], ...] = ()  # their sensors stick near 95
 
 
+class MapperConfig(Settings):
+    """The source of height scans, for a policy that sees the ground."""
+
+    rate: float = Field(50.0, ge=1, le=100)  # Hz
+    delay: float = Field(0.02, ge=0, le=2)  # s from a scan's measurement to its arrival
+    noise: float = Field(0.01, ge=0, le=0.5)  # m, the deviation of each point in each scan
+    drift: float = Field(0.01, ge=0, le=0.5)  # m, that of the whole map's slow offset, on each axis
+
+
 class Push(Settings):
     """A steady force on the trunk."""
 
@@ -133,6 +142,7 @@ class SimConfig(Rig):
     pushes: tuple[Push, ...] = Field((), max_length=1000)
     actuator: ActuatorConfig = Field(default_factory=ActuatorConfig)
     sensors: SensorConfig = Field(default_factory=SensorConfig)
+    mapper: MapperConfig = Field(default_factory=MapperConfig)
     isaac: IsaacConfig = Field(default_factory=IsaacConfig)
 
     def written(self, folder: Path) -> dict[str, Any]:

@@ -53,6 +53,7 @@ class Header(BaseModel):
     other_policies: list[str] = []  # their names; a tick's `driver` counts them from 1
     observation_size: int = Field(gt=0, le=100_000)
     action_size: int = Field(gt=0, le=100_000)
+    outside_size: int = Field(1, gt=0, le=100_000)
     versions: dict[str, str] = Field(default_factory=installed_versions)
     notes: str = ""
     overrides: list[str] = []  # safety defaults that the user changed

@@ -109,6 +109,7 @@ class PolicyTick(NamedTuple):
     action: Annotated[Array, "action"]
     driver: int = 0  # which of the run's policies gave `targets`, or CATCHER
     risk: float = 0.0  # of a fall, as the catch estimates it: 0 to 1
+    outside_seq: int = -1
     lateness: float = 0.0
     compute: float = 0.0
 
@@ -131,6 +132,14 @@ class SupervisorTick(NamedTuple):
     terrain: Annotated[Array, 4] = np.zeros(4)  # height, inclines ahead and left, roughness
     lateness: float = 0.0
     compute: float = 0.0
+
+
+class OutsideSample(NamedTuple):
+    """A policy's outside observations, from a simulator or a program of the user's."""
+
+    time: float
+    measured: float  # when the oldest of its channels was, on the run's clock
+    values: Annotated[Array, "outside"]  # the height scan, then the policy's other channels
 
 
 class Truth(NamedTuple):

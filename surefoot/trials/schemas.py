@@ -60,7 +60,7 @@ class Schema(NamedTuple):
 
 def schemas(header: Header) -> dict[str, Schema]:
     """This release's schema of each topic that carries signals."""
-    records = codecs(header.observation_size, header.action_size)
+    records = codecs(header.observation_size, header.action_size, header.outside_size)
     wire: dict[str, Schema] = {
         LOWSTATE: Schema("unitree_go/msg/LowState", _define(LOW_STATE.struct, {})),
         LOWCMD: Schema("unitree_go/msg/LowCmd", _define(LOW_CMD.struct, {})),

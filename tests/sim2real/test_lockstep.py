@@ -61,6 +61,7 @@ EXPECTED = {
     "operator-stop": (DAMPS, "operator_stop"),
     "hang-up": (LIES, "hang_up"),
     "disk-full": (WALKS_ON, "log_failing"),
+    "outside-lost": (WALKS_ON, None),
 }
 
 

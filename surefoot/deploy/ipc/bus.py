@@ -25,6 +25,17 @@ class Bus(Protocol):
     def __getitem__(self, topic: Topic[Carried], /) -> Channel[Carried]: ...
 
 
+class Port(Protocol):
+    """A run's clock and channels: an `Exchange`, or a lockstep run."""
+
+    @property
+    def bus(self) -> Bus: ...
+
+    def now(self) -> float: ...
+
+    def publish(self, topic: str, record: Any) -> None: ...
+
+
 class Slot:
     """A channel within one thread, which holds only its newest value."""
 

@@ -14,6 +14,7 @@ from surefoot.trials.records import (
     GamepadInput,
     GuardTick,
     OperatorInput,
+    OutsideSample,
     PolicyTick,
     ProgramInput,
     SupervisorTick,
@@ -55,6 +56,7 @@ OPERATOR = _channel("/operator", "operator", OperatorInput, 50)
 GAMEPAD = _channel("/gamepad", "gamepad", GamepadInput, 50)
 CLIENT = _channel("/client", "client", ProgramInput, 500)
 ROS = _channel("/ros", "ros", ProgramInput, 500)
+OUTSIDE = _channel("/outside", "outside", OutsideSample, 100)
 TRUTH = _channel("/truth", "truth", Truth, 100)
 
 RECORD_TYPES: dict[str, Any] = {topic: topic.carries for topic in TOPICS if not topic.wire}
@@ -99,7 +101,7 @@ class Codec(Generic[Record]):
         return self._record_type(*np.frombuffer(data, self.dtype).copy().item())
 
 
-def codecs(observation_size: int, action_size: int) -> dict[str, Codec[Any]]:
+def codecs(observation_size: int, action_size: int, outside_size: int = 1) -> dict[str, Codec[Any]]:
     """A codec for each topic in `RECORD_TYPES`, for a policy of these sizes."""
-    lengths = {"observation": observation_size, "action": action_size}
+    lengths = {"observation": observation_size, "action": action_size, "outside": outside_size}
     return {topic: Codec(record, lengths) for topic, record in RECORD_TYPES.items()}

@@ -25,7 +25,9 @@ class Exchange:
     def __init__(
         self, fds: dict[str, int], policy: PolicyFacts | Header, writable: bool = True
     ) -> None:
-        self._codecs = channels.codecs(policy.observation_size, policy.action_size)
+        self._codecs = channels.codecs(
+            policy.observation_size, policy.action_size, policy.outside.size
+        )
         self.rings: dict[str, Ring[Any]] = {}
         decode: Callable[[bytes], Any]
         for topic in channels.TOPICS:

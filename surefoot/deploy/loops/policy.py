@@ -12,10 +12,12 @@ from surefoot.deploy.ipc import channels
 from surefoot.deploy.ipc.bus import Bus
 from surefoot.deploy.mission import Mission, PolicyFacts
 from surefoot.deploy.operator.source import STILL
+from surefoot.deploy.outside.reader import OutsideReader, layout_of
 from surefoot.deploy.script import Script
 from surefoot.deploy.target import Target
 from surefoot.estimation.estimate import HEALTHY, Estimate
 from surefoot.go2.state import RobotState
+from surefoot.policy_export.outside import Outside
 from surefoot.policy_export.policy import Policy, PolicyOutput
 from surefoot.policy_export.senses import Senses
 from surefoot.safety.faults import Fault, Response
@@ -39,6 +41,7 @@ def facts_of(policy: Policy, name: str = "policy") -> PolicyFacts:
         policy.observation_size,
         policy.action_size,
         name,
+        layout_of([policy]),
     )
 
 
@@ -54,11 +57,16 @@ def mission_of(
     first, *others = map(facts_of, lineup.policies, names)
     longest = max(each.observation_size for each in lineup.policies)  # the channel holds them all
     catcher = facts_of(lineup.catcher, "catcher") if lineup.catcher else None
-    first = first._replace(observation_size=longest)
+    first = first._replace(observation_size=longest, outside=layout_of(lineup.policies))
     return Mission(first, config, script, duration, target, tuple(others), catcher)
 
 
-def senses_of(state: RobotState, estimate: Estimate | GuardTick, command: Array) -> Senses:
+def senses_of(
+    state: RobotState,
+    estimate: Estimate | GuardTick,
+    command: Array,
+    outside: Outside | None = None,
+) -> Senses:
     return Senses(
         quaternion=state.quaternion,
         gyro=state.gyro,
@@ -70,6 +78,8 @@ def senses_of(state: RobotState, estimate: Estimate | GuardTick, command: Array)
         contacts=estimate.contacts,
         height=estimate.height,
         command=command,
+        outside=outside,
+        foot_force=state.foot_force.astype(float),
     )
 
 
@@ -85,6 +95,8 @@ class PolicyLoop:
         self._clock = RunningTime(mission.longest_period)
         self._supervisor_alive = Heartbeat(SUPERVISOR_TIMEOUT)
         self._was_driving = False
+        self._outside = OutsideReader(mission, bus)
+        self._seeing = [bool(policy.description.channels) for policy in lineup.policies]
         sizes = 12, 12, 12, mission.policy.observation_size, mission.policy.action_size
         self._inactive = PolicyOutput(*map(np.zeros, sizes))
 
@@ -102,7 +114,9 @@ class PolicyLoop:
         failed = supervisor is not None and supervisor.status != 0
         faults = (late and self._supervised) << Fault.SUPERVISOR_LATE
         faults |= failed << Fault.SOLVER_FAILED
-        senses = senses_of(state, guard, self._command(guard, supervisor, faults))
+        command = self._command(guard, supervisor, faults)
+        faults |= self._outside.step(now, guard, dt) * self._seeing[guard.chosen]
+        senses = senses_of(state, guard, command, self._outside.values)
         active, dispatcher = guard.mode in ON_ITS_FEET, self.dispatcher
         output = self._fitted(self._infer(senses, guard, dt))
         self._was_driving = guard.mode in POLICY_DRIVES
@@ -118,6 +132,7 @@ class PolicyLoop:
             *output,
             dispatcher.driver,
             dispatcher.risk,
+            self._outside.sequence,
         )
 
     def _command(self, guard: GuardTick, supervisor: SupervisorTick | None, faults: int) -> Array:

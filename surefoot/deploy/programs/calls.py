@@ -47,7 +47,7 @@ def obey(call: Call, inlet: Inlet) -> None:
         case "policy":
             inlet.use_policy(call.name)
         case "observe":
-            inlet.observe(call.name, call.values, call.age)
+            inlet.outside.put(call.name, call.values, call.age)
         case "stop":
             inlet.stop()
         case "finish":
@@ -57,15 +57,15 @@ def obey(call: Call, inlet: Inlet) -> None:
 
 
 def describe_run(inlet: Inlet, lockstep: bool) -> dict[str, Any]:
-    envelope = inlet.mission.envelope()
+    envelope, points = inlet.mission.envelope(), inlet.outside.scan_points
     return {
         "lockstep": lockstep,
         "hardware": inlet.mission.hardware,
         "low": envelope.low.tolist(),
         "high": envelope.high.tolist(),
         "policies": [each.name for each in inlet.mission.policies],
-        "observations": {},
-        "scan_points": [],
+        "observations": inlet.outside.sizes,
+        "scan_points": [] if points is None else points.tolist(),
     }
 
 

@@ -2,29 +2,18 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
 
 import numpy as np
 
 from surefoot.deploy.ipc import channels
-from surefoot.deploy.ipc.bus import Bus
+from surefoot.deploy.ipc.bus import Port
 from surefoot.deploy.ipc.channels import Topic
 from surefoot.deploy.mission import Mission
+from surefoot.deploy.outside.feed import OutsideFeed
 from surefoot.errors import InputError
 from surefoot.go2.state import RobotState
 from surefoot.safety.faults import Fault
 from surefoot.trials.records import CATCHER, GuardTick, ProgramInput
-
-
-class Port(Protocol):
-    """A run's clock and channels: an `Exchange`, or a lockstep run."""
-
-    @property
-    def bus(self) -> Bus: ...
-
-    def now(self) -> float: ...
-
-    def publish(self, topic: str, record: Any) -> None: ...
 
 
 class Inlet:
@@ -42,6 +31,7 @@ class Inlet:
         raise_alarm: Callable[[Fault], None],
     ) -> None:
         self.mission, self.port = mission, port
+        self.outside = OutsideFeed(mission, port)
         self._topic, self._raise_alarm = topic, raise_alarm
         self._sent = self._asked = ProgramInput(-math.inf, np.zeros(3), arrived=-math.inf)
 
@@ -78,14 +68,14 @@ class Inlet:
         if not self._asked.finished:
             self._asked = self._asked._replace(finished=True)
 
-    def observe(self, name: str, values: Sequence[float], age: float = 0.0) -> None:
-        raise InputError(f"This run takes no observation named '{name}'.")
-
     def emergency_stop(self) -> None:
         self._raise_alarm(Fault.OPERATOR_STOP)
 
     def flush(self) -> float:
         """Publish what is new. Returns the seconds until that is possible, or infinity if done."""
+        return min(self.outside.flush(), self._flush_requests())
+
+    def _flush_requests(self) -> float:
         if self._asked is self._sent:
             return math.inf
         now = self.port.now()

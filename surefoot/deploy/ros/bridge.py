@@ -37,6 +37,10 @@ class Bridge:
             for name, obey in requests.items()
         ]
         self._policy = node.subscription("surefoot/policy", messages.String, reliable=True)
+        self._outside = {
+            name: node.subscription(name, messages.Float32MultiArray)
+            for name in inlet.outside.sizes
+        }
         self._refusal, self._refused_at = "", -math.inf
         self._due, self._published = 0.0, -1.0
 
@@ -63,6 +67,10 @@ class Bridge:
         if choice := self._policy.take()[0]:
             with self._refusing():
                 self._inlet.use_policy(choice.data)
+        for name, subscription in self._outside.items():
+            if observed := subscription.take()[0]:
+                with self._refusing():
+                    self._inlet.outside.put(name, observed.data)
         for subscription, obey in self._requests:
             if subscription.take()[1]:
                 obey()

@@ -166,6 +166,7 @@ _NOT_SIMULATED: dict[str, Any] = {
     "faults": True,
     "sim": {"terrain", "scene", "scene_scale", "start", "pushes", "suspended"},
     "estimator": {"foot_calibration"},
+    "outside": {"from_program"},
 }
 
 

@@ -168,7 +168,11 @@ def _control(candidate: Candidate) -> dict[str, Any]:
     settings = candidate.config.model_dump(
         mode="json",
         include=set(ControlConfig.model_fields) - {"catch", "faults", "sim"},
-        exclude={"safety": {"max_speed", *_RATES}, "estimator": {"foot_calibration"}},
+        exclude={
+            "safety": {"max_speed", *_RATES},
+            "estimator": {"foot_calibration"},
+            "outside": {"from_program"},
+        },
     )
     return dict(_dotted(settings))
 

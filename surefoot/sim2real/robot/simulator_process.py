@@ -15,6 +15,7 @@ from surefoot.go2.remote import Remote
 from surefoot.safety.timing import Heartbeat
 from surefoot.sim2real.robot.faults import ROBOT_FAULTS, inject
 from surefoot.sim2real.robot.handset import Handset
+from surefoot.sim2real.robot.mapper import mapper_for
 from surefoot.sim2real.robot.serving import serve_robot
 from surefoot.sim2real.sim_config import SimConfig
 from surefoot.sim2real.virtual_go2 import VirtualGo2
@@ -41,6 +42,7 @@ def run(session: Session, argument: tuple[SimConfig, bool]) -> None:
         intruder = link.writer(LOWCMD_TOPIC)
         gamepad = GamepadReader(exchange.bus[channels.GAMEPAD])
         hands = Handset(robot, lambda: gamepad.step(exchange.now())[0] or Remote())
+        mapper = mapper_for(session.mission, robot)
         session.await_start()
         next_report = 0.0
         for _ in serve_robot(robot, link):
@@ -48,7 +50,9 @@ def run(session: Session, argument: tuple[SimConfig, bool]) -> None:
                 continue
             next_report = robot.time + TRUTH_PERIOD - 1e-6
             now = exchange.now()
-            exchange.publish(channels.TRUTH, robot.truth()._replace(time=now))
+            exchange.publish(channels.TRUTH, truth := robot.truth()._replace(time=now))
+            if mapper and "outside-lost" not in injected.begun and (sample := mapper.step(truth)):
+                exchange.publish(channels.OUTSIDE, sample)
             guard_seq, guard = exchange.bus[channels.GUARD].latest()
             for name in injected.due(guard, now):
                 if name in ROBOT_FAULTS:

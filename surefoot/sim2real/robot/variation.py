@@ -22,6 +22,8 @@ DEAD_FEET = {0: 0.7, 1: 0.2, 4: 0.1}  # share of the robots with so many dead fo
 JOINT_AGE, JOINT_ZERO = 0.002, 0.02  # s, rad
 FRICTION = 0.5, 1.2
 ROLLING_FRICTION = 0.01  # m, as in Unitree's model; half of the robots have it
+# Hz, s, m, m. Plausible for an elevation mapper on a lidar, and not measured on one.
+MAPPER = {"rate": (10, 50), "delay": (0.02, 0.1), "noise": (0.01, 0.03), "drift": (0.01, 0.03)}
 
 
 def drawn(config: SimConfig) -> SimConfig:
@@ -34,7 +36,7 @@ def drawn(config: SimConfig) -> SimConfig:
         del robot["sensors"]["delay"]
     if config.backend != Backend.MUJOCO:
         del robot["rolling_friction"]
-    sections = {name: robot[name] | written.get(name, {}) for name in ("actuator", "sensors")}
+    sections = {k: v | written.get(k, {}) for k, v in robot.items() if isinstance(v, dict)}
     return SimConfig.model_validate(robot | written | sections)
 
 
@@ -68,4 +70,5 @@ def _field_robot(random: np.random.Generator) -> dict[str, Any]:
             "joint_position_age": uniform(0, JOINT_AGE),
             "joint_zero_error": JOINT_ZERO,
         },
+        "mapper": {name: uniform(*span) for name, span in MAPPER.items()},
     }
