@@ -14,7 +14,8 @@ from pathlib import Path
 from benchmarks.mishaps import MISHAPS, stage
 from benchmarks.walkers import WALKERS
 from surefoot.trials.report.cause.finding import Kind
-from surefoot.trials.report.digest import Resolution, digest_log
+from surefoot.trials.report.collector import Resolution
+from surefoot.trials.report.digest import digest_log
 
 TARGET = 0.9
 

@@ -28,16 +28,14 @@ def report(
 ) -> None:
     """Explain a trial, compare several, or list a folder of them, in HTML that works offline."""
     from surefoot.trials.outputs import creating, unused_path
-    from surefoot.trials.report.folder import PAGE, folder_report
+    from surefoot.trials.report.folder import folder_report
     from surefoot.trials.report.page import trial_report
 
     if any(log.is_dir() for log in logs):
         if len(logs) > 1 or at is not None:
             raise InputError("A folder's table takes no other log and no --at. Give it alone.")
         path = output or unused_path("results", logs[0].resolve().name or "trials")
-        with creating(path) as draft:
-            folder_report(logs[0], draft)
-        print(path / PAGE)
+        print(folder_report(logs[0], path))
         return
     ending = "_compared" if len(logs) > 1 else "" if at is None else f"_at_{at:g}"
     path = output or unused_path("results", logs[0].stem + ending, ".html")

@@ -10,7 +10,8 @@ from surefoot.sim2real.lockstep import run_lockstep
 from surefoot.sim2real.run_config import WALK_BEGINS, RunConfig
 from surefoot.trials.report.cause.diagnosis import likely_cause
 from surefoot.trials.report.cause.finding import Kind, Stop
-from surefoot.trials.report.digest import Resolution, digest_log
+from surefoot.trials.report.collector import Resolution
+from surefoot.trials.report.digest import digest_log
 from surefoot.trials.report.page import page_of
 from surefoot.trials.report.traces import Tracer
 from tests.trials.pages import Page

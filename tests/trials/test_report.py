@@ -18,7 +18,8 @@ from surefoot.trials.pages.render import render_page
 from surefoot.trials.reader import read_log
 from surefoot.trials.report.cause.diagnosis import likely_cause
 from surefoot.trials.report.cause.finding import Stop
-from surefoot.trials.report.digest import Resolution, digest_log
+from surefoot.trials.report.collector import Resolution
+from surefoot.trials.report.digest import digest_log
 from surefoot.trials.report.page import page_of, trial_report
 from surefoot.trials.report.thinning import Extremes, Stride, Trace
 from tests.trials.pages import MARKUP, Page
@@ -87,9 +88,9 @@ def test_faults_that_follow_a_stop_are_folded_and_refusals_are_told(tmp_path):
 
 def test_a_fall_leads_an_earlier_harmless_stop(tmp_path):
     trial = trial_of(messages(12, walks=[(1, 12)], stop=11.0, roll=lambda time: 2.0 * (time > 11)))
-    trial.guard["stop_reason"][500:600] = Fault.REMOTE_LOST
+    trial.guard["stop_reason"][500:5000:450] = Fault.REMOTE_LOST  # ten of them
     log = digest_log(record_trial(tmp_path / "a.mcap", trial), Resolution())
-    assert [incident.stop[:2] for incident in log.incidents] == [
+    assert [incident.stop[:2] for incident in log.incidents[:2]] == [
         (11.0, Fault.TILT),
         (1.0, Fault.REMOTE_LOST),
     ]
@@ -222,6 +223,13 @@ def test_a_folder_is_one_table_and_a_damaged_log_is_a_row(log, stopped, tmp_path
     assert MARKUP in page.text
     assert len(page.links) == 4
     assert all((output / unquote(link)).is_file() for link in page.links)
+
+
+def test_a_folders_table_may_be_a_named_page(log, tmp_path):
+    assert report(log.parent, "-o", tmp_path / "day.html").exit_code == 0
+    links = Page((tmp_path / "day.html").read_text()).links
+    assert links == ["day.csv", "day_reports/001_walk.html"]
+    assert all((tmp_path / link).is_file() for link in links)
 
 
 def test_too_many_logs_are_refused_before_any_is_read(tmp_path):

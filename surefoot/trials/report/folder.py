@@ -2,6 +2,7 @@
 
 import os
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,17 +10,17 @@ from typing import Any, NamedTuple
 from plotly.offline import get_plotlyjs
 
 from surefoot.errors import InputError
+from surefoot.trials.outputs import creating
 from surefoot.trials.pages.blocks import Block, Grid, Link, Section, Text, Tiles, number
 from surefoot.trials.pages.render import LIBRARY, render_page
 from surefoot.trials.pages.spreadsheet import Record, write_csv
 from surefoot.trials.report import story
-from surefoot.trials.report.digest import Digest, Resolution, digest_log
+from surefoot.trials.report.collector import Resolution
+from surefoot.trials.report.digest import Digest, digest_log
 from surefoot.trials.report.page import page_of
 from surefoot.trials.summary import UNKNOWN
 
 MOST_TRIALS = 500
-PAGE, TABLE = "index.html", "trials.csv"
-_REPORTS = "reports"
 _RESOLUTION = Resolution(seconds=4.0, blocks=256)  # about 1.5 MB a page
 _MOST_WORKERS = 8  # each needs 200 MB, and more for a very long log
 # A key of the CSV: its column, and its decimals if it is a number.
@@ -41,17 +42,31 @@ class _Row(NamedTuple):
     ending: Text
 
 
-def folder_report(folder: Path, output: Path) -> None:
-    """Makes the folder `output`, with `PAGE`, `TABLE` and the reports."""
+def folder_report(folder: Path, output: Path) -> Path:
+    """Makes the table's page, its CSV and the reports, and returns the page.
+
+    They go into the new folder `output`, or beside it if it names an HTML file.
+    """
     logs = _logs_in(folder)
+    with ExitStack() as stack:
+        if output.suffix.lower() == ".html":
+            paths = output, output.with_suffix(".csv"), output.with_name(f"{output.stem}_reports")
+            _write(folder, logs, *(stack.enter_context(creating(path)) for path in paths))
+            return output
+        draft = stack.enter_context(creating(output))
+        _write(folder, logs, draft / "index.html", draft / "trials.csv", draft / "reports")
+        return output / "index.html"
+
+
+def _write(folder: Path, logs: list[Path], index: Path, table: Path, reports: Path) -> None:
     names = [str(log.relative_to(folder)) for log in logs]
     # Numbered, as logs in different subfolders may share a name.
-    pages = [Path(_REPORTS, f"{n:03}_{log.stem[:60]}.html") for n, log in enumerate(logs, 1)]
-    (output / _REPORTS).mkdir(parents=True)
-    (output / _REPORTS / LIBRARY).write_text(get_plotlyjs(), "utf-8")
+    pages = [Path(reports.name, f"{n:03}_{log.stem[:60]}.html") for n, log in enumerate(logs, 1)]
+    reports.mkdir(parents=True)
+    (reports / LIBRARY).write_text(get_plotlyjs(), "utf-8")
     workers = min(len(os.sched_getaffinity(0)), len(logs), _MOST_WORKERS)
     with ProcessPoolExecutor(workers) as pool:
-        rows = list(pool.map(_report, logs, [output / page for page in pages]))
+        rows = list(pool.map(_report, logs, [reports / page.name for page in pages]))
 
     records, cells = [], []
     for name, page, (record, ending) in zip(names, pages, rows, strict=True):
@@ -64,12 +79,16 @@ def folder_report(folder: Path, output: Path) -> None:
         ]
         log = Link(name, str(page)) if record else name
         cells.append([log, *values, ending, record.get("likely_cause", "")])
-    write_csv(output / TABLE, records)
+    write_csv(table, records)
     columns = ["Log", *(column for column, _ in _COLUMNS.values()), "Ending", "Likely cause"]
     key = Text("Click a heading to sort. Errors are RMS against the operator's command.")
-    blocks: list[Block] = [_totals(records), key, Grid(columns, cells, csv=TABLE, sortable=True)]
+    blocks: list[Block] = [
+        _totals(records),
+        key,
+        Grid(columns, cells, csv=table.name, sortable=True),
+    ]
     html = render_page(folder.absolute().name, str(folder.absolute()), [Section("Trials", blocks)])
-    (output / PAGE).write_text(html, "utf-8")
+    index.write_text(html, "utf-8")
 
 
 def _logs_in(folder: Path) -> list[Path]:

@@ -11,8 +11,9 @@ from surefoot.trials.pages.blocks import COLOURS, Block, Grid, Listing, Row, Sec
 from surefoot.trials.pages.render import render_page
 from surefoot.trials.report import charts, grids, plots, story
 from surefoot.trials.report.charts import Chart
+from surefoot.trials.report.collector import Resolution
 from surefoot.trials.report.comparison import winner
-from surefoot.trials.report.digest import Digest, Resolution, digest_log
+from surefoot.trials.report.digest import Digest, digest_log
 from surefoot.trials.summary import SETTLING
 
 MOST_LOGS = len(COLOURS)

@@ -73,6 +73,7 @@ def _sensed(trial: Trial) -> Traces:
         "health": guard["estimate_health"],
         "stance": guard["contacts"] > STANCE,
         "mode": guard["mode"],
+        "refusal": guard["refusal"],
     }
     by_truth = {
         "true_velocity": np.column_stack(
