@@ -13,11 +13,8 @@ from surefoot.trials.report.cause.finding import Stop
 from surefoot.trials.report.charts import PLOTTED
 from surefoot.trials.report.thinning import Extremes, Stride, Trace
 from surefoot.trials.report.traces import Tracer, Traces
-from surefoot.trials.summary import (
-    catches_of,
-    walks_of,
-    within,
-)
+from surefoot.trials.spans import within
+from surefoot.trials.summary import catches_of, walks_of
 from surefoot.trials.trial import Trial
 
 MOST_STOPS = 8  # that are explained: the first few, and the last

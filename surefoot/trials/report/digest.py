@@ -10,7 +10,8 @@ import numpy as np
 from surefoot.arrays import Array
 from surefoot.go2.body import GRAVITY
 from surefoot.safety.faults import Fault
-from surefoot.safety.modes import Mode
+from surefoot.safety.modes import POLICY_DRIVES, Mode
+from surefoot.trials.endings import FALLEN_TILT
 from surefoot.trials.events import Event
 from surefoot.trials.header import Header
 from surefoot.trials.metrics import SLOWEST_TRANSPORT, mean, moving_mean
@@ -23,15 +24,9 @@ from surefoot.trials.report.collector import Collector, Resolution
 from surefoot.trials.report.thinning import Extremes, Trace
 from surefoot.trials.report.traces import Traces
 from surefoot.trials.signals import Signals, signals_of
-from surefoot.trials.summary import (
-    FALLEN_TILT,
-    Spans,
-    Summary,
-    catches_of,
-    summarise_signals,
-    walks_of,
-    within,
-)
+from surefoot.trials.spans import Spans, spans_of, within
+from surefoot.trials.summary import Summary, catches_of, summarise_signals, walks_of
+from surefoot.trials.tables import latest
 from surefoot.trials.trial import Losses
 
 _POWER_WINDOW = 2.0  # s
@@ -83,7 +78,7 @@ def digest_log(path: Path, resolution: Resolution, fall: Stop | None = None) -> 
     walks = walks_of(guard)
     began = walks[0, 0] if len(walks) else None
     summary = summarise_signals(signals)
-    if summary["fell"] and not collector.stops:
+    if summary["fell"] and len(guard) and not collector.stops:
         return digest_log(path, resolution, _first_fall(signals))
 
     def explained(stops: list[Stop]) -> list[Incident]:
@@ -141,10 +136,14 @@ def digest_log(path: Path, resolution: Resolution, fall: Stop | None = None) -> 
 
 
 def _first_fall(signals: Signals) -> Stop:
-    motion = signals.motion
-    grounded = motion["trunk_contact"] & within(motion["time"], walks_of(signals.guard))
-    down = (motion["tilt"] > FALLEN_TILT) | grounded
-    return Stop(float(motion["time"][down.argmax() if down.any() else -1]), Fault.NONE)
+    """Where a rollover begins, or else the trunk's longest time on the ground under a policy."""
+    guard, time = signals.guard, signals.motion["time"]
+    spans = spans_of(time, signals.motion["tilt"] > FALLEN_TILT)[:1]
+    if not len(spans):
+        driven = np.isin(guard["mode"][latest(guard["time"], time)], list(POLICY_DRIVES))
+        spans = spans_of(time, signals.motion["trunk_contact"] & driven)
+    began = spans[np.diff(spans).argmax(), 0] if len(spans) else time[-1]
+    return Stop(float(began), Fault.NONE)
 
 
 @np.errstate(all="ignore")

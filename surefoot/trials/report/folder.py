@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from plotly.offline import get_plotlyjs
 
 from surefoot.errors import InputError
+from surefoot.trials.endings import UNKNOWN
 from surefoot.trials.outputs import creating
 from surefoot.trials.pages.blocks import Block, Grid, Link, Section, Text, Tiles, number
 from surefoot.trials.pages.render import LIBRARY, render_page
@@ -18,7 +19,6 @@ from surefoot.trials.report import story
 from surefoot.trials.report.collector import Resolution
 from surefoot.trials.report.digest import Digest, digest_log
 from surefoot.trials.report.page import page_of
-from surefoot.trials.summary import UNKNOWN
 
 MOST_TRIALS = 500
 _RESOLUTION = Resolution(seconds=4.0, blocks=256)  # about 1.5 MB a page

@@ -33,6 +33,8 @@ _METRICS: dict[str, dict[str, tuple[str, int, float]]] = {
         "wz_rmse": ("Turning rate error, RMS, rad/s", 4, 1),
         "estimate_vx_rmse": ("Estimate less truth, forward: RMS, m/s", 4, 1),
         "estimate_vx_bias": ("Estimate less truth, forward: mean, m/s", 4, 1),
+        "odometry_drift": ("Odometry's drift, % of the distance", 1, 100),
+        "odometry_heading_drift": ("Odometry's heading drift, degrees", 1, _DEGREES),
         "tilt_max": ("Greatest tilt at any time, degrees", 1, _DEGREES),
         "cost_of_transport": ("Cost of transport, mechanical", 2, 1),
         "cost_of_transport_electrical": ("Cost of transport, electrical", 2, 1),

@@ -9,13 +9,14 @@ import numpy as np
 
 from surefoot.arrays import Array
 from surefoot.go2.joints import LOWER, MAX_TORQUE, UPPER
+from surefoot.safety.faults import Fault
 from surefoot.safety.modes import Mode
+from surefoot.trials.endings import UNKNOWN
 from surefoot.trials.events import Level, label_of
 from surefoot.trials.header import Header
 from surefoot.trials.pages.blocks import Banner, Block, Grid, Listing, Text, Tiles, Tone, number
 from surefoot.trials.report.cause.finding import JOINT_LABELS, Kind
 from surefoot.trials.report.digest import Digest, Incident
-from surefoot.trials.summary import FALLEN_TILT, UNKNOWN
 from surefoot.trials.tables import latest
 
 _TONES: dict[Level, Tone] = {Level.INFO: "", Level.WARNING: "warn", Level.ERROR: "bad"}
@@ -78,14 +79,20 @@ def verdict(log: Digest) -> Banner:
     reason, walked = summary["stop_reason"], summary["walk_seconds"]
     lines = [f"It walked for {walked:.1f} s of {log.end:.1f} s." if walked else "It never walked."]
     ending = f"The log ends with the robot {label_of(Mode, log.end_mode).replace('_', ' ')}."
-    if summary["fell"]:
-        tilt = summary["tilt_max"] or 0.0
-        how = f"tilted to {math.degrees(tilt):.0f} degrees" if tilt > FALLEN_TILT else "came down"
-        lines.append(f"The robot fell: its trunk {how}.")
+    if summary["rollover"]:
+        lines.append(f"It rolled over, to {math.degrees(summary['tilt_max']):.0f} degrees.")
+    elif summary["collapse"]:
+        lines.append("It collapsed onto its trunk.")
+    elif summary["scrape"]:
+        lines.append("Its trunk scraped the ground, and it walked on.")
+    if summary["catches"]:
+        lines.append(f"Catches: {summary['catches']}.")
+    if summary["hint"]:
+        lines.append(summary["hint"])
     stops = [event for event in log.events if event and event.level == Level.ERROR]
     if len(stops) > 1:
         lines.append(f"It was stopped again later, last at {stops[-1].time:.2f} s.")
-    others = [fault for fault in log.faults if fault != reason]
+    others = [fault for fault in log.faults if fault not in (reason, Fault.CAUGHT.label)]
     if others:
         lines.append(f"{'Faults before the stop' if reason else 'Faults'}: {', '.join(others)}.")
     if reason == UNKNOWN:
@@ -106,14 +113,18 @@ def verdict(log: Digest) -> Banner:
 
 def ending(log: Digest) -> Text:
     """The verdict in a few words."""
-    reason, fell = log.summary["stop_reason"], log.summary["fell"]
+    summary = log.summary
+    reason = summary["stop_reason"]
+    fell = "rolled over" if summary["rollover"] else "collapsed" if summary["collapse"] else ""
     if reason == UNKNOWN:
         lack = "log cut short" if log.losses.cut else "log damaged"
-        return Text(f"fell; {lack}", "bad") if fell else Text(f"unknown: {lack}", "warn")
+        return Text(f"{fell}; {lack}", "bad") if fell else Text(f"unknown: {lack}", "warn")
     if reason:
-        return Text(f"{'fell, ' if fell else ''}stopped for {reason}", "bad")
+        return Text(f"{fell}, stopped for {reason}".lstrip(", "), "bad" if fell else "warn")
     if fell:
-        return Text("fell", "bad")
+        return Text(fell, "bad")
+    if summary["scrape"]:
+        return Text("scraped, and ended normally", "warn")
     return Text("ended normally", "good") if len(log.walks) else Text("never walked")
 
 
