@@ -21,6 +21,7 @@ from surefoot.go2.state import PERIOD
 
 MAX_CLIENTS = 32
 MAX_CALL_BYTES = 2**19
+IDLE_AFTER = 1.0  # s on the wall clock, after which a silent client no longer holds up the others
 _PATIENCE = 0.1  # s between looks at whether a waiting lockstep run was interrupted
 
 
@@ -30,6 +31,7 @@ class _Client:
     unread: bytes = b""
     reply: dict[str, Any] = field(default_factory=dict)  # begun, and not yet sent
     due: float | None = None  # when to send it
+    answered: float = field(default_factory=time.monotonic)
 
 
 def _bind(path: Path) -> socket.socket:
@@ -68,7 +70,7 @@ class Listener:
         self._selector.register(self._server, selectors.EVENT_READ)
         self._clients: list[_Client] = []
         self._driver: _Client | None = None  # who sent the last velocity
-        self._greeted = False
+        self._greeted = self._stopped = False
 
     def serve(self, timeout: float) -> float:
         """Answer the calls that come within `timeout`. Returns the CPU seconds that it took."""
@@ -92,7 +94,7 @@ class Listener:
         self.serve(0.0)
         while not (self._everyone_waits() or self._inlet.finished or interrupted()):
             self.serve(_PATIENCE)
-        if not (self._clients or self._inlet.mission.planned):
+        if not self._clients and (self._stopped or not self._inlet.mission.planned):
             self._inlet.finish()  # or the clock would race on for ever
         self._inlet.flush()
 
@@ -107,7 +109,10 @@ class Listener:
         self._server.close()
 
     def _everyone_waits(self) -> bool:
-        return self._greeted and all(client.due is not None for client in self._clients)
+        busy = [client.answered for client in self._clients if client.due is None]
+        if not busy:
+            return self._greeted
+        return len(busy) < len(self._clients) and time.monotonic() > max(busy) + IDLE_AFTER
 
     def _accept(self) -> None:
         connection, _ = self._server.accept()
@@ -139,6 +144,7 @@ class Listener:
             self._drop(client)
             return
         self._greeted, client.reply = True, {"id": call.id}
+        self._stopped |= call.call == "stop"
         if call.call == "drive":
             self._driver = client
         try:
@@ -154,7 +160,7 @@ class Listener:
             self._answer(client)
 
     def _answer(self, client: _Client) -> None:
-        client.due = None
+        client.due, client.answered = None, time.monotonic()
         try:
             reply = json.dumps(client.reply | describe_state(self._inlet))
             client.connection.sendall(reply.encode() + b"\n")
