@@ -9,12 +9,13 @@ demo: .venv/installed
 
 include peer.mk
 include isaac.mk
+include ros.mk
 
 # Tests against the wall clock mostly wait, and run apart from those that compute.
 test: .venv/installed-dev peer
-	$(BIN)/pytest -q -n 2 -m "not realtime" --ignore tests/safety --ignore tests/browser
+	$(BIN)/pytest -q -n 2 -m "not realtime" --ignore tests/safety --ignore tests/browser --ignore tests/ros
 	$(BIN)/pytest -q tests/safety --cov surefoot.safety --cov-branch --cov-fail-under 100
-	$(BIN)/pytest -q -n 2 -m realtime --ignore tests/browser
+	$(BIN)/pytest -q -n 2 -m realtime --ignore tests/browser --ignore tests/ros
 
 # Needs chromium and pdftotext on PATH.
 test-browser: .venv/installed-dev

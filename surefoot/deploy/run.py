@@ -2,9 +2,9 @@
 
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -30,7 +30,7 @@ from surefoot.trials.recorder import Recorder
 from surefoot.trials.summary import UNKNOWN, Summary, summarise_log
 
 if TYPE_CHECKING:
-    from surefoot.deploy.processes.launcher import Console
+    from surefoot.deploy.operator.sdl import Gamepad
 
 
 class Clearance(NamedTuple):
@@ -127,6 +127,11 @@ class Deployment:
             if self.target != Target.SPAWNED:
                 self.released_mode = take_control(link, lambda: bool(latch.alarms))
 
+        gamepad = None
+        if self.drivers.gamepad:
+            from surefoot.deploy.operator.sdl import Gamepad
+
+            gamepad = Gamepad()
         servers = {LISTENER: self.drivers.listen, ROS_BRIDGE: self.drivers.ros}
         return run_realtime(
             Launch(
@@ -135,19 +140,11 @@ class Deployment:
                 (self.policy.to_bytes(), self.lineup.files()),
                 self._open_log,
                 clear_the_bus,
-                self._console(),
+                partial(_console, self.quiet, gamepad),
                 {**companions, **{module: asked for module, asked in servers.items() if asked}},
                 self.started,
             )
         )
-
-    def _console(self) -> "Console":
-        console: Console = (lambda *_: nullcontext()) if self.quiet else _terminal
-        if not self.drivers.gamepad:
-            return console
-        from surefoot.deploy.operator.sdl import with_gamepad
-
-        return with_gamepad(console)
 
     def _header(self) -> Header:
         return self.mission.header("robot" if self.target == Target.REAL else "attach")
@@ -180,11 +177,15 @@ class Deployment:
 
 
 @contextmanager
-def _terminal(mission: Mission, exchange: Exchange, latch: Latch) -> Iterator[None]:
+def _console(
+    quiet: bool, gamepad: "Gamepad | None", mission: Mission, exchange: Exchange, latch: Latch
+) -> Iterator[None]:
     with ExitStack() as stack:
-        if has_keyboard():
+        if gamepad:
+            stack.enter_context(gamepad.feeding(mission, exchange, latch))
+        if has_keyboard() and not quiet:
             stack.enter_context(keyboard(exchange, latch))
-        if sys.stderr.isatty():
+        if sys.stderr.isatty() and not quiet:
             from surefoot.deploy.operator.panel import panel
 
             stack.enter_context(panel(mission, exchange, latch))

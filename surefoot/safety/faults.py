@@ -3,8 +3,6 @@
 from enum import IntEnum
 from typing import NamedTuple
 
-from surefoot.go2.joints import JOINT_NAMES
-
 
 class Fault(IntEnum):
     """Where several faults begin at once, the lowest number is given as the reason."""
@@ -91,6 +89,8 @@ def explain(fault: Fault, evidence: Evidence) -> str:
     """The fault's explanation, with its particulars and remedy where it has them."""
     if fault not in _PARTICULARS or evidence == Evidence():
         return fault.explanation
+    from surefoot.go2.joints import JOINT_NAMES  # late, so that `surefoot.client` needs no numpy
+
     flags = _FLAGS.get(fault, {})
     named = [name for bit, name in flags.items() if int(evidence.value) & bit]
     particulars = _PARTICULARS[fault].format(

@@ -4,8 +4,8 @@ import math
 import threading
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING, Any
+from contextlib import AbstractContextManager, closing, contextmanager
+from typing import Any
 
 from surefoot.deploy.ipc import channels
 from surefoot.deploy.ipc.exchange import Exchange
@@ -17,9 +17,6 @@ from surefoot.errors import InputError
 from surefoot.go2 import remote as keys
 from surefoot.go2.remote import Remote
 from surefoot.safety.faults import Fault
-
-if TYPE_CHECKING:
-    from surefoot.deploy.processes.launcher import Console
 
 with warnings.catch_warnings(action="ignore"):  # it announces which copy of SDL it found
     import sdl2
@@ -87,6 +84,37 @@ class Gamepad:
             sdl2.SDL_GameControllerUpdate()
         return self._remote() if self._device else None
 
+    @contextmanager
+    def polling(self, deliver: Callable[[Remote | None], None]) -> Iterator[None]:
+        """Pass each reading on, from a thread: looking for new devices can take a while."""
+        done = threading.Event()
+
+        def repeat() -> None:
+            with closing(self):
+                while not done.wait(PERIOD):
+                    deliver(self.read())
+
+        thread = threading.Thread(target=repeat, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            done.set()
+            thread.join(1.0)
+
+    def feeding(
+        self, mission: Mission, exchange: Exchange, latch: Latch
+    ) -> AbstractContextManager[None]:
+        """Write a run's gamepad channel."""
+        plays_remote = mission.target == Target.SPAWNED
+
+        def deliver(remote: Remote | None) -> None:
+            if remote and remote.holds(keys.L2 | keys.B) and not plays_remote:
+                latch.raise_alarm(Fault.OPERATOR_STOP)  # which works even if the guard does not
+            exchange.publish(channels.GAMEPAD, gamepad_input(exchange.now(), remote))
+
+        return self.polling(deliver)
+
     def close(self) -> None:
         if self._device:
             sdl2.SDL_GameControllerClose(self._device)
@@ -103,41 +131,3 @@ class Gamepad:
         return Remote(
             held, *(math.copysign(max(abs(s) - SLACK, 0) / (1 - SLACK), s) for s in sticks)
         )
-
-
-@contextmanager
-def reading(gamepad: Gamepad, deliver: Callable[[Remote | None], None]) -> Iterator[None]:
-    """Pass each reading to `deliver`, on a thread: looking for new devices can take a while."""
-    done = threading.Event()
-
-    def repeat() -> None:
-        with closing(gamepad):
-            while not done.wait(PERIOD):
-                deliver(gamepad.read())
-
-    thread = threading.Thread(target=repeat, daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        done.set()
-        thread.join(1.0)
-
-
-def with_gamepad(console: "Console") -> "Console":
-    """A run's console, and a gamepad beside it. Raises now if there is none."""
-    gamepad = Gamepad()
-
-    @contextmanager
-    def both(mission: Mission, exchange: Exchange, latch: Latch) -> Iterator[None]:
-        plays_remote = mission.target == Target.SPAWNED
-
-        def deliver(remote: Remote | None) -> None:
-            if remote and remote.holds(keys.L2 | keys.B) and not plays_remote:
-                latch.raise_alarm(Fault.OPERATOR_STOP)  # which works even if the guard does not
-            exchange.publish(channels.GAMEPAD, gamepad_input(exchange.now(), remote))
-
-        with reading(gamepad, deliver), console(mission, exchange, latch):
-            yield
-
-    return both

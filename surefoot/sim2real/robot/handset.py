@@ -64,10 +64,10 @@ class Handset:
 def handset(robot: VirtualGo2, gamepad: bool) -> Iterator[Handset]:
     """For a robot that is served alone. Unplugging the gamepad switches the remote off."""
     if gamepad:
-        from surefoot.deploy.operator.sdl import Gamepad, reading
+        from surefoot.deploy.operator.sdl import Gamepad
 
         readings: deque[Remote | None] = deque([Remote()], maxlen=1)
-        with reading(Gamepad(), readings.append):
+        with Gamepad().polling(readings.append):
             yield Handset(robot, lambda: readings[0])
     elif has_keyboard():
         remote = TypedRemote()
