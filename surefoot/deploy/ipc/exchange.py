@@ -25,9 +25,8 @@ class Exchange:
     def __init__(
         self, fds: dict[str, int], policy: PolicyFacts | Header, writable: bool = True
     ) -> None:
-        self._codecs = channels.codecs(
-            policy.observation_size, policy.action_size, policy.outside.size
-        )
+        outside = policy.outside_size if isinstance(policy, Header) else policy.outside.size
+        self._codecs = channels.codecs(policy.observation_size, policy.action_size, outside)
         self.rings: dict[str, Ring[Any]] = {}
         decode: Callable[[bytes], Any]
         for topic in channels.TOPICS:
