@@ -49,7 +49,9 @@ class ControlConfig(Settings):
         return ControlConfig(**{name: settings[name] for name in ControlConfig.model_fields})
 
     def require_possible(self, target: Target, lockstep: bool = False) -> None:
-        """Refuse the settings that need more of a simulator than this run has."""
+        """Refuse settings that would be ignored, or need more of a simulator than this run has."""
+        if not self.sim.suspended:  # a hanging robot has no supervisor, whatever the file says
+            self.supervisor.require_used_by(self.controller)
         if self.faults and target != Target.SPAWNED:
             raise InputError("faults: only a run with --sim can inject them. Remove them.")
         if not self.safety.envelope and target == Target.REAL:

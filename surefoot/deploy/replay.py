@@ -143,6 +143,8 @@ class Replay:
         command = self._guard.command(then.time, then.alarms)
         now, compare = self._guard.report(), self._comparison.add
         compare(then.time, "estimate", then.velocity, now.velocity)
+        if then.pose_covariance.any():  # logs of format 1 have no odometry
+            compare(then.time, "odometry", then.pose, now.pose)
         compare(then.time, "mode", then.mode, now.mode)
         compare(then.time, "stop reason", then.stop_reason, now.stop_reason)
         while self._command is not None and self._command[1] < then.time + 1e-7:

@@ -18,5 +18,7 @@ class FootCalibration(Settings):
 
 
 class EstimatorConfig(Settings):
+    """The `estimator:` section of a config."""
+
     # Only a starting point: the estimator calibrates each foot as it runs, with or without it.
     foot_calibration: FootCalibration | None = None

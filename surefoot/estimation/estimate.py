@@ -8,6 +8,8 @@ HEALTHY = 0.5  # below this health the velocity should not be acted on
 
 
 class Estimate(NamedTuple):
+    """The body's motion at one state."""
+
     velocity: Array  # (3,) of the base origin in the base frame, m/s
     contacts: Array  # (4,) 0 to 1
     height: float  # of the base above the ground under the stance feet, m

@@ -1,4 +1,7 @@
-"""How far to believe that a foot is fixed to the ground, from how the IMU sees it move."""
+"""How far to believe that a foot is fixed to the ground, from how the IMU sees it move.
+
+precision = contact / (DEVIATION scatter (1 + speed^2 / ((GRIP_SPEED scatter)^2 + variance)))^2
+"""
 
 import math
 

@@ -8,7 +8,7 @@ from pydantic import Field
 from surefoot.errors import InputError
 from surefoot.settings import Settings
 
-PERIOD = SUPERVISOR_PERIOD = 0.04  # s between updates
+SUPERVISOR_PERIOD = 0.04  # s between updates
 # The paper's Eq. 18 is an Euler step, which rings for a time constant under one period.
 SHORTEST_TIME_CONSTANT, LONGEST_TIME_CONSTANT = SUPERVISOR_PERIOD, 2.0  # s
 

@@ -15,6 +15,8 @@ NO_TERRAIN.flags.writeable = False
 
 
 class SupervisorInput(NamedTuple):
+    """What the operator wants and what the robot does, at one instant."""
+
     wanted: Array  # (3,) the operator's command
     applied: Array  # (3,) what the policy was last told, after the envelope
     twist: Array  # (6,) measured
@@ -28,6 +30,8 @@ class SupervisorInput(NamedTuple):
 
 
 class SupervisorOutput(NamedTuple):
+    """A command, and the figures behind it for the log."""
+
     command: Array  # (3,) for the policy, before the envelope
     residual: Array  # (6,) measured twist less the nominal model's one-step prediction
     gp_mean: Array  # (6,)

@@ -7,21 +7,20 @@ from scipy.linalg.blas import dtrsm, dtrsv
 from scipy.linalg.lapack import dpotrf
 
 from surefoot.arrays import Array
-from surefoot.supervisor.interface import limited
 
 FEWEST_SAMPLES = 12
 REFIT_INTERVAL = 5  # samples
 STRIP = 50  # rows of the kernel computed at a time
 CONSTANT_INPUT = 1e-6  # an input that deviates less than this is left unscaled
-LINEAR_REACH = 3.0  # standard deviations, past which the linear term stops growing
 
 
 class OnlineGp:
-    """Independent outputs that share one kernel, over the most recent samples.
+    """A Gaussian process over the most recent samples, whose outputs share one RBF kernel.
+
+        mean = k' (K + noise I)^-1 y        variance = 1 - k' (K + noise I)^-1 k
 
     Inputs and outputs are standardised by the samples held at the last fit, so `length_scale` is in
-    standard deviations and `noise` is a variance beside a signal variance of 1. The kernel is an
-    RBF, plus a linear term if `slopes` gives the prior deviation of each input's slope.
+    standard deviations and `noise` is a variance beside a signal variance of 1.
     """
 
     def __init__(
@@ -31,10 +30,8 @@ class OnlineGp:
         length_scale: Array | float = 0.8,
         noise: float = 1e-3,
         window: int = 200,
-        slopes: Array | None = None,
     ) -> None:
         self._inputs, self._length_scale, self._noise = inputs, length_scale, noise
-        self._slopes = slopes
         self._samples = np.zeros((window, inputs + outputs))
         self._kernel = np.zeros(window**2)  # reused: the allocator would map it anew each fit
         self.reset()
@@ -59,14 +56,9 @@ class OnlineGp:
         exponent = self._points.dot(query)
         exponent -= self._half_squares
         exponent -= 0.5 * query.dot(query)
-        covariance, prior = np.exp(exponent), 1.0
-        if self._slopes is not None:
-            linear = limited(query * self._length_scale, LINEAR_REACH) * self._slopes
-            covariance += self._linear.dot(linear)
-            prior += linear.dot(linear)
         # With K = L L', both the mean and the variance need only L^-1 k.
-        whitened = dtrsv(self._cholesky, covariance, lower=True)
-        variance = max(prior - whitened.dot(whitened), 0.0)
+        whitened = dtrsv(self._cholesky, np.exp(exponent), lower=True)
+        variance = max(1.0 - whitened.dot(whitened), 0.0)
         mean = self.output_mean + self._whitened_outputs.dot(whitened)
         return mean, self._output_deviation * math.sqrt(variance)
 
@@ -97,9 +89,6 @@ class OnlineGp:
             rows = slice(first, first + STRIP)
             kernel[rows, first:] = np.exp(left[rows].dot(right[:, first:]))
         kernel.ravel()[:: count + 1] = 1.0 + self._noise
-        if self._slopes is not None:
-            self._linear = self._points * (self._length_scale * self._slopes)
-            kernel += self._linear.dot(self._linear.T)
         self._cholesky, _ = dpotrf(kernel.T, lower=True, clean=False, overwrite_a=True)
         self._whitened_outputs = dtrsm(
             1.0, self._cholesky, centred[:, split:].T, side=1, lower=True, trans_a=True

@@ -29,7 +29,7 @@ GP_INPUTS = 19
 
 
 class NominalMpc:
-    """The paper's MPC-RL."""
+    """The paper's MPC-RL: an MPC on a first-order model of the policy, behind a rate limit."""
 
     period = SUPERVISOR_PERIOD
     _largest_step = LARGEST_STEP
@@ -70,7 +70,7 @@ class NominalMpc:
 
 
 class GpMpc(NominalMpc):
-    """The paper's GP-MPC-RL."""
+    """The paper's GP-MPC-RL: that MPC, with an online GP's forecast of its forward residual."""
 
     def __init__(self, config: SupervisorConfig, low: Array, high: Array) -> None:
         super().__init__(config, low, high)

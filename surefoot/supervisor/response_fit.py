@@ -28,12 +28,16 @@ LEAST_EXPLAINED = 0.3  # share of the variance
 
 
 class AxisFit(NamedTuple):
+    """The first-order lag that fits one axis."""
+
     time_constant: float  # s, any delay included
     gain: float  # steady velocity per unit of command
     explained: float  # share of the measured velocity's variance
 
 
 class ResponseFit(NamedTuple):
+    """The nominal model that fits a log."""
+
     config: SupervisorConfig  # axes that were not fitted keep the paper's values
     axes: dict[str, AxisFit]  # those of vx, vy and wz that could be fitted
 

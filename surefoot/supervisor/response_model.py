@@ -17,7 +17,7 @@ def is_one_step(interval: float) -> bool:
 
 
 class ResponseModel:
-    """Compares each measured twist with what the one before it predicted."""
+    """A one-step predictor: twist' = twist + period / time_constant (command - twist)."""
 
     def __init__(self, time_constants: TimeConstants) -> None:
         share = SUPERVISOR_PERIOD / np.array([seconds for _, seconds in time_constants])

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from sklearn.gaussian_process import GaussianProcessRegressor
-from sklearn.gaussian_process.kernels import RBF, DotProduct
+from sklearn.gaussian_process.kernels import RBF
 from sklearn.preprocessing import StandardScaler
 
 from surefoot.supervisor.online_gp import OnlineGp
@@ -33,20 +33,19 @@ def test_posterior_equals_scikit_learns_on_the_window_at_the_last_refit(added, f
         np.testing.assert_allclose(gp.predict(query), [mean, deviation], atol=1e-7)
 
 
-def test_length_scales_per_input_and_a_linear_term_equal_scikit_learns():
+def test_length_scales_per_input_equal_scikit_learns():
     points, outputs = samples(62)
     lengths = np.linspace(1, 9, 19)
-    gp = OnlineGp(19, 6, lengths, noise=0.05, slopes=np.full(19, 0.4))
+    gp = OnlineGp(19, 6, lengths, noise=0.05)
     for point, output in zip(points, outputs, strict=True):
         gp.add(point, output)
     scaler = StandardScaler().fit(points)
-    kernel = RBF(lengths) + 0.4**2 * DotProduct(0.0, "fixed")
+    kernel = RBF(lengths)
     reference = GaussianProcessRegressor(kernel, alpha=0.05, optimizer=None, normalize_y=True)
     reference.fit(scaler.transform(points), outputs)
     query = points[:2].mean(axis=0)
     expected = reference.predict(scaler.transform([query]), return_std=True)
     np.testing.assert_allclose(gp.predict(query), np.squeeze(expected), atol=1e-7)
-    np.testing.assert_allclose(gp.predict(query + 1e3), gp.predict(query + 1e6))
 
 
 def test_needs_twelve_samples_and_forgets_them_on_reset():

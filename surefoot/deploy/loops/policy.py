@@ -23,8 +23,7 @@ from surefoot.policy_export.senses import Senses
 from surefoot.safety.faults import Fault, Response
 from surefoot.safety.modes import ON_ITS_FEET, POLICY_DRIVES
 from surefoot.safety.timing import Heartbeat, RunningTime
-from surefoot.supervisor.config import PERIOD as SUPERVISOR_PERIOD
-from surefoot.supervisor.config import Controller
+from surefoot.supervisor.config import SUPERVISOR_PERIOD, Controller
 from surefoot.trials.records import CATCHER, GuardTick, PolicyTick, SupervisorTick
 
 SUPERVISOR_TIMEOUT = 3 * SUPERVISOR_PERIOD

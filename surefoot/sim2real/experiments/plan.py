@@ -42,7 +42,9 @@ class Cell(NamedTuple):
     digest: str  # of everything that decides the outcome, but for the seed
 
 
-class Walk(NamedTuple):
+class PlannedTrial(NamedTuple):
+    """One cell on one seed."""
+
     cell: Cell
     seed: int
 
@@ -52,16 +54,18 @@ class Walk(NamedTuple):
 
 
 class Plan(NamedTuple):
+    """An experiment with its policies loaded and its cells checked."""
+
     name: str
     experiment: Experiment
     policies: dict[str, Policy]
     cells: list[Cell]
     seeds: range
 
-    def walks(self) -> list[Walk]:
+    def walks(self) -> list[PlannedTrial]:
         """The distinct trials: cells that differ only in name share theirs."""
         cells = {cell.digest: cell for cell in self.cells}.values()
-        return [Walk(cell, seed) for cell in cells for seed in self.seeds]
+        return [PlannedTrial(cell, seed) for cell in cells for seed in self.seeds]
 
 
 def make_plan(

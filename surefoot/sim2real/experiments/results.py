@@ -9,7 +9,7 @@ import numpy as np
 
 from surefoot.arrays import Array
 from surefoot.sim2real.experiments.metrics import METRICS
-from surefoot.sim2real.experiments.plan import Plan, Walk
+from surefoot.sim2real.experiments.plan import Plan, PlannedTrial
 from surefoot.sim2real.experiments.scoring import Score
 from surefoot.supervisor.config import Controller
 from surefoot.trials.statistics import compare, mean_and_deviation, rate_interval
@@ -31,7 +31,8 @@ class Results:
         self.conditions = list(dict.fromkeys(cell.condition for cell in plan.cells))
         self.variants = list(plan.experiment.variants)
         self._scores = {
-            cell[:3]: [scores[Walk(cell, seed).key] for seed in plan.seeds] for cell in plan.cells
+            cell[:3]: [scores[PlannedTrial(cell, seed).key] for seed in plan.seeds]
+            for cell in plan.cells
         }
 
     def sample(self, policy: str, condition: str, variant: str, metric: str) -> Array:

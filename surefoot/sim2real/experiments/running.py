@@ -5,14 +5,14 @@ from pathlib import Path
 
 from surefoot.errors import InputError
 from surefoot.sim2real.experiments.journal import Journal, read_journals
-from surefoot.sim2real.experiments.plan import Plan, Walk
+from surefoot.sim2real.experiments.plan import Plan, PlannedTrial
 from surefoot.sim2real.experiments.pool import run_jobs
 from surefoot.sim2real.experiments.scoring import Score
 from surefoot.sim2real.experiments.walking import Walker
 
 
 def run_walks(
-    plan: Plan, walks: Sequence[Walk], folder: Path, workers: int | None
+    plan: Plan, walks: Sequence[PlannedTrial], folder: Path, workers: int | None
 ) -> tuple[dict[str, Score], int]:
     """The scores in `folder` once `walks` are among them, and how many had to be run."""
     scores = read_journals(folder)

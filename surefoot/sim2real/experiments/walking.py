@@ -1,7 +1,7 @@
 """One trial of an experiment, from its plan to its score."""
 
 from surefoot.policy_export.policy import Policy
-from surefoot.sim2real.experiments.plan import Walk
+from surefoot.sim2real.experiments.plan import PlannedTrial
 from surefoot.sim2real.experiments.scoring import Score, score
 from surefoot.sim2real.lockstep import run_lockstep
 from surefoot.sim2real.run_config import WALK_BEGINS
@@ -9,13 +9,13 @@ from surefoot.trials.records import GuardTick
 
 
 class Walker:
-    """A picklable function from a Walk to its Score."""
+    """A picklable function from a PlannedTrial to its Score."""
 
     def __init__(self, policies: dict[str, Policy]) -> None:
         self._files = {name: (each.model, each.description) for name, each in policies.items()}
         self._opened: dict[str, Policy] = {}
 
-    def __call__(self, walk: Walk) -> Score:
+    def __call__(self, walk: PlannedTrial) -> Score:
         name, script = walk.cell.policy, walk.cell.script
         if name not in self._opened:
             self._opened[name] = Policy(*self._files[name])

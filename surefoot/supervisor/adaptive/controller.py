@@ -14,7 +14,7 @@ from surefoot.supervisor.adaptive.authority import (
 )
 from surefoot.supervisor.adaptive.gait_forecast import STEPS, GaitForecast
 from surefoot.supervisor.adaptive.offset import Offset
-from surefoot.supervisor.adaptive.response import LATE, A, B, Observer
+from surefoot.supervisor.adaptive.response import LATE, A, B, DisturbanceObserver
 from surefoot.supervisor.config import SUPERVISOR_PERIOD, Part, SupervisorConfig
 from surefoot.supervisor.interface import SupervisorInput, SupervisorOutput, limited
 from surefoot.supervisor.ocp.solver import NOT_FINITE, SUCCESS, OcpSolver
@@ -71,7 +71,7 @@ class AdaptiveMpc:
 
     def reset(self) -> None:
         self._solver.reset()
-        self._observer: Observer | None = None
+        self._observer: DisturbanceObserver | None = None
         self._offset, self._gait, self._drift = Offset(), GaitForecast(), np.zeros(3)
         self._footing, self._stumble = FootingGate(), StumbleGate()
         self._stall, self._swerve = StallGate(), SwerveBackoff()
@@ -114,17 +114,17 @@ class AdaptiveMpc:
             status=status,
         )
 
-    def _observe(self, sample: SupervisorInput, now: float) -> Observer:
+    def _observe(self, sample: SupervisorInput, now: float) -> DisturbanceObserver:
         if self._observer and is_one_step(now - self._observer.time):
             self._observer.step(sample, now)
         else:
-            self._observer, self._drift = Observer(sample, now), np.zeros(3)
+            self._observer, self._drift = DisturbanceObserver(sample, now), np.zeros(3)
             self._gait.interrupt()
         return self._observer
 
     def _solve(
         self,
-        seen: Observer,
+        seen: DisturbanceObserver,
         wanted: Array,
         offset: Array,
         ripple: Array,

@@ -23,7 +23,7 @@ RECENT_TIME = 0.27  # s over which the operator's recent command is averaged
 STEADY_COMMAND = 0.05  # m/s or rad/s from that, within which the gait stays the same
 
 
-class Response:
+class Lag:
     """The model's velocity under one sequence of commands."""
 
     def __init__(self, command: Array) -> None:
@@ -37,7 +37,7 @@ class Response:
         return self.velocity
 
 
-class Observer:
+class DisturbanceObserver:
     """An account of one unbroken stretch of a walk, measured against the model.
 
     `expected` is the model's answer to the operator's command, which is what the robot should do.
@@ -45,7 +45,7 @@ class Observer:
     """
 
     def __init__(self, sample: SupervisorInput, now: float) -> None:
-        self._explained, self._expected = Response(sample.applied), Response(sample.wanted)
+        self._explained, self._expected = Lag(sample.applied), Lag(sample.wanted)
         self._last, self.time, self._recent = sample, now, np.zeros(3)
         self._update(sample, sample.twist[COMMANDED])
 

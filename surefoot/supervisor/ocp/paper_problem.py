@@ -1,4 +1,8 @@
-"""The paper's command-level problem, Eq. 29 to 40.
+"""The paper's command-level problem, Eq. 29 to 40. v is vx, vy and wz, and u their commands.
+
+    minimise    sum of |v - wanted|^2_Q + |u - wanted|^2_R,  plus 4 |v - wanted|^2_Q at the end
+    subject to  dv/dt = (u - v) / time_constant + (residual / period, 0, 0)
+                low <= u <= high
 
 The paper's state is the whole twist. No command reaches vz, wx or wy and they reach no other
 state, so their terms in Eq. 32 are a constant. Leaving them out gives the same commands sooner.

@@ -5,7 +5,12 @@ import pytest
 
 from surefoot.go2.body import GRAVITY
 from surefoot.go2.joints import STANDING_POSE
-from surefoot.sim2real.experiments.terrain.ground import CELL, PERIOD, SEVERITIES, terrain_residual
+from surefoot.sim2real.experiments.terrain.ground import (
+    BODY_PERIOD,
+    CELL,
+    SEVERITIES,
+    terrain_residual,
+)
 from surefoot.sim2real.experiments.terrain.offline_gp import OfflineGp, fit_posterior, fit_regressor
 from surefoot.sim2real.experiments.terrain.residual_set import residual_set
 from surefoot.sim2real.experiments.terrain.rollout import ground_of
@@ -56,7 +61,7 @@ def test_level_ground_does_nothing_and_a_slope_pulls_back():
     state, contact = np.ones(12), np.array([0.1, 0.1])
     assert not terrain_residual(state, np.zeros(4), contact).any()
     uphill = terrain_residual(state, np.array([0, 0.1, 0, 0]), contact)
-    assert uphill[:3] == pytest.approx([-GRAVITY * math.tan(0.1) * PERIOD, 0, 0])
+    assert uphill[:3] == pytest.approx([-GRAVITY * math.tan(0.1) * BODY_PERIOD, 0, 0])
 
 
 def test_the_fast_mean_is_scikit_learns_and_only_relevant_inputs_count():

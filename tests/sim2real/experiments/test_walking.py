@@ -6,7 +6,7 @@ import pytest
 from surefoot.deploy.script import Script
 from surefoot.policy_export.loading import load_policy
 from surefoot.sim2real.experiments.metrics import METRICS
-from surefoot.sim2real.experiments.plan import Cell, Walk
+from surefoot.sim2real.experiments.plan import Cell, PlannedTrial
 from surefoot.sim2real.experiments.walking import Walker
 from surefoot.sim2real.lockstep import run_lockstep
 from surefoot.sim2real.run_config import RunConfig
@@ -22,7 +22,7 @@ def policy():
 
 def walk(policy, **settings):
     cell = Cell("p", "c", "v", RunConfig(**settings), SCRIPT, "")
-    return Walker({"p": policy})(Walk(cell, 0))
+    return Walker({"p": policy})(PlannedTrial(cell, 0))
 
 
 def test_a_whole_walk_scores_as_surefoot_run_does(policy):

@@ -15,7 +15,7 @@ SEVERITIES = {"mild": 0.010, "medium": 0.025, "severe": 0.050}  # m, deviation o
 SMOOTHING, CELL = 0.75, 0.05  # m
 SIDE_CELLS = 200  # the map repeats every 10 m
 
-PERIOD = 0.05  # s
+BODY_PERIOD = 0.05  # s
 INERTIA = np.array([0.188, 0.499, 0.532])  # kg m^2, of our model standing, about its centre of mass
 STANDING_HEIGHT = 0.3  # m
 SUPPORT = np.array([0.19, 0.14])  # m from the centre to the feet, ahead and to the side
@@ -23,6 +23,8 @@ _NEIGHBOURS = np.mgrid[-1:2, -1:2].reshape(2, -1).T  # cells
 
 
 class Ground:
+    """A periodic field of smoothed random heights."""
+
     def __init__(self, deviation: float, random: np.random.Generator) -> None:
         noise = random.standard_normal((SIDE_CELLS, SIDE_CELLS))
         smooth = gaussian_filter(noise, SMOOTHING / CELL, mode="wrap")
@@ -59,5 +61,5 @@ def terrain_residual(state: Array, descriptor: Array, contact: Array) -> Array:
     forward, left = -(weight + lift) * np.tan(descriptor[1:3]) - drag
     force = np.array([forward, left, lift])
     moment = np.cross([*contact, -STANDING_HEIGHT], force)
-    residual: Array = PERIOD * np.concatenate([force / MASS, moment / INERTIA])
+    residual: Array = BODY_PERIOD * np.concatenate([force / MASS, moment / INERTIA])
     return residual

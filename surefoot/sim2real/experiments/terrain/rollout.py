@@ -11,8 +11,8 @@ import numpy as np
 
 from surefoot.sim2real.experiments.terrain import body_problem
 from surefoot.sim2real.experiments.terrain.ground import (
+    BODY_PERIOD,
     INERTIA,
-    PERIOD,
     SEVERITIES,
     SUPPORT,
     Ground,
@@ -36,6 +36,8 @@ class Method(StrEnum):
 
 
 class Rollout(NamedTuple):
+    """One planned run of the rigid body."""
+
     severity: str
     method: Method
     seed: int
@@ -89,7 +91,7 @@ def roll_out(offline: OfflineGp, rollout: Rollout) -> dict[str, float]:
 @cache
 def _machinery() -> tuple[OcpSolver, Any]:
     """The MPC, and the plant: the same transition, given the true residual."""
-    body: dict[str, Any] = {"period": PERIOD, "inertia": INERTIA.tolist()}
+    body: dict[str, Any] = {"period": BODY_PERIOD, "inertia": INERTIA.tolist()}
     problem = Path(body_problem.__file__)
     solver = OcpSolver(problem, horizon=HORIZON, limits=INPUT_LIMITS.tolist(), **body)
     solver.set_bounds(-INPUT_LIMITS, INPUT_LIMITS)
