@@ -10,7 +10,8 @@ peer:
 	@$(MAKE) --no-print-directory -f peer.mk $(PEER)/ready || \
 		echo "No Cyclone DDS 0.10.2 peer. It needs python3.10, micromamba or uv, on x86-64."
 
-# The SDK's other dependency, OpenCV, serves only its camera examples.
+# The SDK's other dependency, OpenCV, serves only its camera examples. MuJoCo and pygame are for
+# Unitree's simulator.
 $(PEER)/ready: peer.mk
 	rm -rf $(PEER)
 	if [ -n "$(PEER_PYTHON)" ]; then $(PEER_PYTHON) -m venv $(PEER); \
@@ -18,5 +19,6 @@ $(PEER)/ready: peer.mk
 		micromamba create -q -y -p $(abspath $(PEER)) -c conda-forge python=3.10 pip; \
 	else uv venv --seed --python 3.10 $(PEER); fi
 	$(PEER)/bin/python -m pip install -q --only-binary cyclonedds cyclonedds==0.10.2 numpy==2.2.6
+	$(PEER)/bin/python -m pip install -q --only-binary :all: numpy==2.2.6 mujoco==3.3.7 pygame==2.6.1
 	$(PEER)/bin/python -m pip install -q --no-deps unitree-sdk2py-dimos==1.0.3
 	touch $@

@@ -22,6 +22,8 @@ from surefoot.trials.endings import FALLEN_TILT
 class Rehearsal:
     """Each method works the remote and lets time pass. Nothing is logged."""
 
+    STAND = L2 | A
+
     def __init__(self, policy, **settings) -> None:
         config = RunConfig(**{"catch": "none"} | settings)
         lineup = Lineup.of([policy], config)
@@ -72,7 +74,7 @@ class Rehearsal:
         return not self.wait(seconds, lambda tick: tick.stop_reason)
 
     def stand(self) -> bool:
-        self.press(L2 | A)
+        self.press(self.STAND)
         self.wait(2.6, lambda tick: tick.mode in (Mode.IDLE, Mode.DAMPED))
         return self.tick.mode == Mode.STANDING
 
@@ -97,7 +99,7 @@ class Rehearsal:
 
     def lie_down(self) -> None:
         """Stop walking, and lie down as soon as the robot lets us."""
-        self.press(L2 | A)
+        self.press(self.STAND)
         self.wait(5, lambda tick: tick.mode != Mode.WALKING)
-        self.press(L2 | A)
+        self.press(self.STAND)
         self.wait(3, lambda tick: tick.mode in (Mode.IDLE, Mode.DAMPED))

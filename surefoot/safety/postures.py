@@ -27,10 +27,11 @@ TIPPING_ROLL, TIPPING_MARGIN, TIPPING_TILT = 0.45, 0.15, 0.7  # rad; the margin 
 TIPPING_LOOK_AHEAD = 0.1  # s
 
 LOWERING_KP, LOWERING_KD = 40.0, 2.0
-# s by the hips' mean adduction, rad. A narrow stance topples like a pole, so it must go down fast.
-LOWERING_TIMES = (0.1, 0.3), (0.9, 0.55)
+# A narrow stance topples like a pole, so it goes down fast, with a feedback of the roll rate that
+# would shake a wide one on a slow link. Each pair is for a wide stance, and for a narrow one.
+ADDUCTION = 0.1, 0.3  # rad, the hips' mean
+LOWERING_TIME, LOWERING_LOOK_AHEAD = (0.9, 0.55), (0.03, 0.15)  # s
 RELAX_TIME = 0.4  # s in which the folded legs lose their stiffness
-LOWERING_LOOK_AHEAD = 0.15  # s
 FOLD_PER_ROLL = 2.0  # extension per rad
 SPLAY = 0.1  # rad, of the hips at the end
 
@@ -76,10 +77,12 @@ class LieDown:
 
     def __init__(self, start: RobotState) -> None:
         self._start = start.q
-        self._duration = float(np.interp(np.mean(-SIDE * start.q[::3]), *LOWERING_TIMES))
+        adduction = np.mean(-SIDE * start.q[::3])
+        self._duration = float(np.interp(adduction, ADDUCTION, LOWERING_TIME))
+        self._look_ahead = float(np.interp(adduction, ADDUCTION, LOWERING_LOOK_AHEAD))
 
     def command(self, state: RobotState, elapsed: float) -> MotorCommand:
-        roll = LOWERING_LOOK_AHEAD * state.gyro[0] - projected_gravity(state.quaternion)[1]
+        roll = self._look_ahead * state.gyro[0] - projected_gravity(state.quaternion)[1]
         roll *= smoothstep(10 * elapsed)  # faded in, so as not to jolt a robot that leans
         lowered = smoothstep(elapsed / self._duration)
         early = FOLD_PER_ROLL * np.maximum(SIDE * roll, 0.0)

@@ -83,7 +83,7 @@ def test_a_robot_lies_down_the_faster_the_narrower_it_stands(adduction, seconds)
         assert motion.command(state, time) == approx(position_command(pose, kp, kd), abs=1e-5)
 
 
-@pytest.mark.parametrize("state", [rolled(math.asin(0.15)), rolled(0, gyro=(1, 0, 0))])
+@pytest.mark.parametrize("state", [rolled(math.asin(0.15)), rolled(0, gyro=(5, 0, 0))])
 def test_lying_down_folds_the_high_side_first_and_turns_the_hips(state):
     motion = LieDown(make_state())
     assert motion.command(state, 0)[Q] == approx(STANDING_POSE, abs=1e-6)
