@@ -1,13 +1,16 @@
-"""`surefoot demo`: a supervised walk, and a picture of what the supervisor gained."""
+"""`surefoot demo`: a supervised walk and a caught shove, each beside the same without."""
 
 import shlex
 from dataclasses import replace
+from pathlib import Path
 
 import typer
 
 from surefoot.cli import options
 
 SPEED, DURATION, PAYLOAD = 0.5, 12.0, 5.0  # m/s, s, kg
+SHOVED_POLICY = "paper"  # `default` needs no help with this shove
+SHOVE, SHOVED_AFTER = 300.0, 2.0  # N for 0.1 s, and s into the walk
 
 
 def demo(
@@ -45,3 +48,28 @@ def demo(
     draw_gain({"policy alone": alone.log, f"with {config.controller}": log}, picture)
     print(f"\nPicture          {picture}")
     print(f"Side by side     {shlex.join(['surefoot', 'report', str(alone.log), str(log)])}")
+    _shove(folder)
+
+
+def _shove(folder: Path) -> None:
+    from surefoot.deploy.script import Script
+    from surefoot.policy_export.loading import load_policy
+    from surefoot.sim2real.run_config import WALK_BEGINS, RunConfig
+    from surefoot.sim2real.running import Run
+    from surefoot.trials.catch_picture import draw_catch
+
+    print(f"\nA {SHOVE:g} N shove from the side, under the `{SHOVED_POLICY}` policy:", flush=True)
+    policy, script = load_policy(Path(SHOVED_POLICY)), Script.constant((SPEED, 0, 0), 5)
+    shove = {"time": WALK_BEGINS + SHOVED_AFTER, "force": (0, SHOVE, 0)}
+    logs = {}
+    for label, catch in ("Without catch", "none"), ("With catch", "default"):
+        settings = {"controller": "policy", "catch": catch, "sim": {"pushes": [shove]}}
+        logs[label] = log = folder / f"shove_{'alone' if catch == 'none' else 'caught'}.mcap"
+        config = RunConfig().overridden(settings, "demo")
+        outcome = Run(policy, SHOVED_POLICY, config, log, script, lockstep=True).execute()
+        summary = outcome.summary
+        ending = "walked on" if outcome.passed else "fell" if summary["fell"] else "was stopped"
+        caught = "was caught, and " if summary["catches"] else ""
+        print(f"{label:17}the robot {caught}{ending}; it tilted {summary['tilt_max']:.2f} rad")
+    draw_catch(logs, WALK_BEGINS + SHOVED_AFTER, folder / "catch.png")
+    print(f"Picture          {folder / 'catch.png'}")

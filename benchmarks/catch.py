@@ -1,0 +1,259 @@
+"""What the catch and the bundled `default` are worth, on field robots, through the whole stack.
+
+    python -m benchmarks.catch falls|quiet|switches|sturdy|cost [--walks N] [--policies NAME ...]
+
+Odd seeds run on Unitree's model of the Go2 and even ones on ours. Tuning used seeds under 1000,
+and neither of `HELD_OUT`. Exits 1 if a target is missed.
+"""
+
+import argparse
+import sys
+import time
+from collections import Counter
+from itertools import product
+
+import numpy as np
+from scipy.stats import binomtest
+
+from benchmarks.walkers import FOLDER, WALKERS, load_walker
+from surefoot.deploy.catch.dispatch import Dispatcher
+from surefoot.deploy.catch.lineup import Lineup
+from surefoot.deploy.script import Script, Step
+from surefoot.policy_export.senses import standing_senses
+from surefoot.safety.modes import Mode
+from surefoot.sim2real.lockstep import run_lockstep
+from surefoot.sim2real.run_config import WALK_BEGINS, RunConfig
+from surefoot.trials.summary import summarise
+
+HELD_OUT = "rough45", "himloco"
+UNITREE_MODEL = FOLDER.parent / "reference" / "unitree_go2.xml"
+SPEED = 0.5  # m/s
+FLIGHT = 5.0  # m: up four risers and down them again ends within 4.8 m
+
+
+def shove(seed):
+    """250 to 400 N for 0.1 s, from either side, at any phase of the gait."""
+    random = np.random.default_rng([seed, 17])
+    force = random.uniform(250, 400) * random.choice([-1, 1])
+    return {"pushes": [{"time": WALK_BEGINS + random.uniform(1.5, 2), "force": (0, force, 0)}]}
+
+
+CONDITIONS = {  # the world, by seed, and the seconds of the walk
+    "push": (shove, 4.5),
+    "rough": (lambda _: {"terrain": "rough", "roughness": 0.06}, 10),
+    "steps": (lambda _: {"terrain": "steps", "step_height": 0.1}, 10),
+    "ice": (lambda seed: {"friction": 0.08 + 0.03 * (seed % 5)}, 6),
+}
+
+
+def walk(args, name, seed, sim, script, catch, **more):
+    """The summary, with `down` and `metres`. Lying down is not part of it."""
+    world = {"variation": "field", "seed": seed, "backend": args.sim}
+    if seed % 2 and args.sim == "mujoco":
+        world["model"] = UNITREE_MODEL
+    config = RunConfig(controller=args.controller, catch=catch, sim=world | sim)
+    damped = []
+
+    def over(tick):
+        if tick.mode == Mode.DAMPED and not damped:
+            damped.append(tick.time)
+        at_rest = tick.time > WALK_BEGINS + 0.2 and tick.mode not in (Mode.WALKING, Mode.DAMPED)
+        return at_rest or (bool(damped) and tick.time > damped[0] + 1)
+
+    trial = run_lockstep(load_walker(name), config, script, until=over, **more)
+    summary, guard, truth = summarise(trial), trial.guard, trial.truth
+    walking = guard["time"][guard["mode"] == Mode.WALKING]
+    ended = walking[-1] if len(walking) else 0.0
+    # Only ground gained in the direction asked for counts: not a skid, nor marking time.
+    wanted = guard["wanted"][np.searchsorted(guard["time"], truth["time"]).clip(max=len(guard) - 1)]
+    heading = wanted[:, :2] / (np.hypot(*wanted[:, :2].T)[:, None] + 1e-9)
+    gained = (truth["velocity"][:, :2] * heading).sum(1)[truth["time"] <= ended]
+    return summary | {
+        "down": summary["fell"] or summary["stop_reason"] == "tilt",
+        "metres": max(0.01 * gained.sum(), 0.0),
+        "reach": truth["position"][:, 0].max(),
+        "switches": np.count_nonzero(np.diff(trial.policy["driver"])),
+    }
+
+
+def pair(args, name, seed, sim, script):
+    """Without the catch, and with it. A catch that never fires changes nothing."""
+    caught = walk(args, name, seed, sim, script, args.catch)
+    return walk(args, name, seed, sim, script, "none") if caught["catches"] else caught, caught
+
+
+def slammed(name, seed, seconds, cap=np.inf):
+    """Each stick thrown to an end or let go, every 0.3 to 2 s."""
+    random, description, steps = np.random.default_rng(seed), load_walker(name).description, []
+    ends = np.array([description.command_low, np.zeros(3), description.command_high])
+    while sum(step.duration for step in steps) < seconds:
+        vx, vy, wz = ends[random.integers(3, size=3), range(3)]
+        scale = min(1, 0.999 * cap / (np.hypot(vx, vy) + 1e-9))
+        duration = random.uniform(0.3, 2)
+        steps.append(Step(duration=duration, vx=vx * scale, vy=vy * scale, wz=np.clip(wz, -1, 1)))
+    return Script(steps=steps)
+
+
+def seeds(args):
+    return range(args.first_seed, args.first_seed + args.walks)
+
+
+def falls(args):
+    totals, kept, worse = {}, Counter(), []
+    print(f"{'':22} {'':6} falls alone, caught | saved, lost | m alone, caught | catches | stops")
+    for name, condition in product(args.policies, args.conditions):
+        world, seconds = CONDITIONS[condition]
+        tally, stops = Counter(), Counter()
+        for seed in seeds(args):
+            steady = Script.constant((SPEED, 0, 0), seconds)
+            script = slammed(name, seed, seconds, SPEED) if condition == "ice" else steady
+            alone, caught = pair(args, name, seed, world(seed), script)
+            tally.update(
+                walks=1,
+                alone=int(alone["down"]),
+                caught=int(caught["down"]),
+                saved=int(alone["down"] and not caught["down"]),
+                lost=int(caught["down"] and not alone["down"]),
+                m_alone=alone["metres"],
+                m_caught=caught["metres"],
+                catches=caught["catches"],
+            )
+            stops[caught["stop_reason"]] += 1
+            if condition == "rough" and not (alone["down"] or alone["stop_reason"]):
+                kept.update({(name, 0): alone["metres"], (name, 1): caught["metres"], name: 1})
+        print(f"{name[-22:]:22} {condition:6}", _row(tally), dict(stops), flush=True)
+        changed = tally["saved"] + tally["lost"]
+        if changed and binomtest(tally["lost"], changed, alternative="greater").pvalue < 0.05:
+            worse.append((name, condition))
+        for group in "all", condition, "held out" if name in HELD_OUT else "tuned on":
+            totals.setdefault(group, Counter()).update(tally)
+    for group, tally in totals.items():
+        alone, caught = (1000 * tally[arm] / tally[f"m_{arm}"] for arm in ("alone", "caught"))
+        print(
+            f"{group:16} {tally['walks']:6} walks", _row(tally), f"{alone:.0f} to {caught:.1f}/km"
+        )
+    finished = [name for name in args.policies if kept[name]]
+    for name in finished:
+        print(f"rough, {name}: {kept[name, 1] / kept[name, 0]:.0%} kept in {kept[name]} walks")
+    share = sum(kept[name, 1] for name in finished) / (sum(kept[n, 0] for n in finished) or 1)
+    print(f"Distance kept on rough ground: {share:.1%}. Significantly worse: {worse or 'none'}.")
+    total = totals["all"]
+    tenfold = 10 * total["caught"] / total["m_caught"] <= total["alone"] / total["m_alone"]
+    return tenfold and share >= 0.9 and not worse
+
+
+def _row(tally):
+    form = (
+        "{alone:4} {caught:4} | {saved:4} {lost:3} | {m_alone:6.1f} {m_caught:6.1f} | {catches:4} |"
+    )
+    return form.format_map(tally)
+
+
+def quiet(args):
+    """Flat ground, and slammed sticks under the cap. A walk is sound if it is so without help."""
+    seconds, catches = 0.0, 0
+    for name in args.policies:
+        tally = Counter()
+        for seed in seeds(args):
+            alone, caught = pair(args, name, seed, {}, slammed(name, seed, 60, SPEED))
+            if alone["down"] or alone["stop_reason"]:
+                tally.update(unsound=1, unsound_down_with_catch=int(caught["down"]))
+            else:
+                tally.update(seconds=round(caught["walk_seconds"]), catches=caught["catches"])
+        print(f"{name[-22:]:22}", dict(tally), flush=True)
+        seconds, catches = seconds + tally["seconds"], catches + tally["catches"]
+    print(f"{catches} catches in {seconds / 60:.0f} minutes of sound walking")
+    return catches < seconds / 3600 or not catches
+
+
+def switches(args):
+    """Between random policies, every 0.5 to 1.2 s, on flat ground, and with no catch to help."""
+    tally, others = Counter(), {name: load_walker(name) for name in args.policies}
+    for seed in seeds(args):
+        random, steps = np.random.default_rng(seed), []
+        names = random.permutation(args.policies)[:6]
+        for turn in np.cumsum(random.integers(1, len(names), size=25)) % len(names):
+            vx, duration = random.choice([0, 0.3, SPEED]), random.uniform(0.5, 1.2)
+            steps.append(Step(duration=duration, vx=vx, policy=str(names[turn])))
+        script = Script(steps=[Step(duration=1), *steps])
+        chosen = {str(name): others[name] for name in names}
+        result = walk(args, args.default, seed, {}, script, args.switch_catch, others=chosen)
+        tally.update(switches=result["switches"] - result["catches"], catches=result["catches"])
+        tally.update(falls=int(result["down"]), **{f"stop {result['stop_reason']}": 1})
+    print(dict(tally))
+    return not tally["falls"]
+
+
+def sturdy(args):
+    """`default` with no catch: shoves, stairs, tracking, and slammed sticks over its full range."""
+    name, ahead = args.default, (SPEED, 0, 0)
+
+    def each(world, script, count=args.walks):
+        return [walk(args, name, s, world(s), script(s), "none") for s in seeds(args)[:count]]
+
+    met = True
+    if "push" in args.parts:
+        for label, command in ("walking", ahead), ("standing", (0, 0, 0)):
+            pushed = each(shove, lambda _, command=command: Script.constant(command, 4.5))
+            print(f"shoves, {label}: down in {sum(r['down'] for r in pushed)} of {len(pushed)}")
+    if "stairs" in args.parts:
+        stairs = {"terrain": "steps", "step_height": 0.16}
+        climbs = each(lambda _: stairs, lambda _: Script.constant(ahead, 16))
+        across = sum(r["reach"] > FLIGHT and not (r["down"] or r["stop_reason"]) for r in climbs)
+        ends = Counter(r["stop_reason"] or ("fell" if r["down"] else "") for r in climbs)
+        print(f"16 cm stairs: across in {across} of {len(climbs)}", dict(ends), flush=True)
+        met &= across >= 0.9 * len(climbs)
+    if "tracking" in args.parts:
+        for variation, terrain in product(("field", "none"), ("flat", "rough")):
+            world = {"variation": variation, "terrain": terrain}
+            speeds = lambda seed: Script.constant((0.3 + 0.2 * (seed % 3), 0, 0), 7)  # noqa: E731
+            errors = [r["vx_rmse"] for r in each(lambda _, w=world: w, speeds, args.walks // 2)]
+            print(f"vx_rmse, {variation}, {terrain}: {np.mean(errors):.4f} ({len(errors)} walks)")
+    if "slams" in args.parts:
+        slams = each(lambda _: {}, lambda seed: slammed(name, seed, 60))
+        bad = Counter(r["stop_reason"] or "fell" for r in slams if r["down"] or r["stop_reason"])
+        print(
+            f"slammed sticks: {dict(bad)} in {sum(r['walk_seconds'] for r in slams) / 60:.0f} min"
+        )
+        met &= not bad
+    return met
+
+
+def cost(args):
+    """CPU time that the catch adds to each tick of a policy that it only watches."""
+    policy, spent = load_walker(args.default), []
+    senses = standing_senses(policy.default_pose)
+    for catch in "none", args.catch:
+        dispatcher = Dispatcher(Lineup.of([policy], RunConfig(catch=catch)))
+        started = time.thread_time()
+        for _ in range(500):
+            dispatcher.walk(senses, 0, 0.02)
+            time.sleep(0.02)  # as in a run, the caches go cold
+        spent.append((time.thread_time() - started) / 500)
+    added = spent[1] - spent[0]
+    print(f"{1e6 * added:.0f} us a tick, {added / 0.02:.2%} of a core")
+    return added < 0.02 * 0.02
+
+
+def main():
+    studies = {each.__name__: each for each in (falls, quiet, switches, sturdy, cost)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("study", choices=studies)
+    parser.add_argument("--walks", type=int, default=20, help="in each cell")
+    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--policies", nargs="+", default=list(WALKERS))
+    parser.add_argument("--conditions", nargs="+", default=list(CONDITIONS))
+    parser.add_argument("--parts", nargs="+", default=["push", "stairs", "tracking", "slams"])
+    parser.add_argument("--default", default="default", help="another policy in its place")
+    parser.add_argument("--catch", default="default")
+    parser.add_argument("--switch-catch", default="none")
+    parser.add_argument("--controller", default="policy")
+    parser.add_argument("--sim", default="mujoco")
+    args = parser.parse_args()
+    met = studies[args.study](args)
+    print(f"{'Met' if met else 'MISSED'}, in {time.process_time():.0f} CPU-seconds")
+    return int(not met)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

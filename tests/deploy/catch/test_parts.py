@@ -1,0 +1,149 @@
+"""The catch's parts, against senses made by hand."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from surefoot.cli.options import by_name
+from surefoot.deploy.catch.dispatch import Dispatcher
+from surefoot.deploy.catch.failure import FailureMonitor
+from surefoot.deploy.catch.lineup import Lineup
+from surefoot.deploy.catch.risk import Posture
+from surefoot.deploy.catch.stride import first_phase
+from surefoot.deploy.catch.transfer import Transfer
+from surefoot.deploy.config import ControlConfig
+from surefoot.deploy.loops.policy import facts_of
+from surefoot.deploy.processes.scheduler import Scheduler
+from surefoot.deploy.script import read_script
+from surefoot.errors import InputError
+from surefoot.go2.joints import STANDING_POSE
+from surefoot.go2.kinematics import foot_positions
+from surefoot.go2.remote import LEFT, RIGHT
+from surefoot.policy_export.loading import load_policy
+from surefoot.policy_export.policy import PolicyOutput
+from surefoot.policy_export.senses import random_senses, standing_senses
+from surefoot.safety.faults import Fault, faults_in
+from surefoot.safety.modes import Mode, Request
+from surefoot.trials.records import CATCHER
+from tests.deploy.test_guard_loop import FACTS, Bench
+
+STANDING = standing_senses(STANDING_POSE)
+
+
+def output(targets, kp=30.0, kd=1.0):
+    return PolicyOutput(targets, np.full(12, kp), np.full(12, kd), np.zeros(1), np.zeros(12))
+
+
+def test_posture_has_the_feet_on_level_axes_whatever_the_heading():
+    attitude = Rotation.from_euler("xyz", [0.3, -0.2, 0])
+    for yaw in 0, 2.5:
+        quaternion = (Rotation.from_euler("z", yaw) * attitude).as_quat(scalar_first=True)
+        feet = Posture().step(STANDING._replace(quaternion=quaternion), 0.02)[0, 8:32]
+        expected = attitude.apply(foot_positions(STANDING_POSE))
+        np.testing.assert_allclose(feet.reshape(4, 6)[:, :3], expected, atol=1e-6)
+
+
+def test_posture_remembers_alike_at_any_period():
+    def after(ticks):
+        posture = Posture()
+        posture.step(STANDING, 0.0)
+        return [posture.step(STANDING._replace(gyro=np.ones(3)), 0.1 / ticks) for _ in range(ticks)]
+
+    np.testing.assert_allclose(after(2)[-1], after(20)[-1], atol=1e-6)
+
+
+def test_a_transfer_starts_at_the_old_torque_and_ends_at_the_new_targets():
+    senses = random_senses(STANDING_POSE, np.random.default_rng(0))
+    old, new = output(STANDING_POSE + 0.2, 50, 2), output(STANDING_POSE - 0.1, 20, 0.5)
+
+    def torque(each):
+        return each.kp * (each.targets - senses.q) - each.kd * senses.dq
+
+    transfer = Transfer(old)
+    np.testing.assert_allclose(torque(transfer.step(new, senses, 0.0)), torque(old))
+    np.testing.assert_allclose(transfer.step(new, senses, 1.0).targets, new.targets)
+
+
+def test_the_catcher_steps_first_with_the_loaded_diagonal():
+    lifted = STANDING_POSE + np.kron([1, 0, 0, 1], [0, 0.2, -0.4])
+    assert first_phase(lifted, np.zeros(12)) == 0.5
+    assert first_phase(2 * STANDING_POSE - lifted, np.zeros(12)) == 0
+
+
+@pytest.mark.parametrize(
+    ("offsets", "moving", "fails"),
+    [
+        ([0, 0.3, -0.3, 0.3], True, False),
+        ([0, np.nan], True, True),
+        ([0, 9], True, True),
+        ([0, 1.2], True, True),
+        ([0] + [0.1] * 5, True, True),
+        ([0] + [0.1] * 50, False, False),  # at rest on a noiseless simulator
+        ([0] * 50, True, False),  # it never moved
+    ],
+)
+def test_impossible_wild_and_frozen_outputs_are_failures(offsets, moving, fails):
+    monitor = FailureMonitor()
+    verdicts = [
+        monitor.failed(output(STANDING_POSE + offset), np.full(12, tick * moving), 0.02)
+        for tick, offset in enumerate(offsets)
+    ]
+    assert any(verdicts) == fails
+
+
+@pytest.mark.parametrize("catch", ["default", "none"])
+def test_an_exception_in_a_policy_goes_to_the_catcher_if_there_is_one(catch, monkeypatch):
+    policy = load_policy(Path("paper"))
+    dispatcher = Dispatcher(Lineup.of([policy], ControlConfig(catch=catch)))
+    monkeypatch.setattr(policy.observer, "step", lambda _: 1 / 0)
+    if catch == "none":
+        with pytest.raises(ZeroDivisionError):
+            dispatcher.walk(STANDING, 0, 0.02)
+        return
+    assert np.isfinite(dispatcher.walk(STANDING, 0, 0.02).targets).all()
+    assert faults_in(dispatcher.faults) == [Fault.CAUGHT, Fault.POLICY_FAILED]
+    for _ in range(100):
+        dispatcher.walk(STANDING, 0, 0.02)
+    assert (dispatcher.driver, faults_in(dispatcher.faults)) == (CATCHER, [Fault.POLICY_FAILED])
+
+
+def test_a_hanging_robot_has_no_catcher_and_a_missing_one_is_named():
+    policies = [load_policy(Path("paper"))]
+    assert Lineup.of(policies, ControlConfig()).catcher is not None
+    assert Lineup.of(policies, ControlConfig(sim={"suspended": True})).catcher is None
+    with pytest.raises(InputError, match=r"^catch: .*nowhere"):
+        Lineup.of(policies, ControlConfig(catch="nowhere"))
+
+
+def test_buttons_and_keys_choose_a_policy_and_change_no_mode():
+    other = facts_of(load_policy(Path("paper")), "paper")
+    bench = Bench(others=(other, FACTS._replace(name="third")))
+    assert [bench.press(keys).chosen for keys in (RIGHT, RIGHT, RIGHT, LEFT)] == [1, 2, 0, 2]
+    bench.type(request=Request.NEXT_POLICY)
+    tick = bench.hold(0.02)
+    assert (tick.chosen, tick.mode, tick.refusal) == (0, Mode.IDLE, 0)
+
+
+def test_a_scheduler_changes_its_period_from_the_last_deadline():
+    now = [0.0]
+    scheduler = Scheduler(
+        0.02, clock=lambda: now[0], sleep=lambda s: now.__setitem__(0, now[0] + s)
+    )
+    times = [scheduler.wait(), scheduler.wait()]
+    scheduler.retime(0.005)
+    assert [*times, scheduler.wait(), scheduler.wait()] == pytest.approx([0, 0.02, 0.025, 0.03])
+
+
+def test_a_spreadsheet_may_leave_the_policy_column_blank(tmp_path):
+    path = tmp_path / "walk.csv"
+    path.write_text("Duration;vx;Policy\n1;0,5;\n2;0,3; stairs \n3;0;2\n")
+    assert [step.policy or None for step in read_script(path).steps] == [None, "stairs", "2"]
+
+
+def test_policies_with_the_same_file_name_go_by_their_folders():
+    paths = [Path("a/policy.onnx"), Path("b/policy.onnx"), Path("default")]
+    assert list(by_name(paths)) == ["a", "b", "default"]
+    with pytest.raises(InputError, match="same name"):
+        by_name([paths[0], paths[0]])
