@@ -133,17 +133,15 @@ def catch(
     attach: options.Attach = None,
     config: options.ConfigFile = None,
     payload: options.Payload = None,
-    skip_preflight: Annotated[
-        bool, typer.Option("--skip-preflight", help="Run a catcher that has no pass of its own.")
-    ] = False,
 ) -> None:
     """7. Shove the standing robot under its catcher. A pass turns the catch on for this robot."""
     from surefoot.cli.outcome import conclude
     from surefoot.deploy.bringup import shove
+    from surefoot.deploy.catch.lineup import load_catcher
     from surefoot.deploy.config import DEFAULT_CATCHER, NO_CATCH
     from surefoot.deploy.run import Clearance
     from surefoot.deploy.script import Script
-    from surefoot.policy_export.loading import load_policy
+    from surefoot.sim2real.preflight.pair import rehearse_shove
     from surefoot.sim2real.run_config import read_config
     from surefoot.sim2real.running import Run
     from surefoot.trials.reader import read_log
@@ -153,11 +151,13 @@ def catch(
     name = catch or settings.catch or DEFAULT_CATCHER
     if name == NO_CATCH:
         raise InputError("--catch: name the catcher to try.")
-    settings = settings.overridden({"catch": name, "sim": {"payload": payload}}, "command line")
-    catcher = load_policy(Path(name))
-    run = Run(catcher, Path(name).name, settings, new_log_path(), network=network)
+    changes = {"controller": "policy", "catch": name, "sim": {"payload": payload}}
+    settings, catcher = settings.overridden(changes, "command line"), load_catcher(name)
+    if not (rehearsed := rehearse_shove(catcher, settings)).passed:
+        _conclude(rehearsed._replace(text=f"It failed on a virtual robot. {rehearsed.text}"))
+    run = Run(catcher, "catcher", settings, new_log_path(), network=network)
     run.duration = shove.DURATION
-    run.clearance = Clearance(Path(name), config, skip=skip_preflight, proving_catcher=True)
+    run.clearance = Clearance(skip=True, proving_catcher=True)  # the rehearsal stands for a pass
     if run.target != Target.REAL:
         run.script = Script.constant((0, 0, 0), shove.DURATION)
     print(shove.INSTRUCTIONS, flush=True)

@@ -15,9 +15,9 @@ from surefoot.training.interface import describe
 from surefoot.trials.summary import summarise
 
 POLICIES = Path(surefoot.__file__).parent / "policies"
-pytestmark = pytest.mark.parametrize("name", ["default", "paper"])
 
 
+@pytest.mark.parametrize("name", ["default", "paper", "catcher"])
 def test_the_shipped_recipe_is_the_one_that_made_the_policy(name):
     record, recipe = json.loads((POLICIES / f"{name}.json").read_text()), read_recipe(Path(name))
     assert TrainingConfig.model_validate(record["recipe"]) == recipe
@@ -26,6 +26,7 @@ def test_the_shipped_recipe_is_the_one_that_made_the_policy(name):
     assert (POLICIES / f"{name}.onnx").stat().st_size < 2_000_000
 
 
+@pytest.mark.parametrize("name", ["default", "paper"])
 def test_it_walks_rough_ground_at_the_commanded_speed(name):
     config = RunConfig.model_validate({"controller": "policy", "sim": {"terrain": "rough"}})
     trial = run_lockstep(load_policy(Path(name)), config, Script.constant((0.5, 0, 0), 6))

@@ -5,12 +5,26 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from surefoot.deploy.catch.risk import BUNDLED, RiskModel
-from surefoot.deploy.config import NO_CATCH, ControlConfig
+from surefoot.deploy.config import DEFAULT_CATCHER, NO_CATCH, ControlConfig
 from surefoot.errors import InputError
 from surefoot.policy_export.policy import Policy
 
 MAX_POLICIES = 8
 _CATCHER_FILE, _RISK_FILE, _OTHER_FILE = "catcher.onnx", "risk.npz", "policy-{}.onnx"
+
+
+def load_catcher(name: str) -> Policy:
+    """`name` is as the config has it: "default", a bundled policy or a path."""
+    from surefoot.policy_export.loading import load_policy  # late: the controller only reads
+
+    try:
+        path = BUNDLED.with_name("catcher.onnx") if name == DEFAULT_CATCHER else Path(name)
+        catcher = load_policy(path)
+    except InputError as error:
+        raise InputError(f"catch: {error}") from None
+    if "outside" in catcher.observer.origins:
+        raise InputError(f"catch: {name} needs outside input. Name a blind policy.")
+    return catcher
 
 
 class Lineup(NamedTuple):
@@ -27,15 +41,9 @@ class Lineup(NamedTuple):
             raise InputError(f"--policy: give at most {MAX_POLICIES}, not {len(policies)}.")
         if config.catcher == NO_CATCH:
             return cls(policies)
-        from surefoot.policy_export.loading import load_policy  # late: the controller only reads
-
-        try:
-            catcher = load_policy(Path(config.catcher))
-        except InputError as error:
-            raise InputError(f"catch: {error}") from None
-        if "outside" in catcher.observer.origins:
-            raise InputError(f"catch: {config.catcher} needs outside input. Name a blind policy.")
-        return cls(policies, catcher, RiskModel.from_bytes(BUNDLED.read_bytes()))
+        return cls(
+            policies, load_catcher(config.catcher), RiskModel.from_bytes(BUNDLED.read_bytes())
+        )
 
     @classmethod
     def from_files(cls, first: bytes, files: Mapping[str, bytes]) -> Self:

@@ -1,15 +1,31 @@
 """The policy and its catcher together. The result decides the catch, and not the verdict."""
 
+from surefoot.deploy.bringup.finding import Finding
+from surefoot.deploy.bringup.shove import judge_shove
 from surefoot.deploy.config import NO_CATCH
+from surefoot.deploy.script import Script
+from surefoot.policy_export.policy import Policy
+from surefoot.sim2real.lockstep import run_lockstep
 from surefoot.sim2real.preflight.candidate import Candidate, Walk
 from surefoot.sim2real.preflight.suite import Condition, Suite
 from surefoot.sim2real.preflight.verdicts import Check
 from surefoot.sim2real.preflight.walking import simulate
+from surefoot.sim2real.run_config import WALK_BEGINS, RunConfig
 from surefoot.trials.summary import summarise
 
 NAME = "catch"
 SHOVES = 150.0, 250.0, 350.0  # N, each from one side and then from the other
 _SECONDS = 7.0  # so that a catch is over before the second shove
+
+
+def rehearse_shove(catcher: Policy, config: RunConfig) -> Finding:
+    """The bring-up step on a virtual robot, before anyone shoves a real one."""
+    shove = {"time": WALK_BEGINS + 3, "force": (0, SHOVES[0], 0)}
+    sim = {"payload": config.sim.payload, "pushes": [shove]}
+    settings = RunConfig().overridden(
+        {"controller": "policy", "catch": config.catch, "sim": sim}, ""
+    )
+    return judge_shove(run_lockstep(catcher, settings, Script.constant((0, 0, 0), 8), wire=True))
 
 
 def try_pair(candidate: Candidate, suite: Suite) -> Check:

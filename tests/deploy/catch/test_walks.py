@@ -138,6 +138,6 @@ def test_a_script_is_checked_against_the_policy_of_each_step(step, message):
     [(2.8, 160, "stood again"), (2.8, 20, "Shove harder"), (0.5, 160, "did not stand still")],
 )
 def test_bringup_passes_a_catcher_that_stands_takes_a_shove_and_stands(at, force, told):
-    trial = walk(shoved(at, force=force), at + 4.2, (0, 0, 0), "default", wire=True)
+    trial = walk(shoved(at, force=force), at + 4.2, (0, 0, 0), "catcher", wire=True)
     found = judge_shove(trial)
     assert told in found.text and found.passed == (told == "stood again")

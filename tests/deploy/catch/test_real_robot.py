@@ -1,0 +1,65 @@
+"""The catch on a real robot, which here is the virtual Go2 at the far end of a cable."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from surefoot.deploy.bringup.shove import proof_path, record_proof
+from surefoot.deploy.catch.lineup import load_catcher
+from surefoot.deploy.config import ControlConfig
+from surefoot.deploy.link.network import Network
+from surefoot.deploy.run import Deployment
+from surefoot.errors import InputError
+from surefoot.policy_export.loading import load_policy
+from surefoot.sim2real.preflight import catch_gate
+from surefoot.sim2real.preflight.passes import Pass, digest
+from surefoot.trials.reader import read_log
+from tests.deploy.link.test_run_on_robot import Bench
+
+
+@pytest.fixture(autouse=True)
+def state_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+
+
+def cleared(catch=None, passes=()):
+    """Nothing is sent or heard: with no proof on disk, the gate opens no link."""
+    policy, config = load_policy(Path("paper")), ControlConfig(catch=catch)
+    run = Deployment(policy, "paper", config, Path("unused"), network=Network(0, "absent0"))
+    catch_gate.clear_catch(run, passes)
+    return run.mission
+
+
+def test_an_unproven_catcher_is_off_or_if_it_was_named_refused(capsys):
+    mission = cleared()
+    assert mission.catcher is None and mission.header("robot").config["catch"] == "none"
+    assert "surefoot bringup catch --robot absent0" in capsys.readouterr().err
+    with pytest.raises(InputError, match="has not taken a shove on this robot"):
+        cleared("default")
+
+
+def test_a_proven_catcher_must_also_have_passed_with_every_policy(monkeypatch):
+    monkeypatch.setattr(catch_gate, "_is_proven", lambda *_: True)
+    paired = Pass.model_construct(catcher=digest(load_catcher("default").to_bytes()))
+    assert cleared(passes=[paired]).catcher is not None
+    assert cleared(passes=[paired, Pass.model_construct()]).catcher is None
+
+
+@pytest.mark.realtime
+def test_a_proof_holds_for_its_own_robot_alone(start, computer, robot, tmp_path):
+    def prove(serial):
+        record_proof(proof_path(load_catcher("default"), "eth0", np.uint32(serial)), "passed")
+
+    def catch_of_a_run():
+        bench.run("--command", "0,0,0")
+        bench.sees("Press L2+B once")
+        bench.process.terminate()
+        bench.summary()
+        return read_log(bench.log.rename(tmp_path / "last.mcap")).header.config["catch"]
+
+    with Bench(start, computer, robot, tmp_path / "run.mcap") as bench:
+        prove([7, 7])
+        assert catch_of_a_run() == "none"
+        prove([0, 0])
+        assert catch_of_a_run() == "default"
