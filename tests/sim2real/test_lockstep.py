@@ -67,7 +67,7 @@ EXPECTED = {
 
 def walk(policy, seconds, wire=False, **settings):
     script = Script.constant((0.5, 0, 0), seconds)
-    return run_lockstep(policy, RunConfig(**settings), script, wire)
+    return run_lockstep(policy, RunConfig(catch="none", **settings), script, wire)
 
 
 def modes(trial):

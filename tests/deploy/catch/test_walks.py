@@ -22,6 +22,7 @@ from surefoot.trials.summary import catches_of, summarise
 from tests.cli.command_line import invoke
 
 AHEAD = 0.5, 0, 0
+AT_REST = Mode.STANDING, Mode.BALANCING
 
 
 def shoved(*times, force=280, **settings):
@@ -33,11 +34,11 @@ def shoved(*times, force=280, **settings):
 
 
 def walk(config, seconds, command=AHEAD, policy="paper", **more):
-    """Until the robot stands again, or a second after it is damped."""
+    """Until the robot stands again."""
     end = WALK_BEGINS + seconds
 
     def over(tick):
-        return (tick.time > WALK_BEGINS + 0.1 and tick.mode == Mode.STANDING) or tick.time > end + 4
+        return (tick.time > WALK_BEGINS + 0.1 and tick.mode in AT_REST) or tick.time > end + 3
 
     script = Script.constant(command, seconds)
     return run_lockstep(load_policy(Path(policy)), config, script, until=over, **more)
@@ -77,8 +78,8 @@ def test_repeated_catches_end_the_walk_on_its_feet():
 
 def test_a_walk_does_not_end_in_the_middle_of_a_catch():
     trial = walk(shoved(1.7), 1.5)
-    standing = trial.guard["time"][trial.guard["mode"] == Mode.STANDING]
-    assert standing[-1] > catches_of(trial.guard)[0, 0] + 1 and not summarise(trial)["fell"]
+    walking = trial.guard["time"][trial.guard["mode"] == Mode.WALKING]
+    assert walking[-1] > catches_of(trial.guard)[0, 0] + 1 and not summarise(trial)["fell"]
 
 
 def test_the_estop_is_above_the_catch():
@@ -93,7 +94,7 @@ def test_a_failed_policy_is_walked_to_a_stand_and_never_damped(fault):
     trial = walk(shoved(faults=[{"name": fault, "at": 1}]), 3)
     summary = summarise(trial)
     assert (summary["stop_reason"], summary["catches"]) == ("policy_failed", 1)
-    assert trial.guard["mode"][-1] == Mode.STANDING and summary["tilt_max"] < 0.25
+    assert trial.guard["mode"][-1] in AT_REST and summary["tilt_max"] < 0.25
 
 
 def test_a_script_switches_between_policies_with_their_own_gains_and_periods(tmp_path):

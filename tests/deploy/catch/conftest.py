@@ -1,0 +1,1 @@
+from tests.networks import computer, robot, start  # noqa: F401
