@@ -37,7 +37,7 @@ class ControlConfig(Settings):
     @property
     def catcher(self) -> str:
         """A hanging robot cannot fall."""
-        return NO_CATCH if self.sim.suspended else self.catch or NO_CATCH
+        return NO_CATCH if self.sim.suspended else self.catch or DEFAULT_CATCHER
 
     def without_catch(self) -> Self:
         return self.model_copy(update={"catch": NO_CATCH})
