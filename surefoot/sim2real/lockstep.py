@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from surefoot.arrays import Array
@@ -18,6 +19,7 @@ from surefoot.deploy.loops.policy import mission_of
 from surefoot.deploy.mission import Mission
 from surefoot.deploy.route import Route
 from surefoot.deploy.script import Script
+from surefoot.errors import SurefootError, with_traceback
 from surefoot.estimation.estimate import Estimate
 from surefoot.go2.state import RobotState
 from surefoot.policy_export.policy import Policy
@@ -87,6 +89,12 @@ class Lockstep:
         self._controller_runs = True
         self._guard_lost_at = math.inf
         self.alarms = 0
+
+    @property
+    def errors(self) -> list[SurefootError]:
+        """Those that the run has outlived."""
+        error = self._guard.estimator_error
+        return [with_traceback(error, "The estimator")] if error else []
 
     def steps(self, sink: Sink) -> Iterator[float]:
         """Run to the end, recording to `sink`. Yields the time after every 2 ms."""
@@ -206,4 +214,4 @@ def run_lockstep(
         for _ in run.steps(sink):
             if until and (tick := run.bus[channels.GUARD].latest()[1]) and until(tick):
                 break
-    return sink.trial()
+    return replace(sink.trial(), errors=tuple(map(str, run.errors)))

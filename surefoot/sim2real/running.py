@@ -10,7 +10,7 @@ from surefoot.deploy.processes.recording import Ending
 from surefoot.deploy.processes.signals import signals_as_alarms
 from surefoot.deploy.run import Deployment
 from surefoot.deploy.target import Target
-from surefoot.errors import InputError
+from surefoot.errors import InputError, with_traceback
 from surefoot.safety.faults import Fault
 from surefoot.safety.interlocks import FINAL_ALARMS
 from surefoot.sim2real import SIMULATOR
@@ -71,9 +71,16 @@ class Run(Deployment):
                 listener = stack.enter_context(Listener(inlet, lockstep=True))
             recorder = stack.enter_context(closing(self._open_log()))
             stack.enter_context(signals_as_alarms(raise_alarm))
-            for _ in run.steps(recorder):
-                if listener:
-                    listener.hold(interrupted=lambda: run.alarms & FINAL_ALARMS)
-                if viewer:
-                    viewer.sync()
-        return Ending(run.bus[channels.GUARD].latest()[1], recorder.dropped)
+            failures = []
+            try:
+                for _ in run.steps(recorder):
+                    if listener:
+                        listener.hold(interrupted=lambda: run.alarms & FINAL_ALARMS)
+                    if viewer:
+                        viewer.sync()
+            except Exception as error:
+                failures.append(with_traceback(error, "A control loop"))
+            errors = run.errors + failures
+            for each in errors:
+                recorder.note_error(str(each))
+        return Ending(run.bus[channels.GUARD].latest()[1], recorder.dropped, errors)
