@@ -42,7 +42,7 @@ class ScanGrid(Settings):
     def _axis(self, given: tuple[float, ...]) -> Array:
         if self.step is None:
             return np.array(given)
-        return np.arange(given[0], given[1] + 1e-6, self.step)
+        return np.arange(given[0], given[1] + 1e-6, self.step).round(9)
 
     def points(self) -> Array:
         """(n, 2) x and y, in the order of the scan's values."""

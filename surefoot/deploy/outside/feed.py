@@ -1,6 +1,7 @@
 """The way in for outside observations from a program of the user's, such as a mapper."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,6 +27,11 @@ class OutsideFeed:
         self._parts, self._blind = layout.parts if mission.takes_outside else {}, not layout.rest
         self.sizes = {name: part.stop - part.start for name, part in self._parts.items()}
         self.scan_points = layout.scan_points
+        self._tree: Any = None
+        if HEIGHT_SCAN in self.sizes:
+            from scipy.spatial import KDTree  # now, so that the first hole does not wait for it
+
+            self._tree = KDTree
         self._values = np.zeros(layout.size)
         self._measured = dict.fromkeys(self._parts, -math.inf)
 
@@ -71,14 +77,10 @@ class OutsideFeed:
 
     def _fill_holes(self, scan: Array) -> None:
         """A point that the mapper has not seen takes the value of the nearest one that it has."""
-        assert self.scan_points is not None
-        known = np.isfinite(scan)
+        known, points = np.isfinite(scan), np.asarray(self.scan_points)
         if known.mean() < 1 - MOST_HOLES:
             raise InputError(
                 f"{HEIGHT_SCAN}: more than {MOST_HOLES:.0%} of its points are unknown."
             )
-        if not known.all():
-            from scipy.spatial import KDTree
-
-            nearest = KDTree(self.scan_points[known]).query(self.scan_points[~known])[1]
-            scan[~known] = scan[known][nearest]
+        if self._tree and not known.all():
+            scan[~known] = scan[known][self._tree(points[known]).query(points[~known])[1]]

@@ -159,8 +159,9 @@ def make_terrain(config: SimConfig) -> Terrain:
 def scenery_of(config: SimConfig) -> list[Scenery]:
     """What `scene` holds, and then what `model` holds besides the robot."""
     files = [(config.scene, config.scene_scale)] if config.scene else []
-    if config.model and config.model_scenery and config.model != config.scene:
-        files.append((config.model, None))
+    model = config.model if config.model_scenery else None
+    if model and not (config.scene and config.scene.resolve() == model.resolve()):
+        files.append((model, None))
     if not files:
         return []
     from surefoot.sim2real.physics.scene_file import read_scenery  # late: it loads MuJoCo

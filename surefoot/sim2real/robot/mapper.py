@@ -11,7 +11,7 @@ from surefoot.sim2real.virtual_go2 import VirtualGo2
 from surefoot.trials.records import OutsideSample, Truth
 
 DRIFT_TIME = 5.0  # s over which the map's offset changes
-_OVERHEAD = 0.3  # m above the base, from where a roof or a table top is not ground
+_OVERHEAD = 0.8  # m above the base: what is all higher is a roof, and not the next stairs
 
 
 class VirtualMapper:

@@ -26,8 +26,9 @@ _FOREIGN_COMMAND = encode_command(position_command(STANDING_POSE, 0.0, 1.0))
 
 
 def run(session: Session, argument: tuple[SimConfig, bool]) -> None:
-    do_without_blas()
     config, show = argument
+    if not (config.scene or config.model or any(config.start) or session.mission.needs_outside):
+        do_without_blas()  # the ground's heights come from scipy.spatial, which needs it
     exchange, latch = session.exchange, session.latch
     injected, guard_alive = FaultSchedule(session.mission.config.faults), Heartbeat(ABANDONED_AFTER)
     with ExitStack() as stack:

@@ -99,6 +99,14 @@ def test_a_model_that_touches_its_floor_through_pairs_walks(tmp_path, walker, ed
     assert trial.truth["position"][:, 2].min() > 0.04
 
 
+def test_a_model_may_stand_on_a_height_field_that_its_sensors_name(tmp_path, monkeypatch):
+    tail = ASSETS + '<sensor><contact geom1="FR_foot" geom2="floor"/></sensor>'
+    path = model(tmp_path, '<geom name="floor" type="hfield" hfield="hills" pos="2 0 0"/>', tail)
+    monkeypatch.chdir(tmp_path)
+    with VirtualGo2(SimConfig(model=path.name, scene=path)) as robot:
+        assert len(robot.terrain.fields) == robot.physics.model.nhfield == 1
+
+
 def test_whatever_is_altered_is_named_once(tmp_path, capsys):
     props = """<geom name="mat" type="plane" size="0 0 1" friction="0.3"/>
       <geom name="paint" size="1" contype="0" conaffinity="0"/>
