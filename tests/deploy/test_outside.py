@@ -62,7 +62,8 @@ class Recorded(list):
 def test_it_climbs_stairs_on_the_simulators_scan_and_replays_exactly(seeing, tmp_path):
     config = RunConfig(**BARE, sim={"terrain": "steps", "step_height": 0.06})
     run = Run(seeing, "seeing", config, tmp_path / "a.mcap", AHEAD, lockstep=True)
-    assert run.execute().summary["vx_mean"] > 0.25
+    summary = run.execute().summary
+    assert summary["vx_mean"] > 0.25 and "outside_stale" not in summary["faults"]
     comparison = replay_log(run.log)
     assert comparison.complete and not any(comparison.largest.values())
     with pytest.raises(InputError, match="does not hold the outside observations"):

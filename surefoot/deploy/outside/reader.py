@@ -38,7 +38,7 @@ class OutsideReader:
         layout, config = mission.policy.outside, mission.config.outside
         self._channel, self._parts = bus[channels.OUTSIDE], {} if config.level else layout.parts
         self._check = OutsideCheck(config.timeout, layout.scan_points)
-        self.sequence = -1
+        self.sequence, self._waited = -1, 0.0  # s, for the first sample
         # None is level ground: when that was asked for, or in shadow before the first sample.
         self.values: dict[str, Array] | None = None
 
@@ -48,7 +48,8 @@ class OutsideReader:
             return 0
         self.sequence, sample = self._channel.latest()
         if sample is None:
-            return self._check.faults(math.inf, True, dt)
+            self._waited = math.inf if guard.mode in ON_ITS_FEET else self._waited + dt
+            return self._check.faults(self._waited, True, dt)
         agrees = guard.mode not in ON_ITS_FEET or self._check.agrees(sample.values, guard.height)
         if agrees:
             self.values = {name: sample.values[part] for name, part in self._parts.items()}
