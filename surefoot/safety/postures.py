@@ -24,6 +24,7 @@ LEVELLING_GAIN, LEVELLING_RATE = 0.5, 2.0  # extension per rad of lean, and per 
 MAX_TRIM, MAX_EXTENSION = 0.7, 1.1
 PITCH_WEIGHT = 1.3  # the hips are this much further apart lengthwise than across
 TIPPING_ROLL, TIPPING_MARGIN, TIPPING_TILT = 0.45, 0.15, 0.7  # rad; the margin is over the start's
+RISEN_ROLL = 0.3  # rad that may be left once the robot has risen
 TIPPING_LOOK_AHEAD = 0.1  # s
 
 LOWERING_KP, LOWERING_KD = 40.0, 2.0
@@ -58,7 +59,8 @@ class StandUp:
     def command(self, state: RobotState, elapsed: float) -> MotorCommand:
         ahead, left, up = projected_gravity(state.quaternion).tolist()
         roll = abs(TIPPING_LOOK_AHEAD * state.gyro[0] - left)
-        self.tipping = bool(roll > self._max_roll or -up < np.cos(TIPPING_TILT))
+        allowed = np.interp(elapsed, (FOLD_TIME, STAND_UP_TIME), (self._max_roll, RISEN_ROLL))
+        self.tipping = bool(roll > allowed or -up < np.cos(TIPPING_TILT))
         if elapsed < FOLD_TIME:
             folded = smoothstep(elapsed / FOLD_TIME)
             q = self._start + folded * (FOLDED_POSE - self._start)

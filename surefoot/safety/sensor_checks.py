@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from surefoot.arrays import Array
-from surefoot.go2.rotations import projected_gravity
+from surefoot.go2.rotations import downward
 from surefoot.go2.state import GYRO, JOINT_DQ, JOINT_Q, QUATERNION, RobotState, ticks_between
 from surefoot.safety.faults import Evidence, Fault
 
@@ -30,7 +30,7 @@ class SensorChecks:
         """`trunk_is_fixed` is for a simulator's suspended robot, whose IMU has nothing to say."""
         self._trunk_is_fixed = trunk_is_fixed
         self._last: RobotState | None = None
-        self._down = [0.0, 0.0, -1.0]
+        self._down = 0.0, 0.0, -1.0
         self._faults = 0
         self._gyro_repeats, self._gyro_was_live = 0, False
         self._speed_repeats, self._speed_was_live = np.zeros(12), np.zeros(12, bool)
@@ -44,7 +44,7 @@ class SensorChecks:
         elapsed = ticks_between(last.tick, state.tick) if last else -1
         if 0 <= elapsed < INTERVAL:
             return self._faults
-        before, self._down = self._down, projected_gravity(state.quaternion).tolist()
+        before, self._down = self._down, downward(*state.quaternion.tolist())
         self._last = state
         if last and 0 < elapsed <= 4 * INTERVAL:  # across a gap, rates say nothing of angles
             change, dt = state.motion - last.motion, elapsed / 1000
@@ -81,7 +81,7 @@ class SensorChecks:
         self.evidence[Fault.JOINT_FROZEN] = Evidence(joint, state.q[joint])
         return bool(frozen[joint])
 
-    def _imu_disagrees(self, before: list[float], twice_gyro: Array, dt: float) -> bool:
+    def _imu_disagrees(self, before: tuple[float, ...], twice_gyro: Array, dt: float) -> bool:
         (x, y, z), (p, q, r) = before, (twice_gyro * (dt / 2)).tolist()
         predicted = x + y * r - z * q, y + z * p - x * r, z + x * q - y * p
         kept = 1 - dt / DISAGREEMENT_MEMORY

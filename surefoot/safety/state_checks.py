@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from surefoot.go2.joints import LOWER, MAX_SPEED, UPPER
-from surefoot.go2.rotations import projected_gravity
+from surefoot.go2.rotations import downward
 from surefoot.go2.state import JOINT_DQ, JOINT_Q, RobotState, ticks_between
 from surefoot.safety.config import SafetyConfig
 from surefoot.safety.faults import Fault
@@ -18,10 +18,10 @@ JOINT_GRACE = 0.01  # s, to ride out one impact
 JOINT_MARGIN = 0.15  # rad past the range: a lying robot's weight presses its calves beyond it
 SPEED_MARGIN = 1.2  # times a motor's no-load speed
 QUATERNION_TOLERANCE = 0.1  # of the squared norm
-# rad, to stand up, walk or re-arm. A robot that lies head-uphill on 15 degrees pitches by 0.36.
-UPRIGHT_ROLL, UPRIGHT_PITCH = 0.35, 0.5
+# rad, to stand up, walk or re-arm. A robot that lies head-uphill on 15 degrees pitches by 0.36,
+# and one that sank onto a leg rolls by up to 0.5.
+UPRIGHT_TILT = 0.55
 
-_MAX_LEFT, _MAX_AHEAD = math.sin(UPRIGHT_ROLL), math.sin(UPRIGHT_PITCH)
 # No working sensor reports more: quaternion, gyro (2000 deg/s is 35 rad/s), accelerometer,
 # then joint position, speed and torque.
 _POSSIBLE = np.repeat([1.1, 40.0, 1000.0, 2 * math.pi, 100.0, 100.0], [4, 3, 3, 12, 12, 12])
@@ -60,16 +60,16 @@ class StateChecks:
     def _motion(self, state: RobotState, dt: float) -> int:
         healthy = np.abs(state.motion - _CENTRE) <= _HEALTHY  # false for NaN
         suspect = int(np.count_nonzero(healthy)) < healthy.size
-        norm = math.hypot(*state.quaternion.tolist())
+        w, x, y, z = state.quaternion.tolist()
+        norm = math.hypot(w, x, y, z)
         self.valid = abs(norm * norm - 1) < QUATERNION_TOLERANCE and (
             not suspect or bool((np.abs(state.motion) <= _POSSIBLE).all())
         )
         if not self.valid:
             self.upright = False
             return 1 << Fault.INVALID_STATE
-        ahead, left, up = projected_gravity(state.quaternion / norm).tolist()
-        cos_tilt: float = -up
-        self.upright = up < 0 and abs(left) < _MAX_LEFT and abs(ahead) < _MAX_AHEAD
+        cos_tilt = -downward(w / norm, x / norm, y / norm, z / norm)[2]
+        self.upright = cos_tilt > math.cos(UPRIGHT_TILT)
         out_of_range = self._out_of_range.exceeded(suspect and not healthy[JOINT_Q].all(), dt)
         too_fast = self._too_fast.exceeded(suspect and not healthy[JOINT_DQ].all(), dt)
         return (

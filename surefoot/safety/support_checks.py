@@ -16,7 +16,7 @@ STRIDE_SMOOTHING = 0.4  # s, that of each foot's depth
 MAX_FOOT_LOAD = 400.0  # N either way: near a straight leg, torque says little about force
 MIN_LOAD = 0.35 * MASS * GRAVITY  # N. Feet in the air carry nothing on average.
 MIN_HEIGHT = 0.135  # m above the two lowest feet. Folded legs give 0.10, a low walk 0.2.
-UNLOADED_TIME, LOW_TIME = 0.25, 0.45  # s; a stumble or a drop from a step is over sooner
+UNLOADED_TIME, LOW_TIME = 0.25, 0.3  # s; a stumble or a drop from a step is over sooner
 LEVEL_GROUND = 0.045  # m between the highest foot and the lowest, over a stride
 MIN_REACH = 0.08  # m of the feet from the centre line, on average. Upright legs give 0.14.
 

@@ -69,6 +69,13 @@ def test_a_stand_up_notices_that_it_tips(start, state, tipping):
     assert motion.tipping is tipping
 
 
+@pytest.mark.parametrize(("elapsed", "tipping"), [(1.4, False), (1.6, True)])
+def test_a_robot_that_does_not_level_as_it_rises_is_tipping(elapsed, tipping):
+    motion = StandUp(LYING, STANDING_POSE)
+    motion.command(rolled(math.asin(0.375)), elapsed)
+    assert motion.tipping is tipping
+
+
 @pytest.mark.parametrize(("adduction", "seconds"), [(-0.2, 0.9), (0.2, 0.725), (0.45, 0.55)])
 def test_a_robot_lies_down_the_faster_the_narrower_it_stands(adduction, seconds):
     q = STANDING_POSE - adduction * np.kron(SIDE, [1, 0, 0])

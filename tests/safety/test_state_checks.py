@@ -56,15 +56,9 @@ def test_heading_is_not_tilt(checks):
     assert first_fault(checks, 2, quaternion=leaning(2.0, (0, 0, 1))) is None
 
 
-@pytest.mark.parametrize(("angle", "upright"), [(0.34, True), (0.36, False), (3.1, False)])
+@pytest.mark.parametrize(("angle", "upright"), [(0.54, True), (0.56, False), (3.1, False)])
 def test_upright(checks, angle, upright):
     checks.step(make_state(quaternion=leaning(angle)), DT)
-    assert checks.upright is upright
-
-
-@pytest.mark.parametrize(("angle", "upright"), [(-0.49, True), (-0.51, False), (0.51, False)])
-def test_a_robot_that_lies_head_uphill_is_upright(checks, angle, upright):
-    checks.step(make_state(quaternion=leaning(angle, (0, 1, 0))), DT)
     assert checks.upright is upright
 
 

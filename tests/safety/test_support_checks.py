@@ -38,7 +38,7 @@ def test_a_hop_and_a_straight_legs_false_load_change_nothing():
 
 @pytest.mark.parametrize("load", [0.0, 37.0])
 def test_a_robot_on_its_belly_has_collapsed_and_was_not_lifted(load):
-    assert Feet().hold(2, depth=0.05, load=load) == (0.57, Fault.COLLAPSED)
+    assert Feet().hold(2, depth=0.05, load=load) == (0.42, Fault.COLLAPSED)
 
 
 def test_a_low_walk_and_two_lifted_feet_are_no_collapse():
