@@ -1,19 +1,15 @@
 """A policy from whatever a trainer left: a folder, a model, a config, or our own export."""
 
 import functools
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from surefoot.errors import InputError
-from surefoot.files import read_text, read_yaml
 from surefoot.policy_export.completion import REQUIRED, change_terms, complete
 from surefoot.policy_export.hints import hints
-from surefoot.policy_export.importers import isaac_lab, leapp, mjlab, rl_sar, unitree
-from surefoot.policy_export.importers.draft import Draft, DraftTerm, reading
+from surefoot.policy_export.importers.draft import Draft, DraftTerm
 from surefoot.policy_export.importers.robot_name import robot_notes
 from surefoot.policy_export.importers.user_file import (
     FILE_NAME,
@@ -22,13 +18,11 @@ from surefoot.policy_export.importers.user_file import (
     read_preset,
     read_user_file,
 )
-from surefoot.policy_export.joint_names import joint_order, per_joint
 from surefoot.policy_export.locating import TORCH_SUFFIXES, PolicyFiles, locate, with_neighbours
 from surefoot.policy_export.observation import Observer
 from surefoot.policy_export.onnx_file import parse_onnx, read_model_bytes
-from surefoot.policy_export.outside import HEIGHT_SCAN
 from surefoot.policy_export.policy import VERSION_KEY, Policy
-from surefoot.policy_export.terms import is_user_term
+from surefoot.policy_export.trainer_files import read_trainer_files
 
 
 class Imported(NamedTuple):
@@ -69,7 +63,7 @@ def _import(files: PolicyFiles, run_torchscript: bool) -> Imported:
         model, metadata = (model, {}) if is_torch else parse_onnx(files.model, model)
         notes = robot_notes(files.found, user.trained_on)
         try:
-            draft, user = _read_trainer_files(files, model, metadata, user)
+            draft, user = read_trainer_files(files, model, metadata, user)
         except InputError as error:
             if not _suffices(user):
                 raise
@@ -110,104 +104,3 @@ def _blaming(sources: list[Path]) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{' + '.join(map(str, sources))}: {error}") from None
-
-
-def _read_trainer_files(
-    files: PolicyFiles, model: bytes, metadata: dict[str, str], user: UserFile
-) -> tuple[Draft, UserFile]:
-    found = dict(files.found)
-    if files.named in ("env", "descriptors"):
-        found.pop("deploy", None)
-    if "leapp" in found:
-        env = isaac_lab.read_env(found["env"], None, None) if "env" in found else Draft()
-        return leapp.read_leapp(found["leapp"], model, env), user
-    if "rl_sar" in found:
-        return rl_sar.read_rl_sar(found["rl_sar"], user.ignore), user
-    if "deploy" in found and mjlab.is_mjlab(metadata):
-        draft = unitree.read_deploy(found["deploy"], "mjlab", user.ignore)
-        _cross_check(draft, mjlab.read_metadata(files.model, metadata, None))
-        _fill_in(draft, found, lambda env: mjlab.read_metadata(files.model, metadata, env))
-    elif "deploy" in found:
-        trainer: unitree.Trainer = "isaaclab" if _is_isaac_lab(found.get("env")) else None
-        draft = unitree.read_deploy(found["deploy"], trainer, user.ignore)
-        _fill_in(draft, found, lambda env: isaac_lab.read_env(env, found.get("agent"), None))
-    elif mjlab.is_mjlab(metadata):
-        draft = mjlab.read_metadata(files.model, metadata, found.get("env"))
-    elif "env" in found:
-        draft, user = _read_isaac_lab(files, user)
-    elif "descriptors" in found:
-        draft = isaac_lab.read_descriptors(found["descriptors"])
-    else:
-        draft = Draft()
-    if agent := found.get("agent"):  # the trainer's wrapper clips, whatever describes the task
-        with reading(agent, "clip_actions"):
-            if (clip := (read_yaml(agent) or {}).get("clip_actions")) is not None:
-                draft.fields["action_clip"] = clip
-                draft.sources.append(agent)
-    return draft, user
-
-
-def _fill_in(draft: Draft, found: dict[str, Path], read: Callable[[Path], Draft]) -> None:
-    """Takes from env.yaml what a deploy.yaml leaves out: the targets' clip, and the scan."""
-    scans = [term for term in draft.terms if term.fields["term"] == HEIGHT_SCAN]
-    witness = Draft()
-    if "env" in found:
-        with suppress(InputError):  # a fork's, which deploy.yaml stands in for
-            witness = read(found["env"])
-    if draft.fields.get("target_clip") is None and witness.fields.get("target_clip"):
-        draft.fields["target_clip"] = witness.fields["target_clip"]
-        draft.sources.append(found["env"])
-    offsets = [term.fields.get("offset") for term in witness.terms if "offset" in term.fields]
-    for term in scans if not is_user_term(HEIGHT_SCAN) else ():
-        term.fields["params"] = {}
-        if offsets and "scan" in witness.fields:
-            term.fields["offset"], draft.fields["scan"] = offsets[0], witness.fields["scan"]
-            draft.sources.append(found["env"])
-            draft.notes += witness.notes
-
-
-def _is_isaac_lab(env: Path | None) -> bool:
-    return env is not None and "isaaclab" in read_text(env)
-
-
-def _read_isaac_lab(files: PolicyFiles, user: UserFile) -> tuple[Draft, UserFile]:
-    """Here the user's `joints` is the simulator's order, from which env.yaml's terms select."""
-    order, source = None, None
-    if (stated := user.description_fields().get("joints")) is not None:
-        with reading(files.found["user"], "joints"):
-            order = joint_order(stated)
-        user = user.model_copy()
-        user.model_fields_set.discard("joints")  # so that it does not replace the actions' order
-    elif source := files.found.get("descriptors"):
-        order = isaac_lab.read_simulator_order(source)
-    elif source := next(iter(sorted(files.root.glob("leapp/*.yaml"))), None):
-        order = leapp.read_simulator_order(source)
-    draft = isaac_lab.read_env(files.found["env"], files.found.get("agent"), order)
-    draft.sources += [source] if source else []
-    return draft, user
-
-
-def _cross_check(draft: Draft, witness: Draft) -> None:
-    """A deploy.yaml is often a neighbour's copy, while the metadata came with the weights."""
-    ours, theirs = ([term.fields["term"] for term in each.terms] for each in (draft, witness))
-    if ours != theirs and sorted(ours) == sorted(theirs):
-        draft.doubts["observations"] = f"the model's metadata has the order {', '.join(theirs)}"
-    joints = draft.fields["joints"]
-    if joints is None:
-        return
-    if tuple(joints) != witness.fields["joints"]:
-        order = ", ".join(name.removesuffix("_joint") for name in witness.fields["joints"])
-        draft.doubts["joints"] = f"disagrees with the model's metadata, which has {order}"
-        return
-    for field in "default_pose", "action_scale", "kp", "kd":
-        if draft.fields.get(field) is None or witness.fields[field] is None:
-            continue
-        with reading(witness.sources[0], witness.labels[field]):
-            recorded = per_joint(witness.fields[field], joints)
-        # One file is rounded to three figures, the other to three decimals.
-        if not np.allclose(per_joint(draft.fields[field], joints), recorded, 0.006, 0.001):
-            problem = f"disagrees with the model's metadata, which has {witness.fields[field]}"
-            if field in ("kp", "kd"):  # people tune these, and exporters have got them wrong
-                draft.notes.append(f"{field} in deploy.yaml {problem}.")
-            else:
-                draft.doubts[field] = problem

@@ -195,7 +195,7 @@ def _require_alone(model: Path, found: dict[str, Path]) -> None:
         each.name
         for each in sorted(model.parent.glob(f"*{model.suffix}"))
         if each.name not in (model.name, found.get("encoder", model).name)
-        and not (_CHECKPOINT.fullmatch(each.stem) and _CHECKPOINT.fullmatch(model.stem))
+        and not (_CHECKPOINT.fullmatch(each.stem) or _CHECKPOINT.fullmatch(model.stem))  # one run
         and not is_export(each)
     ]
     if others:

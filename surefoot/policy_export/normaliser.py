@@ -72,8 +72,6 @@ class _Graph:
                 gain, shift, scaled = gain * factor, shift * factor, True
             if addend is not None:
                 shift, shifted = shift + addend, True
-            if scaled and shifted:
-                break
         return gain if scaled else None, shift if shifted else None
 
     def _step(

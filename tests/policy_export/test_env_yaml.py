@@ -112,6 +112,12 @@ def test_the_agent_chooses_the_groups_and_clips_the_action(tmp_path):
     assert np.abs(output.action).max() == 0.01
 
 
+def test_rl_games_keeps_its_clips_elsewhere(tmp_path):
+    agent = {"params": {"env": {"clip_actions": 1.0, "clip_observations": 5.0}}}
+    description = run(tmp_path, 12, {"v": term("joint_vel")}, agent=agent).description
+    assert description.action_clip[0] == (-1, 1) and "clip_observations" in description.notes[0]
+
+
 @pytest.mark.parametrize(("identity", "order"), [([1, 0, 0, 0], 0), ([0, 0, 0, 1], -1)])
 def test_a_quaternion_follows_the_convention_of_its_release(tmp_path, identity, order):
     start = {"joint_pos": {".*_calf_joint": -1.5}, "rot": identity}

@@ -62,6 +62,7 @@ def test_one_yaml_describes_several_models_only_if_it_says_so(tmp_path):
         "c = Sub(obs, mean)\nk = Reciprocal(deviation)\nx = Mul(k, c)",
         "c = Mul(obs, inverse)\nb = Div(mean, deviation)\nn = Neg(b)\nx = Add(n, c)",
         "f = Flatten(obs)\nc = Sub(f, mean)\nd = Sqrt(variance)\nx = Div(c, d)",
+        "s = Mul(obs, deviation)\nm = Mul(mean, deviation)\nc = Sub(s, m)\nx = Div(c, variance)",
         "x = BatchNormalization(obs, deviation, mean, mean, variance)",
     ],
 )
