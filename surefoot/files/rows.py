@@ -6,18 +6,17 @@ import re
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import BaseModel
-
 from surefoot.errors import InputError
 from surefoot.files import csv_rows, fold, plain_number, read_text, read_yaml, validate
+from surefoot.settings import Settings
 
-Whole = TypeVar("Whole", bound=BaseModel)
+Whole = TypeVar("Whole", bound=Settings)
 
 # Other unknown columns are refused: one of them may be a misspelt quantity.
 _REMARKS = ("note", "remark", "comment", "label", "description", "name")
 
 
-def read_rows(path: Path, whole: type[Whole], key: str, row: type[BaseModel], limit: int) -> Whole:
+def read_rows(path: Path, whole: type[Whole], key: str, row: type[Settings], limit: int) -> Whole:
     """`whole` holds up to `limit` of `row` under `key`. A YAML file may be that list alone."""
     if path.suffix.lower() not in (".csv", ".tsv"):
         data = read_yaml(path)

@@ -1,0 +1,246 @@
+"""`surefoot.client` against lockstep runs, which are the same every time."""
+
+import json
+import math
+import re
+import socket
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from surefoot.client import Fault, Mode, RunEndedError, connect
+from surefoot.deploy.drivers import Drivers
+from surefoot.deploy.programs.listener import Listener
+from surefoot.deploy.script import Script
+from surefoot.errors import InputError, SurefootError
+from surefoot.sim2real.replaying import replay_log
+from surefoot.sim2real.run_config import RunConfig
+from surefoot.sim2real.running import Run
+from surefoot.trials.reader import read_log
+from tests.cli.command_line import finish, start
+from tests.networks import ROOT
+
+
+@pytest.fixture(autouse=True)
+def address(monkeypatch):
+    with tempfile.TemporaryDirectory() as folder:  # a socket's path must be short
+        monkeypatch.setenv("SUREFOOT_SOCKET", path := f"{folder}/socket")
+        yield Path(path)
+
+
+@pytest.fixture
+def run(walker, tmp_path):
+    """Runs `program(robot)` against a lockstep run. Returns the run's outcome."""
+
+    def run(program, script=None, others=(), **config):
+        def client():
+            with connect() as robot:
+                program(robot)
+
+        log = tmp_path / f"{len(list(tmp_path.iterdir()))}.mcap"
+        trial = Run(
+            walker,
+            "walker",
+            RunConfig(**config),
+            log,
+            script,
+            lockstep=True,
+            others=dict(others),
+            drivers=Drivers(listen=True),
+        )
+        with ThreadPoolExecutor() as threads:
+            finished = threads.submit(client)
+            outcome = trial.execute()
+            finished.result()
+        return outcome
+
+    return run
+
+
+def documented_square():
+    return re.search(r"```python\n(.*?)```", (ROOT / "docs/driving.md").read_text(), re.S)[1]
+
+
+def test_the_documented_square_closes(run):
+    source = documented_square()
+    assert len(source.splitlines()) <= 10
+    outcome = run(lambda robot: exec(source.replace("connect()", "robot"), {"robot": robot}))
+    assert outcome.passed
+    trial = read_log(outcome.summary["log"])
+    path = trial.truth["position"][:, :2] - trial.truth["position"][0, :2]
+    assert np.ptp(path, axis=0) == pytest.approx([1, 1], abs=0.5)
+    assert np.hypot(*path[-1]) < 0.5
+
+
+def test_a_program_that_only_polls_gets_there_the_same_way_each_time(run):
+    ends = []
+
+    def program(robot):
+        robot.wait_for_control()
+        while (state := robot.drive(0.4)).pose.x < 0.15:
+            pass
+        ends.append(state)
+
+    run(program), run(program)
+    assert ends[0] == ends[1] and ends[0].velocity.vx > 0.1 and ends[0].in_control
+
+
+def test_a_command_is_capped_and_expires_and_nonsense_counts_as_zero(run):
+    def program(robot):
+        assert robot.move(4.9, seconds=2).command.vx == pytest.approx(robot.fastest.vx, abs=0.01)
+        robot.sleep(2)
+        robot.drive(0.1)
+        assert robot.sleep(0.4).command.vx == 0.1
+        assert robot.sleep(0.09).command.vx < 0.1
+        for nonsense in (math.nan, 1e9):
+            robot.move(0.3, seconds=0.5)
+            with pytest.raises(InputError, match="counts as zero"):
+                robot.drive(0.3, nonsense)
+            robot.drive(0.3)
+            state = robot.sleep(0.4)
+            assert state.command == (0, 0, 0) and state.faults == (Fault.PROGRAM_INVALID,)
+            robot.sleep(0.2)
+
+    assert run(program).passed
+
+
+def test_a_stop_holds_against_another_program_until_one_resumes(run):
+    def program(robot):
+        robot.move(0.3, seconds=1)
+        with ThreadPoolExecutor() as threads, connect() as other:
+            moving = threads.submit(robot.move, 0.3, seconds=100)
+            moving.add_done_callback(lambda _: robot.close())
+            other.sleep(1)
+            assert other.stop().mode == Mode.STANDING
+            with pytest.raises(SurefootError, match="walk was ended"):
+                moving.result()
+            other.drive(0.3)
+            assert other.sleep(7).mode == Mode.STANDING
+            assert other.move(0.3, seconds=1).command.vx > 0.29
+
+    assert run(program).passed
+
+
+def test_a_program_that_leaves_takes_its_command_with_it(run):
+    def program(robot):
+        robot.wait_for_control()
+        with connect() as watcher:
+            assert robot.move(0.1, seconds=0.3).in_control  # though the watcher is silent
+            robot.drive(0.1)
+            robot.close()
+            assert watcher.sleep(0.2).command.vx == 0
+
+    assert run(program).passed
+
+
+def test_beside_a_script_a_program_can_stop_the_robot_and_not_steer(run):
+    def program(robot):
+        assert robot.sleep(5).command.vx == 0.3
+        with pytest.raises(InputError, match="cannot steer"):
+            robot.drive(0.1)
+        assert robot.stop().mode == Mode.STANDING
+
+    outcome = run(program, Script.constant((0.3, 0, 0), 60))
+    assert outcome.passed and outcome.summary["walk_seconds"] < 3
+
+
+def test_a_program_chooses_the_policy_once_it_drives(run, walker):
+    def program(robot):
+        assert robot.policies == ("walker", "twin")
+        with pytest.raises(InputError, match="until programs drive"):
+            robot.use_policy("twin")
+        assert robot.wait_for_control().policy == "walker"
+        with pytest.raises(InputError, match="walker, twin"):
+            robot.use_policy("triplet")
+        robot.use_policy("twin")
+        assert robot.sleep(2).policy == "twin"
+
+    assert run(program, others={"twin": walker}).passed
+
+
+def test_the_emergency_stop_damps_and_ends_the_run(run):
+    def program(robot):
+        robot.move(0.3, seconds=0.5)
+        assert robot.emergency_stop().mode == Mode.DAMPED
+        with pytest.raises(RunEndedError):
+            robot.sleep(60)
+
+    assert run(program).summary["stop_reason"] == "operator_stop"
+
+
+def test_a_safety_stop_is_raised_in_the_program_and_cannot_be_resumed(run):
+    def program(robot):
+        for _ in range(2):
+            with pytest.raises(SurefootError, match="too hot"):
+                robot.move(0.3, seconds=30)
+
+    outcome = run(program, faults=[{"name": "motor-hot", "at": 0.5}])
+    assert outcome.summary["stop_reason"] == "motor_hot"
+
+
+def test_what_is_not_a_call_is_hung_up_on(run, address):
+    def program(robot):
+        assert address.stat().st_mode & 0o777 == 0o600
+        call = json.dumps({"id": 1, "call": "state"}).encode() + b"\n"
+        for junk in (b"\xff\n", b'{"id": 1, "call": "stand"}\n', call * 100, b"x" * 600_000):
+            with socket.socket(socket.AF_UNIX) as raw:
+                raw.connect(str(address))
+                try:
+                    raw.sendall(junk)
+                    assert raw.recv(1) == b""
+                except ConnectionError:
+                    pass
+        assert robot.wait_for_control().in_control
+
+    assert run(program).passed
+    assert not address.exists()
+
+
+def test_a_dead_runs_socket_is_replaced_and_a_live_one_or_a_file_is_not(address):
+    def listen_once():
+        with Listener(None):
+            pass
+
+    with socket.socket(socket.AF_UNIX) as other:
+        other.bind(str(address))
+        other.listen()
+        with pytest.raises(InputError, match="another run listens"):
+            listen_once()
+    listen_once()
+    address.write_text("notes")
+    with pytest.raises(InputError, match="no socket can be made"):
+        listen_once()
+    assert address.read_text() == "notes"
+
+
+def test_connecting_to_nothing_says_what_to_start():
+    with pytest.raises(SurefootError, match="surefoot run --listen"):
+        connect(timeout=0)
+
+
+def test_the_client_imports_only_the_standard_library():
+    check = "import surefoot.client"
+    subprocess.run([sys.executable, "-S", "-c", check], check=True, cwd=ROOT)
+
+
+@pytest.mark.realtime
+def test_in_real_time_a_busy_program_drives_and_the_log_replays(tmp_path):
+    process = start("run", "--listen", "--json", "--log", tmp_path / "run.mcap", cwd=tmp_path)
+    try:
+        with connect(timeout=60) as robot:
+            until = robot.wait_for_control(60).time + 2.5
+            while (state := robot.drive(0.4)).time < until:
+                pass
+            assert state.pose.x > 0.3 and state.command.vx == 0.4
+            robot.finish()
+        status, summary = finish(process)
+    finally:
+        process.kill()
+    assert (status, summary["log_dropped"]) == (0, 0)
+    replayed = replay_log(tmp_path / "run.mcap")
+    assert replayed.complete and max(replayed.largest.values()) == 0
