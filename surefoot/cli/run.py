@@ -150,6 +150,8 @@ def run(
         drivers=drivers,
         clearance=Clearance(policy, config, declared, skip_preflight, [path for _, path in others]),
     )
+    if listen and lockstep:
+        print("The run's clock waits for a program on surefoot.client.", file=sys.stderr)
     outcome = trial.execute()
     conclude(outcome, as_json)
     _offer_restore(trial, restore and outcome.passed)

@@ -94,8 +94,12 @@ class StatusView:
             return "Press L2+B once, to prove the e-stop"
         if guard.stop_reason:
             return "L2+Select re-arms: cause gone, robot upright, sticks centred"
-        if guard.mode == Mode.WALKING and self._mission.script:
-            return "Hold R1 to run the script; L2+B is the e-stop"
+        if guard.mode == Mode.WALKING and self._mission.planned:
+            return "Hold R1 to follow the script or waypoints; L2+B is the e-stop"
+        if guard.programs_drive:
+            return "A PROGRAM DRIVES. Any stick takes over; L2+B is the e-stop"
+        if guard.mode == Mode.WALKING and self._mission.drivers.programs:
+            return "L2+Start hands over to programs (and hold R1, if that is not enough)"
         return _NEXT_STEP.get(Mode(guard.mode), "L2+B is the e-stop")
 
 
