@@ -18,7 +18,7 @@ MIN_LOAD = 0.35 * MASS * GRAVITY  # N. Feet in the air carry nothing on average.
 MIN_HEIGHT = 0.135  # m above the two lowest feet. Folded legs give 0.10, a low walk 0.2.
 UNLOADED_TIME, LOW_TIME = 0.25, 0.3  # s; a stumble or a drop from a step is over sooner
 LEVEL_GROUND = 0.045  # m between the highest foot and the lowest, over a stride
-MIN_REACH = 0.08  # m of the feet from the centre line, on average. Upright legs give 0.14.
+MIN_REACH = 0.3  # of each side's feet from the centre line, over the height; usually 0.47
 
 Stance = tuple[Array, Array, Array]  # each foot's depth, load and reach
 
@@ -35,7 +35,7 @@ class SupportChecks:
         self._waited, self._faults = 0.0, 0
         self._load, self._height, self._depths = 0.0, 0.0, np.zeros(4)
         self._unloaded, self._low = Debounce(UNLOADED_TIME), Debounce(LOW_TIME)
-        self._reach, self.holdable = 0.0, True
+        self._reaches, self.holdable = np.zeros(4), True
 
     def step(self, state: RobotState, on_its_feet: bool, dt: float) -> int:
         """The faults, as bits, in a valid state of a robot that should be `on_its_feet`."""
@@ -52,9 +52,11 @@ class SupportChecks:
         self._height += (sum(sorted(depths.tolist())[2:]) / 2 - self._height) * dt / SMOOTHING
         self._depths += (depths - self._depths) * (dt / STRIDE_SMOOTHING)
         spread = self._depths.tolist()
-        self._reach += (sum(reaches.tolist()) / 4 - self._reach) * dt / STRIDE_SMOOTHING
+        self._reaches += (reaches - self._reaches) * (dt / STRIDE_SMOOTHING)
+        front_right, front_left, rear_right, rear_left = self._reaches.tolist()
+        wide = min(front_right + rear_right, front_left + rear_left) / 2 > MIN_REACH * self._height
         level = max(spread) - min(spread) < LEVEL_GROUND
-        self.holdable = self._hangs or (level and self._reach > MIN_REACH)
+        self.holdable = self._hangs or (level and wide)
         low = judged and self._height < MIN_HEIGHT
         lifted = self._unloaded.exceeded(judged and not low and self._load < MIN_LOAD, dt)
         self._faults = lifted << Fault.LIFTED | self._low.exceeded(low, dt) << Fault.COLLAPSED

@@ -60,7 +60,10 @@ def test_a_step_is_not_level_ground_and_a_lifted_foot_is():
     assert not feet.checks.holdable
 
 
-@pytest.mark.parametrize(("reach", "holdable"), [(0.075, False), (0.085, True)])
+@pytest.mark.parametrize(
+    ("reach", "holdable"),
+    [([0.085, 0.3] * 2, False), ([0.3, 0.085] * 2, False), ([0.04, 0.04, 0.15, 0.15], True)],
+)
 def test_a_narrow_stance_cannot_be_held(reach, holdable):
     feet = Feet()
     feet.hold(2, reach=reach)
