@@ -9,6 +9,8 @@ from surefoot.deploy.ipc import channels
 from surefoot.deploy.ipc.bus import Slot
 from surefoot.deploy.loops.policy import mission_of
 from surefoot.deploy.outside.feed import OutsideFeed
+from surefoot.deploy.programs.calls import Call, describe_run, obey
+from surefoot.deploy.programs.inlet import Inlet
 from surefoot.deploy.script import Script
 from surefoot.deploy.target import Target
 from surefoot.errors import InputError
@@ -150,3 +152,13 @@ def test_the_simulators_scan_turns_with_the_robot_and_is_late():
     assert (first.time, first.measured, len(rest)) == (0.05, 0, 18)
     np.testing.assert_allclose(first.values, [0.3, 0.3, 0.2, 0.2, 1, 1])
     np.testing.assert_allclose(second.values, [0.3, 0.3, 0.3, 0.3, 1, 1])
+
+
+def test_a_client_learns_what_to_feed_and_feeds_it():
+    sent = Recorded()
+    inlet = Inlet(channels.CLIENT, mission([small()], Target.REAL), sent, print)
+    about = describe_run(inlet, lockstep=False)
+    assert about["scan_points"] == [[0, 0], [0, 0.1], [0.6, 0], [0.6, 0.1]]
+    for name, size in about["observations"].items():
+        obey(Call(id=1, call="observe", name=name, values=[0.3] * size), inlet)
+    assert [sample.values.tolist() for sample in sent] == [[0.3] * 6]
