@@ -21,6 +21,7 @@ QUATERNION_TOLERANCE = 0.1  # of the squared norm
 # rad, to stand up, walk or re-arm. A robot that lies head-uphill on 15 degrees pitches by 0.36,
 # and one that sank onto a leg rolls by up to 0.5.
 UPRIGHT_TILT = 0.55
+LEVEL_TILT = 0.12  # rad. A walk that ends with more may be in mid-stumble, and is not frozen.
 
 # No working sensor reports more: quaternion, gyro (2000 deg/s is 35 rad/s), accelerometer,
 # then joint position, speed and torque.
@@ -33,7 +34,7 @@ _HEALTHY[JOINT_DQ] = MAX_SPEED * SPEED_MARGIN
 
 
 class StateChecks:
-    """The judge of each state's clock and values. `valid` and `upright` describe the last one."""
+    """The judge of each state's clock and values. Its attributes describe the last one."""
 
     def __init__(self, config: SafetyConfig) -> None:
         self._min_cos_tilt = math.cos(config.max_tilt)
@@ -42,8 +43,7 @@ class StateChecks:
         self._lag = 0.0
         self._out_of_range = Debounce(JOINT_GRACE)
         self._too_fast = Debounce(JOINT_GRACE)
-        self.valid = False
-        self.upright = False
+        self.valid = self.upright = self.level = False
 
     def step(self, state: RobotState, dt: float) -> int:
         """The faults, as bits, in the newest state. `dt` is running time since the last step."""
@@ -66,10 +66,11 @@ class StateChecks:
             not suspect or bool((np.abs(state.motion) <= _POSSIBLE).all())
         )
         if not self.valid:
-            self.upright = False
+            self.upright = self.level = False
             return 1 << Fault.INVALID_STATE
         cos_tilt = -downward(w / norm, x / norm, y / norm, z / norm)[2]
         self.upright = cos_tilt > math.cos(UPRIGHT_TILT)
+        self.level = cos_tilt > math.cos(LEVEL_TILT)
         out_of_range = self._out_of_range.exceeded(suspect and not healthy[JOINT_Q].all(), dt)
         too_fast = self._too_fast.exceeded(suspect and not healthy[JOINT_DQ].all(), dt)
         return (

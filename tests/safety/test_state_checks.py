@@ -62,6 +62,14 @@ def test_upright(checks, angle, upright):
     assert checks.upright is upright
 
 
+@pytest.mark.parametrize(("angle", "level"), [(0.11, True), (0.13, False)])
+def test_level(checks, angle, level):
+    checks.step(make_state(quaternion=leaning(angle)), DT)
+    assert checks.level is level
+    checks.step(make_state(quaternion=(0, 0, 0, 0)), DT)
+    assert checks.level is False
+
+
 @pytest.mark.parametrize(
     "fields",
     [

@@ -97,7 +97,8 @@ class GuardLoop:
         intent = self._pilot.step(now, machine, self._remote_checks, self._pose.pose, located)
         self._consumed = state_seq, policy_seq, self._pilot.keys.sequence
         self._faults = faults = faults | intent.faults
-        upright, holdable = self._state_checks.upright, self._support_checks.holdable
+        upright = self._state_checks.upright
+        holdable = self._support_checks.holdable and self._state_checks.level
         braked = self._shaper.braked and not self._catch_checks.recovering
         conditions = Conditions(upright, intent.centred, braked, holdable)
         reason = machine.stop_reason
