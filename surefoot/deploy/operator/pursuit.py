@@ -22,6 +22,9 @@ CORNER_TOLERANCE, GOAL_TOLERANCE, YAW_TOLERANCE = 0.12, 0.04, 0.06  # m, m, rad
 # A policy that cannot step so finely gets a firmer command and a wider target, by up to this
 # factor, which grows by one for each LENIENCY_TIME spent near a halt.
 MAX_LENIENCY, LENIENCY_TIME = 4.0, 3.0
+# Some policies do not turn on the spot. For each STALL_TIME in which a turn gains less than
+# STALL_ANGLE, this and all later turns are walked ARC_STEP faster, up to MAX_ARC_SPEED.
+STALL_TIME, STALL_ANGLE, ARC_STEP, MAX_ARC_SPEED = 1.0, 0.1, 0.15, 0.3  # s, rad, m/s, m/s
 _STEP = 0.02  # m by which the carrot moves
 _MOST_STEPS = 50  # of the carrot in one update, which bounds its time
 
@@ -76,6 +79,7 @@ class Pursuit:
         self._index, self._left = 0, self._legs[0].length  # the carrot: m before its leg's end
         self._heading = 0.0  # rad, wanted
         self._near_for = 0.0  # s
+        self._arc_speed, self._stalled_for, self._stalled_at = 0.0, 0.0, 0.0  # m/s, s, rad
         self.advances = 0  # rises whenever the carrot moves on
         self.arrived = False
 
@@ -97,8 +101,19 @@ class Pursuit:
         else:
             speed *= min(max((ASKEW - abs(error)) / (ASKEW - ALIGNED), 0.0), 1.0)
         across = bearing - yaw
-        wanted = speed * math.cos(across), speed * math.sin(across), math.copysign(turn, error)
-        return self._envelope.cap(np.array(wanted))
+        ahead, left = speed * math.cos(across), speed * math.sin(across)
+        if arc_speed := self._least_speed(yaw, abs(error) > 2 * ALIGNED, dt):
+            ahead = max(ahead, arc_speed)
+        return self._envelope.cap(np.array([ahead, left, math.copysign(turn, error)]))
+
+    def _least_speed(self, yaw: float, turning: bool, dt: float) -> float:
+        self._stalled_for += dt
+        if not turning or abs(yaw - self._stalled_at) > STALL_ANGLE:
+            self._stalled_for, self._stalled_at = 0.0, yaw
+        elif self._stalled_for > STALL_TIME:
+            self._stalled_for = 0.0
+            self._arc_speed = min(self._arc_speed + ARC_STEP, MAX_ARC_SPEED)
+        return self._arc_speed * turning
 
     def _lead(self, x: float, y: float) -> tuple[_Leg, float, float]:
         """Move the carrot on. Returns its leg, and its offset from the robot."""

@@ -28,7 +28,7 @@ def route_of(*rows):
     )
 
 
-def follow(route, dead_band=0.0, envelope=ENVELOPE):
+def follow(route, dead_band=0.0, envelope=ENVELOPE, turns_above=0.0):
     """The poses and commands of a point that obeys with a lag of 0.25 s."""
     pursuit, pose, velocity, poses, commands = Pursuit(route, envelope), np.zeros(3), 0, [], []
     stuck_for = 0.0
@@ -40,6 +40,7 @@ def follow(route, dead_band=0.0, envelope=ENVELOPE):
         velocity = velocity + DT / 0.25 * (
             command * (np.linalg.norm(command) > dead_band) - velocity
         )
+        velocity[2] *= np.hypot(*command[:2]) >= turns_above
         step = complex(*velocity[:2]) * np.exp(1j * pose[2])
         poses.append(pose := pose + DT * np.array([step.real, step.imag, velocity[2]]))
     return np.array(poses), np.array(commands)
@@ -96,6 +97,12 @@ def test_a_policy_that_ignores_small_commands_or_cannot_sidestep_still_arrives()
     ahead_only = Envelope(SafetyConfig(), np.array([0, 0, -1]), np.array([1, 0, 1]), False)
     for poses, _ in (follow(square, dead_band=0.3), follow(square, envelope=ahead_only)):
         assert nearest(poses[-1:], (0, 0)) < 0.17
+
+
+def test_a_policy_that_cannot_turn_on_the_spot_walks_its_turns():
+    poses, _ = follow(route_of((2, 0), (2, 2), (0, 2), (2, 2)), turns_above=0.25)
+    assert max(nearest(poses, corner) for corner in ((2, 0), (0, 2))) < 0.2
+    assert nearest(poses[-1:], (2, 2)) < 0.1
 
 
 def test_files_as_people_save_them(tmp_path):
