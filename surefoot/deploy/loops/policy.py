@@ -114,7 +114,7 @@ class PolicyLoop:
         faults = (late and self._supervised) << Fault.SUPERVISOR_LATE
         faults |= failed << Fault.SOLVER_FAILED
         command = self._command(guard, supervisor, faults)
-        faults |= self._outside.step(now, guard, dt) * self._seeing[guard.chosen]
+        faults |= self._outside.step(now, guard, state, dt) * self._seeing[guard.chosen]
         senses = senses_of(state, guard, command, self._outside.values)
         active, dispatcher = guard.mode in ON_ITS_FEET, self.dispatcher
         output = self._fitted(self._infer(senses, guard, dt))
