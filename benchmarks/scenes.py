@@ -26,8 +26,7 @@ FIRST_SEED = 100
 AHEAD = Script.constant((0.5, 0, 0), 8)
 GROUNDS = {
     "rough, 5 cm": {"terrain": "rough"},
-    "steps, 8 cm": {"terrain": "steps", "step_height": 0.08},
-    "steps, 12 cm": {"terrain": "steps", "step_height": 0.12},
+    "steps, 14 cm": {"terrain": "steps", "step_height": 0.14},
 }
 
 
@@ -96,7 +95,7 @@ def sight(seeds: int = 20) -> None:
 
 def loss(seeds: int = 20) -> None:
     print("| Ground | Stopped for it | Falls | Other stops |")
-    for name, ground in ({"flat": {}} | GROUNDS).items():
+    for name, ground in GROUNDS.items():
         found = walks(ground, seeds, faults=[{"name": "outside-lost", "at": 2.5}])
         reasons = [each["stop_reason"] for each in found]
         falls = sum(bool(each["fell"]) for each in found)
