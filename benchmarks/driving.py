@@ -125,7 +125,9 @@ def with_ros() -> float:
                 print(line, file=node.stdin, flush=True)
                 assert json.loads(node.stdout.readline())
             print(f"drive(0.5, 0, {onboard.SECONDS + 1})", file=node.stdin, flush=True)
-            return onboard.cpu_share(onboard.onboard_processes(run.pid), onboard.SECONDS)
+            share = onboard.cpu_share(onboard.onboard_processes(run.pid), onboard.SECONDS)
+            node.communicate()
+            return share
 
 
 def cpu() -> dict[str, float]:
