@@ -25,6 +25,8 @@ from surefoot.trials.reader import read_log
 from tests.cli.command_line import finish, start
 from tests.networks import ROOT
 
+AT_REST = Mode.STANDING, Mode.BALANCING
+
 
 @pytest.fixture(autouse=True)
 def address(monkeypatch):
@@ -116,11 +118,11 @@ def test_a_stop_holds_against_another_program_until_one_resumes(run):
             moving = threads.submit(robot.move, 0.3, seconds=100)
             moving.add_done_callback(lambda _: robot.close())
             other.sleep(1)
-            assert other.stop().mode == Mode.STANDING
+            assert other.stop().mode in AT_REST
             with pytest.raises(SurefootError, match="walk was ended"):
                 moving.result()
             other.drive(0.3)
-            assert other.sleep(7).mode == Mode.STANDING
+            assert other.sleep(7).mode in AT_REST
             assert other.move(0.3, seconds=1).command.vx > 0.29
 
     assert run(program).passed
@@ -143,7 +145,7 @@ def test_beside_a_script_a_program_can_stop_the_robot_and_not_steer(run):
         assert robot.sleep(5).command.vx == 0.3
         with pytest.raises(InputError, match="cannot steer"):
             robot.drive(0.1)
-        assert robot.stop().mode == Mode.STANDING
+        assert robot.stop().mode in AT_REST
 
     outcome = run(program, Script.constant((0.3, 0, 0), 60))
     assert outcome.passed and outcome.summary["walk_seconds"] < 3

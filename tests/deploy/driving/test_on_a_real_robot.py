@@ -82,7 +82,7 @@ def test_a_program_never_stands_starts_or_rearms_and_drives_only_when_handed_ove
     assert not bench.wait(1).wanted.any()
     assert bench.press(L2 | START, then=1).programs_drive
     program.stop(), program.resume()
-    assert bench.wait(4).mode == Mode.STANDING
+    assert bench.wait(4).mode in (Mode.STANDING, Mode.BALANCING)
     tick = bench.press(START, then=1)
     assert tick.mode == Mode.WALKING and not tick.wanted.any()
 

@@ -147,5 +147,5 @@ def test_a_field_robot_walks_a_route_to_its_true_end_and_the_log_replays(tmp_pat
 
 def test_a_robot_that_gets_nowhere_stops_and_says_so(walker):
     config = RunConfig(controller="policy", safety={"max_speed": 0.001})
-    trial = run_lockstep(walker, config, route_of((50, 0)), until=lambda tick: tick.time > 60)
+    trial = run_lockstep(walker, config, route_of((0.49, 0)), until=lambda tick: tick.time > 60)
     assert summarise(trial)["stop_reason"] == "route_blocked"
