@@ -6,7 +6,7 @@ from surefoot.arrays import Array
 from surefoot.deploy.catch.risk import Posture, RiskModel
 from surefoot.policy_export.senses import Senses
 
-TRIGGER = 0.3  # risk at which a catch begins
+TRIGGER = 0.4  # risk at which a catch begins
 # A policy with a gait clock stops it at zero command, and is slow to take a step from there.
 CREEP = np.array([0.06, 0.0, 0.0])  # m/s
 _STAND = np.zeros(3)
