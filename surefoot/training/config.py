@@ -46,6 +46,8 @@ _TERRAIN = dict(zip(Ground, (1, 4.5, 0.8, 0.7, 2, 0.6, 0.3), strict=True))
 
 
 class PolicyConfig(Settings):
+    """The network to make, and how it meets the motors."""
+
     actions: Literal["joints", "feet"] = "joints"
     action_scale: float = Field(0.25, gt=0, le=1)  # rad for joints, m for feet
     kp: float = Field(30.0, ge=5, le=80)  # N m/rad
@@ -56,13 +58,15 @@ class PolicyConfig(Settings):
 
 
 class Commands(Settings):
+    """The ranges that the policy learns to follow."""
+
     vx: _Speeds = (-0.7, 1.1)  # m/s
     vy: _Speeds = (-0.4, 0.4)  # m/s
     wz: _Speeds = (-1.0, 1.0)  # rad/s
 
 
 class Randomisation(Settings):
-    """Drawn again for each episode."""
+    """The spread of the robots. Each episode draws a new one."""
 
     mass: _Factors = (0.8, 1.2)  # times each link's
     payload: float = Field(6.0, ge=0, le=15)  # kg at most, in half of the episodes
@@ -130,6 +134,8 @@ class Weights(Settings):
 
 
 class Stage(Settings):
+    """A stretch of training in one world."""
+
     iterations: int = Field(ge=1, le=10**7)  # each takes `horizon` steps with every robot
     substeps: int = Field(4, ge=3, le=20)  # physics steps for each policy step
     learning_rate: float = Field(1e-3, gt=0, le=0.1)
@@ -144,6 +150,8 @@ class Stage(Settings):
 
 
 class PpoStage(Stage):
+    """A stage of reinforcement learning."""
+
     optimizer: Literal["adam", "muon"] = "muon"
     # The learning rate follows this KL divergence per update, or stays fixed if it is null.
     target_kl: float | None = Field(0.025, gt=0, le=1)
@@ -157,6 +165,8 @@ class PpoStage(Stage):
 
 
 class TrainingConfig(Settings):
+    """A whole recipe."""
+
     seed: int = Field(0, ge=0, lt=2**32)
     robots: int = Field(512, ge=2, le=65536)
     horizon: int = Field(24, ge=2, le=512)

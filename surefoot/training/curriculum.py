@@ -14,7 +14,7 @@ _STANDING, _STRAIGHT = 0.1, 0.45  # shares of all commands
 
 
 class Curriculum:
-    """A robot keeps its kind of ground, and moves up or down a level after each episode."""
+    """Each robot's ground. It keeps its kind, and moves up or down a level after each episode."""
 
     def __init__(self, robots: int, rng: np.random.Generator) -> None:
         self.kind, self.level = np.zeros((2, robots), np.int64)

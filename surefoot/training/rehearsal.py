@@ -62,7 +62,7 @@ class Crowd:
 
 
 class Rehearsal:
-    """Call `sense`, then `act`. A robot that falls starts again."""
+    """A batch of robots under one policy. Call `sense`, then `act`. The fallen start again."""
 
     def __init__(
         self,

@@ -9,6 +9,7 @@ from tensordict import TensorDict
 from torch import Tensor
 
 from surefoot.arrays import Array
+from surefoot.deploy.catch.catch import CREEP
 from surefoot.deploy.catch.stride import first_phase
 from surefoot.go2.body import FOOT_RADIUS
 from surefoot.go2.joints import STANDING_POSE
@@ -41,11 +42,12 @@ _LOOK_AHEAD = 0.08  # m in front of a foot
 _STAIRS = [list(Ground).index(kind) for kind in (Ground.STEPS, Ground.STAIRS)]
 _KICKS_ON_STAIRS = 0.12  # of the rate elsewhere
 _LOW_RISER = 0.12  # m
-_CREEP = 0.06  # m/s: the catch's command, just enough to keep the gait clock running
 
 
 class Task:
-    """`seen` has four groups: `history` and its newest `frame` are all that a real robot has,
+    """A batch of robots with their commands, disturbances and rewards.
+
+    `seen` has four groups: `history` and its newest `frame` are all that a real robot has,
     `privileged` is for the teacher and the critic, and `scan` is for the critic alone.
     """
 
@@ -164,9 +166,8 @@ class Task:
         met = rng.random(count) < self._strangers * self._exposure[rows]
         if met.any():
             scale = self._config.policy.action_scale
-            self.targets[rows[met]] = self._stumbles.meet_strangers(rows[met], yaw[met], scale)[
-                :, None
-            ]
+            held = self._stumbles.meet_strangers(rows[met], yaw[met], scale)
+            self.targets[rows[met]] = held[:, None]
         self._new_commands(rows)
 
     def _new_commands(self, rows: Rows) -> None:
@@ -185,7 +186,7 @@ class Task:
     def _hand_over(self, rows: Rows) -> None:
         """As the catch does: with no history, in stride, and mostly told to stop."""
         stopping = rows[self._rng.random(len(rows)) < 0.8]
-        self._goal[stopping], self._steering[stopping] = (_CREEP, 0, 0), 0
+        self._goal[stopping], self._steering[stopping] = CREEP, 0
         self._observer.reset(rows)
         phase = first_phase(self.world.qpos[rows, 7:], self.world.qvel[rows, 6:])
         self._observer.set_clock(phase * self._config.policy.gait_period, rows)

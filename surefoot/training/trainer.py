@@ -31,7 +31,7 @@ class Progress(NamedTuple):
 
 
 class Trainer:
-    """`folder` gets checkpoint.pt, the curves, policy.onnx and its record, policy.json."""
+    """One run of a recipe. `folder` gets checkpoint.pt, curves, policy.onnx and policy.json."""
 
     def __init__(self, config: TrainingConfig, folder: Path, threads: int) -> None:
         self._config, self._threads, self._folder = config, threads, folder
@@ -130,6 +130,11 @@ class Trainer:
                 f"{self._checkpoint}: was trained with a different {', '.join(changed)}. To "
                 "resume, only lengthen the current stage or change later ones."
             )
+        first = "critic.mlp.hidden.0.weight"
+        if state["models"][first].shape != self._models.state_dict()[first].shape:
+            # A critic of 0.1.0 lacks the last input, `upset`. Its optimiser starts afresh.
+            state["models"][first] = torch.nn.functional.pad(state["models"][first], (0, 1))
+            state["optimizers"] = {}
         self._models.load_state_dict(state["models"])
         self._optimizers, self.done = state["optimizers"], state["done"]
         self.cpu_seconds = state["cpu_seconds"]

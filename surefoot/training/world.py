@@ -74,7 +74,7 @@ def _delayed(recent: Array, lag: Array) -> Array:
 
 
 class World:
-    """Arrays have one row per robot. Spheres are the four soles, the shins, then the knees."""
+    """The physics of a batch. Arrays have a row per robot; spheres are soles, shins, then knees."""
 
     def __init__(
         self,
