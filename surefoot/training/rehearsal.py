@@ -7,12 +7,13 @@ from surefoot.arrays import Array
 from surefoot.errors import InputError
 from surefoot.policy_export.action import ActionMap
 from surefoot.policy_export.observation import Observer
+from surefoot.policy_export.outside import HEIGHT_SCAN, Outside, neutral
 from surefoot.policy_export.policy import Policy
 from surefoot.policy_export.senses import Senses
 from surefoot.training.config import Commands, Ground, Randomisation, Stumbling
 from surefoot.training.curriculum import Curriculum, draw_commands
 from surefoot.training.interface import PERIOD
-from surefoot.training.privileged import pose_of
+from surefoot.training.privileged import Pose, pose_of
 from surefoot.training.sensors import Sensors
 from surefoot.training.stumbles import Stumbles
 from surefoot.training.terrains import LEVELS
@@ -90,10 +91,21 @@ class Rehearsal:
     def sense(self) -> Senses:
         pose, robots = pose_of(self.world), len(self.age)
         return self._sensors.read(self.command)._replace(
+            outside=self._outside(pose),
             velocity=pose.velocity + self._rng.normal(0, 0.05, (robots, 3)),
             contacts=pose.contact,
             height=pose.height,
         )
+
+    def _outside(self, pose: Pose) -> Outside:
+        description = self.crowd.policy.description
+        outside = neutral(description.channels, pose.height)
+        if description.scan:
+            heading = np.exp(1j * np.arctan2(pose.rotation[:, 1, 0], pose.rotation[:, 0, 0]))
+            turned = heading[:, None] * (description.scan.points() @ [1, 1j])
+            points = self.world.qpos[:, None, :2] + np.stack([turned.real, turned.imag], -1)
+            outside[HEIGHT_SCAN] = self.world.qpos[:, 2:3] - self.world.ground(points)
+        return outside
 
     def act(self, targets: Array, kp: Array, kd: Array) -> NDArray[np.bool_]:
         """Returns which robots fell."""
