@@ -13,7 +13,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import pairwise
 from pathlib import Path
 
@@ -45,7 +45,7 @@ def socket_lags(address: str, run: Exchange, seconds: float) -> list[float]:
     protocol = [f"viser-v{viser.__version__}"]
     with connect("ws" + address[4:], subprotocols=protocol, max_size=None, proxy=None) as client:
         while run.now() < began + seconds:
-            message = client.recv()
+            message = client.recv(timeout=seconds)
             packed = message[16 : 16 + int.from_bytes(message[8:16], "little")]
             if times := re.findall(rb'id="time">([\d.]+)', zstandard.decompress(packed)):
                 lags.append(run.now() - float(times[-1]))
@@ -115,7 +115,11 @@ def main() -> int:
                     time.sleep(0.2)
                 run = runs[0].watch()
                 time.sleep(6)
-                marks = [(name, run.now()) for name in phases(run, seconds, lags)]
+                marks = []
+                with closing(phases(run, seconds, lags)) as names:
+                    for name in names:
+                        assert process.poll() is None, f"the run ended before: {name}"
+                        marks.append((name, run.now()))
             finally:
                 process.terminate()
         trial = read_log(log, [channels.GUARD, channels.POLICY, channels.SUPERVISOR])
