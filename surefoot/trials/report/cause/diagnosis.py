@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from surefoot.go2.rotations import tilt
+from surefoot.safety.faults import Fault
 from surefoot.trials.header import Header
 from surefoot.trials.report import charts
 from surefoot.trials.report.cause import physical
@@ -50,6 +51,8 @@ def _from_signals(stop: Stop, traces: Traces, header: Header) -> Cause:
     if approach and len(approach.time) < _SHORTEST_APPROACH:
         approach = None
     found = _physical_causes(approach) if approach else []
+    if approach and not found and reason.kind == Kind.UNCLEAR and stop.reason != Fault.CAUGHT:
+        found = list(filter(None, [physical.faint_sign(approach)]))
     # An operator who stops a falling robot is not why it fell.
     rescue = reason.kind == Kind.OPERATOR and approach and not approach.upright[-1]
     if found and (reason.symptom or rescue):

@@ -22,6 +22,7 @@ BEST_GRIP = 0.8  # the most friction that level ground is taken to give
 JOINT_DRAG = 0.05  # of the weight: the force at a foot that friction in its joints can mimic
 TURNING_TIME = 0.03  # s. A swinging leg that turns round looks held, but for less than this.
 HOLD_TIME, HOLD_IMPULSE = 2.0, 0.012  # s; s times the weight, beyond friction, within that time
+FAINT_SLIP, FAINT_HOLD = 0.55, 0.005  # which a flailing robot may show too
 LATE = 0.042  # s from a command to its torque's report. Field robots take up to 0.032.
 HEAVY = 1.9  # times the bare robot's weight. Real ones report up to 1.5.
 SATURATED, SATURATED_TIME = 0.95, 0.4  # of a motor's limit; s in the last 2 s
@@ -53,16 +54,16 @@ def shove(approach: Approach) -> Cause | None:
     return Cause(Kind.SHOVE, title, [evidence], onset, [charts.ACCELERATION, charts.SIDEWAYS])
 
 
-def slip(approach: Approach) -> Cause | None:
+def slip(approach: Approach, least: float = SLIP_SHARE) -> Cause | None:
     """Even the steadiest of the loaded feet slides."""
     speed, force = level_size(approach.foot_velocity), approach.force
     loaded = force[:, :, 2] > LOADED * approach.weight
     steadiest = np.where(loaded, speed, np.inf).min(axis=1)
     sliding = np.isfinite(steadiest) & (steadiest > SLIDING) & approach.upright
     share = smoothed(sliding, SLIP_TIME) * approach.recent(3.0)
-    if share.max() < SLIP_SHARE:
+    if share.max() < least:
         return None
-    onset = float(approach.time[np.argmax(share >= SLIP_SHARE)]) - SLIP_TIME / 2
+    onset = float(approach.time[np.argmax(share >= least)]) - SLIP_TIME / 2
     since = (approach.time >= onset) & approach.upright
     slid = (speed * loaded)[since].sum(axis=0) * approach.period
     evidence = [
@@ -73,7 +74,7 @@ def slip(approach: Approach) -> Cause | None:
     return Cause(Kind.SLIP, "a slip", evidence, onset, [charts.SLIP, charts.FOOT_FORCE])
 
 
-def caught_foot(approach: Approach) -> Cause | None:
+def caught_foot(approach: Approach, least: float = HOLD_IMPULSE) -> Cause | None:
     """A foot stays put against a level force that friction cannot give."""
     force, weight = approach.force, approach.weight
     wanted = approach.held("wanted")[:, :2]
@@ -86,7 +87,7 @@ def caught_foot(approach: Approach) -> Cause | None:
     lasting = smoothed(held > 0, TURNING_TIME) > 0.99
     held *= smoothed(lasting, TURNING_TIME) > 0
     impulse = HOLD_TIME * smoothed(held, HOLD_TIME) / weight
-    if impulse.max() < HOLD_IMPULSE:
+    if impulse.max() < least:
         return None
     leg = int(impulse.max(axis=0).argmax())
     hardest = int(held[:, leg].argmax())
@@ -98,6 +99,12 @@ def caught_foot(approach: Approach) -> Cause | None:
     )
     shown = [charts.FOOT_HEIGHT, charts.JOINT_ERRORS[1]]
     return Cause(Kind.CAUGHT_FOOT, f"a caught foot, {LEGS[leg]}", [evidence], onset, shown)
+
+
+def faint_sign(approach: Approach) -> Cause | None:
+    """For when nothing shows clearly."""
+    cause = caught_foot(approach, FAINT_HOLD) or slip(approach, FAINT_SLIP)
+    return cause and cause._replace(evidence=[*cause.evidence, "This sign is faint."])
 
 
 def late_link(approach: Approach) -> Cause | None:
