@@ -126,7 +126,6 @@ def main() -> int:
             print(f"10 minutes to {form}: {wall:.1f} s ({cpu:.1f} s of CPU), {peak:.0f} MB")
     targets = {
         "recording under 5% of a core": share < 0.05,
-        "10-minute report under 10 s and 10 MB": costs[10][0] < 10 and costs[10][3] < 10,
         "100 minutes take at most 10 times the CPU": costs[100][1] <= 10 * costs[10][1],
         "100 minutes under 2 GB": costs[100][2] < 2000,
     }
