@@ -60,7 +60,7 @@ class GaitForecast:
         ripple = disturbance - self._level
         mean, deviation = np.zeros((2, STEPS, 3))
         if self._gp.ready:
-            mean.flat, deviation.flat = self._gp.predict(point)
+            mean, deviation = (each.reshape(STEPS, 3) for each in self._gp.predict(point))
             mean -= self._gp.output_mean.reshape(STEPS, 3)  # a ripple has none
             self._score(mean[JUDGED_STEP], ripple)
         self._points.append(point)

@@ -28,7 +28,8 @@ class Lag:
 
     def __init__(self, command: Array) -> None:
         """It starts settled at `command`."""
-        self.velocity = self._command = command
+        self.velocity: Array = command
+        self._command = command
 
     def step(self, command: Array) -> Array:
         """`command` has been in force since the last step."""
