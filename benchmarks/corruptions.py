@@ -2,9 +2,9 @@
 
     python -m benchmarks.corruptions [POLICY...] [--seed N]
 
-Each case stops at its first failed check. Trials that are only reported, and the real-time run,
-are left out: they could fail no more cases. Apart from the suite, each case is walked for 10 s at
-0.5 m/s, to see whether the robot falls.
+The hunt, what is only reported and the real-time run are left out: they could only fail more cases.
+A case that passes is walked for 10 s at 0.5 m/s, to see whether the robot falls. For one that is
+caught, the slip that pre-flight names should be of the kind that was made.
 """
 
 import argparse
@@ -28,11 +28,11 @@ from surefoot.policy_export.policy import Policy
 from surefoot.sim2real.lockstep import run_lockstep
 from surefoot.sim2real.preflight.candidate import Candidate
 from surefoot.sim2real.preflight.runner import examine
-from surefoot.sim2real.preflight.suite import Search, Searches, Suite, find_suite, read_suite
+from surefoot.sim2real.preflight.suite import Hunting, Searches, Suite, find_suite, read_suite
 from surefoot.sim2real.run_config import RunConfig
 from surefoot.trials.summary import summarise
 
-TARGET = 0.9
+TARGET, NAMING_TARGET = 39 / 42, 0.8
 WALKERS = ("rl_lab_isaac_order", "history_two_outputs", "rl_sar_himloco")
 
 
@@ -100,15 +100,31 @@ CORRUPTIONS: dict[str, Callable[[PolicyDescription], PolicyDescription]] = {
 }
 
 
+# The kind of slip, by how a corruption's name begins.
+KINDS = {
+    "inverted": "joint order",
+    "legs:": "joint order",
+    "scale: gyro": "base_ang_vel scale",
+    "scale: joint": "joint_vel scale",
+    "terms:": "term order",
+    "reversed": "history order",
+    "doubled": "action scale",
+    "halved": "gains",
+    "pose:": "default pose",
+    "period:": "period",
+}
+
+
 class Case(NamedTuple):
     caught: bool
-    walk: str  # how the separate walk ended
+    harmful: bool  # it was missed, and then fell or was stopped
+    slip: str  # the kind that was named
     detail: str
 
 
 def deciding_part(suite: Suite) -> Suite:
     searches = {
-        name: Search(levels=(search.needed,), needed=search.needed)
+        name: search.model_copy(update={"levels": (search.needed,)})
         for name, search in suite.margins
         if search and search.needed
     }
@@ -118,11 +134,13 @@ def deciding_part(suite: Suite) -> Suite:
 
 def try_case(policy: Policy, suite: Suite, config: RunConfig) -> Case:
     with contextlib.redirect_stderr(io.StringIO()):  # the progress
-        failures = examine(Candidate("", policy.to_bytes(), config), suite, 1, True).failures
+        examination = examine(Candidate("", policy.to_bytes(), config), suite, 1, False)
+    if failures := examination.failures:
+        slip = examination.first_tour.slip
+        detail = f"{failures[0].name}; {slip.remedy if slip else failures[0].detail}"
+        return Case(True, False, slip.kind if slip else "", detail)
     summary = summarise(run_lockstep(policy, config, Script.constant((0.5, 0, 0), 10)))
-    walk = "falls" if summary["fell"] else "is stopped" if summary["stop_reason"] else "walks"
-    detail = f"{failures[0].name}: {failures[0].detail}" if failures else ""
-    return Case(bool(failures), walk, detail)
+    return Case(False, bool(summary["fell"] or summary["stop_reason"]), "", "")
 
 
 def main() -> int:
@@ -132,8 +150,9 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=2, help="the limits were set on 0 and 1")
     arguments = parser.parse_args()
     suite = deciding_part(read_suite(find_suite("default")))
-    config = RunConfig().overridden({"sim": {"seed": arguments.seed}}, "--seed")
-    cases, sound = [], True
+    suite = suite.model_copy(update={"hunt": Hunting(minutes=0)})
+    config = RunConfig(catch="none").overridden({"sim": {"seed": arguments.seed}}, "--seed")
+    cases, sound, named = [], True, 0
     for path in arguments.policies:
         right = load_policy(path)
         control = try_case(right, suite, config)
@@ -143,7 +162,7 @@ def main() -> int:
             try:
                 wrong = corrupt(right.description)
             except ValidationError as error:
-                case = Case(True, "is refused", error.errors()[0]["msg"])
+                case = Case(True, False, "", f"refused on loading: {error.errors()[0]['msg']}")
             else:
                 if wrong == right.description:
                     print(f"  {name:26}changes nothing")
@@ -151,14 +170,16 @@ def main() -> int:
                 case = try_case(right.described_as(wrong), suite, config)
             cases.append(case)
             outcome = "caught" if case.caught else "MISSED"
-            print(f"  {name:26}{outcome:8}{case.walk:12}{case.detail}", flush=True)
+            right_slip = any(name.startswith(k) and case.slip == v for k, v in KINDS.items())
+            named += right_slip
+            print(f"  {name:26}{outcome:8}{'named' * right_slip:7}{case.detail}", flush=True)
     caught = sum(case.caught for case in cases)
-    harmful = [case.caught for case in cases if case.walk in ("falls", "is stopped")]
+    harmful = sum(case.harmful for case in cases)
     print(f"Caught {caught} of {len(cases)}; the target is {TARGET:.0%}.")
-    print(
-        f"Caught {sum(harmful)} of the {len(harmful)} that fall or are stopped; the target is all."
-    )
-    return int(not (sound and caught >= TARGET * len(cases) and all(harmful)))
+    print(f"Missed {harmful} that fall or are stopped; the target is none.")
+    print(f"Named the right slip for {named} of {caught}; the target is {NAMING_TARGET:.0%}.")
+    enough = caught >= TARGET * len(cases) and named >= NAMING_TARGET * caught
+    return int(harmful or not (sound and enough))
 
 
 if __name__ == "__main__":

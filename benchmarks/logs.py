@@ -1,4 +1,4 @@
-"""What recording and reporting cost: python -m benchmarks.logs LOG
+"""What recording and exporting cost: python -m benchmarks.logs LOG
 
 LOG is a real run that walked for 15 s or more. The long logs are not simulated: they repeat ten
 seconds of its walk, through the real recorder. Needs 2 GB in the temporary folder.
@@ -108,30 +108,20 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         share = recording_share(trial, Path(folder, "paced.mcap"), 30)
         print(f"recording in real time: {share:.1%} of a core")
-        costs = {}
         for minutes in (10, 100):
-            log, page = Path(folder, f"{minutes}.mcap"), Path(folder, f"{minutes}.html")
+            log = Path(folder, f"{minutes}.mcap")
             memory = record(trial, log, 60 * minutes)
             growth = np.median(memory[-6:]) - np.median(memory[6:12])
-            wall, cpu, peak = command("report", log, "--output", page)
-            costs[minutes] = wall, cpu, peak, page.stat().st_size / 1e6
             print(
                 f"{minutes} minutes: log {log.stat().st_size / 1e6:.0f} MB, "
-                f"recorder grew {growth:.1f} MB after the second minute; report {wall:.1f} s "
-                f"({cpu:.1f} s of CPU), {peak:.0f} MB of memory, page {costs[minutes][3]:.1f} MB"
+                f"recorder grew {growth:.1f} MB after the second minute"
             )
         for form in ("csv", "parquet"):
             arguments = "--format", form, "--output", Path(folder, form)
             wall, cpu, peak = command("export", Path(folder, "10.mcap"), *arguments)
             print(f"10 minutes to {form}: {wall:.1f} s ({cpu:.1f} s of CPU), {peak:.0f} MB")
-    targets = {
-        "recording under 5% of a core": share < 0.05,
-        "100 minutes take at most 10 times the CPU": costs[100][1] <= 10 * costs[10][1],
-        "100 minutes under 2 GB": costs[100][2] < 2000,
-    }
-    for target, met in targets.items():
-        print(f"{'met' if met else 'MISSED'}: {target}")
-    return not all(targets.values())
+    print(f"{'met' if share < 0.05 else 'MISSED'}: recording under 5% of a core")
+    return int(share >= 0.05)
 
 
 if __name__ == "__main__":

@@ -22,7 +22,8 @@ def njit(**options: Any) -> Callable[[Function], Function]:
         try:
             kernel = numba.njit(**options)(function)
         except RuntimeError:  # "cannot cache function"
-            kernel = numba.njit(**options | {"cache": False})(function)
+            uncached: dict[str, Any] = options | {"cache": False}
+            kernel = numba.njit(**uncached)(function)
         if folder := getattr(kernel, "stats", None) and kernel.stats.cache_path:
             _remove_cut_files(folder)
         result: Function = kernel

@@ -41,7 +41,7 @@ def preflight(
     ] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Say go or no-go for a policy, and leave the folder that `run --robot` takes."""
+    """Say go, limited or no-go for a policy, and leave the folder that `run --robot` takes."""
     from surefoot.policy_export.loading import load_policy
     from surefoot.sim2real.physics.backends import require_backend
     from surefoot.sim2real.preflight import layout
@@ -78,7 +78,7 @@ def preflight(
         examination = examine(candidate, demands, workers, fail_fast)
         if not examination.failures:
             print("Pre-flight: a short run in real time", file=sys.stderr)
-            examination.findings.append(try_host(candidate, examination.delay_margin))
+            examination.findings.append(try_host(examination.candidate, examination.delay_margin))
     except KeyboardInterrupt:
         raise SurefootError("Interrupted. Nothing was saved.") from None
     result = save(examination, suite_path, output)
@@ -101,9 +101,11 @@ def _show(result: dict[str, Any]) -> None:
     for name, status, detail in table_rows(result):
         table.add_row(Text(name), Text(status.text, _STYLES[status.tone]), Text(detail))
     banner = verdict(result)
+    if result["diagnosis"]:  # the cause comes first, and again under the table
+        console.print(Text(banner.title, _STYLES[banner.tone]), soft_wrap=True)
     print(f"{result['policy']}: {scope(result)}\n")
     with console.capture() as captured:
         console.print(table)
     print(*map(str.rstrip, captured.get().splitlines()), sep="\n")
-    console.print(Text(f"\n{banner.title}", _STYLES[banner.tone]))
+    console.print(Text(f"\n{banner.title}", _STYLES[banner.tone]), soft_wrap=True)
     print(*banner.lines, f"Report: {result['report']}", sep="\n")

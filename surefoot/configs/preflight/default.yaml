@@ -1,7 +1,8 @@
 # What a first trial on a flat floor needs. To make your own suite, copy this file.
 format_version: 1
 
-# Of the tour: stand, full stick in each direction, stop and lie down.
+# Of the tour: stand, full stick in each direction, stop and lie down. Past the limits from speed
+# to tilt, and on joint_stops, it is only a remark, unless one of the usual slips explains it.
 limits:
   period: [0.008, 0.03]  # s. Published Go2 policies have 0.02; far from it, a slip is likelier.
   kp: [15, 100]          # N m/rad. They have 20 to 40.
@@ -36,12 +37,25 @@ conditions:
 # The hardest of the levels at which the policy still walks. Delay and payload add to the config's.
 margins:
   delay:  # s
+    seeds: 3
     needed: 0.016
     levels: [0.004, 0.008, 0.012, 0.016, 0.02, 0.024, 0.028, 0.032, 0.036, 0.04, 0.048, 0.056,
              0.064, 0.072, 0.08, 0.09]
   payload:  # kg
+    seeds: 3
     levels: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15]
   push:  # N for 0.1 s, from each side
+    seeds: 3
     levels: [25, 50, 75, 100, 125, 150, 175, 200, 225, 250, 300, 350, 400, 450, 500]
   friction:
+    seeds: 3
     levels: [0.4, 0.3, 0.25, 0.2, 0.15, 0.1, 0.05]
+  strength:  # share of the torque that the motors report
+    seeds: 3
+    needed: 0.8
+    levels: [0.9, 0.8, 0.7, 0.6, 0.5]
+
+# Slammed sticks on field robots within those margins. A fall lowers the limits.
+hunt:
+  minutes: 8  # of walking without one
+  tilt: 0.5   # rad, past which a stumble counts as a fall

@@ -30,15 +30,25 @@ conditions:
 
 margins:
   delay:
+    seeds: 3
     needed: 0.024
     levels: [0.004, 0.008, 0.012, 0.016, 0.02, 0.024, 0.028, 0.032, 0.036, 0.04, 0.048, 0.056,
              0.064, 0.072, 0.08, 0.09]
   payload:
+    seeds: 3
     needed: 3
     levels: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15]
   push:
+    seeds: 3
     needed: 125
     levels: [25, 50, 75, 100, 125, 150, 175, 200, 225, 250, 300, 350, 400, 450, 500]
   friction:
+    seeds: 3
     needed: 0.3
     levels: [0.4, 0.3, 0.25, 0.2, 0.15, 0.1, 0.05]
+  strength:
+    seeds: 3
+    needed: 0.7
+    levels: [0.9, 0.8, 0.7, 0.6, 0.5]
+
+hunt: {minutes: 20, tilt: 0.4}

@@ -92,11 +92,11 @@ class Candidate(NamedTuple):
         still = Step(duration=STAND_TIME)
         steps = {"stand": still, **self._legs(), "stop": still}
         controller, payload = self.config.controller, self.config.sim.payload
-        tours = [Walk("bare policy", self._world({"controller": "policy"}), steps)]
+        tours = [Walk("bare policy", self.world({"controller": "policy"}), steps)]
         if controller != "policy":
-            tours.append(Walk(controller.value, self._world(), steps))
+            tours.append(Walk(controller.value, self.world(), steps))
         if payload:
-            tours.append(Walk("no payload", self._world({"sim": {"payload": 0.0}}), steps))
+            tours.append(Walk("no payload", self.world({"sim": {"payload": 0.0}}), steps))
         return tours
 
     def walk(self, name: str, condition: Condition, seconds: float, seed: int = 0) -> Walk:
@@ -112,19 +112,22 @@ class Candidate(NamedTuple):
             }
             for at, side in ((0.33, 1), (0.7, -1))
         ]
-        changes = condition.model_dump(include=ground) | {
+        changes: dict[str, Any] = condition.model_dump(include=ground) | {
             "scene": condition.scene and self.suite_folder / condition.scene,
             "seed": (sim.seed + seed) % 2**32,
             "payload": sim.payload + condition.payload,
             "actuator": {"delay": round(sim.actuator.delay + condition.delay, 6)},
             "pushes": pushes if force else [],
         }
+        if condition.strength:
+            strength = condition.strength * np.array(sim.actuator.strength or 1.0)
+            changes["actuator"]["strength"] = np.maximum(strength.round(3), 0.1).tolist()
         steps = {"walk": self._ahead(seconds), "stop": Step(duration=STOP_TIME)}
-        return Walk(name, self._world({"sim": changes}), steps)
+        return Walk(name, self.world({"sim": changes}), steps)
 
     def drill(self) -> Walk:
         """L2+B at full speed."""
-        config = self._world({"faults": [{"name": "remote-estop", "at": ESTOP_AT}]})
+        config = self.world({"faults": [{"name": "remote-estop", "at": ESTOP_AT}]})
         return Walk("e-stop", config, {"walk": self._ahead(ESTOP_AT + 1)})
 
     def _legs(self) -> dict[str, Step]:
@@ -148,7 +151,7 @@ class Candidate(NamedTuple):
     def _ahead(self, seconds: float) -> Step:
         return Step(duration=seconds, vx=self.envelope.high[0])
 
-    def _world(self, changes: dict[str, Any] | None = None) -> RunConfig:
+    def world(self, changes: dict[str, Any] | None = None) -> RunConfig:
         """The user's config under a real robot's speed cap, on a quiet, flat floor."""
         settings = self.config.model_dump(exclude_unset=True, exclude=_NOT_SIMULATED)
         capped = {

@@ -28,7 +28,11 @@ def clear(run: Deployment) -> list[str]:
     paths = [policy or Path(run.policy_name), *(others or map(Path, run.others))]
     candidates = [Candidate(name, each.to_bytes(), settings) for name, each in named.items()]
     pairs = list(zip(candidates, paths, strict=True))
-    clear_catch(run, [find_pass(*pair)[0] for pair in pairs if not skip])
+    passes = [find_pass(*pair)[0] for pair in pairs if not skip]
+    for held in filter(None, passes):
+        run.config = held.enforced_on(run.config)
+    run.check()  # its script, against the new limits
+    clear_catch(run, passes)
     return [record for pair in pairs for record in admit(*pair, config, skip)]
 
 
@@ -49,12 +53,18 @@ def admit(candidate: Candidate, policy: Path, config: Path | None, skip: bool) -
             f"No pre-flight pass covers this run: {gaps}. Run `{shlex.join(command)}`. "
             f"{OVERRIDE} runs without one, and the log records it."
         )
+    if held.verdict == "limited":
+        print(
+            f"Its pass holds it to {held.max_speed:g} m/s, {held.high[2]:g} rad/s, "
+            f"{held.max_acceleration:g} m/s^2 and {held.max_yaw_acceleration:g} rad/s^2.",
+            file=sys.stderr,
+        )
     print(
         f"Passed the {held.suite_name} suite on {held.issued[:10]}. Timing this computer against a "
         "virtual robot for about 10 s; the real one is left alone.",
         file=sys.stderr,
     )
-    plain = candidate.config.model_copy(update={"sim": SimConfig()})
+    plain = held.enforced_on(candidate.config).model_copy(update={"sim": SimConfig()})
     check = try_host(candidate._replace(config=plain), held.delay_margin)
     if not check.passed:
         raise SurefootError(
@@ -81,7 +91,8 @@ def find_pass(candidate: Candidate, policy: Path) -> tuple[Pass | None, str]:
             held = read_pass(folder / layout.PASS)
             if folder is not own and held.policy != digest(candidate.policy_file):
                 continue
-            gaps = list(held.gaps(candidate, read_suite(folder / layout.SUITE)))
+            limited = candidate._replace(config=held.enforced_on(candidate.config))
+            gaps = list(held.gaps(limited, read_suite(folder / layout.SUITE)))
         except InputError as error:
             if folder is not own:
                 continue  # it may be about anything

@@ -14,10 +14,19 @@ from surefoot.sim2real.preflight.walking import (
     velocity_of,
 )
 
-UNITS = {"delay": "s", "payload": "kg", "push": f"N for {PUSH_TIME:g} s", "friction": ""}
+UNITS = {
+    "delay": "s",
+    "payload": "kg",
+    "push": f"N for {PUSH_TIME:g} s",
+    "friction": "",
+    "strength": "",
+}
+_HARDER_IF_LOWER = "friction", "strength"
 
 
 def level_text(name: str, level: float) -> str:
+    if name == "strength":
+        return f"{level:.0%}"
     if name == "delay":
         return f"+{1000 * level:g} ms"
     return f"{'+' * (name == 'payload')}{level:g} {UNITS[name].split(' ')[0]}".strip()
@@ -39,28 +48,37 @@ def try_condition(name: str, candidate: Candidate, suite: Suite) -> Check:
 def find_margin(name: str, candidate: Candidate, suite: Suite) -> Margin:
     """Bisects, but for delay: a gait can fail at one delay and survive a longer one, and a robot's
     host is judged against this margin. So delays are walked one by one, up to the first failure.
+    Further seeds then start from the level found, and ease it until they walk too.
     """
     search: Search = getattr(suite.margins, name)
     needed = search.needed
-    levels = sorted({*search.levels, needed or search.levels[0]}, reverse=name == "friction")
+    levels = sorted({*search.levels, needed or search.levels[0]}, reverse=name in _HARDER_IF_LOWER)
     holds, fails = -1, len(levels)
     failure, failed_walk = "", None
+
+    def walks(index: int, seed: int = 0) -> bool:
+        nonlocal fails, failure, failed_walk
+        label = f"{name} {level_text(name, levels[index])}"
+        walk = candidate.walk(label, Condition(**{name: levels[index]}), suite.walk_seconds, seed)
+        if problem := _attempt(candidate, suite, walk)[1]:
+            fails, failure, failed_walk = index, problem, walk
+        return not problem
+
     # The level that decides the check is always walked, never inferred.
     decisive = [levels.index(needed)] if needed else []
     while fails - holds > 1:
         following = holds + 1 if name == "delay" else (holds + fails) // 2
         index = decisive.pop() if decisive else following
-        label = f"{name} {level_text(name, levels[index])}"
-        walk = candidate.walk(label, Condition(**{name: levels[index]}), suite.walk_seconds)
-        if problem := _attempt(candidate, suite, walk)[1]:
-            fails, failure, failed_walk = index, problem, walk
-        else:
-            holds = index
+        holds = index if walks(index) else holds
+    for seed in range(1, search.seeds):
+        while holds >= 0 and not walks(holds, seed):
+            holds -= 1
 
     held, failed = (levels[i] if 0 <= i < len(levels) else None for i in (holds, fails))
+    seeds = f" on {search.seeds} seeds" if search.seeds > 1 else ""
     parts = [
         needed and f"needs {level_text(name, needed)}",
-        held and f"walks at {level_text(name, held)}",
+        held and f"walks at {level_text(name, held)}{seeds}",
         f"at {level_text(name, failed)}, {failure}" if failed else "the search ends there",
     ]
     passed = needed is None or holds >= levels.index(needed)

@@ -36,34 +36,44 @@ def scope(result: dict[str, Any]) -> str:
 
 
 def verdict(result: dict[str, Any]) -> Banner:
-    checks = result["checks"]
-    if result["passed"]:
-        run = shlex.join(["surefoot", "run", "--policy", result["folder"], "--robot", "INTERFACE"])
-        advice = "The folder holds the policy, its config and the pass. On the robot's computer:"
-        return Banner("good", f"GO: all {len(checks)} checks passed", [advice, run])
-    failed: dict[str, list[str]] = {}
-    for check in checks:
-        if not check["passed"]:
-            failed.setdefault(check["reproduce"], []).append(check["name"])
-    lines = [
-        line
-        for command, names in failed.items()
-        for line in (f"To see {', '.join(names)}:", command)
-    ]
-    count = sum(map(len, failed.values()))
-    return Banner("bad", f"NO-GO: {count} of {len(checks)} checks failed", lines)
+    if diagnosis := result["diagnosis"]:
+        first = next(check for check in result["checks"] if not check["passed"])
+        lines = [diagnosis["advice"], "To see it:", first["reproduce"]]
+        return Banner("bad", f"NO-GO. {diagnosis['cause']}", lines)
+    run = shlex.join(["surefoot", "run", "--policy", result["folder"], "--robot", "INTERFACE"])
+    lines = ["The folder holds the policy, its config and the pass. On the robot's computer:", run]
+    if not (failure := result["lowered_for"]):
+        return Banner("good", f"GO: all {len(result['checks'])} checks passed", lines)
+    title = (
+        "LIMITED to {max_speed:g} m/s, {max_yaw_rate:g} rad/s, {max_acceleration:g} m/s^2 and "
+        "{max_yaw_acceleration:g} rad/s^2, which a run on the robot enforces"
+    )
+    why = f"Beyond that it failed at '{failure['name']}': {failure['detail']}. To see it:"
+    return Banner("warn", title.format(**result["limits"]), [why, failure["reproduce"], *lines])
 
 
 def table_rows(result: dict[str, Any]) -> list[tuple[str, Text, str]]:
-    """Name, status and detail: first what decides, then what is only reported."""
+    """Name, status and detail: first what decides, then what is only reported.
+
+    A tour's first failure stands for the later ones of the same walk.
+    """
     good, bad, note = Text("pass", "good"), Text("FAIL", "bad"), Text("note")
-    rows = [
-        (each["name"], good if each["passed"] else bad, each["detail"]) for each in result["checks"]
-    ]
+    failed: dict[str, list[str]] = {}
+    for each in result["checks"]:
+        if not each["passed"]:
+            failed.setdefault(each["reproduce"], []).append(each["name"])
+    rows = []
+    for each in result["checks"]:
+        first, *following = [each["name"]] if each["passed"] else failed[each["reproduce"]]
+        also = f". Also failed: {', '.join(following)}" if following else ""
+        if each["name"] == first:
+            rows.append((first, good if each["passed"] else bad, each["detail"] + also))
+    broken = result["diagnosis"] and not result["margins"]  # its remarks follow from the cause
+    remarks = [] if broken else result["reported"]
     decided = {name for name, _, _ in rows}
     margins = [(f"{each['name']} margin", note, each["detail"]) for each in result["margins"]]
     rows += [row for row in margins if row[0] not in decided]
-    rows += [(each["name"], note, each["detail"]) for each in result["reported"]]
+    rows += [(each["name"], note, each["detail"]) for each in remarks]
     return rows + [("description", Text("warn", "warn"), text) for text in result["warnings"]]
 
 

@@ -5,9 +5,8 @@ import json
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
-import numpy as np
 from pydantic import AfterValidator, Field
 
 from surefoot import __version__
@@ -19,8 +18,10 @@ from surefoot.safety.config import HARDWARE_SPEED_CAP
 from surefoot.settings import Settings
 from surefoot.sim2real.preflight.candidate import Candidate
 from surefoot.sim2real.preflight.suite import Suite
+from surefoot.sim2real.preflight.verdicts import Verdict
 from surefoot.sim2real.sim_config import SimConfig
 
+Config = TypeVar("Config", bound=ControlConfig)
 Velocity = tuple[float, float, float]
 
 # The sections and keys of `sim` that describe the robot and its floor.
@@ -44,7 +45,7 @@ class Pass(Settings):
     """
 
     format_version: Literal[1] = 1
-    verdict: Literal["go", "limited", "no-go"] = "go"
+    verdict: Verdict = "go"
     issued: Annotated[str, AfterValidator(_with_time_zone)]
     simulator: str
     suite_name: str
@@ -62,6 +63,17 @@ class Pass(Settings):
     world: dict[str, Any] = Field(default_factory=dict)  # where `sim` left its defaults
     delay_margin: float = Field(ge=0)  # s
     catcher: str | None = None  # with which the policy passed as a pair
+
+    def enforced_on(self, config: Config) -> Config:
+        """`config`, lowered to this pass's limits if its verdict is `limited`."""
+        if self.verdict != "limited":
+            return config
+        limits = {name: getattr(self, name) for name in ("max_speed", *_RATES)}
+        limits["max_yaw_rate"] = max(self.high[2], -self.low[2]) or None
+        safety = config.safety
+        asked = dict(safety, max_speed=safety.max_speed or HARDWARE_SPEED_CAP)
+        lowered = {k: min(v, asked[k] or v) for k, v in limits.items() if v}
+        return config.model_copy(update={"safety": safety.model_copy(update=lowered)})
 
     def gaps(self, candidate: Candidate, suite: Suite) -> Iterator[str]:
         """Each way in which a run goes beyond this pass. `suite` is the one that lies beside it."""
@@ -85,11 +97,10 @@ class Pass(Settings):
         if (payload := candidate.config.sim.payload) > self.payload:
             yield f"the payload is {payload:g} kg, and {self.payload:g} kg was tested"
         envelope = candidate.envelope
-        if (
-            np.any(envelope.low < self.low)
-            or np.any(envelope.high > self.high)
-            or (envelope.max_speed > self.max_speed)
-        ):
+        beyond = (envelope.low < self.low) | (envelope.high > self.high)
+        if beyond[2]:
+            yield f"turns reach {envelope.high[2]:g} rad/s, and {self.high[2]:g} was tested"
+        if beyond[:2].any() or envelope.max_speed > self.max_speed:
             yield f"speeds reach {envelope.max_speed:g} m/s, and {self.max_speed:g} m/s was tested"
         for name in _RATES:
             if (now := getattr(candidate.config.safety, name)) > (getattr(self, name) or 0.0):
@@ -169,7 +180,7 @@ def _control(candidate: Candidate) -> dict[str, Any]:
         mode="json",
         include=set(ControlConfig.model_fields) - {"catch", "faults", "sim"},
         exclude={
-            "safety": {"max_speed", *_RATES},
+            "safety": {"max_speed", "max_yaw_rate", *_RATES},
             "estimator": {"foot_calibration"},
             "outside": {"from_program"},
         },

@@ -14,6 +14,7 @@ from surefoot.deploy.config import DEFAULT_CATCHER, ControlConfig
 from surefoot.errors import InputError
 from surefoot.sim2real.preflight import layout, pair, refusals
 from surefoot.sim2real.preflight.candidate import Candidate, Walk
+from surefoot.sim2real.preflight.diagnosis import diagnose
 from surefoot.sim2real.preflight.margins import UNITS
 from surefoot.sim2real.preflight.page import report_page
 from surefoot.sim2real.preflight.passes import WORLD, digest, issue_pass, term_files
@@ -56,8 +57,9 @@ def _fill(examination: Examination, suite_path: Path, draft: Path, folder: Path)
         shutil.copyfile(path, draft / layout.TERMS / f"{number}_{path.name}")
     result = _result(examination, suite_path.stem, _Reproducer(draft, folder))
     held = issue_pass(candidate, examination.suite, suite_path.stem, examination.delay_margin)
-    if not result["passed"]:
-        refusals.record(held.model_copy(update={"verdict": "no-go"}), draft)
+    held = held.model_copy(update={"verdict": examination.verdict})
+    if examination.failures:
+        refusals.record(held, draft)
     else:
         paired = any(check.passed for check in examination.checks if check.name == pair.NAME)
         if paired and (catcher := candidate.catcher):
@@ -101,8 +103,27 @@ def _result(examination: Examination, suite_name: str, reproducer: _Reproducer) 
 
     candidate, checks = examination.candidate, examination.checks
     envelope, searched = candidate.envelope, [margin.check for margin in examination.margins]
+    first, lowered_for = examination.first_tour, examination.lowered_for
+    failures, safety, hunted = examination.failures, candidate.config.safety, examination.hunted
     return {
-        "passed": not examination.failures,
+        "verdict": examination.verdict,
+        "passed": not failures,
+        "diagnosis": diagnose(failures, first)._asdict() if failures else None,
+        "slip": first and first.slip and {"kind": first.slip.kind, "remedy": first.slip.remedy},
+        "limits": {
+            "max_speed": envelope.max_speed,
+            "max_yaw_rate": float(max(envelope.high[2], -envelope.low[2])),
+            "max_acceleration": safety.max_acceleration,
+            "max_yaw_acceleration": safety.max_yaw_acceleration,
+        },
+        "lowered_for": lowered_for and entry(lowered_for),
+        "hunt": hunted
+        and {
+            "minutes": round((hunted.random_seconds + hunted.aimed_seconds) / 60, 2),
+            "robots": hunted.robots,
+            "minutes_per_fall": round(hunted.minutes_per_fall, 2),
+            "population": examination.population._asdict(),
+        },
         "checks": [entry(check) for check in checks if check.required],
         "margins": [
             {"name": name, "holds": holds, "fails": fails, "unit": UNITS[name]}

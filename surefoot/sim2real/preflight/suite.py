@@ -64,13 +64,17 @@ class Condition(Settings):
     delay: float = Field(0.0, ge=0, le=0.1)  # s, on top of the actuators' own
     payload: float = Field(0.0, ge=0, le=20)  # kg, on top of the declared load
     push: float = Field(0.0, ge=0, le=2000)  # N, from one side and then from the other
+    strength: float | None = Field(None, ge=0.1, le=1)  # share of the motors' own
     seeds: int = Field(1, ge=1, le=20)
     required: bool = True  # otherwise it is only reported
 
 
 class Search(Settings):
+    """The levels at which one margin is looked for."""
+
     levels: tuple[Positive, ...] = Field(min_length=1, max_length=100)
     needed: Positive | None = None  # without it, the margin is only reported
+    seeds: int = Field(1, ge=1, le=20)  # on all of which a level must hold
 
 
 class Searches(Settings):
@@ -80,6 +84,7 @@ class Searches(Settings):
     payload: Search | None = None
     push: Search | None = None
     friction: Search | None = None
+    strength: Search | None = None
 
     @model_validator(mode="after")
     def _levels_are_possible(self) -> Self:
@@ -93,12 +98,22 @@ class Searches(Settings):
         return self
 
 
+class Hunting(Settings):
+    """The hunt for a fall, with slammed sticks on field robots."""
+
+    minutes: float = Field(8.0, ge=0, le=600)  # of walking without one
+    tilt: float = Field(0.5, gt=0, le=1)  # rad, past which a stumble counts as a fall
+
+
 class Suite(Settings):
+    """A whole suite file."""
+
     format_version: Literal[1] = 1
     limits: Limits
     walk_seconds: float = Field(ge=3, le=120)  # of each condition, and each step of a search
     conditions: dict[str, Condition] = Field(default_factory=dict, max_length=MAX_CONDITIONS)
     margins: Searches
+    hunt: Hunting = Field(default_factory=Hunting)
 
     @field_validator("conditions", mode="before")
     @classmethod

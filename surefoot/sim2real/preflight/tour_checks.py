@@ -1,6 +1,7 @@
-"""Judging the tours. A check passes only if it holds in every one of them."""
+"""Judging the tours, each check by its worst. Loose tracking or posture is only a remark."""
 
 from collections.abc import Iterator, Sequence
+from enum import IntEnum
 
 import numpy as np
 
@@ -13,6 +14,10 @@ from surefoot.sim2real.preflight.verdicts import Check
 
 LYING_HEIGHT = 0.15  # m; a folded robot's base is at 0.11
 SLUGGISH = 0.5  # of a command
+STANDSTILL = 0.15  # of a command: less ahead is no walk, and more against it is the wrong way
+RUNAWAY = np.array([0.25, 0.25, 0.5])  # m/s, m/s and rad/s, when told to stand
+NEVER_WALKS, WRONG_WAY, NEVER_STOPS = "it does not walk", "the wrong way", "it does not stop"
+_REMARKS = {"sag", "lean", "tilt", "joint_stops"}  # tall policies walk with a knee at its stop
 _AXES = (("vx", "m/s"), ("vy", "m/s"), ("wz", "rad/s"))
 # By limit: the check's name, the style of a value, and what the value is.
 _STATISTICS = {
@@ -28,51 +33,75 @@ _STATISTICS = {
 }
 
 
+class Grade(IntEnum):
+    GOOD = 0
+    SLUGGISH = 1  # within the suite's limits, but nothing to call a pass
+    LOOSE = 2  # outside them
+    FAILED = 3
+
+
 def judge_tours(tours: Sequence[Tour], limits: Limits) -> list[Check]:
     """Steps that a fall kept a tour from reaching are left out."""
-    found: dict[str, list[tuple[Tour, bool, str]]] = {}
+    found: dict[str, list[tuple[Tour, Grade, str]]] = {}
     for tour in tours:
-        for name, passed, detail in _steps(tour, limits):
-            found.setdefault(name, []).append((tour, passed, detail))
+        for name, grade, detail in _steps(tour, limits):
+            found.setdefault(name, []).append((tour, grade, detail))
     checks = []
     for name, results in found.items():
-        failures = [result for result in results if not result[1]]
-        shown = failures[:1] or results
-        if failures or len({detail for _, _, detail in shown}) > 1:
+        worst = max(results, key=lambda result: result[1])
+        passed, decides = worst[1] < Grade.LOOSE, worst[1] in (Grade.GOOD, Grade.FAILED)
+        shown = results if passed else [worst]
+        if not passed or len({detail for _, _, detail in shown}) > 1:
             detail = "; ".join(f"{tour.walk.name}: {detail}" for tour, _, detail in shown)
         else:
             detail = shown[0][2]
-        checks.append(Check(name, not failures, detail, failures[0][0].walk if failures else None))
+        checks.append(Check(name, passed, detail, None if passed else worst[0].walk, decides))
     return [*checks, *_statistics(tours, limits)]
 
 
-def _steps(tour: Tour, limits: Limits) -> Iterator[tuple[str, bool, str]]:
+def _steps(tour: Tour, limits: Limits) -> Iterator[tuple[str, Grade, str]]:
     for name, step in tour.walk.steps.items():
         if name not in tour.speeds:
-            yield name, False, tour.mishap
+            yield name, Grade.FAILED, tour.mishap
             return
         yield name, *_follows(step, tour.speeds[name], limits)
     down = not tour.mishap and tour.resting_height < LYING_HEIGHT
-    yield "lie down", down, tour.mishap or f"came to rest {tour.resting_height:.2f} m up"
+    detail = tour.mishap or f"came to rest {tour.resting_height:.2f} m up"
+    yield "lie down", Grade.GOOD if down else Grade.FAILED, detail
 
 
-def _follows(step: Step, speeds: Array, limits: Limits) -> tuple[bool, str]:
+def _follows(step: Step, speeds: Array, limits: Limits) -> tuple[Grade, str]:
     command = np.array([step.vx, step.vy, step.wz])
     stray = limits.drift if command.any() else limits.creep
-    shares, figures = limits.speed, []
+    shares, grades = limits.speed, []
     ranges = shares.along, shares.sideways, shares.turning if step.vx else shares.on_the_spot
-    for (axis, unit), wanted, got, (least, most) in zip(
-        _AXES, command, speeds, ranges, strict=True
+    for (axis, unit), wanted, got, (least, most), runaway in zip(
+        _AXES, command, speeds, ranges, RUNAWAY, strict=True
     ):
         allowed = limits.veer if axis == "wz" else stray
-        if wanted:
-            figure = f"{got:z.2f} of {wanted:.2f} {unit}"
-            if not least <= got / wanted <= most:
-                return False, f"{axis} was {figure}; {least:.0%} to {most:.0%} passes"
-            figures.append(figure + " (sluggish)" * bool(got / wanted < SLUGGISH))
-        elif abs(got) > allowed:
-            return False, f"{axis} was {got:.2f} {unit} unasked; the limit is {allowed:g}"
-    return True, ", ".join(figures) or f"{np.hypot(*speeds[:2]):.2f} m/s"
+        figure = f"{got:z.2f} of {wanted:.2f} {unit}"
+        if not wanted:
+            if abs(got) > runaway and not command.any():
+                grades.append((Grade.FAILED, f"{axis} was {got:.2f} {unit}: {NEVER_STOPS}"))
+            elif abs(got) > allowed:
+                grades.append(
+                    (Grade.LOOSE, f"{axis} was {got:.2f} {unit} unasked, over {allowed:g}")
+                )
+        elif (share := got / wanted) < -STANDSTILL:
+            grades.append((Grade.FAILED, f"{axis} was {figure}: {WRONG_WAY}"))
+        elif share < STANDSTILL and axis == "vx" and wanted > 0 and not step.wz:
+            grades.append((Grade.FAILED, f"{axis} was {figure}: {NEVER_WALKS}"))
+        elif not least <= share <= most:
+            grades.append((Grade.LOOSE, f"{axis} was {figure}, outside {least:.0%} to {most:.0%}"))
+        else:
+            slow = share < SLUGGISH
+            grades.append(
+                (Grade.SLUGGISH, f"{figure} (sluggish)") if slow else (Grade.GOOD, figure)
+            )
+    grade, detail = max(grades, default=(Grade.GOOD, ""), key=lambda each: each[0])
+    if grade < Grade.LOOSE:
+        detail = ", ".join(figure for _, figure in grades) or f"{np.hypot(*speeds[:2]):.2f} m/s"
+    return grade, detail
 
 
 def _statistics(tours: Sequence[Tour], limits: Limits) -> Iterator[Check]:
@@ -83,8 +112,7 @@ def _statistics(tours: Sequence[Tour], limits: Limits) -> Iterator[Check]:
             passed = value <= limit
             places = ", ".join(filter(None, (where, "" if passed else worst.walk.name)))
             detail = f"{value:{style}} {meaning}{f' ({places})' if value and places else ''}"
-            yield Check(
-                name, passed, f"{detail}; limit {limit:{style}}", None if passed else worst.walk
-            )
+            walk, decides = None if passed else worst.walk, passed or key not in _REMARKS
+            yield Check(name, bool(passed), f"{detail}; limit {limit:{style}}", walk, bool(decides))
         elif key == "outliers" and any(tour.readings for tour in tours):
             yield Check(name, True, "not judged: the model holds no normaliser", required=False)

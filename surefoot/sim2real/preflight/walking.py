@@ -20,10 +20,10 @@ from surefoot.trials.trial import Trial
 SETTLING = 1.0  # s at the start of each step that are not scored
 
 
-def simulate(policy: Policy, walk: Walk, whole: bool = True) -> Trial:
+def simulate(policy: Policy, walk: Walk, whole: bool = True, wire: bool = True) -> Trial:
     """Unless `whole`, the trial ends with the script, or at the first stop."""
     until = None if whole else lambda tick: bool(tick.stop_reason or tick.slowing)
-    return run_lockstep(policy, walk.config, walk.script, wire=True, until=until)
+    return run_lockstep(policy, walk.config, walk.script, wire=wire, until=until)
 
 
 def spans(walk: Walk) -> dict[str, tuple[float, float]]:

@@ -16,6 +16,7 @@ def suite_path(tmp_path_factory):
     suite["walk_seconds"] = 3
     suite["conditions"] = {"<b>ice</b>": {"friction": 0.02, "push": 2000, "required": False}}
     suite["margins"] = {"delay": {"levels": [0.008], "needed": 0.008}}
+    suite["hunt"] = {"minutes": 0}
     path = tmp_path_factory.mktemp("suite") / "short.yaml"
     path.write_text(yaml.safe_dump(suite))
     return path

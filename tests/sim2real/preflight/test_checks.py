@@ -59,30 +59,44 @@ def test_directions_that_were_never_trained_are_left_out(candidate, walker):
 
 
 @pytest.mark.parametrize(
-    ("step", "speeds"),
+    ("step", "speeds", "refused"),
     [
-        ("walk forward", (0.2, 0, 0)),
-        ("walk forward", (0.8, 0, 0)),
-        ("walk forward", (0.5, 0.2, 0)),
-        ("walk backward", (0.5, 0, 0)),
-        ("walk backward", (-0.5, 0, 0.4)),
-        ("turn left", (0, 0, -0.5)),
-        ("walk a curve", (0.5, 0, 0)),
-        ("stop", (0.12, 0, 0)),
+        ("walk forward", (0.02, 0, 0), True),
+        ("walk backward", (0.5, 0, 0), True),
+        ("turn left", (0, 0, -0.5), True),
+        ("stop", (0.3, 0, 0), True),
+        ("walk forward", (0.2, 0, 0), False),
+        ("walk forward", (0.8, 0, 0), False),
+        ("walk forward", (0.5, 0.2, 0), False),
+        ("walk backward", (-0.3, 0, 0), False),
+        ("walk backward", (-0.5, 0, 0.26), False),
+        ("walk a curve", (0.5, 0, 0), False),
+        ("stop", (0.12, 0, 0), False),
     ],
 )
-def test_a_command_that_is_not_followed_fails_by_name(examination, suite, step, speeds):
+def test_loose_tracking_is_a_remark_and_a_command_that_is_ignored_a_refusal(
+    examination, suite, step, speeds, refused
+):
     good, other = examination.tours
     bad = other._replace(speeds=other.speeds | {step: np.array(speeds)})
-    (check,) = (each for each in judge_tours([good, bad], suite.limits) if not each.passed)
-    assert (check.name, check.walk) == (step, bad.walk)
+    checks = judge_tours([good, bad], suite.limits)
+    (check,) = (each for each in checks if each.name == step)
+    assert (check.passed, check.required, check.walk) == (False, refused, bad.walk)
+
+
+def test_a_turn_that_does_not_happen_is_no_green_pass(examination, suite):
+    tour = examination.tours[0]
+    still = tour._replace(speeds=tour.speeds | {"turn left": np.zeros(3)})
+    (check,) = (each for each in judge_tours([still], suite.limits) if each.name == "turn left")
+    assert not check.required and "sluggish" in check.detail
 
 
 @pytest.mark.parametrize("name", ["lean", "tilt", "torque", "saturation", "chatter"])
-def test_a_statistic_past_its_limit_fails(examination, suite, name):
+def test_a_statistic_past_its_limit_refuses_only_if_it_harms_the_motors(examination, suite, name):
     tour, over = examination.tours[0], Reading(1.01 * getattr(suite.limits, name))
     bad = tour._replace(readings=tour.readings | {name: over})
-    assert failed(judge_tours([tour, bad], suite.limits)) == [name]
+    (check,) = (each for each in judge_tours([tour, bad], suite.limits) if each.name == name)
+    assert (check.passed, check.required) == (False, name not in ("lean", "tilt"))
 
 
 def test_an_input_far_from_training_is_named(suite):
@@ -119,6 +133,36 @@ def test_a_search_brackets_the_level_that_fails(candidate, suite, needed, passed
     assert margin.check.walk.config.sim.pushes[0].force == (0, 1900, 0)
 
 
+def test_a_margin_holds_on_every_seed(candidate, suite, monkeypatch):
+    def attempt(_, __, walk):
+        sim = walk.config.sim
+        return 0.5, "fell" * (sim.actuator.strength[0] < (0.55, 0.75, 0.65)[sim.seed])
+
+    monkeypatch.setattr("surefoot.sim2real.preflight.margins._attempt", attempt)
+    search = Search(levels=(0.9, 0.8, 0.7, 0.6, 0.5), needed=0.7, seeds=3)
+    margins = Searches(delay=suite.margins.delay, strength=search)
+    margin = find_margin("strength", candidate, suite.model_copy(update={"margins": margins}))
+    assert (margin.holds, margin.fails, margin.check.passed) == (0.8, 0.7, False)
+    assert margin.check.walk.config.sim.seed == 1
+
+
+def test_a_misread_policy_is_refused_with_its_slip_and_left_as_it_is(walker, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    terms = list(walker.description.observations)
+    gyro, gravity = (
+        [t.term for t in terms].index(n) for n in ("base_ang_vel", "projected_gravity")
+    )
+    terms[gyro], terms[gravity] = terms[gravity], terms[gyro]
+    (tmp_path / "wrong.onnx").write_bytes(wrong := misdescribed(walker, observations=terms))
+    status, output = invoke("preflight", "--policy", "wrong.onnx", "--workers", 1, "-o", "out")
+    cause = "NO-GO. It looks misread: it walks well with base_ang_vel and projected_gravity swapped"
+    assert status == 1 and output.startswith(cause)
+    assert output.count("FAIL") <= 2  # its description, and its walk
+    assert Policy.from_bytes((tmp_path / "out/policy.onnx").read_bytes()).description == (
+        Policy.from_bytes(wrong).description
+    )
+
+
 def test_latency_counts_targets_that_stay_in_force(candidate):
     trial = simulate(candidate.policy, candidate.drill())
     delays = latencies(trial, 0.02)
@@ -135,16 +179,17 @@ def test_a_no_go_leaves_no_pass_and_a_command_that_repeats_it(walker, tmp_path, 
     monkeypatch.chdir(tmp_path)
     scales = [8 * scale for scale in walker.description.action_scale]
     (tmp_path / "it's wrong.onnx").write_bytes(misdescribed(walker, action_scale=scales))
-    options = "preflight", "--policy", "it's wrong.onnx", "--workers", 1, "--fail-fast"
+    options = "preflight", "--policy", "it's wrong.onnx", "--workers", 1
     status, output = invoke(*options, "--json")
     result = json.loads(output)
     (failure,) = (check for check in result["checks"] if not check["passed"])
+    assert (result["verdict"], result["slip"]) == ("no-go", None)
+    assert result["diagnosis"]["cause"].startswith("It cannot stand")
     assert (status, result["passed"], failure["name"]) == (1, False, "stand")
     assert not (tmp_path / result["folder"] / "pass.json").exists()
     status, output = invoke(*shlex.split(failure["reproduce"])[1:])
     assert status == 1
     assert failure["detail"].split("stopped because ")[1].rsplit(", ", 1)[0] in output
-    assert "NO-GO" in invoke(*options)[1]
     with pytest.raises(InputError, match="is left alone"):
         invoke(*options, "--output", result["folder"])
 
