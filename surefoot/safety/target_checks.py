@@ -23,6 +23,7 @@ WILD_MEMORY = 0.4  # s for which a wild output bars the walk
 MAX_OSCILLATION = 0.08  # rad, the amplitude of a target that reverses at every tick
 MAX_REVERSAL = 2 * MAX_OSCILLATION  # rad counted for one tick, so that a lone kick soon fades
 OSCILLATION_MEMORY, OSCILLATION_TIME = 0.12, 0.6  # s: of the mean, and that it must last
+CATCH_GRACE = 1.0  # s at the start of a catch, in which a scramble is not taken for oscillation
 # What a controller is in a position to know. Any other bit from it is itself a fault.
 CONTROLLER_FAULTS = mask_of(
     Fault.OUTSIDE_STALE,
@@ -75,6 +76,7 @@ class TargetChecks:
         self._wild_for = 0.0
         self._smoothing = 1 - math.exp(-period / OSCILLATION_MEMORY)
         self._lasting_oscillation = Debounce(OSCILLATION_TIME)
+        self._long_catch = Debounce(CATCH_GRACE)
         self._step, self._oscillation = np.zeros((2, 12))
         self._oscillating = False
         self.evidence: dict[Fault, Evidence] = {}
@@ -91,12 +93,15 @@ class TargetChecks:
             self._inspect(output, mode)
         too_old = ticks_between(output.state_tick, tick) > self._max_age_ms
         stale = self._too_old.exceeded(too_old, dt) or (mode in POLICY_DRIVES and not output.active)
+        caught = bool(output.faults >> Fault.CAUGHT & 1)
+        scrambling = not self._long_catch.exceeded(caught, dt) and caught
+        oscillating = self._lasting_oscillation.exceeded(self._oscillating and not scrambling, dt)
         return (
             lost << Fault.CONTROLLER_LOST
             | stale << Fault.TARGET_STALE
             | output.faults & CONTROLLER_FAULTS
             | self._invalid << Fault.INVALID_TARGET
-            | self._lasting_oscillation.exceeded(self._oscillating, dt) << Fault.TARGET_OSCILLATING
+            | oscillating << Fault.TARGET_OSCILLATING
             | (mode == Mode.STANDING and self._wild_for > 0) << Fault.POLICY_WILD
         )
 

@@ -140,6 +140,16 @@ def test_a_gait_a_tremor_a_stumble_and_the_shadow_are_no_oscillation():
     assert swinging(lambda n: 0.5 * (-1) ** n, Mode.STANDING) is None
 
 
+def test_a_catcher_may_scramble_for_a_second_and_no_longer():
+    checks = TargetChecks(0.02, STANDING_POSE)
+    for n in range(1000):
+        targets = STANDING_POSE + 0.3 * (-1) ** (n // 10) * ONE
+        output = Output(faults=1 << Fault.CAUGHT, targets=targets)
+        if Fault.TARGET_OSCILLATING in judge(output, Mode.WALKING, checks, n // 10):
+            break
+    assert n * DT == pytest.approx(1.6, abs=0.005)
+
+
 def test_long_strides_are_not_wild():
     checks = TargetChecks(0.02, STANDING_POSE)
     assert judge(Output(targets=STANDING_POSE + 1.5), Mode.WALKING, checks) == []
