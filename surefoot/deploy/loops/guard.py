@@ -147,7 +147,8 @@ class GuardLoop:
             *self._pose,
             *self._evidence,
             machine.refusal,
-            *self._pilot.heard,
+            *self._pilot.consumed,
+            self._pilot.programs_drive,
             self._pilot.chosen,
         )
 

@@ -59,10 +59,13 @@ class Pilot:
         self.ending = False  # the run is to end once the robot is down
 
     @property
-    def heard(self) -> tuple[int, int, int, bool]:
-        """What the last step consumed of gamepad, client and ROS 2, and whether programs drive."""
-        client, ros = self._client, self._ros
-        return self._gamepad.sequence, client.sequence, ros.sequence, client.drives or ros.drives
+    def consumed(self) -> tuple[int, int, int]:
+        """The messages of gamepad, client and ROS 2 that the last step read."""
+        return self._gamepad.sequence, self._client.sequence, self._ros.sequence
+
+    @property
+    def programs_drive(self) -> bool:
+        return self._client.drives or self._ros.drives
 
     def step(
         self, now: float, machine: ModeMachine, checks: RemoteChecks, pose: Array, located: bool
