@@ -40,7 +40,8 @@ _CAUSES = {
     ),
     hunt.NAME: (
         "It falls on field robots, even slowly",
-        "Train it with randomised delay, strength and friction, and with changing commands.",
+        "If a supervisor was on, try `--controller policy`. Otherwise train it with randomised "
+        "delay, strength and friction, and with changing commands.",
     ),
     "real time": ("This computer cannot run it in time", "Run `surefoot doctor`."),
 }
