@@ -71,6 +71,16 @@ def test_a_stalled_robot_is_not_pushed_harder():
     assert (record.applied[50:] == FORWARD).all()
 
 
+def test_a_policy_that_has_just_tripped_is_not_pushed_harder():
+    supervisor, plant = adaptive(), Plant(gain=0.7)
+    walk(supervisor, plant, FORWARD, 6.0)
+    plant.pitch = 0.15
+    walk(supervisor, plant, FORWARD, 0.1)
+    plant.pitch = 0.0
+    assert walk(supervisor, plant, FORWARD, 0.5).applied[:, 0].max() < 0.55
+    assert walk(supervisor, plant, FORWARD, 10.0).velocity[-1, 0] == pytest.approx(0.5, abs=0.01)
+
+
 def test_a_swerving_policy_is_not_sped_up():
     supervisor, plant = adaptive(), Plant(gain=0.7)
     calm = walk(supervisor, plant, FORWARD, 6.0).applied[-1, 0]
@@ -130,4 +140,5 @@ def test_leaves_a_stumble_to_the_policy_and_gets_used_to_a_slope():
     plant.pitch, plant.velocity = 0.3, np.array([0.9, 0.0, 0.0])
     record = walk(supervisor, plant, FORWARD, 3.0)
     assert (record.applied[:5] == FORWARD).all()
-    assert (record.outputs[0].confidence, record.outputs[-1].confidence) == (0, 1)
+    assert record.outputs[0].confidence == 0
+    assert walk(supervisor, plant, FORWARD, 5.0).outputs[-1].confidence == 1

@@ -24,6 +24,7 @@ CREEPING = 0.05  # m/s; about this slow, progress is not judged
 
 SWERVE_RANGE = 0.14, 0.09  # m/s RMS of sideways speed that neither command nor gait explains
 SWERVE_TIME = 0.8  # s over which that is averaged
+TRIP_RANGE = 0.14, 0.08  # rad from the usual lean
 RECOVERY_TIME = 6.0  # s, from none to all
 
 
@@ -51,12 +52,14 @@ class StumbleGate:
 
     def __init__(self) -> None:
         self._usual: complex | None = None
+        self.lurch = 0.0  # rad from the usual lean
 
     def step(self, quaternion: Array) -> float:
         lean = complex(*projected_gravity(quaternion)[:2])
         usual = lean if self._usual is None else self._usual
         self._usual = usual + SUPERVISOR_PERIOD / USUAL_LEAN_TIME * (lean - usual)
-        return _ramp(abs(lean - usual), *LURCH_RANGE)
+        self.lurch = abs(lean - usual)
+        return _ramp(self.lurch, *LURCH_RANGE)
 
 
 class StallGate:
@@ -75,14 +78,14 @@ class StallGate:
         return _ramp(self._progress, *PROGRESS_RANGE)
 
 
-class SwerveBackoff:
-    """A back-off for a policy at the edge of its balance, which more speed would only upset."""
+class PushBackoff:
+    """A back-off for a policy that swerves or trips, which more speed would only upset."""
 
     def __init__(self) -> None:
         self._share, self._mean_square = 1.0, 0.0
 
-    def step(self, swerve: float) -> float:
+    def step(self, swerve: float, lurch: float) -> float:
         self._mean_square += SUPERVISOR_PERIOD / SWERVE_TIME * (swerve**2 - self._mean_square)
-        earned = _ramp(math.sqrt(self._mean_square), *SWERVE_RANGE)
+        earned = min(_ramp(math.sqrt(self._mean_square), *SWERVE_RANGE), _ramp(lurch, *TRIP_RANGE))
         self._share = min(earned, self._share + SUPERVISOR_PERIOD / RECOVERY_TIME)
         return self._share

@@ -8,9 +8,9 @@ import numpy as np
 from surefoot.arrays import Array
 from surefoot.supervisor.adaptive.authority import (
     FootingGate,
+    PushBackoff,
     StallGate,
     StumbleGate,
-    SwerveBackoff,
 )
 from surefoot.supervisor.adaptive.gait_forecast import STEPS, GaitForecast
 from surefoot.supervisor.adaptive.offset import Offset
@@ -74,7 +74,7 @@ class AdaptiveMpc:
         self._observer: DisturbanceObserver | None = None
         self._offset, self._gait, self._drift = Offset(), GaitForecast(), np.zeros(3)
         self._footing, self._stumble = FootingGate(), StumbleGate()
-        self._stall, self._swerve = StallGate(), SwerveBackoff()
+        self._stall, self._backoff = StallGate(), PushBackoff()
 
     def step(self, sample: SupervisorInput, now: float) -> SupervisorOutput:
         wanted = sample.wanted
@@ -101,12 +101,13 @@ class AdaptiveMpc:
         if status != SUCCESS:
             return self._hands_off(wanted, status)
 
-        calm = self._swerve.step(surprise.item(1))
-        if offset[0] * wanted[0] < 0:  # it would speed the policy up
-            offset[0] *= calm
+        calm = self._backoff.step(surprise.item(1), self._stumble.lurch)
+        change = correction - offset
+        if change[0] * wanted[0] > 0:  # it would speed the policy up
+            change[0] *= calm
         authority *= moving
         return SupervisorOutput(
-            command=self._in_range(wanted + authority * (correction - offset)),
+            command=self._in_range(wanted + authority * change),
             residual=DESIRED_TWIST.dot(surprise + ripple[0]),
             gp_mean=DESIRED_TWIST.dot(mean[0]),
             gp_deviation=DESIRED_TWIST.dot(deviation[0]),
