@@ -61,7 +61,7 @@ def test_field_robots_with_weak_joints(walker, dead_feet):
     trial = walk(
         walker, variation="field", friction=0.8, actuator={"strength": 0.7}, sensors=sensors
     )
-    assert_accurate(trial)
+    assert_accurate(trial, rmse=0.025)  # the state is 4 ms old, give or take 2
     assert contact_agreement(trial) > 0.85
 
 
