@@ -43,7 +43,8 @@ def smoothstep(progress: float) -> float:
 
 
 def _legs(pose: Array, extension: Array) -> Array:
-    return FOLDED_POSE + (pose - FOLDED_POSE) * np.repeat(extension, 3)
+    q: Array = FOLDED_POSE + (pose - FOLDED_POSE) * np.repeat(extension, 3)
+    return q
 
 
 class StandUp:

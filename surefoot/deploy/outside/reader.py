@@ -75,6 +75,7 @@ class OutsideReader:
         agrees = guard.mode not in ON_ITS_FEET or self._check.agrees(sample.values, guard.height)
         if agrees and self._taken != self.sequence:
             self._good = {name: sample.values[part] for name, part in self._parts.items()}
-            self._z_measured = float(np.interp(sample.measured, *zip(*self._track, strict=True)))
+            times, heights = zip(*self._track, strict=True)
+            self._z_measured = float(np.interp(sample.measured, times, heights))
             self._taken = self.sequence
         return self._check.faults(now - sample.measured, agrees, dt)
