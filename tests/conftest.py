@@ -11,6 +11,8 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+pytest_plugins = ["tests.stalled_host"]
+
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 
