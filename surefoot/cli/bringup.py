@@ -27,7 +27,7 @@ def shadow(
     attach: options.Attach = None,
     duration: Listen = 3.0,
 ) -> None:
-    """1. Run the policy on a standing robot's state, sending nothing."""
+    """Step 1: run the policy on a standing robot's state, sending nothing."""
     from surefoot.deploy.bringup import listening
     from surefoot.deploy.link.endpoints import Link
     from surefoot.policy_export.loading import load_policy
@@ -41,7 +41,7 @@ def shadow(
 def remote(
     robot: options.Robot = None, attach: options.Attach = None, duration: Listen = 20.0
 ) -> None:
-    """2. See how the robot reports an idle remote and a lost one, sending nothing."""
+    """Step 2: see how the robot reports an idle remote and a lost one, sending nothing."""
     from surefoot.deploy.bringup import listening
     from surefoot.deploy.link.endpoints import Link
 
@@ -53,7 +53,7 @@ def remote(
 
 @app.command()
 def wiggle(robot: options.Robot = None, attach: options.Attach = None) -> None:
-    """3. Move each joint in turn, with the robot hanging."""
+    """Step 3: move each joint in turn, with the robot hanging."""
     from surefoot.cli.outcome import conclude
     from surefoot.deploy.bringup.wiggle import DURATION, SCHEDULE, judge_wiggle, wiggle_policy
     from surefoot.deploy.run import Clearance
@@ -80,7 +80,7 @@ def wiggle(robot: options.Robot = None, attach: options.Attach = None) -> None:
 
 @app.command()
 def silence(robot: options.Robot = None, attach: options.Attach = None) -> None:
-    """4. See what the motors do when commands stop, with the robot hanging."""
+    """Step 4: see what the motors do when commands stop, with the robot hanging."""
     from surefoot.deploy.bringup.listening import states_from
     from surefoot.deploy.bringup.silence import probe_silence
     from surefoot.deploy.ipc.latch import claim
@@ -105,7 +105,7 @@ def silence(robot: options.Robot = None, attach: options.Attach = None) -> None:
 
 @app.command()
 def feet(log: Log) -> None:
-    """5. Print the foot sensors' calibration, from a run that stood up on level ground."""
+    """Step 5: print the foot sensors' calibration, from a run that stood up on level ground."""
     from surefoot.deploy.bringup.from_logs import TOPICS, foot_calibration
     from surefoot.trials.reader import read_log
 
@@ -119,7 +119,7 @@ def tape(
         float, typer.Option(metavar="M", min=0.5, max=1000, help="From start to end, by tape.")
     ],
 ) -> None:
-    """6. Compare the distance that the estimator saw with a tape measure."""
+    """Step 6: compare the distance that the estimator saw with a tape measure."""
     from surefoot.deploy.bringup.from_logs import TOPICS, against_tape
     from surefoot.trials.reader import read_log
 
@@ -134,7 +134,7 @@ def catch(
     config: options.ConfigFile = None,
     payload: options.Payload = None,
 ) -> None:
-    """7. Shove the standing robot under its catcher. A pass turns the catch on for this robot."""
+    """Step 7: shove the standing robot under its catcher. A pass turns the catch on for this robot."""
     from surefoot.cli.outcome import conclude
     from surefoot.deploy.bringup import shove
     from surefoot.deploy.catch.lineup import load_catcher

@@ -17,7 +17,7 @@ def watch(core):
         before = time.monotonic()
         time.sleep(0.005)
         if (gap := time.monotonic() - before) > STALL:
-            print(f"core {core} for {1000 * gap:.0f} ms", flush=True)
+            os.write(1, f"core {core} for {1000 * gap:.0f} ms\n".encode())
 
 
 for core in os.sched_getaffinity(0):
