@@ -25,6 +25,7 @@ def results_of(plan, metrics_of):
     for walk in plan.walks():
         usual = dict.fromkeys([*METRICS, "vx_bias", "estimate_vx_bias"], 0.1)
         outcome = {"success": True, "fell": False, "stop_reason": None}
+        outcome |= {"distance": 3.0, "catches": 0}
         scores[walk.key] = usual | outcome | metrics_of(walk)
     return Results(plan, scores)
 
