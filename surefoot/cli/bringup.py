@@ -134,7 +134,7 @@ def catch(
     config: options.ConfigFile = None,
     payload: options.Payload = None,
 ) -> None:
-    """Step 7: shove the standing robot under its catcher. A pass turns the catch on for this robot."""
+    """Step 7: shove the standing robot under its catcher. A pass turns the catch on for it."""
     from surefoot.cli.outcome import conclude
     from surefoot.deploy.bringup import shove
     from surefoot.deploy.catch.lineup import load_catcher

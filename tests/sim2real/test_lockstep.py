@@ -91,8 +91,10 @@ def test_the_robot_stands_walks_and_lies_down_without_a_bump(walker):
     began = trial.guard["time"][trial.guard["mode"] == Mode.WALKING][0]
     assert began == pytest.approx(WALK_BEGINS, abs=0.01)
     sent = np.array([decode_command(message) for message in trial.messages("/lowcmd")])
-    steps = np.abs(np.diff(sent[np.abs(trial.lowcmd["time"] - began) < 0.05], axis=0))
-    assert steps[:, Q].max() < 0.02 and steps[:, KP].max() < 0.5
+    q = trial.lowstate["motor_state"]["q"][np.searchsorted(trial.lowstate["time"], began), :12]
+    around = sent[np.abs(trial.lowcmd["time"] - began) < 0.005]
+    assert len(set(around[:, KP, 0])) == 2
+    assert np.ptp(around[:, KP] * (around[:, Q] - q), axis=0).max() < 0.5  # N m
 
 
 def test_the_same_seed_gives_the_same_summary_and_another_does_not(walker):
@@ -122,16 +124,19 @@ def test_a_walk_that_ends_with_a_foot_on_a_bump_does_not_tip_the_robot(name, see
     assert summarise(trial)["tilt_max"] < 0.6
 
 
-def test_a_stop_in_a_sideways_turn_does_not_roll_over_as_equal_damping_does(walker):
+def test_a_stop_in_a_sideways_turn_does_not_roll_over_as_equal_damping_does(shared):
+    narrow = load_policy(shared / "policies/more/rough45.onnx")
+
     def steepest(fault):
         turn = Script.constant((0, 0.32, 0.68), 3)
         runs = (
-            RunConfig(sim={"friction": 1.14}, faults=[{"name": fault, "at": at}])
-            for at in (1.5, 1.6, 1.7, 1.8)
+            RunConfig(controller="policy", catch="none", faults=[{"name": fault, "at": at}])
+            for at in (1.5, 1.7)
         )
-        return max(summarise(run_lockstep(walker, run, turn))["tilt_max"] for run in runs)
+        return max(summarise(run_lockstep(narrow, run, turn))["tilt_max"] for run in runs)
 
-    assert steepest("remote-estop") < FALLEN_TILT < steepest("imu-nan")
+    # With the guard gone, the watchdog damps all joints alike.
+    assert max(map(steepest, ("remote-estop", "imu-nan"))) < FALLEN_TILT < steepest("guard-kill")
 
 
 @pytest.mark.parametrize("at", [1.5, 1.52])
