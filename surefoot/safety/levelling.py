@@ -27,24 +27,28 @@ SPREADING = 0.3, 1.0  # rad/s at which a hip opens
 BLIND_DAMPING, BLIND_TIME = position_command(0.0, 0.0, SWAYING_KD), 0.5  # s
 
 _BLIND = mask_of(
+    Fault.GUARD_LOST,  # another process is already damping, and must not be contradicted
     Fault.INVALID_STATE,
     Fault.STATE_STALE,
     Fault.TICK_BACKWARD,
     Fault.IMU_FROZEN,
     Fault.IMU_INCONSISTENT,
 )
-# Another process is already damping, or there is no ground to sink to.
-_PLAIN = mask_of(Fault.GUARD_LOST, Fault.LIFTED)
+
+
+def blind_damping(since_stop: float, mid_stride: bool) -> MotorCommand:
+    """The command of whoever cannot see the robot's attitude."""
+    return BLIND_DAMPING if mid_stride and since_stop < BLIND_TIME else DAMPING
 
 
 def levelling_damping(
     state: RobotState, faults: int, since_stop: float, mid_stride: bool
 ) -> MotorCommand:
     """The command `since_stop` seconds into a damped stop. `faults` are those seen since."""
-    if faults & _PLAIN or since_stop >= SINK_TIME:
+    if faults & mask_of(Fault.LIFTED) or since_stop >= SINK_TIME:  # there is nowhere to sink to
         return DAMPING
     if faults & _BLIND:
-        return BLIND_DAMPING if mid_stride and since_stop < BLIND_TIME else DAMPING
+        return blind_damping(since_stop, mid_stride)
     roll, rate = -projected_gravity(state.quaternion)[1], state.gyro[0]  # left side up
     hips, hip_speeds = state.q[::3], state.dq[::3]
     rising = SIDE * (roll + ROLL_LOOK_AHEAD * rate)

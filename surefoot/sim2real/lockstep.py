@@ -14,18 +14,21 @@ from surefoot.deploy.ipc import channels
 from surefoot.deploy.ipc.bus import Slot
 from surefoot.deploy.ipc.channels import Sink
 from surefoot.deploy.loops.builder import controller_loops
-from surefoot.deploy.loops.guard import DAMPING_MESSAGE, GuardLoop, closing_tick
+from surefoot.deploy.loops.guard import GuardLoop, closing_tick
 from surefoot.deploy.loops.policy import mission_of
 from surefoot.deploy.mission import Mission
 from surefoot.deploy.route import Route
 from surefoot.deploy.script import Script
 from surefoot.errors import SurefootError, with_traceback
 from surefoot.estimation.estimate import Estimate
+from surefoot.go2.command import encode_command
 from surefoot.go2.state import RobotState
 from surefoot.policy_export.policy import Policy
 from surefoot.safety import watchdog
 from surefoot.safety.faults import Fault
 from surefoot.safety.interlocks import DAMPED_TIME
+from surefoot.safety.levelling import blind_damping
+from surefoot.safety.modes import POLICY_DRIVES
 from surefoot.sim2real.robot.faults import ROBOT_FAULTS, inject
 from surefoot.sim2real.robot.mapper import mapper_for
 from surefoot.sim2real.run_config import RunConfig, simulated_header
@@ -152,7 +155,8 @@ class Lockstep:
     def _lose_guard(self, now: float) -> None:
         self.alarms |= 1 << Fault.GUARD_LOST
         self._guard_lost_at = min(self._guard_lost_at, now)
-        self.robot.receive(DAMPING_MESSAGE)
+        mid_stride = self._controller_runs and self.bus[channels.GUARD].value.mode in POLICY_DRIVES
+        self.robot.receive(encode_command(blind_damping(now - self._guard_lost_at, mid_stride)))
 
     def _inject(self, name: str) -> None:
         if name in ROBOT_FAULTS:

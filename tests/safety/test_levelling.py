@@ -54,9 +54,9 @@ def test_a_leg_that_tucks_under_the_trunk_folds_and_one_that_spreads_is_let(angl
 @pytest.mark.parametrize("fault", list(Fault)[1:])
 def test_the_attitude_is_used_only_if_it_can_be_trusted(fault):
     blind = fault.label.startswith("imu") or fault.label in (
-        "invalid_state", "state_stale", "tick_backward",
+        "invalid_state", "state_stale", "tick_backward", "guard_lost",
     )  # fmt: skip
-    plain = fault in (Fault.GUARD_LOST, Fault.LIFTED)
+    plain = fault == Fault.LIFTED
     kd = set(gains(rolled(0.12), 1 << fault).round(3))
     assert kd == ({3} if plain else {0.3} if blind else {0.1, 0.3, 3})
 

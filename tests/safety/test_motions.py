@@ -81,7 +81,7 @@ def test_tipping_is_a_fault_only_while_standing_up():
 
 def test_a_stop_remembers_that_the_imu_failed_and_whether_the_robot_walked():
     frozen, walking = 1 << Fault.IMU_FROZEN, standing()
-    play(walking, Mode.WALKING, 0, faults=1 << Fault.GUARD_LOST)
+    play(walking, Mode.WALKING, 0, faults=1 << Fault.LIFTED)
     play(walking, Mode.DAMPED, 0, faults=frozen)
     assert play(walking, Mode.DAMPED, 0.1)[-1][KD] == approx([0.3] * 12)
     assert play(standing(), Mode.DAMPED, 0, faults=frozen)[0] is DAMPING

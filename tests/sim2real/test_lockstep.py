@@ -124,7 +124,7 @@ def test_a_walk_that_ends_with_a_foot_on_a_bump_does_not_tip_the_robot(name, see
     assert summarise(trial)["tilt_max"] < 0.6
 
 
-def test_a_stop_in_a_sideways_turn_does_not_roll_over_as_equal_damping_does(shared):
+def test_a_stop_in_a_sideways_turn_does_not_roll_over_as_equal_damping_does(shared, monkeypatch):
     narrow = load_policy(shared / "policies/more/rough45.onnx")
 
     def steepest(fault):
@@ -135,8 +135,9 @@ def test_a_stop_in_a_sideways_turn_does_not_roll_over_as_equal_damping_does(shar
         )
         return max(summarise(run_lockstep(narrow, run, turn))["tilt_max"] for run in runs)
 
-    # With the guard gone, the watchdog damps all joints alike.
-    assert max(map(steepest, ("remote-estop", "imu-nan"))) < FALLEN_TILT < steepest("guard-kill")
+    assert max(map(steepest, ("remote-estop", "imu-nan", "guard-kill"))) < FALLEN_TILT
+    monkeypatch.setattr("surefoot.safety.levelling.SINK_TIME", 0.0)
+    assert steepest("remote-estop") > FALLEN_TILT
 
 
 @pytest.mark.parametrize("at", [1.5, 1.52])

@@ -66,7 +66,7 @@ def _watch_guard(session: Session, writer: Writer) -> None:
     while not latch.ended:
         if watch.guard_lost(guard.head, scheduler.wait()) and not latch.ended:
             latch.raise_alarm(Fault.GUARD_LOST)
-            damp(writer, DAMPED_TIME)
+            damp(writer, DAMPED_TIME, guard.latest()[1])
             latch.end()
         elif guard.head < 0 and session.orphaned:
             latch.end()

@@ -15,7 +15,9 @@ from surefoot.go2.command import encode_command, only_damps
 from surefoot.go2.layout import LOW_STATE
 from surefoot.go2.state import RobotState
 from surefoot.safety import watchdog
-from surefoot.safety.levelling import DAMPING, DAMPING_KD
+from surefoot.safety.levelling import DAMPING, DAMPING_KD, blind_damping
+from surefoot.safety.modes import POLICY_DRIVES
+from surefoot.trials.records import GuardTick
 
 PATIENCE = 4.0  # s to find the robot and see it damped
 LIMP_TORQUE = 1.5  # N m. A knee that holds the robot up gives about 6.
@@ -37,12 +39,14 @@ class NotDampedError(SurefootError):
         )
 
 
-def damp(writer: Writer, seconds: float) -> None:
+def damp(writer: Writer, seconds: float, last: GuardTick | None = None) -> None:
+    """`last` is the lost guard's last tick, which tells whether the robot is in mid-stride."""
     scheduler = Scheduler(watchdog.PERIOD)
-    end = scheduler.wait() + seconds
-    writer.write(_MESSAGE)
-    while scheduler.wait() < end:
-        writer.write(_MESSAGE)
+    now = began = scheduler.wait()
+    mid_stride = last is not None and last.mode in POLICY_DRIVES
+    while now - began < seconds:
+        writer.write(encode_command(blind_damping(now - began, mid_stride)))
+        now = scheduler.wait()
 
 
 def is_limp(state: RobotState) -> bool:

@@ -163,7 +163,7 @@ def _oversee(
         stillborn = guard_seq < 0 and now > began + FIRST_TICK_TIMEOUT
         if GUARD in dead or stillborn or watch.guard_lost(guard_seq, now):
             latch.raise_alarm(Fault.GUARD_LOST)
-            damp(writer, DAMPED_TIME)
+            damp(writer, DAMPED_TIME, guard)
             latch.end()
 
 
