@@ -17,6 +17,7 @@ from surefoot.deploy.ipc import channels
 from surefoot.deploy.script import Script, Step
 from surefoot.estimation.config import EstimatorConfig
 from surefoot.estimation.estimator import Estimator
+from surefoot.estimation.odometer import Odometer
 from surefoot.go2.state import PERIOD, RobotState
 from surefoot.policy_export.loading import load_policy
 from surefoot.safety.modes import Mode
@@ -97,7 +98,7 @@ def accuracy(condition, path, seeds):
     policy, scores = load_policy(path), []
     for seed in range(FIRST_SEED, FIRST_SEED + seeds):
         sim = {"terrain": "rough", "seed": seed, **(CONDITIONS | ISAAC)[condition]}
-        config = RunConfig(controller="policy", sim=sim)
+        config = RunConfig(controller="policy", catch="none", sim=sim)
         trial = run_lockstep(policy, config, SCRIPTS.get(condition, FORWARD))
         if np.count_nonzero(trial.guard["mode"] == Mode.WALKING) * PERIOD > 2 * TRANSIENT:
             scores.append(score(trial))
@@ -110,18 +111,25 @@ def accuracy(condition, path, seeds):
 def cost(path):
     trial = run_lockstep(load_policy(path), RunConfig(controller="policy"), FORWARD, wire=True)
     messages = list(trial.messages(channels.LOWSTATE))
-    decoding, stepping = [], []
+    decoding, stepping, reckoning = [], [], []
     for _ in range(5):
-        estimator = Estimator(EstimatorConfig())
+        estimator, odometer = Estimator(EstimatorConfig()), Odometer()
         start = time.process_time()
         states = [RobotState(message) for message in messages]
         decoded = time.process_time()
         for index, state in enumerate(states):
-            estimator.step(state, index * PERIOD)
-        stepping.append(time.process_time() - decoded)
+            estimate = estimator.step(state, index * PERIOD)
+        estimated = time.process_time()
+        for index, state in enumerate(states):
+            odometer.step(state, estimate, estimator.gyro_offset, index * PERIOD)
+        reckoning.append(time.process_time() - estimated)
+        stepping.append(estimated - decoded)
         decoding.append(decoded - start)
     each, ratio = min(stepping) / len(messages), min(stepping) / min(decoding)
-    return f"One step: {1e6 * each:.1f} us, {ratio:.1f} times the decoding of its state."
+    return (
+        f"One step: {1e6 * each:.1f} us, {ratio:.1f} times the decoding of its state. "
+        f"The odometer adds {min(reckoning) / min(stepping):.0%}."
+    )
 
 
 def main():
