@@ -13,7 +13,9 @@ from surefoot.deploy.run import Deployment
 from surefoot.errors import InputError
 from surefoot.policy_export.loading import load_policy
 from surefoot.sim2real.preflight import catch_gate
+from surefoot.sim2real.preflight.pair import rehearse_shove
 from surefoot.sim2real.preflight.passes import Pass, digest
+from surefoot.sim2real.run_config import RunConfig
 from surefoot.trials.reader import read_log
 from tests.deploy.link.test_run_on_robot import Bench
 
@@ -46,20 +48,17 @@ def test_a_proven_catcher_must_also_have_passed_with_every_policy(monkeypatch):
     assert cleared(passes=[paired, Pass.model_construct()]).catcher is None
 
 
-@pytest.mark.realtime
-def test_a_proof_holds_for_its_own_robot_alone(start, computer, robot, tmp_path):
-    def prove(serial):
-        record_proof(proof_path(load_catcher("default"), "eth0", np.uint32(serial)), "passed")
+def test_the_bundled_catcher_passes_its_rehearsal():
+    assert rehearse_shove(load_catcher("default"), RunConfig(catch="default")).passed
 
-    def catch_of_a_run():
+
+@pytest.mark.realtime
+@pytest.mark.parametrize(("serial", "catch"), [(0, "default"), (7, "none")])
+def test_a_proof_holds_for_its_own_robot_alone(start, computer, robot, tmp_path, serial, catch):
+    record_proof(proof_path(load_catcher("default"), "eth0", np.uint32([serial] * 2)), "passed")
+    with Bench(start, computer, robot, tmp_path / "run.mcap") as bench:
         bench.run("--command", "0,0,0")
         bench.sees("Press L2+B once")
         bench.process.terminate()
         bench.summary()
-        return read_log(bench.log.rename(tmp_path / "last.mcap")).header.config["catch"]
-
-    with Bench(start, computer, robot, tmp_path / "run.mcap") as bench:
-        prove([7, 7])
-        assert catch_of_a_run() == "none"
-        prove([0, 0])
-        assert catch_of_a_run() == "default"
+    assert read_log(bench.log).header.config["catch"] == catch
