@@ -1,6 +1,7 @@
-"""Whether the stack lets a robot fall, or stops a sound one. All in lockstep, with no catch.
+"""Whether the stack lets a robot fall, or stops a sound one. In lockstep, mostly with no catch.
 
 python -m benchmarks.safety sticks     a minute of slammed sticks for each robot, under the cap
+python -m benchmarks.safety caught-sticks   the same, with the catch
 python -m benchmarks.safety stops      an e-stop, a stand-up where it fell, and an orderly stop
 python -m benchmarks.safety faults     a frozen IMU or joint, a lift, a collapse, an oscillation
 python -m benchmarks.safety tracking   what the paper's supervisor gains, and lockstep's speed
@@ -12,6 +13,7 @@ robots. A robot that fails is left out only if its bare policy fails under const
 import argparse
 import time
 from collections import Counter
+from functools import partial
 
 import numpy as np
 
@@ -53,10 +55,11 @@ def walks_steadily(name: str, sim: dict, safety: dict) -> bool:
     return True
 
 
-def sticks(seed: int) -> tuple[Counter, str]:
+def sticks(seed: int, catch: str = "none") -> tuple[Counter, str]:
     """Each stick goes to an end or to the centre, and stays for 0.15 to 2.5 s."""
     name, sim = trial_of(seed)
-    random, run = np.random.default_rng(seed), Rehearsal(load_walker(name), sim=sim, safety=CAPPED)
+    random = np.random.default_rng(seed)
+    run = Rehearsal(load_walker(name), sim=sim, safety=CAPPED, catch=catch)
     walking, began = run.begin(), run.robot.time
     while walking and (left := began + 60 - run.robot.time) > 0.01:
         command = 9 * random.integers(-1, 2, 3) * (random.random() > 0.25)
@@ -192,7 +195,12 @@ def tally(study, seeds: list[int]) -> None:
 
 
 if __name__ == "__main__":
-    studies = {"sticks": (sticks, 110), "stops": (stops, 640), "faults": (faults, 150)}
+    studies = {
+        "sticks": (sticks, 110),
+        "caught-sticks": (partial(sticks, catch="default"), 110),
+        "stops": (stops, 640),
+        "faults": (faults, 150),
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=[*studies, "tracking"])
     parser.add_argument("--first-seed", type=int, default=5000)

@@ -25,9 +25,10 @@ from surefoot.errors import InputError, SurefootError
 from surefoot.policy_export.policy import Policy
 from surefoot.safety.faults import Fault
 from surefoot.safety.modes import Refusal
+from surefoot.trials.endings import UNKNOWN
 from surefoot.trials.header import Header
 from surefoot.trials.recorder import Recorder
-from surefoot.trials.summary import UNKNOWN, Summary, summarise_log
+from surefoot.trials.summary import Summary, summarise_log
 
 if TYPE_CHECKING:
     from surefoot.deploy.operator.sdl import Gamepad

@@ -10,7 +10,7 @@ from surefoot.safety.faults import Fault, faults_in
 from surefoot.safety.modes import Mode
 from surefoot.supervisor.config import SUPERVISOR_PERIOD
 from surefoot.trials.drift import odometry_drift
-from surefoot.trials.endings import FALLEN_TILT, UNKNOWN, advice, falls, first_stop
+from surefoot.trials.endings import advice, falls, first_stop
 from surefoot.trials.metrics import (
     command_smoothness,
     cost_of_transport,
@@ -29,7 +29,6 @@ SETTLING = 2.0  # s at the start of each walk that are not scored
 SHORTEST_RATE = 1.99  # s. Over less, one tick more or fewer moves a rate by over 0.5 Hz.
 
 Summary = dict[str, Any]
-__all__ = ["FALLEN_TILT", "UNKNOWN", "Spans", "spans_of", "within"]
 
 
 def summarise(trial: Trial) -> Summary:

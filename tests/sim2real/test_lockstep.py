@@ -9,7 +9,8 @@ from surefoot.policy_export.loading import load_policy
 from surefoot.safety.modes import Mode
 from surefoot.sim2real.lockstep import run_lockstep
 from surefoot.sim2real.run_config import FAULTS, WALK_BEGINS, RunConfig
-from surefoot.trials.summary import FALLEN_TILT, summarise
+from surefoot.trials.endings import FALLEN_TILT
+from surefoot.trials.summary import summarise
 
 DAMPS, LIES, WALKS_ON = "damps", "lies down", "walks on"
 EXPECTED = {
