@@ -17,7 +17,7 @@ from surefoot.sim2real.experiments.results import HARM_METRICS, Results
 from surefoot.sim2real.experiments.running import run_walks
 
 TRACKING = find_experiment("tracking")
-HELD_OUT = ["rl_lab_isaac_order", "himloco", "rough45"]  # never run while the supervisor was tuned
+HELD_OUT = ["rl_lab_isaac_order", "himloco", "rough45"]  # the supervisor was not tuned on these
 BESIDE_THE_PAPER = ["field flat", "field rough"]
 CONDITIONS = [*BESIDE_THE_PAPER, "field 10 m", "field changing commands"]
 CONDITIONS += [f"delay {ms} ms" for ms in (4, 12, 20, 28)]
