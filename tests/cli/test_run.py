@@ -35,8 +35,9 @@ def test_bringup_reads_a_calibration_and_a_distance_from_a_log(tmp_path):
     status, section = invoke("bringup", "feet", "walk.mcap")
     (tmp_path / "feet.yaml").write_text(section)
     assert status == 0 and read_config(tmp_path / "feet.yaml").estimator.foot_calibration
-    assert invoke("bringup", "tape", "walk.mcap", "--distance", 1.3)[0] == 0
-    assert invoke("bringup", "tape", "walk.mcap", "--distance", 2.0)[0] == 1
+    x = read_log("walk.mcap").truth["position"][:, 0]
+    assert invoke("bringup", "tape", "walk.mcap", "--distance", x.max() - x[300])[0] == 0
+    assert invoke("bringup", "tape", "walk.mcap", "--distance", 1.2 * x.max())[0] == 1
 
 
 def test_a_stop_exits_1_and_says_why(walker_path):
