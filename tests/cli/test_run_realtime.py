@@ -15,7 +15,7 @@ from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, Link
 from surefoot.deploy.link.network import Network, free_domain
 from surefoot.deploy.loops.guard import DAMPING_MESSAGE
 from surefoot.errors import SurefootError
-from surefoot.go2.command import KP, decode_command
+from surefoot.go2.command import KP, decode_command, only_damps
 from surefoot.safety.modes import Mode
 from surefoot.trials.reader import read_log
 from tests.cli.command_line import alive, children, finish, invoke, start
@@ -112,7 +112,8 @@ def test_a_guard_that_thaws_only_damps(run):
     assert walk.finish()[1]["stop_reason"] == "guard_lost"
     trial = read_log(walk.log)
     thaw = np.diff(trial.lowcmd["time"]).argmax() + 1
-    assert set(list(trial.messages("/lowcmd"))[thaw:]) == {DAMPING_MESSAGE}
+    sent = list(trial.messages("/lowcmd"))[thaw:]
+    assert all(map(only_damps, sent)) and sent[-1] == DAMPING_MESSAGE
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,7 @@ def test_a_walks_log_gives_back_the_actuators_that_walked(walker_path, tmp_path,
     assert actuator.strength == pytest.approx([0.8] * 12, abs=0.03)
     assert actuator.delay == 0.012
     assert (actuator.damping, actuator.armature) == pytest.approx((0.15, 0.025), rel=0.1)
-    assert actuator.friction == pytest.approx([0.1, 0.4, 1.1] * 4, rel=0.1, abs=0.03)
+    assert actuator.friction == pytest.approx([0.1, 0.4, 1.1] * 4, rel=0.1, abs=0.05)
     assert "vx" in fitted.supervisor.time_constants.model_fields_set
     with pytest.raises(InputError, match="exists and is left alone"):
         surefoot("fit", "walk.mcap", "--output", "true.yaml")

@@ -10,7 +10,8 @@ from surefoot.go2.layout import LOW_STATE
 from surefoot.go2.remote import A, Remote
 from surefoot.go2.rotations import projected_gravity, roll_pitch_yaw
 from surefoot.go2.state import ACCELEROMETER, JOINT_Q, RobotState, ticks_between
-from surefoot.sim2real.robot.faults import with_tick_wrap
+from surefoot.sim2real.robot.faults import inject, with_tick_wrap
+from surefoot.sim2real.run_config import RunConfig
 from surefoot.sim2real.sim_config import SimConfig, TerrainKind
 from surefoot.sim2real.virtual_go2 import VirtualGo2
 
@@ -151,15 +152,15 @@ def test_load_heats_a_motor_and_drains_the_battery():
 
 def test_a_pulled_cable_stops_both_directions():
     robot = standing()
-    robot.inject("cable-pulled")
+    inject(robot, "cable-pulled")
     robot.receive(encode_command(position_command(0, 0, 3)))
     assert {robot.step() for _ in range(500)} == {None}
     assert robot.truth().position[2] > 0.3
 
 
-def test_an_unknown_fault_lists_the_known_ones():
+def test_an_unknown_fault_gets_a_suggestion():
     with pytest.raises(InputError, match="remote-estop"):
-        VirtualGo2(SimConfig()).inject("gremlins")
+        RunConfig().overridden({"faults": [{"name": "remote-stop", "at": 1}]}, "--fault")
 
 
 def test_a_diverged_simulation_is_an_error_and_not_a_restart(tmp_path, monkeypatch):
