@@ -48,7 +48,8 @@ class Stumbles:
     @property
     def recovered(self) -> NDArray[np.bool_]:
         """Which robots have just been given their time to recover."""
-        return np.equal(self._since, _RECOVERY_STEPS)
+        recovered: NDArray[np.bool_] = self._since == _RECOVERY_STEPS
+        return recovered
 
     @property
     def mean_kick(self) -> float:

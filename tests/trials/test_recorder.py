@@ -68,7 +68,7 @@ def test_an_independent_reader_decodes_every_channel(tmp_path):
             ("policy.onnx", POLICY_FILE)
         ]
         assert reader.get_header().profile == "ros2"
-    assert counts == {"/events": 6} | {topic: len(table) for topic, table in trial.tables.items()}
+    assert counts == Counter({"/events": 6} | {topic: len(t) for topic, t in trial.tables.items()})
     assert names["/lowstate"] == "unitree_go/msg/LowState"
     assert names["/lowcmd"] == "unitree_go/msg/LowCmd"
     assert events[1:] == [

@@ -34,8 +34,9 @@ class Lag:
     def step(self, command: Array) -> Array:
         """`command` has been in force since the last step."""
         before, self._command = self._command, command
-        self.velocity = A * self.velocity + B * (command + LATE * (before - command))
-        return self.velocity
+        velocity: Array = A * self.velocity + B * (command + LATE * (before - command))
+        self.velocity = velocity
+        return velocity
 
 
 class DisturbanceObserver:
