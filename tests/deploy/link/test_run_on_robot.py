@@ -58,6 +58,10 @@ class Bench:
         self.sees("Start walks")
 
     def summary(self):
+        deadline = time.monotonic() + 60
+        while self.process.poll() is None and time.monotonic() < deadline:
+            if select.select([self.screen], [], [], 0.1)[0]:  # a full terminal blocks its writer
+                os.read(self.screen, 65536)
         return json.loads(self.process.communicate(timeout=60)[0])
 
 
