@@ -42,6 +42,7 @@ def walk(policy: str, seconds: float) -> dict:
         tilt, x, y, _ = truth()
         speeds = read_log(f"{folder}/walk.mcap").lowstate["motor_state"]["dq"]
     found = {"status": run.returncode, "true_tilt": tilt, "travelled": float(np.hypot(x, y))}
+    found["said"] = run.stderr
     return json.loads(run.stdout) | found | {"fastest_joint": float(np.abs(speeds).max())}
 
 

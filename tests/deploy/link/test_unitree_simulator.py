@@ -12,7 +12,7 @@ from tests.states import make_state
 @pytest.mark.usefixtures("shared", "old_sdk")
 def test_the_bundled_policy_walks_on_it_and_lies_down():
     summary = walk("default", 2.5)
-    assert (summary["status"], summary["stop_reason"]) == (0, None)
+    assert (summary["status"], summary["stop_reason"]) == (0, None), summary["said"]
     assert summary["travelled"] > 0.7 and summary["true_tilt"] < 0.5
 
 
