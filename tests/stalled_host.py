@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 from _pytest.runner import runtestprotocol
 
-REPEATS = 4
+REPEATS = 8
 CORES = sorted(os.sched_getaffinity(0))
 _module, _host_stalls = None, False
 
