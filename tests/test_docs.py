@@ -3,12 +3,14 @@
 import re
 from pathlib import Path
 
+import pytest
 import yaml
 
 from surefoot.safety.faults import Fault
 from surefoot.sim2real.run_config import RunConfig
 
 ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def flattened(section, prefix=""):
@@ -34,3 +36,16 @@ def test_the_reference_lists_every_config_key_with_its_default():
 def test_every_fault_is_in_the_manual():
     manual = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
     assert [fault for fault in list(Fault)[1:] if f"`{fault.label}`" not in manual] == []
+
+
+def anchors(page):
+    headings = re.findall("^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
