@@ -6,6 +6,7 @@ from surefoot.safety.faults import Fault
 from surefoot.safety.interlocks import CLOCK_SLACK, dead_man_held
 from surefoot.safety.machine import ModeMachine
 from surefoot.safety.modes import Request
+from surefoot.safety.timing import Debounce
 
 COMMAND_LIFETIME = 0.45  # s from a velocity's arrival
 HAND_OVER_BUTTONS = L2 | START
@@ -102,15 +103,15 @@ class RouteChecks:
 
     def __init__(self) -> None:
         self._advances = 0
-        self._stuck_for = self._unlocated_for = 0.0
+        self._stuck, self._unlocated = Debounce(BLOCKED_TIME), Debounce(UNLOCATED_TIME)
 
     def step(self, advances: int, located: bool, dt: float) -> int:
         """Faults as bits. `advances` changes with every bit of progress."""
-        self._stuck_for = self._stuck_for + dt if advances == self._advances else 0.0
-        self._unlocated_for = 0.0 if located else self._unlocated_for + dt
+        blocked = self._stuck.exceeded(advances == self._advances, dt)
+        lost = self._unlocated.exceeded(not located, dt)
         self._advances = advances
-        blocked, lost = self._stuck_for > BLOCKED_TIME, self._unlocated_for > UNLOCATED_TIME
         return blocked << Fault.ROUTE_BLOCKED | lost << Fault.ESTIMATE_MISSING
 
     def pause(self) -> None:
-        self._stuck_for = self._unlocated_for = 0.0
+        self._stuck.exceeded(False, 0.0)
+        self._unlocated.exceeded(False, 0.0)

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from surefoot.arrays import Array
+from surefoot.estimation.legs import upward
 from surefoot.go2.kinematics import leg_kinematics
 from surefoot.go2.vectors import add, cross, dot, scale, vector_at
 from surefoot.kernels import njit
@@ -24,8 +25,7 @@ def _frames(quaternion: Array, gyro: Array, q: Array, dq: Array, command: Array)
     """Feet are relative to the base, on axes that are level and face where the trunk does."""
     frames = np.empty((len(q), FRAME))
     for row, frame in enumerate(frames):
-        w, x, y, z = quaternion[row]
-        up = 2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)
+        up = upward(quaternion[row])
         left = scale(1 / math.sqrt(up[1] ** 2 + up[2] ** 2 + 1e-9), (0.0, up[2], -up[1]))
         axes = cross(left, up), left, up
         frame[0], frame[1], frame[2:5], frame[5:8] = up[0], up[1], gyro[row], command[row]
