@@ -80,3 +80,19 @@ def test_the_camera_sees_the_robot_and_its_payload(tmp_path):
     assert frame.shape == (90, 160, 3)
     red, _, blue = frame[25:55, 65:95].T
     assert (blue > 2 * red + 10).sum() > 20
+
+
+@pytest.mark.parametrize("backend", ISAAC_BACKENDS)
+def test_one_isaac_lab_serves_world_after_world_and_keeps_nothing_of_them(backend, capsys):
+    def shoved(**settings):
+        with VirtualGo2(SimConfig(**backend, **settings)) as robot:
+            robot.push((0, 300, 0), 1.0)  # and still pushed as it is closed
+            for _ in range(50):
+                robot.step()
+            return robot.physics.readings.copy()
+
+    first = shoved()
+    capsys.readouterr()
+    assert not np.allclose(shoved(payload=5, friction=0.3), first, atol=0.01)
+    assert np.array_equal(shoved(), first)
+    assert "Starting Isaac Lab" not in capsys.readouterr().err

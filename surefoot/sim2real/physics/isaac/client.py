@@ -1,8 +1,11 @@
 """The physics interface, answered by `server` in Isaac Lab's environment."""
 
+import atexit
 import os
+import select
 import sys
 import tempfile
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -21,23 +24,64 @@ _STEP_TIMEOUT = 600.0  # s. Some kernels compile at their first use.
 _EXIT_TIMEOUT = 10.0  # s
 
 
-class IsaacPhysics:
-    def __init__(self, python: Path, config: SimConfig, terrain: Terrain) -> None:
-        self.readings: Array = np.zeros(READINGS)
-        self.torque: Array = np.zeros(12)
+class _Server:
+    """Isaac Lab in a child process. It holds one world at a time, and ends with this process."""
+
+    def __init__(self, python: Path, config: SimConfig) -> None:
         self._scratch = tempfile.TemporaryDirectory(prefix="surefoot-isaac-")
         folder = Path(self._scratch.name)
         # The child must see this package and none of the others installed beside it.
         (folder / "surefoot").symlink_to(Path(surefoot.__file__).parent)
-        self._server = Child(f"{__package__}.server", python, **_environment(folder))
-        self._connection = self._server.connection
+        self.child = Child(f"{__package__}.server", python, **_environment(folder))
+        self._answered = select.poll()
+        self._answered.register(self.child.connection, select.POLLIN)
+        atexit.register(self.end)
         print("Starting Isaac Lab. The first start compiles for a few minutes.", file=sys.stderr)
+        self.child.send(config.model_dump_json())
+
+    @property
+    def alive(self) -> bool:
+        return self.child.process.poll() is None
+
+    def ask(self, request: tuple[object, ...], timeout: float) -> Array:
+        """The readings after it."""
         try:
-            self._exchange((config.model_dump_json(), terrain, folder), _START_TIMEOUT)
-        except KeyboardInterrupt:
-            self._server.process.kill()
-            self.close()
+            self.child.connection.send(request)
+            if not self._answered.poll(1000 * timeout):
+                raise TimeoutError
+            return np.frombuffer(self.child.connection.recv_bytes())
+        except (EOFError, OSError) as error:
+            last_words = self.child.last_words
+            self.end()
+            raise SurefootError(
+                f"Isaac Lab stopped answering. It last said:\n{last_words}"
+            ) from error
+        except KeyboardInterrupt:  # its answer would be taken for the next one
+            self.end()
             raise
+
+    def end(self) -> None:
+        atexit.unregister(self.end)
+        self.child.connection.close()
+        self.child.end(_EXIT_TIMEOUT)
+        self._scratch.cleanup()
+
+
+# Those whose world was closed, by what they were started with. A start takes 20 s, a world under 1.
+_idle: defaultdict[tuple[Path, str], list[_Server]] = defaultdict(list)
+
+
+class IsaacPhysics:
+    """One world in Isaac Lab. Once it is closed, the next one reuses its server."""
+
+    def __init__(self, python: Path, config: SimConfig, terrain: Terrain) -> None:
+        self.readings: Array = np.zeros(READINGS)
+        self.torque: Array = np.zeros(12)
+        self._idle = _idle[python, config.isaac.model_dump_json()]
+        self._idle[:] = [server for server in self._idle if server.alive]
+        self._server = self._idle.pop() if self._idle else _Server(python, config)
+        self._has_window, self._closed = config.isaac.window, False
+        self._exchange((config.model_dump_json(), terrain), _START_TIMEOUT)
 
     def step(self) -> None:
         self._exchange(("step", self.torque.tolist()))
@@ -52,22 +96,17 @@ class IsaacPhysics:
         self._exchange(("place", position.tolist(), quaternion.tolist(), q.tolist()))
 
     def close(self) -> None:
-        self._connection.close()
-        self._server.end(_EXIT_TIMEOUT)
-        self._scratch.cleanup()
+        if self._closed:
+            return
+        self._closed = True
+        if self._has_window or not self._server.alive:
+            self._server.end()
+        else:
+            self._server.child.send(None)
+            self._idle.append(self._server)
 
     def _exchange(self, request: tuple[object, ...], timeout: float = _STEP_TIMEOUT) -> None:
-        try:
-            self._connection.send(request)
-            if not self._connection.poll(timeout):
-                raise TimeoutError
-            self.readings[:] = np.frombuffer(self._connection.recv_bytes())
-        except (EOFError, OSError) as error:
-            last_words = self._server.last_words
-            self.close()
-            raise SurefootError(
-                f"Isaac Lab stopped answering. It last said:\n{last_words}"
-            ) from error
+        self.readings[:] = self._server.ask(request, timeout)
 
 
 def _environment(folder: Path) -> dict[str, str]:

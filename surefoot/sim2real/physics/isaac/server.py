@@ -1,4 +1,8 @@
-"""Runs in Isaac Lab's environment and answers `client` until that end of the socket closes."""
+"""Runs in Isaac Lab's environment and answers `client` until that end of the socket closes.
+
+It is sent a config to start with, and then any number of worlds: for each a config and a terrain,
+calls of its methods, and None.
+"""
 
 import contextlib
 import os
@@ -18,12 +22,15 @@ def _leave_the_network() -> None:
 def main(connection: Connection) -> None:
     _leave_the_network()
     exit_with_parent(connection)  # even in the middle of a compile
-    from surefoot.sim2real.physics.isaac.world import isaac_world
+    from surefoot.sim2real.physics.isaac.world import isaac_app, isaac_world
     from surefoot.sim2real.sim_config import SimConfig
 
-    config, terrain, folder = connection.recv()
-    with isaac_world(SimConfig.model_validate_json(config), terrain, folder) as world:
+    with isaac_app(SimConfig.model_validate_json(connection.recv())):
         while True:
-            connection.send_bytes(world.readings.tobytes())
-            method, *arguments = connection.recv()
-            getattr(world, method)(*arguments)
+            config, terrain = connection.recv()
+            with isaac_world(SimConfig.model_validate_json(config), terrain) as world:
+                connection.send_bytes(world.readings.tobytes())
+                for method, *arguments in iter(connection.recv, None):
+                    getattr(world, method)(*arguments)
+                    connection.send_bytes(world.readings.tobytes())
+            del world

@@ -1,11 +1,14 @@
 """One Go2 in an Isaac Lab scene. Isaac Lab's quaternions are xyzw; ours are wxyz."""
 
 import contextlib
+import gc
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import isaaclab.sim as sim_utils
+import mujoco
 import numpy as np
 import torch
 import warp as wp
@@ -18,7 +21,6 @@ from isaaclab.sim.spawners.materials import RigidBodyMaterialBaseCfg
 from isaaclab_newton.physics import MJWarpSolverCfg, NewtonCfg
 from isaaclab_ov.physics import OvPhysxCfg
 from isaaclab_physx.physics import PhysxCfg
-from scipy.spatial.transform import Rotation
 
 from surefoot.arrays import Array
 from surefoot.go2.body import GRAVITY, IMU_POSITION
@@ -28,22 +30,41 @@ from surefoot.sim2real.physics import interface as physics
 from surefoot.sim2real.physics.isaac import ground, stage
 from surefoot.sim2real.physics.robot_spec import robot_spec
 from surefoot.sim2real.physics.terrain import Terrain
-from surefoot.sim2real.sim_config import IsaacEngine, SimConfig
+from surefoot.sim2real.sim_config import IsaacEngine, SimConfig, TerrainKind
 
 _UNLIMITED = 1000.0  # N m and rad/s: the motor model has already applied the real limits
 _NO_TELEMETRY = "--/telemetry/enableAnonymousData=false --/structuredLog/enable=false"
 
 
 @contextlib.contextmanager
-def isaac_world(config: SimConfig, terrain: Terrain, folder: Path) -> Iterator["World"]:
+def isaac_app(config: SimConfig) -> Iterator[None]:
+    """What starts once in a process, and serves any world with the same `config.isaac`."""
     isaac = config.isaac
     if isaac.device != "cpu" and not wp.is_cuda_available():
         raise SystemExit(f"sim.isaac.device is {isaac.device}, and there is no CUDA device.")
     if not wp.is_cuda_available():  # PhysX asks for pinned memory, which needs a CUDA driver
         cpu = wp.get_device("cpu")
         cpu.pinned_allocator = cpu.default_allocator
-    simulation = sim_utils.SimulationCfg(
-        device=isaac.device,
+    if isaac.engine == IsaacEngine.PHYSX:
+        _keep_physx_on_one_thread()
+    options = {"visualizer": "kit" if isaac.window else "none", "kit_args": _NO_TELEMETRY}
+    with launch_simulation(_simulation(config), options), torch.inference_mode():
+        yield
+
+
+@contextlib.contextmanager
+def isaac_world(config: SimConfig, terrain: Terrain) -> Iterator["World"]:
+    """On a stage of its own, so that nothing of an earlier world can affect it."""
+    gc.collect()
+    gc.freeze()  # or clearing each world would spend a second on the libraries' objects
+    with tempfile.TemporaryDirectory() as folder:
+        yield World(sim_utils.SimulationContext(_simulation(config)), config, terrain, Path(folder))
+        sim_utils.SimulationContext.clear_instance()
+
+
+def _simulation(config: SimConfig) -> Any:
+    return sim_utils.SimulationCfg(
+        device=config.isaac.device,
         dt=PERIOD,
         gravity=(0.0, 0.0, -GRAVITY),
         render_interval=10,
@@ -53,15 +74,17 @@ def isaac_world(config: SimConfig, terrain: Terrain, folder: Path) -> Iterator["
         ),
         save_logs_to_file=False,
     )
-    options = {"visualizer": "kit" if isaac.window else "none", "kit_args": _NO_TELEMETRY}
-    with launch_simulation(simulation, options), torch.inference_mode():
-        yield World(sim_utils.SimulationContext(simulation), config, terrain, folder)
 
 
 def _engine(config: SimConfig) -> Any:
     match config.isaac.engine:
         case IsaacEngine.NEWTON:
-            solver = MJWarpSolverCfg(cone="elliptic", impratio=10.0, njmax=400, nconmax=100)
+            # A step's time grows with the room for contacts. Lying on a floor, our robot has 14.
+            plain = config.terrain == TerrainKind.FLAT and not (
+                config.scene or config.model or config.isaac.usd
+            )
+            contacts, rows = (40, 144) if plain else (100, 400)
+            solver = MJWarpSolverCfg(cone="elliptic", impratio=10.0, njmax=rows, nconmax=contacts)
             engine = NewtonCfg(solver_cfg=solver, use_cuda_graph=config.isaac.device != "cpu")
             # Newton turns these back into MuJoCo's time constant, critically damped.
             shapes = engine.default_shape_cfg
@@ -69,7 +92,6 @@ def _engine(config: SimConfig) -> Any:
             shapes.mu = config.friction
             return engine
         case IsaacEngine.PHYSX:
-            _keep_physx_on_one_thread()
             return OvPhysxCfg()
         case IsaacEngine.ISAACSIM:
             return PhysxCfg()
@@ -138,19 +160,38 @@ class World:
         self._trunk_parts = [i for i, name in enumerate(touching) if name not in stage.FEET]
         self._origin = np.array([0.0, 0.0, -lift])  # of the stage, in the world
         self._imu_velocity = np.zeros(3)
+        centre = self._robot.data.body_com_pos_b.torch[0, self._trunk[0]].cpu().numpy()
+        # w @ lever = w x r, for r from the trunk's centre of mass to its origin, and to the IMU.
+        self._levers = np.array([np.cross(np.eye(3), r) for r in (-centre, IMU_POSITION - centre)])
+        self._torque = wp.zeros((1, 12), dtype=wp.float32, device=config.isaac.device)
+        self._pushed = False
         self._graph: Any = None
+        isaac = config.isaac
+        if isaac.engine == IsaacEngine.NEWTON and isaac.device == "cpu" and not isaac.window:
+            # Replaying the step's kernels is twenty times faster than launching them from Python.
+            self._advance()  # which allocates
+            with wp.ScopedCapture(device="cpu") as capture:
+                self._sensed = self._advance()
+            self._graph, self._torque_view = capture.graph, self._torque.numpy()[0]
 
     def step(self, torque: list[float]) -> None:
-        self._robot.actuators.target_command.set_effort_index(value=self._tensor(torque))
-        self._scene.write_data_to_sim()
-        self._advance()
-        self._scene.update(PERIOD)
-        self._read()
+        if self._graph is None:
+            self._torque.assign([torque])
+            self._read(*self._advance())
+            return
+        self._torque_view[:] = torque
+        if self._pushed:  # the graph was recorded without a wrench
+            self._scene.update(PERIOD)
+            self._scene.write_data_to_sim()
+        wp.capture_launch(self._graph)
+        self._read(*self._sensed)
 
     def push(self, wrench: list[float]) -> None:
         composer = self._robot.permanent_wrench_composer
         composer.reset()
-        if any(wrench):
+        self._pushed = any(wrench)
+        if self._pushed:
+            self._scene.update(PERIOD)  # a replayed step does not tell it that the trunk has moved
             forces, torques = self._tensor([wrench[:3]]), self._tensor([wrench[3:]])
             composer.set_forces_and_torques_index(
                 forces=forces, torques=torques, body_ids=self._trunk, is_global=True
@@ -176,42 +217,41 @@ class World:
         robot.write_joint_velocity_to_sim_index(velocity=self._tensor([0.0] * 12))
         self._simulation.forward()
         self._imu_velocity[:] = 0.0
-        self._read()
+        self._read(*self._sense())
 
     def _tensor(self, values: list[Any]) -> Any:
         return torch.tensor([values], dtype=torch.float32, device=self._config.isaac.device)
 
-    def _advance(self) -> None:
-        isaac = self._config.isaac
-        if self._graph is not None:
-            wp.capture_launch(self._graph)
-            return
-        self._simulation.step(render=isaac.window)
-        if isaac.engine == IsaacEngine.NEWTON and isaac.device == "cpu" and not isaac.window:
-            # Replaying the step's kernels is twenty times faster than launching them from Python.
-            with wp.ScopedCapture(device="cpu") as capture:
-                self._simulation.step(render=False)
-            self._graph = capture.graph
+    def _advance(self) -> list[Array]:
+        self._robot.actuators.target_command.set_effort_index(value=self._torque)
+        self._scene.write_data_to_sim()
+        self._simulation.step(render=self._config.isaac.window)
+        self._scene.update(PERIOD)
+        return self._sense()
 
-    def _read(self) -> None:
-        data, readings = self._robot.data, self.readings
-        pose, twist = _first(data.root_link_pose_w), _first(data.root_link_vel_w)
-        to_world = Rotation.from_quat(pose[3:]).as_matrix()
-        imu_velocity = twist[:3] + np.cross(twist[3:], to_world @ IMU_POSITION)
-        acceleration = (imu_velocity - self._imu_velocity) / PERIOD
-        self._imu_velocity = imu_velocity
-        forces = np.linalg.norm(_first(self._contacts.data.net_normal_forces_w), axis=1)
+    def _sense(self) -> list[Array]:
+        """The arguments of `_read`. On the CPU they are live views of Isaac Lab's buffers."""
+        data = self._robot.data
+        buffers = data.root_link_pose_w, data.root_com_vel_w, data.joint_pos, data.joint_vel
+        return [
+            each.torch.cpu().numpy()[0]
+            for each in (*buffers, self._contacts.data.net_normal_forces_w)
+        ]
 
+    def _read(self, pose: Array, twist: Array, q: Array, dq: Array, contacts: Array) -> None:
+        readings, to_world = self.readings, np.empty((3, 3))
         readings[QUATERNION] = pose[[6, 3, 4, 5]]
-        readings[GYRO] = twist[3:] @ to_world
-        readings[ACCELEROMETER] = (acceleration + np.array([0.0, 0.0, GRAVITY])) @ to_world
-        readings[JOINT_Q], readings[JOINT_DQ] = _first(data.joint_pos), _first(data.joint_vel)
+        mujoco.mju_quat2Mat(to_world.reshape(9), readings[QUATERNION])
+        at_centre, readings[GYRO] = twist.reshape(2, 3) @ to_world
+        readings[physics.VELOCITY], at_imu = at_centre + readings[GYRO] @ self._levers
+        imu_velocity = to_world @ at_imu
+        acceleration = (imu_velocity - self._imu_velocity) / PERIOD
+        acceleration[2] += GRAVITY
+        self._imu_velocity = imu_velocity
+        forces = np.sqrt(np.square(contacts).sum(axis=1))
+
+        readings[ACCELEROMETER] = acceleration @ to_world
+        readings[JOINT_Q], readings[JOINT_DQ] = q, dq
         readings[physics.FOOT_FORCE] = forces[self._feet]
         readings[physics.POSITION] = pose[:3] + self._origin
-        readings[physics.VELOCITY] = twist[:3] @ to_world
         readings[physics.TRUNK_CONTACT] = forces[self._trunk_parts].sum()
-
-
-def _first(values: Any) -> Array:
-    """The only environment's row of an Isaac Lab array."""
-    return np.array(values.torch.cpu().numpy()[0], np.float64)
