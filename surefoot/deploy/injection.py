@@ -57,9 +57,11 @@ class FaultSchedule:
 
     def due(self, guard: GuardTick | None, now: float) -> list[str]:
         """The faults that begin now. They join `begun`."""
+        if not self._pending:
+            return []
         if self._walk_began is None and guard is not None and guard.mode == Mode.WALKING:
             self._walk_began = now
-        if not self._pending or self._walk_began is None:
+        if self._walk_began is None:
             return []
         names = [fault.name for fault in self._pending if fault.at <= now - self._walk_began]
         del self._pending[: len(names)]

@@ -27,9 +27,9 @@ from surefoot.estimation.kalman import (
 from surefoot.estimation.legs import LYING_DEPTH, joints_of, leg_velocity, read_leg, upward
 from surefoot.estimation.smoothing import ramp
 from surefoot.go2.body import FOOT_RADIUS, GRAVITY, IMU_POSITION, MASS
-from surefoot.go2.state import ACCELEROMETER, GYRO, PERIOD, RobotState
+from surefoot.go2.state import ACCELEROMETER, GYRO, MOTION_SLOTS, RobotState
 from surefoot.go2.vectors import cross, dot, scale, subtract, vector_at
-from surefoot.kernels import njit
+from surefoot.kernels import bind
 
 _GYRO, _ACCELEROMETER = GYRO.start, ACCELEROMETER.start
 
@@ -54,29 +54,28 @@ class Estimator:
     def __init__(self, config: EstimatorConfig) -> None:
         self._config = config
         self._clock = StateClock()
-        self._reset()
-        # Load the compiled code now. A state's foot forces are read-only, which is part of a type.
-        _step(*self._memory, np.ones(46), np.frombuffer(bytes(8), "<i2"), PERIOD, np.empty(7))
-        self._reset()
+        self._memory = self._new_memory()
+        self._motion, self._counts = np.zeros(len(MOTION_SLOTS)), np.zeros(4, np.int16)
+        self.gyro_offset = self._memory[-2][OFFSET : OFFSET + 3]  # a view, so always current
+        self._out = np.zeros(8)
+        self._step = bind(_step, *self._memory, self._motion, self._counts, self._out)
 
     def step(self, state: RobotState, now: float) -> Estimate:
-        out = np.empty(7)
-        dt = self._clock.elapsed(state.tick, now)
-        height, health = _step(*self._memory, state.motion, state.foot_force, dt, out)
+        self._motion[...], self._counts[...] = state.motion, state.foot_force
+        health = self._step(self._clock.elapsed(state.tick, now))
         if math.isnan(health):
-            self._reset()
+            for part, new in zip(self._memory, self._new_memory(), strict=True):
+                part[...] = new
             self._memory[-1][:] = 0.0  # health has to be earned again
             return Estimate(np.zeros(3), np.zeros(4), 0.0, 0.0)
-        return Estimate(out[:3], out[3:], height, health)
+        out = self._out.copy()
+        return Estimate(out[:3], out[3:7], out.item(7), health)
 
-    def _reset(self) -> None:
-        feet = new_feet(self._config.foot_calibration)
-        legs, offset = (feet, new_grips(), new_travel()), new_gyro_offset()
-        self._memory = new_filter(), *legs, offset, new_health()
-        self.gyro_offset = offset[OFFSET : OFFSET + 3]  # a view, so always current
+    def _new_memory(self) -> tuple[Array, ...]:
+        legs = new_feet(self._config.foot_calibration), new_grips(), new_travel()
+        return new_filter(), *legs, new_gyro_offset(), new_health()
 
 
-@njit(cache=True, error_model="numpy")
 def _step(
     x: Array,
     feet: Array,
@@ -86,10 +85,10 @@ def _step(
     vitals: Array,
     motion: Array,
     counts: NDArray[np.int16],
-    dt: float,
     out: Array,
-) -> tuple[float, float]:
-    """Fills `out` with velocity and contacts. Returns height, and health or NaN if broken."""
+    dt: float,
+) -> float:
+    """Fills `out` with velocity, contacts and height. Returns health, or NaN if broken."""
     up = upward(motion)
     gyro = subtract(vector_at(motion, _GYRO), step_gyro_offset(gyro_offset, motion, dt))
     predict(x, subtract(vector_at(motion, _ACCELEROMETER), scale(GRAVITY, up)), gyro, dt)
@@ -128,7 +127,7 @@ def _step(
     out[0], out[1], out[2] = velocity
     bias = vector_at(x, BIAS)
     health = step_health(vitals, total_load, gripping, math.sqrt(dot(bias, bias)), dt)
-    height = FOOT_RADIUS + (stance_depth / stance if stance > 0 else lowest)
+    out[7] = FOOT_RADIUS + (stance_depth / stance if stance > 0 else lowest)
     remembered = abs(x.sum()) + abs(feet.sum()) + abs(grips.sum()) + abs(vitals.sum())
     sound = remembered < ABSURD and dot(velocity, velocity) < ABSURD_SPEED**2  # false for a NaN
-    return height, health if sound else math.nan
+    return health if sound else math.nan

@@ -10,9 +10,9 @@ from surefoot.estimation.estimate import Estimate
 from surefoot.estimation.legs import upward
 from surefoot.estimation.odometry import PlanarPose
 from surefoot.estimation.yaw_drift import DRIFT, TIME, VARIANCE, new_yaw_drift, step_yaw_drift
-from surefoot.go2.state import PERIOD, RobotState
+from surefoot.go2.state import MOTION_SLOTS, RobotState
 from surefoot.go2.vectors import add, cross, scale, vector_at
-from surefoot.kernels import njit
+from surefoot.kernels import bind, njit
 
 # The memory: the pose and the last reported yaw; then the covariance of the pose's error, within
 # itself and with the drift's.
@@ -39,30 +39,27 @@ class Odometer:
 
     def __init__(self) -> None:
         self._clock, self._states = StateClock(), 0
-        self._reset()
-        three, four = np.ones(3), np.ones(4)
-        _step(*self._memory, three, np.ones(46), three, four, 1.0, PERIOD, np.empty(12))
-        self._reset()  # that only loaded the compiled code
+        x = np.zeros(13)
+        x[REPORTED_YAW], x[[XX, YY, YAW_YAW]] = math.nan, FIRST_DEVIATION**2
+        self._inputs = np.zeros(3), np.zeros(len(MOTION_SLOTS)), np.zeros(3), np.zeros(4)
+        self._out = np.zeros(12)
+        self._step = bind(_step, x, new_yaw_drift(), *self._inputs, self._out)
 
     def step(
         self, state: RobotState, estimate: Estimate, gyro_offset: Array, now: float
     ) -> PlanarPose:
         """`state` must be finite. `estimate` and `gyro_offset` are the estimator's."""
         if self._states % DECIMATION == 0:
-            out, dt = np.empty(12), self._clock.elapsed(state.tick, now)
-            velocity, contacts, _, health = estimate
-            _step(*self._memory, gyro_offset, state.motion, velocity, contacts, health, dt, out)
+            offset, motion, velocity, contacts = self._inputs
+            offset[...], motion[...] = gyro_offset, state.motion
+            velocity[...], contacts[...], _, health = estimate
+            self._step(health, self._clock.elapsed(state.tick, now))
+            out = self._out.copy()
             self._pose = PlanarPose(out[:3], out[3:9], out[9:])
         self._states += 1
         return self._pose
 
-    def _reset(self) -> None:
-        x = np.zeros(13)
-        x[REPORTED_YAW], x[[XX, YY, YAW_YAW]] = math.nan, FIRST_DEVIATION**2
-        self._memory = x, new_yaw_drift()
 
-
-@njit(cache=True, error_model="numpy")
 def _step(
     x: Array,
     drift: Array,
@@ -70,9 +67,9 @@ def _step(
     motion: Array,
     velocity: Array,
     contacts: Array,
+    out: Array,
     health: float,
     dt: float,
-    out: Array,
 ) -> None:
     """Fills `out` with the fields of a `PlanarPose`."""
     w, i, j, k = motion[0], motion[1], motion[2], motion[3]
@@ -91,7 +88,7 @@ def _step(
     _propagate(x, drift[VARIANCE], dx, dy, health, dt)
 
     before, spell = drift[DRIFT], drift[TIME] + dt
-    gain = step_yaw_drift(drift, motion, turn, contacts.min(), dt)
+    gain = step_yaw_drift(drift, motion, turn, min(contacts), dt)
     x[YAW] -= spell * (drift[DRIFT] - before)  # that spell's turn was drift, too
     for entry in (X_DRIFT, Y_DRIFT, YAW_DRIFT):
         x[entry] *= 1 - gain

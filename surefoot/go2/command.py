@@ -1,5 +1,7 @@
 """Motor commands and their LowCmd bytes."""
 
+from operator import itemgetter
+
 import numpy as np
 
 from surefoot.arrays import Array
@@ -12,8 +14,10 @@ Q, DQ, TAU, KP, KD = range(5)
 MotorCommand = Array
 
 _SLOTS = np.array([LOW_CMD.slots("motor_cmd", f)[:12] for f in ("q", "dq", "tau", "kp", "kd")])
-_MODE_SLOTS = LOW_CMD.slots("motor_cmd", "mode")[:12]
+_MODES = itemgetter(*LOW_CMD.slots("motor_cmd", "mode")[:12].tolist())
 _ACTIVE = 1  # motor mode; 0 is passive
+_ALL_ACTIVE = (_ACTIVE,) * 12
+_FLOAT32 = np.dtype("<f4")
 _CHECKSUM = Checksum(LOW_CMD)
 
 
@@ -39,7 +43,7 @@ def position_command(q: Array | float, kp: Array | float, kd: Array | float) -> 
 def encode_command(command: MotorCommand) -> bytes:
     """The LowCmd message that applies `command`."""
     message = bytearray(_TEMPLATE)
-    np.frombuffer(message, "<f4")[_SLOTS] = command
+    np.frombuffer(message, _FLOAT32)[_SLOTS] = command
     message[-4:] = _CHECKSUM.of(message)
     return bytes(message)
 
@@ -48,8 +52,10 @@ def decode_command(data: bytes) -> MotorCommand | None:
     """What a LowCmd asks of the motors, zero for passive ones. None if it is corrupt."""
     if not LOW_CMD.matches(data) or _CHECKSUM.of(data) != data[-4:]:
         return None
-    active = np.frombuffer(data, np.uint8)[_MODE_SLOTS] == _ACTIVE
-    return np.where(active, np.frombuffer(data, "<f4")[_SLOTS], 0).astype(np.float64)
+    command = np.frombuffer(data, _FLOAT32).take(_SLOTS).astype(float)
+    if (modes := _MODES(data)) != _ALL_ACTIVE:
+        command[:, np.not_equal(modes, _ACTIVE)] = 0.0
+    return command
 
 
 def only_damps(data: bytes) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 
 from surefoot.go2.layout import Layout
 
+_BYTE = np.dtype(np.uint8)
 _MIRROR = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 
 
@@ -18,7 +19,7 @@ class Checksum:
 
     def of(self, message: bytes | bytearray) -> bytes:
         """The four bytes that must end `message`."""
-        words = np.frombuffer(message, np.uint8)[self._order].tobytes()
+        words = np.frombuffer(message, _BYTE).take(self._order).tobytes()
         # zlib's CRC has the same polynomial with mirrored bits and a final inversion.
         mirrored = zlib.crc32(words.translate(_MIRROR)) ^ 0xFFFFFFFF
         return mirrored.to_bytes(4, "big").translate(_MIRROR)

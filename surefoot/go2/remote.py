@@ -1,5 +1,6 @@
 """Unitree's hand-held remote, as the 40 bytes inside LowState."""
 
+import functools
 import struct
 from typing import NamedTuple
 
@@ -30,6 +31,7 @@ class Remote(NamedTuple):
         return _FORMAT.pack(_HEADER, *self)
 
 
+@functools.lru_cache(1)  # most states repeat the last block
 def decode_remote(block: bytes) -> Remote | None:
     """None for an all-zero block, which Unitree's own code takes for a lost remote."""
     return None if block == ABSENT else Remote(*_FORMAT.unpack(block)[1:])

@@ -1,16 +1,18 @@
 """What the robot reports, decoded from LowState bytes."""
 
-from operator import itemgetter
+import contextvars
+import struct
 
 import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.arrays import Array
 from surefoot.go2.layout import LOW_STATE
-from surefoot.go2.remote import ABSENT, Remote, decode_remote
+from surefoot.go2.remote import Remote, decode_remote
 
 PERIOD = 0.002  # s between LowState messages
 TICK_MODULUS = 2**32  # `tick` counts milliseconds and wraps
+_HALF_WAY = TICK_MODULUS // 2
 
 # Parts of `RobotState.motion`.
 QUATERNION, GYRO, ACCELEROMETER = slice(0, 4), slice(4, 7), slice(7, 10)
@@ -22,8 +24,23 @@ MOTION_SLOTS = np.concatenate(
 _FOOT_FORCE = 2 * int(LOW_STATE.slots("foot_force")[0])
 TICK_BYTES = slice(4 * int(LOW_STATE.slots("tick")), 4 * int(LOW_STATE.slots("tick")) + 4)
 _BOARD_FLAGS = int(LOW_STATE.slots("bit_flag"))
-_MOTOR_ERRORS = itemgetter(*LOW_STATE.slots("motor_state", "reserve")[:12, 0].tolist())
-_REMOTE = int(LOW_STATE.slots("wireless_remote")[0])
+_CHARGE, _STATUS = (int(LOW_STATE.slots("bms_state", field)) for field in ("soc", "status"))
+REMOTE_BYTES = slice(*(LOW_STATE.slots("wireless_remote")[[0, -1]] + [0, 1]).tolist())
+_TICK = struct.Struct(f"<{TICK_BYTES.start}xI")
+_FLOAT32, _FLOAT64, _INT16 = np.dtype("<f4"), np.dtype(float), np.dtype("<i2")
+with np.errstate(invalid="ignore"):  # widening a signalling NaN warns
+    _QUIETLY = contextvars.copy_context()  # cheaper than entering that state for each message
+
+
+def _of_each_motor(code: str, slots: NDArray[np.intp]) -> struct.Struct:
+    size = struct.calcsize(f"<{code}")
+    gaps = size * (np.diff(slots[:12], prepend=-1) - 1)
+    return struct.Struct("<" + "".join(f"{gap}x{code}" for gap in gaps))
+
+
+_ERRORS = _of_each_motor("I", LOW_STATE.slots("motor_state", "reserve")[:, 0])
+_LOST = _of_each_motor("I", LOW_STATE.slots("motor_state", "lost"))
+_TEMPERATURES = _of_each_motor("b", LOW_STATE.slots("motor_state", "temperature"))
 
 
 class RobotState:
@@ -37,9 +54,9 @@ class RobotState:
     def __init__(self, data: bytes) -> None:
         """`data` must satisfy `LOW_STATE.matches`."""
         self.data = data
-        with np.errstate(invalid="ignore"):  # widening a signalling NaN warns
-            self.motion: Array = np.frombuffer(data, "<f4")[MOTION_SLOTS].astype(np.float64)
-        self.tick = int.from_bytes(data[TICK_BYTES], "little")
+        narrow = np.frombuffer(data, _FLOAT32).take(MOTION_SLOTS)
+        self.motion: Array = _QUIETLY.copy().run(narrow.astype, _FLOAT64)
+        self.tick: int = _TICK.unpack_from(data)[0]
 
     @property
     def quaternion(self) -> Array:
@@ -74,13 +91,27 @@ class RobotState:
     @property
     def foot_force(self) -> NDArray[np.int16]:
         """(4,) uncalibrated counts."""
-        return np.frombuffer(self.data, "<i2", 4, _FOOT_FORCE)
+        return np.frombuffer(self.data, _INT16, 4, _FOOT_FORCE)
 
     @property
     def motor_errors(self) -> tuple[int, ...]:
         """Each motor's error flags."""
-        flags: tuple[int, ...] = _MOTOR_ERRORS(memoryview(self.data).cast("I"))
-        return flags
+        return _ERRORS.unpack_from(self.data)
+
+    @property
+    def motor_temperatures(self) -> tuple[int, ...]:
+        """Degrees Celsius."""
+        return _TEMPERATURES.unpack_from(self.data)
+
+    @property
+    def packets_lost(self) -> tuple[int, ...]:
+        """Each motor's count, which wraps as the tick does."""
+        return _LOST.unpack_from(self.data)
+
+    @property
+    def battery(self) -> tuple[int, int]:
+        """Its charge in percent, and its status."""
+        return self.data[_CHARGE], self.data[_STATUS]
 
     @property
     def board_flags(self) -> int:
@@ -88,14 +119,14 @@ class RobotState:
 
     @property
     def remote(self) -> Remote | None:
-        return decode_remote(self.data[_REMOTE : _REMOTE + len(ABSENT)])
+        return decode_remote(self.data[REMOTE_BYTES])
 
     def struct(self) -> np.void:
-        """Every field under Unitree's names, for the slow signals: heat, errors, battery."""
-        struct: np.void = LOW_STATE.to_structs(self.data)[0]
-        return struct
+        """Every field under Unitree's names, those above included."""
+        fields: np.void = LOW_STATE.to_structs(self.data)[0]
+        return fields
 
 
 def ticks_between(earlier: int, later: int) -> int:
     """Milliseconds from one tick to another across a wrap; negative if time ran backwards."""
-    return (later - earlier + TICK_MODULUS // 2) % TICK_MODULUS - TICK_MODULUS // 2
+    return (later - earlier + _HALF_WAY) % TICK_MODULUS - _HALF_WAY

@@ -3,12 +3,13 @@
 from collections import deque
 
 from surefoot.safety.faults import Fault
-from surefoot.safety.modes import Mode
+from surefoot.safety.modes import WALKING, Mode
 from surefoot.safety.timing import Debounce
 
 MAX_CATCHES, WINDOW = 4, 15.0  # the fourth catch within so many seconds ends the walk
 LONGEST_CATCH = 6.0  # s
 LONGEST_WAIT = 1.5  # s from the start of a catch
+_CAUGHT = 1 << Fault.CAUGHT
 
 
 class CatchChecks:
@@ -27,11 +28,11 @@ class CatchChecks:
     def step(self, faults: int, mode: Mode, dt: float) -> int:
         """The faults, as bits, that follow from the controller's."""
         self._time += dt
-        caught = mode == Mode.WALKING and bool(faults >> Fault.CAUGHT & 1)
-        if mode != Mode.WALKING:
+        caught = mode == WALKING and faults & _CAUGHT != 0
+        if mode != WALKING:
             self._began.clear()
         elif caught and not self._caught:
             self._began.append(self._time)
         self._caught = caught
         often = len(self._began) == MAX_CATCHES and self._began[-1] - self._began[0] < WINDOW
-        return (self._too_long.exceeded(caught, dt) or often) << Fault.REPEATED_CATCHES
+        return 1 << Fault.REPEATED_CATCHES if self._too_long.exceeded(caught, dt) or often else 0

@@ -1,12 +1,14 @@
 """Checks on what changes slowly: heat, load, motor links and the battery."""
 
 import math
+from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
+from surefoot.arrays import Array
 from surefoot.go2.joints import MAX_TORQUE
-from surefoot.go2.state import RobotState
+from surefoot.go2.state import RobotState, ticks_between
+from surefoot.safety.binding import Bind
 from surefoot.safety.config import SafetyConfig
 from surefoot.safety.faults import BOARD_FLAGS, Evidence, Fault
 from surefoot.safety.timing import Debounce
@@ -27,27 +29,26 @@ _BOARD_ERRORS = sum(BOARD_FLAGS)
 class HealthChecks:
     """The judge of the robot's own reports. Error flags may be brief, so each state's count."""
 
-    def __init__(self, config: SafetyConfig, hardware: bool) -> None:
+    def __init__(self, config: SafetyConfig, hardware: bool, bind: Bind = partial) -> None:
         self._config, self._hardware = config, hardware
         self._board_failing = Debounce(BOARD_GRACE)
         self.evidence: dict[Fault, Evidence] = {}
         self._waited = INTERVAL
         self._faults = 0
-        self._load = np.zeros(12)  # mean square torque, as a share of the limit
-        self._lost: NDArray[np.uint32] | None = None
-        self._recently_lost = np.zeros(12)
+        self._tau = np.zeros(12)
+        self._worst_load = bind(worst_load, self._tau, np.zeros(12))
+        self._lost: tuple[int, ...] | None = None
+        self._recently_lost = [0.0] * 12
 
     def step(self, state: RobotState, dt: float) -> int:
         """The faults, as bits, in a valid state."""
         self._waited += dt
         if self._waited >= INTERVAL:
-            struct = state.struct()
-            motors = struct["motor_state"][:12]
             self._faults = (
-                self._motors(motors)
+                self._heat(max(state.motor_temperatures))
                 | self._torque(state)
-                | self._links(motors["lost"])
-                | self._battery(struct["bms_state"])
+                | self._links(state.packets_lost)
+                | self._battery(*state.battery)
             )
             self._waited = 0.0
         return self._faults | self._flags(state, dt)
@@ -62,8 +63,7 @@ class HealthChecks:
             self.evidence[Fault.BOARD_ERROR] = Evidence(value=board)
         return faults
 
-    def _motors(self, motors: NDArray[np.void]) -> int:
-        hottest = int(motors["temperature"].max())
+    def _heat(self, hottest: int) -> int:
         return (
             (hottest >= self._config.motor_warm) << Fault.MOTOR_WARM
             | (hottest >= self._config.motor_hot) << Fault.MOTOR_HOT
@@ -71,22 +71,30 @@ class HealthChecks:
         )
 
     def _torque(self, state: RobotState) -> int:
-        self._load += ((state.tau / MAX_TORQUE) ** 2 - self._load) * self._waited / TORQUE_WINDOW
-        return bool(self._load.max() > SUSTAINED_TORQUE**2) << Fault.TORQUE_SUSTAINED
+        self._tau[...] = state.tau
+        strained: bool = self._worst_load(self._waited) > SUSTAINED_TORQUE**2
+        return strained << Fault.TORQUE_SUSTAINED
 
-    def _links(self, lost: NDArray[np.uint32]) -> int:
-        if self._lost is not None:
-            self._recently_lost *= math.exp(-self._waited / LOSS_WINDOW)
-            # Signed, so that a wrap counts and a counter that was reset does not.
-            self._recently_lost += np.maximum((lost - self._lost).astype(np.int32), 0)
-        self._lost = lost
-        return bool(self._recently_lost.max() > MAX_LOST) << Fault.PACKETS_LOST
+    def _links(self, lost: tuple[int, ...]) -> int:
+        before, self._lost = self._lost or lost, lost
+        kept = math.exp(-self._waited / LOSS_WINDOW)
+        self._recently_lost = [kept * count for count in self._recently_lost]
+        if lost != before:
+            for motor in range(12):  # a wrap counts, and a counter that was reset does not
+                self._recently_lost[motor] += max(ticks_between(before[motor], lost[motor]), 0)
+        return (max(self._recently_lost) > MAX_LOST) << Fault.PACKETS_LOST
 
-    def _battery(self, battery: np.void) -> int:
-        charge, status = int(battery["soc"]), int(battery["status"])
+    def _battery(self, charge: int, status: int) -> int:
         if charge == 0 and status == 0:  # as from a simulator with no battery model
             return self._hardware << Fault.BATTERY_UNKNOWN
         empty = charge <= self._config.battery_empty or status == BATTERY_ALARM
         return (
             empty << Fault.BATTERY_EMPTY | (charge <= self._config.battery_low) << Fault.BATTERY_LOW
         )
+
+
+def worst_load(tau: Array, load: Array, dt: float) -> float:
+    """The largest `load`: each joint's running mean square torque, as a share of its limit."""
+    for joint in range(12):
+        load[joint] += ((tau[joint] / MAX_TORQUE[joint]) ** 2 - load[joint]) * dt / TORQUE_WINDOW
+    return float(max(load))

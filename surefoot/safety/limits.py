@@ -1,10 +1,14 @@
 """The last step before the wire: limit torque, and motion into the joint stops."""
 
+from functools import partial
+
 import numpy as np
 
 from surefoot.arrays import Array
 from surefoot.go2.command import KD, KP, MotorCommand, Q
 from surefoot.go2.joints import LOWER, MAX_TORQUE, UPPER
+from surefoot.go2.state import JOINT_DQ, JOINT_Q, MOTION_SLOTS, RobotState
+from surefoot.safety.binding import Bind
 
 MAX_KP = 200.0  # N m / rad
 MAX_KD = 10.0  # N m s / rad
@@ -13,18 +17,32 @@ MAX_KD = 10.0  # N m s / rad
 OVERREACH_SLOPE = 5.0
 _SOFTEST = 1e-6  # N m / rad, to divide by where a joint has no stiffness
 
-_RANGE = np.array([-LOWER, UPPER])
-_DIRECTIONS = np.array([[-1.0], [1.0]])
+
+class Limiter:
+    """A function that moves each target towards its joint until
+
+        abs(kp (q* - q) - kd dq) <= tau_max
+
+    Each call overwrites the result of the last.
+    """
+
+    def __init__(self, bind: Bind = partial) -> None:
+        self._command, self._motion = np.zeros((5, 12)), np.zeros(len(MOTION_SLOTS))
+        self._limit = bind(limit, self._command, self._motion)
+
+    def __call__(self, command: MotorCommand, state: RobotState) -> MotorCommand:
+        self._command[...], self._motion[...] = command, state.motion
+        self._limit()
+        return self._command
 
 
-def limit(command: MotorCommand, q: Array, dq: Array) -> MotorCommand:
-    """Move each target towards its joint until it asks for no more than the joint should give."""
-    # Row 0 is the negative direction and row 1 the positive one, both measured outwards.
-    position = _DIRECTIONS * q
-    by_stop = _RANGE + OVERREACH_SLOPE * np.maximum(_RANGE - position, 0.0)
-    spare_torque = np.maximum(MAX_TORQUE + _DIRECTIONS * (command[KD] * dq), 0.0)
-    by_torque = position + spare_torque / np.maximum(command[KP], _SOFTEST)
-    limited = command.copy()
-    off_the_stops = np.minimum(np.maximum(command[Q], -by_stop[0]), by_stop[1])
-    limited[Q] = np.minimum(np.maximum(off_the_stops, -by_torque[0]), by_torque[1])
-    return limited
+def limit(command: MotorCommand, motion: Array) -> None:
+    for joint in range(12):
+        q, dq = motion[JOINT_Q][joint], motion[JOINT_DQ][joint]
+        lowest = LOWER[joint] - OVERREACH_SLOPE * max(q - LOWER[joint], 0.0)
+        highest = UPPER[joint] + OVERREACH_SLOPE * max(UPPER[joint] - q, 0.0)
+        target = min(max(command[Q, joint], lowest), highest)
+        kp, braking = max(command[KP, joint], _SOFTEST), command[KD, joint] * dq
+        lowest = q - max(MAX_TORQUE[joint] - braking, 0.0) / kp
+        highest = q + max(MAX_TORQUE[joint] + braking, 0.0) / kp
+        command[Q, joint] = min(max(target, lowest), highest)

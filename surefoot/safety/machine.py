@@ -4,8 +4,20 @@ from enum import Enum
 from typing import NamedTuple
 
 from surefoot.safety.faults import Fault, Response, faults_in
-from surefoot.safety.modes import Mode, Refusal, Request
-from surefoot.safety.responses import response_to
+from surefoot.safety.modes import (
+    BALANCING,
+    DAMPED,
+    DOWN,
+    IDLE,
+    LYING_DOWN,
+    STANDING,
+    STANDING_UP,
+    WALKING,
+    Mode,
+    Refusal,
+    Request,
+)
+from surefoot.safety.responses import DAMP, response_to
 
 STAND_UP_TIME = 2.0  # s
 SETTLE_TIME = 0.6  # s of standing before the next move. The policy runs in shadow meanwhile.
@@ -17,6 +29,10 @@ class Goal(Enum):
     """Where the robot is heading."""
 
     LIE, STAND, WALK = range(3)
+
+
+_LIE, _STAND, _WALK = Goal
+_CALM = Response.NONE, Fault.NONE
 
 
 class Conditions(NamedTuple):
@@ -37,46 +53,48 @@ class ModeMachine:
     def __init__(self, estop_proven: bool) -> None:
         """Unless `estop_proven`, the robot will not stand until L2+B has been seen."""
         self.estop_proven = estop_proven
-        self.mode = Mode.IDLE
+        self.mode = IDLE
         self.response = Response.NONE
         self.stop_reason = Fault.NONE
         self.time_in_mode = 0.0
         self._stop = Response.NONE
-        self._goal = Goal.LIE
+        self._goal = _LIE
         self.refusal = Refusal.NONE  # of the last request
         self._braked_for = 0.0
         self._lasted: dict[Fault, float] = {}
 
     @property
     def slowing(self) -> bool:
-        return self.mode == Mode.WALKING and self._goal != Goal.WALK
+        return self.mode == WALKING and self._goal != _WALK
 
     @property
     def cruising(self) -> bool:
-        return self.mode == Mode.WALKING and self._goal == Goal.WALK
+        return self.mode == WALKING and self._goal == _WALK
 
     @property
     def settled(self) -> bool:
         """Whether the robot stands, and may start to walk."""
-        waited = self.mode == Mode.STANDING and self.time_in_mode >= SETTLE_TIME
-        return waited or self.mode == Mode.BALANCING
+        waited = self.mode == STANDING and self.time_in_mode >= SETTLE_TIME
+        return waited or self.mode == BALANCING
 
     def step(self, faults: int, request: Request, conditions: Conditions, dt: float) -> None:
         self.time_in_mode += dt
         self._braked_for = self._braked_for + dt if self.slowing and conditions.braked else 0.0
-        self._lasted = {f: self._lasted.get(f, -dt) + dt for f in faults_in(faults)}
-        self.estop_proven |= Fault.REMOTE_ESTOP in self._lasted
-        response, fault = self._worst(self.mode)
-        self._latch(response, fault)
+        response, _ = _CALM
+        if faults or self._lasted:
+            self._lasted = {f: self._lasted.get(f, -dt) + dt for f in faults_in(faults)}
+            self.estop_proven |= Fault.REMOTE_ESTOP in self._lasted
+            response, fault = self._worst(self.mode)
+            self._latch(response, fault)
         if request:
             self.refusal = self._obey(request, conditions)
-        self.response = max(response, self._stop)
+        self.response = response if response > self._stop else self._stop
         mode = self._next_mode(conditions.holdable)
         if mode != self.mode:
             self.mode, self.time_in_mode = mode, 0.0
 
     def _worst(self, mode: Mode) -> tuple[Response, Fault]:
-        worst = Response.NONE, Fault.NONE
+        worst = _CALM
         for fault, lasted in self._lasted.items():
             response = response_to(fault, mode, lasted)
             if response > worst[0]:
@@ -87,8 +105,8 @@ class ModeMachine:
         if response >= Response.STAND:
             self.stop_reason = self.stop_reason or fault
             self._stop = max(self._stop, response)
-            stays_up = self._stop == Response.STAND and self._goal != Goal.LIE
-            self._goal = Goal.STAND if stays_up else Goal.LIE
+            stays_up = self._stop == Response.STAND and self._goal != _LIE
+            self._goal = _STAND if stays_up else _LIE
 
     def _obey(self, request: Request, conditions: Conditions) -> Refusal:
         if request == Request.STAND:
@@ -97,33 +115,33 @@ class ModeMachine:
             return self._ask_to_walk(conditions)
         if request == Request.REARM:
             return self._ask_to_rearm(conditions)
-        self._goal = Goal.LIE
+        self._goal = _LIE
         return Refusal.NONE
 
     def _ask_to_stand(self, conditions: Conditions) -> Refusal:
         if self.cruising:
-            self._goal = Goal.STAND
-        if self._goal != Goal.LIE:
+            self._goal = _STAND
+        if self._goal != _LIE:
             return Refusal.NONE
-        if self.mode not in (Mode.IDLE, Mode.DAMPED):
+        if self.mode not in DOWN:
             return Refusal.STILL_MOVING
         if not self.estop_proven:
             return Refusal.ESTOP_UNPROVEN
-        self._latch(*self._worst(Mode.STANDING_UP))
-        return self._head_for(Goal.STAND, conditions)
+        self._latch(*self._worst(STANDING_UP))
+        return self._head_for(_STAND, conditions)
 
     def _ask_to_walk(self, conditions: Conditions) -> Refusal:
         if self.cruising:
             return Refusal.NONE
-        if self.mode in (Mode.IDLE, Mode.DAMPED):
+        if self.mode in DOWN:
             return Refusal.STOP_LATCHED if self._stop else Refusal.NOT_STANDING
-        if not self.settled or self._goal == Goal.LIE:
+        if not self.settled or self._goal == _LIE:
             return Refusal.STILL_MOVING
         # What would stop a walk refuses it, and is reported as the reason.
-        response, fault = self._worst(Mode.WALKING)
+        response, fault = self._worst(WALKING)
         self._latch(min(response, Response.STAND), fault)
-        upright = conditions.upright or self.mode == Mode.BALANCING  # the policy has the legs
-        return self._head_for(Goal.WALK, conditions._replace(upright=upright))
+        upright = conditions.upright or self.mode == BALANCING  # the policy has the legs
+        return self._head_for(_WALK, conditions._replace(upright=upright))
 
     def _head_for(self, goal: Goal, conditions: Conditions) -> Refusal:
         refusal = Refusal.STOP_LATCHED if self._stop else _unready(conditions)
@@ -134,36 +152,36 @@ class ModeMachine:
     def _ask_to_rearm(self, conditions: Conditions) -> Refusal:
         if not self._stop:
             return Refusal.NONE
-        if not (self.mode == Mode.DAMPED or self.settled):
+        if not (self.mode == DAMPED or self.settled):
             return Refusal.STILL_MOVING
-        if self._worst(Mode.WALKING)[0] >= Response.STAND:
+        if self._worst(WALKING)[0] >= Response.STAND:
             return Refusal.CAUSE_REMAINS
         if not (refusal := _unready(conditions)):
             self._stop, self.stop_reason = Response.NONE, Fault.NONE
         return refusal
 
     def _next_mode(self, holdable: bool) -> Mode:
-        if self._stop == Response.DAMP:
-            return Mode.DAMPED
-        if self.mode in (Mode.IDLE, Mode.DAMPED):
+        if self._stop == DAMP:
+            return DAMPED
+        if self.mode in DOWN:
             if self._stop:
-                return Mode.DAMPED
-            return Mode.IDLE if self._goal == Goal.LIE else Mode.STANDING_UP
-        if self.mode == Mode.STANDING_UP:
-            if self._goal == Goal.LIE:
-                return Mode.LYING_DOWN
-            return Mode.STANDING if self.time_in_mode >= STAND_UP_TIME else self.mode
-        if self.mode == Mode.WALKING:
-            at_rest = Mode.STANDING if holdable else Mode.BALANCING
+                return DAMPED
+            return IDLE if self._goal == _LIE else STANDING_UP
+        if self.mode == STANDING_UP:
+            if self._goal == _LIE:
+                return LYING_DOWN
+            return STANDING if self.time_in_mode >= STAND_UP_TIME else self.mode
+        if self.mode == WALKING:
+            at_rest = STANDING if holdable else BALANCING
             return at_rest if self._braked_for >= SLOW_DOWN_TIME else self.mode
-        if self.mode == Mode.LYING_DOWN:
-            down = Mode.DAMPED if self._stop else Mode.IDLE
+        if self.mode == LYING_DOWN:
+            down = DAMPED if self._stop else IDLE
             return down if self.time_in_mode >= LIE_DOWN_TIME else self.mode
-        if self._goal == Goal.WALK:
-            return Mode.WALKING
-        if self._goal == Goal.LIE and self.settled:
-            return Mode.LYING_DOWN
-        return Mode.STANDING if holdable else self.mode
+        if self._goal == _WALK:
+            return WALKING
+        if self._goal == _LIE and self.settled:
+            return LYING_DOWN
+        return STANDING if holdable else self.mode
 
 
 def _unready(conditions: Conditions) -> Refusal:

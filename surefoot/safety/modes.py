@@ -17,8 +17,12 @@ class Mode(IntEnum):
         return self.name.lower().replace("_", " ")
 
 
-POLICY_DRIVES = frozenset({Mode.WALKING, Mode.BALANCING})
-ON_ITS_FEET = POLICY_DRIVES | {Mode.STANDING}
+# For code that runs at every tick: in Python 3.11 `Mode.IDLE` costs as much as three calls.
+IDLE, STANDING_UP, STANDING, WALKING, LYING_DOWN, DAMPED, BALANCING = Mode
+
+DOWN = frozenset({IDLE, DAMPED})
+POLICY_DRIVES = frozenset({WALKING, BALANCING})
+ON_ITS_FEET = POLICY_DRIVES | {STANDING}
 
 
 class Request(IntEnum):

@@ -7,7 +7,15 @@ from surefoot.go2.command import KP, MotorCommand, Q, position_command
 from surefoot.go2.state import RobotState
 from surefoot.safety.faults import Fault
 from surefoot.safety.levelling import DAMPING, levelling_damping
-from surefoot.safety.modes import POLICY_DRIVES, Mode
+from surefoot.safety.modes import (
+    DAMPED,
+    IDLE,
+    LYING_DOWN,
+    POLICY_DRIVES,
+    STANDING,
+    STANDING_UP,
+    Mode,
+)
 from surefoot.safety.postures import HOLD_KD, HOLD_KP, LieDown, StandUp, smoothstep
 
 BLEND_TIME = 0.4  # s, into and out of the policy
@@ -25,7 +33,7 @@ class Motions:
 
     def __init__(self, standing_pose: Array) -> None:
         self._pose = standing_pose
-        self._mode = self._before = Mode.IDLE
+        self._mode = self._before = IDLE
         self._start = self._stance = self._last = DAMPING
         self._posture: StandUp | LieDown | None = None
         self._offset: Array | None = None
@@ -34,7 +42,8 @@ class Motions:
     @property
     def faults(self) -> int:
         """What the last command found, as bits."""
-        return (isinstance(self._posture, StandUp) and self._posture.tipping) << Fault.TIPPING
+        tipping = isinstance(self._posture, StandUp) and self._posture.tipping
+        return 1 << Fault.TIPPING if tipping else 0
 
     def command(
         self,
@@ -54,9 +63,9 @@ class Motions:
     def _enter(self, mode: Mode, state: RobotState) -> None:
         self._before, self._mode = self._mode, mode
         self._start, self._posture, self._offset, self._seen = self._last, None, None, 0
-        if mode == Mode.STANDING_UP:
+        if mode == STANDING_UP:
             self._posture = StandUp(state, self._pose)
-        elif mode == Mode.LYING_DOWN:
+        elif mode == LYING_DOWN:
             self._posture = LieDown(state)
         elif self._before in POLICY_DRIVES:
             # A policy that stands has fitted its legs to the ground. One that steps has not.
@@ -69,11 +78,13 @@ class Motions:
         self, elapsed: float, state: RobotState, policy: MotorCommand | None
     ) -> MotorCommand:
         if self._mode in POLICY_DRIVES and policy is not None:
-            taking_over = self._before == Mode.STANDING and elapsed < BLEND_TIME
+            taking_over = elapsed < BLEND_TIME and self._before == STANDING
             return self._taken_over(policy, state.q, elapsed) if taking_over else policy
-        if self._mode == Mode.STANDING:
+        if self._mode == STANDING:
+            if elapsed >= BLEND_TIME:
+                return self._stance
             return self._start + (self._stance - self._start) * smoothstep(elapsed / BLEND_TIME)
-        if self._mode == Mode.DAMPED:
+        if self._mode == DAMPED:
             return levelling_damping(state, self._seen, elapsed, self._before in POLICY_DRIVES)
         return self._posture.command(state, elapsed) if self._posture else DAMPING
 

@@ -4,13 +4,15 @@ Each leg moves between the folded pose and a standing one: q = folded + extensio
 Legs on the high side are kept shorter, so the weight stays between the feet on a slope or a step.
 """
 
+import math
+
 import numpy as np
 
 from surefoot.arrays import Array
 from surefoot.go2.body import END, SIDE
 from surefoot.go2.command import MotorCommand, position_command
 from surefoot.go2.joints import FOLDED_POSE
-from surefoot.go2.rotations import projected_gravity
+from surefoot.go2.rotations import downward
 from surefoot.go2.state import RobotState
 from surefoot.safety.levelling import DAMPING_KD
 from surefoot.safety.machine import STAND_UP_TIME
@@ -42,8 +44,14 @@ def smoothstep(progress: float) -> float:
     return progress * progress * (3 - 2 * progress)
 
 
+def _within(values: Array, low: float, high: float) -> Array:
+    """A third of the time of np.clip."""
+    clipped: Array = np.minimum(np.maximum(values, low), high)
+    return clipped
+
+
 def _legs(pose: Array, extension: Array) -> Array:
-    q: Array = FOLDED_POSE + (pose - FOLDED_POSE) * np.repeat(extension, 3)
+    q: Array = FOLDED_POSE + (pose - FOLDED_POSE) * extension.repeat(3)
     return q
 
 
@@ -52,26 +60,27 @@ class StandUp:
 
     def __init__(self, start: RobotState, pose: Array) -> None:
         self._start, self._pose = start.q, pose
-        roll = abs(projected_gravity(start.quaternion)[1])
+        roll = abs(downward(*start.quaternion.tolist())[1])
         self._max_roll = max(TIPPING_ROLL, roll + TIPPING_MARGIN)
         self._trim, self._trimmed_until = np.zeros(4), FOLD_TIME
         self.tipping = False
 
     def command(self, state: RobotState, elapsed: float) -> MotorCommand:
-        ahead, left, up = projected_gravity(state.quaternion).tolist()
-        roll = abs(TIPPING_LOOK_AHEAD * state.gyro[0] - left)
-        allowed = np.interp(elapsed, (FOLD_TIME, STAND_UP_TIME), (self._max_roll, RISEN_ROLL))
-        self.tipping = bool(roll > allowed or -up < np.cos(TIPPING_TILT))
+        ahead, left, up = downward(*state.quaternion.tolist())
+        roll = abs(TIPPING_LOOK_AHEAD * state.gyro.item(0) - left)
+        rising = min(max(elapsed / FOLD_TIME - 1, 0.0), 1.0)
+        allowed = self._max_roll + rising * (RISEN_ROLL - self._max_roll)
+        self.tipping = roll > allowed or -up < math.cos(TIPPING_TILT)
         if elapsed < FOLD_TIME:
             folded = smoothstep(elapsed / FOLD_TIME)
             q = self._start + folded * (FOLDED_POSE - self._start)
             return position_command(q, SOFT_KP + folded * (HOLD_KP - SOFT_KP), HOLD_KD)
         high = -SIDE * _beyond_level(left) - END * PITCH_WEIGHT * _beyond_level(ahead)
         dt, self._trimmed_until = elapsed - self._trimmed_until, elapsed
-        self._trim = np.clip(self._trim + LEVELLING_RATE * high * dt, -MAX_TRIM, MAX_TRIM)
-        risen = smoothstep(elapsed / FOLD_TIME - 1)
-        trim = self._trim + LEVELLING_GAIN * high * smoothstep(4 * (elapsed / FOLD_TIME - 1))
-        extension = np.clip(risen - trim, 0.0, MAX_EXTENSION)
+        self._trim = _within(self._trim + LEVELLING_RATE * high * dt, -MAX_TRIM, MAX_TRIM)
+        risen = smoothstep(rising)
+        trim = self._trim + LEVELLING_GAIN * high * smoothstep(4 * rising)
+        extension = _within(risen - trim, 0.0, MAX_EXTENSION)
         return position_command(_legs(self._pose, extension), HOLD_KP, HOLD_KD)
 
 
@@ -85,7 +94,7 @@ class LieDown:
         self._look_ahead = float(np.interp(adduction, ADDUCTION, LOWERING_LOOK_AHEAD))
 
     def command(self, state: RobotState, elapsed: float) -> MotorCommand:
-        roll = self._look_ahead * state.gyro[0] - projected_gravity(state.quaternion)[1]
+        roll = self._look_ahead * state.gyro.item(0) - downward(*state.quaternion.tolist())[1]
         roll *= smoothstep(10 * elapsed)  # faded in, so as not to jolt a robot that leans
         lowered = smoothstep(elapsed / self._duration)
         early = FOLD_PER_ROLL * np.maximum(SIDE * roll, 0.0)

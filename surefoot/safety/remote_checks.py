@@ -25,6 +25,7 @@ class RemoteChecks:
         self._idling, self._absent = Debounce(IDLE_PROOF), Debounce(REMOTE_TIMEOUT)
         self.sends_when_idle = idle == IdleRemote.SENDS
         self.remote: Remote | None = None
+        self._judged, (self._idle, self._possible, self._faults) = _UNTOUCHED, _judge(_UNTOUCHED)
 
     def step(self, remote: Remote | None, dt: float) -> int:
         """The faults, as bits, in the newest block. None is a block of zeros."""
@@ -33,11 +34,19 @@ class RemoteChecks:
         if remote is None:
             self._idling.exceeded(False, dt)
             self.remote = None if missing else _UNTOUCHED
-            return lost << Fault.REMOTE_LOST
+            return 1 << Fault.REMOTE_LOST if lost else 0
+        if remote is not self._judged:
+            self._judged, (self._idle, self._possible, self._faults) = remote, _judge(remote)
         if self._learning:
-            idle = not remote.keys and max(map(abs, remote[1:])) <= DEAD_ZONE
-            self.sends_when_idle = self._idling.exceeded(idle, dt)
+            self.sends_when_idle = self._idling.exceeded(self._idle, dt)
             self._learning = not self.sends_when_idle
-        possible = all(abs(stick) <= STICK_LIMIT for stick in remote[1:])  # false for NaN
-        self.remote = remote if possible else None
-        return remote.holds(L2 | B) << Fault.REMOTE_ESTOP | (not possible) << Fault.INVALID_STATE
+        self.remote = remote if self._possible else None
+        return self._faults
+
+
+def _judge(remote: Remote) -> tuple[bool, bool, int]:
+    """Whether it is idle, whether its sticks are possible, and its faults."""
+    idle = not remote.keys and max(map(abs, remote[1:])) <= DEAD_ZONE
+    possible = all(abs(stick) <= STICK_LIMIT for stick in remote[1:])  # false for NaN
+    faults = remote.holds(L2 | B) << Fault.REMOTE_ESTOP | (not possible) << Fault.INVALID_STATE
+    return idle, possible, faults

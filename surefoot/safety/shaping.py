@@ -37,6 +37,8 @@ class CommandShaper:
         return self.command
 
     def _towards(self, goal: Array, dt: float) -> Array:
+        if goal is self.command:
+            return goal
         change = goal - self.command
         vx, vy, wz = change.tolist()
         needed = max(math.hypot(vx, vy) / self._linear, abs(wz) / self._angular)  # s

@@ -1,12 +1,16 @@
 """Checks on every raw state. None of them depends on the estimator."""
 
 import math
+from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
+from surefoot.arrays import Array
 from surefoot.go2.joints import LOWER, MAX_SPEED, UPPER
 from surefoot.go2.rotations import downward
 from surefoot.go2.state import JOINT_DQ, JOINT_Q, RobotState, ticks_between
+from surefoot.safety.binding import Bind
 from surefoot.safety.config import SafetyConfig
 from surefoot.safety.faults import Fault
 from surefoot.safety.timing import Debounce, Heartbeat
@@ -26,17 +30,16 @@ LEVEL_TILT = 0.12  # rad. A walk that ends with more may be in mid-stumble, and 
 # No working sensor reports more: quaternion, gyro (2000 deg/s is 35 rad/s), accelerometer,
 # then joint position, speed and torque.
 _POSSIBLE = np.repeat([1.1, 40.0, 1000.0, 2 * math.pi, 100.0, 100.0], [4, 3, 3, 12, 12, 12])
-# Healthy values as centre and half-width, so that the common case is one comparison.
-_CENTRE, _HEALTHY = np.zeros_like(_POSSIBLE), _POSSIBLE.copy()
-_CENTRE[JOINT_Q] = (UPPER + LOWER) / 2
-_HEALTHY[JOINT_Q] = (UPPER - LOWER) / 2 + JOINT_MARGIN
-_HEALTHY[JOINT_DQ] = MAX_SPEED * SPEED_MARGIN
+_MIDDLE, _HALF_RANGE = (UPPER + LOWER) / 2, (UPPER - LOWER) / 2 + JOINT_MARGIN
+_COS_UPRIGHT, _COS_LEVEL = math.cos(UPRIGHT_TILT), math.cos(LEVEL_TILT)
 
 
 class StateChecks:
     """The judge of each state's clock and values. Its attributes describe the last one."""
 
-    def __init__(self, config: SafetyConfig) -> None:
+    def __init__(self, config: SafetyConfig, bind: Bind = partial) -> None:
+        self._values, self._beyond = np.zeros(len(_POSSIBLE)), np.zeros(2, bool)
+        self._judge = bind(judge_motion, self._values, self._beyond)
         self._min_cos_tilt = math.cos(config.max_tilt)
         self._ticking = Heartbeat(STATE_TIMEOUT)
         self._last_tick: int | None = None
@@ -53,28 +56,43 @@ class StateChecks:
         advance = 0 if self._last_tick is None else ticks_between(self._last_tick, tick)
         self._last_tick = tick
         lag = self._lag + dt * (1 - LAG_FORGIVEN) - max(advance, 0) / 1000
-        self._lag = min(max(lag, 0.0), 2 * MAX_LAG)  # bounded, so that it clears when all is well
-        stale = self._ticking.lost(tick, dt) or self._lag > MAX_LAG
-        return stale << Fault.STATE_STALE | (advance < 0) << Fault.TICK_BACKWARD
+        # Bounded, so that it clears when all is well.
+        self._lag = min(lag, 2 * MAX_LAG) if lag > 0 else 0.0
+        faults = 1 << Fault.TICK_BACKWARD if advance < 0 else 0
+        if self._ticking.lost(tick, dt) or self._lag > MAX_LAG:
+            faults |= 1 << Fault.STATE_STALE
+        return faults
 
     def _motion(self, state: RobotState, dt: float) -> int:
-        healthy = np.abs(state.motion - _CENTRE) <= _HEALTHY  # false for NaN
-        suspect = int(np.count_nonzero(healthy)) < healthy.size
-        w, x, y, z = state.quaternion.tolist()
-        norm = math.hypot(w, x, y, z)
-        self.valid = abs(norm * norm - 1) < QUATERNION_TOLERANCE and (
-            not suspect or bool((np.abs(state.motion) <= _POSSIBLE).all())
-        )
+        self._values[...] = state.motion
+        cos_tilt = self._judge()
+        self.valid = not math.isnan(cos_tilt)
+        self.upright, self.level = cos_tilt > _COS_UPRIGHT, cos_tilt > _COS_LEVEL
         if not self.valid:
-            self.upright = self.level = False
             return 1 << Fault.INVALID_STATE
-        cos_tilt = -downward(w / norm, x / norm, y / norm, z / norm)[2]
-        self.upright = cos_tilt > math.cos(UPRIGHT_TILT)
-        self.level = cos_tilt > math.cos(LEVEL_TILT)
-        out_of_range = self._out_of_range.exceeded(suspect and not healthy[JOINT_Q].all(), dt)
-        too_fast = self._too_fast.exceeded(suspect and not healthy[JOINT_DQ].all(), dt)
-        return (
-            (cos_tilt < self._min_cos_tilt) << Fault.TILT
-            | out_of_range << Fault.JOINT_POSITION
-            | too_fast << Fault.JOINT_SPEED
-        )
+        out_of_range, too_fast = self._beyond.tolist()
+        faults = 1 << Fault.TILT if cos_tilt < self._min_cos_tilt else 0
+        if self._out_of_range.exceeded(out_of_range, dt):
+            faults |= 1 << Fault.JOINT_POSITION
+        if self._too_fast.exceeded(too_fast, dt):
+            faults |= 1 << Fault.JOINT_SPEED
+        return faults
+
+
+def judge_motion(motion: Array, beyond: NDArray[np.bool_]) -> float:
+    """The cosine of the tilt, or NaN if a value is impossible.
+
+    `beyond` is told whether any joint is out of its range, and whether any is too fast.
+    """
+    for index, value in enumerate(motion):
+        if not abs(value) <= _POSSIBLE[index]:  # as for NaN
+            return math.nan
+    w, x, y, z = motion[0], motion[1], motion[2], motion[3]
+    norm = math.sqrt(w * w + x * x + y * y + z * z)
+    if abs(norm * norm - 1) >= QUATERNION_TOLERANCE:
+        return math.nan
+    beyond[:] = False
+    for joint in range(12):
+        beyond[0] |= abs(motion[JOINT_Q][joint] - _MIDDLE[joint]) > _HALF_RANGE[joint]
+        beyond[1] |= abs(motion[JOINT_DQ][joint]) > MAX_SPEED[joint] * SPEED_MARGIN
+    return float(-downward(w / norm, x / norm, y / norm, z / norm)[2])

@@ -1,10 +1,7 @@
 """Checks that the robot is on its feet: not in someone's hands, and not on its belly."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-import numpy as np
-
-from surefoot.arrays import Array
 from surefoot.go2.body import GRAVITY, MASS
 from surefoot.go2.state import RobotState
 from surefoot.safety.faults import Fault
@@ -20,7 +17,8 @@ UNLOADED_TIME, LOW_TIME = 0.25, 0.3  # s; a stumble or a drop from a step is ove
 LEVEL_GROUND = 0.045  # m between the highest foot and the lowest, over a stride
 MIN_REACH = 0.3  # of each side's feet from the centre line, over the height; usually 0.47
 
-Stance = tuple[Array, Array, Array]  # each foot's depth, load and reach
+PerFoot = Sequence[float]
+Stance = tuple[PerFoot, PerFoot, PerFoot]  # depth, load and reach
 
 
 class SupportChecks:
@@ -33,9 +31,9 @@ class SupportChecks:
         """A robot that `hangs` is not judged."""
         self._stance, self._hangs = stance, hangs
         self._waited, self._faults = 0.0, 0
-        self._load, self._height, self._depths = 0.0, 0.0, np.zeros(4)
+        self._load, self._height, self._depths = 0.0, 0.0, [0.0] * 4
         self._unloaded, self._low = Debounce(UNLOADED_TIME), Debounce(LOW_TIME)
-        self._reaches, self.holdable = np.zeros(4), True
+        self._reaches, self.holdable = [0.0] * 4, True
 
     def step(self, state: RobotState, on_its_feet: bool, dt: float) -> int:
         """The faults, as bits, in a valid state of a robot that should be `on_its_feet`."""
@@ -47,16 +45,20 @@ class SupportChecks:
 
     def _sample(self, state: RobotState, judged: bool, dt: float) -> None:
         depths, loads, reaches = self._stance(state)
-        load = sum(max(-MAX_FOOT_LOAD, min(MAX_FOOT_LOAD, each)) for each in loads.tolist())
+        load = sum([max(-MAX_FOOT_LOAD, min(MAX_FOOT_LOAD, each)) for each in loads])
         self._load += (load - self._load) * dt / SMOOTHING
-        self._height += (sum(sorted(depths.tolist())[2:]) / 2 - self._height) * dt / SMOOTHING
-        self._depths += (depths - self._depths) * (dt / STRIDE_SMOOTHING)
-        spread = self._depths.tolist()
-        self._reaches += (reaches - self._reaches) * (dt / STRIDE_SMOOTHING)
-        front_right, front_left, rear_right, rear_left = self._reaches.tolist()
+        self._height += (sum(sorted(depths)[2:]) / 2 - self._height) * dt / SMOOTHING
+        self._depths = _over_a_stride(self._depths, depths, dt)
+        self._reaches = _over_a_stride(self._reaches, reaches, dt)
+        front_right, front_left, rear_right, rear_left = self._reaches
         wide = min(front_right + rear_right, front_left + rear_left) / 2 > MIN_REACH * self._height
-        level = max(spread) - min(spread) < LEVEL_GROUND
+        level = max(self._depths) - min(self._depths) < LEVEL_GROUND
         self.holdable = self._hangs or (level and wide)
         low = judged and self._height < MIN_HEIGHT
         lifted = self._unloaded.exceeded(judged and not low and self._load < MIN_LOAD, dt)
         self._faults = lifted << Fault.LIFTED | self._low.exceeded(low, dt) << Fault.COLLAPSED
+
+
+def _over_a_stride(means: PerFoot, values: PerFoot, dt: float) -> list[float]:
+    share = dt / STRIDE_SMOOTHING
+    return [mean + (values[foot] - mean) * share for foot, mean in enumerate(means)]

@@ -1,6 +1,7 @@
 """Checks on the controller: that it is alive, and that its targets are fresh and sane."""
 
 import math
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -9,6 +10,7 @@ from surefoot.arrays import Array
 from surefoot.go2.command import MotorCommand, Q, position_command
 from surefoot.go2.joints import LOWER, UPPER
 from surefoot.go2.state import ticks_between
+from surefoot.safety.binding import Bind
 from surefoot.safety.faults import Evidence, Fault, mask_of
 from surefoot.safety.limits import MAX_KD, MAX_KP
 from surefoot.safety.modes import POLICY_DRIVES, Mode
@@ -34,6 +36,11 @@ CONTROLLER_FAULTS = mask_of(
     Fault.POLICY_FAILED,
 )
 
+_CAUGHT = mask_of(Fault.CAUGHT)
+# Of targets, kp and kd, end to end.
+_LEAST = np.concatenate([LOWER - TARGET_MARGIN, np.zeros(24)])
+_MOST = np.concatenate([UPPER + TARGET_MARGIN, np.repeat([MAX_KP, MAX_KD], 12)])
+
 
 class Targets(Protocol):
     """One output of the policy loop."""
@@ -54,8 +61,8 @@ class Targets(Protocol):
 
 def is_sane(targets: Array, kp: Array, kd: Array) -> bool:
     """False for NaN."""
-    in_reach = (targets >= LOWER - TARGET_MARGIN) & (targets <= UPPER + TARGET_MARGIN)
-    return bool((in_reach & (kp >= 0) & (kp <= MAX_KP) & (kd >= 0) & (kd <= MAX_KD)).all())
+    values = np.concatenate((targets, kp, kd))
+    return bool(np.count_nonzero((values >= _LEAST) & (values <= _MOST)) == len(values))
 
 
 class TargetChecks:
@@ -65,7 +72,7 @@ class TargetChecks:
     A^2 for one that alternates by +-A, and nearly nothing for a smooth gait.
     """
 
-    def __init__(self, period: float, standing_pose: Array) -> None:
+    def __init__(self, period: float, standing_pose: Array, bind: Bind = partial) -> None:
         self._standing_pose = standing_pose
         self._heartbeat = Heartbeat(HEARTBEAT_TIMEOUT + max(period - USUAL_PERIOD, 0.0))
         self._max_age_ms = 1000 * (period + MAX_STATE_AGE)
@@ -77,7 +84,8 @@ class TargetChecks:
         self._smoothing = 1 - math.exp(-period / OSCILLATION_MEMORY)
         self._lasting_oscillation = Debounce(OSCILLATION_TIME)
         self._long_catch = Debounce(CATCH_GRACE)
-        self._step, self._oscillation = np.zeros((2, 12))
+        self._step, self._oscillation = np.zeros(12), np.zeros(12)
+        self._follow = bind(follow_oscillation, self._step, np.zeros(12), self._oscillation)
         self._oscillating = False
         self.evidence: dict[Fault, Evidence] = {}
         self.command: MotorCommand | None = None
@@ -93,17 +101,20 @@ class TargetChecks:
             self._inspect(output, mode)
         too_old = ticks_between(output.state_tick, tick) > self._max_age_ms
         stale = self._too_old.exceeded(too_old, dt) or (mode in POLICY_DRIVES and not output.active)
-        caught = bool(output.faults >> Fault.CAUGHT & 1)
+        caught = output.faults & _CAUGHT != 0
         scrambling = not self._long_catch.exceeded(caught, dt) and caught
-        oscillating = self._lasting_oscillation.exceeded(self._oscillating and not scrambling, dt)
-        return (
-            lost << Fault.CONTROLLER_LOST
-            | stale << Fault.TARGET_STALE
-            | output.faults & CONTROLLER_FAULTS
-            | self._invalid << Fault.INVALID_TARGET
-            | oscillating << Fault.TARGET_OSCILLATING
-            | (mode == Mode.STANDING and self._wild_for > 0) << Fault.POLICY_WILD
-        )
+        faults = output.faults & CONTROLLER_FAULTS
+        if lost:
+            faults |= 1 << Fault.CONTROLLER_LOST
+        if stale:
+            faults |= 1 << Fault.TARGET_STALE
+        if self._invalid:
+            faults |= 1 << Fault.INVALID_TARGET
+        if self._lasting_oscillation.exceeded(self._oscillating and not scrambling, dt):
+            faults |= 1 << Fault.TARGET_OSCILLATING
+        if self._wild_for > 0 and mode == Mode.STANDING:
+            faults |= 1 << Fault.POLICY_WILD
+        return faults
 
     def _inspect(self, output: Targets, mode: Mode) -> None:
         targets, kp, kd = output.targets, output.kp, output.kd
@@ -120,9 +131,8 @@ class TargetChecks:
             self._judge_shadow(np.abs(targets - self._standing_pose))
 
     def _follow_oscillation(self, step: Array) -> None:
-        reversal = np.minimum(np.maximum(step * self._step / -4, 0.0), MAX_REVERSAL**2)
-        self._oscillation += self._smoothing * (reversal - self._oscillation)
-        self._step, joint = step, int(self._oscillation.argmax())
+        self._step[...] = step
+        joint = self._follow(self._smoothing)
         amplitude = math.sqrt(self._oscillation[joint])
         self._oscillating = amplitude > MAX_OSCILLATION
         self.evidence[Fault.TARGET_OSCILLATING] = Evidence(joint, amplitude)
@@ -132,3 +142,15 @@ class TargetChecks:
         if distance[joint] > WILD_STEP:
             self._wild_for = WILD_MEMORY
             self.evidence[Fault.POLICY_WILD] = Evidence(joint, distance[joint])
+
+
+def follow_oscillation(step: Array, last_step: Array, oscillation: Array, smoothing: float) -> int:
+    """Takes the targets' newest step into the running means. Returns the joint with the largest."""
+    worst = 0
+    for joint in range(12):
+        reversal = min(max(step[joint] * last_step[joint] / -4, 0.0), MAX_REVERSAL**2)
+        oscillation[joint] += smoothing * (reversal - oscillation[joint])
+        last_step[joint] = step[joint]
+        if oscillation[joint] > oscillation[worst]:
+            worst = joint
+    return worst

@@ -16,8 +16,8 @@ from surefoot.go2.joints import RESTING_POSE
 from surefoot.go2.layout import LOW_STATE
 from surefoot.go2.remote import ABSENT, Remote
 from surefoot.go2.rotations import roll_pitch_yaw
-from surefoot.go2.state import GYRO, JOINT_DQ, JOINT_Q, PERIOD, QUATERNION
-from surefoot.kernels import njit
+from surefoot.go2.state import GYRO, JOINT_DQ, JOINT_Q, PERIOD, QUATERNION, REMOTE_BYTES
+from surefoot.kernels import bind
 from surefoot.sim2real.physics.backends import make_physics
 from surefoot.sim2real.physics.interface import (
     FOOT_FORCE,
@@ -26,7 +26,7 @@ from surefoot.sim2real.physics.interface import (
     VELOCITY,
 )
 from surefoot.sim2real.physics.terrain import make_terrain
-from surefoot.sim2real.robot.actuator import limit_torque
+from surefoot.sim2real.robot.actuator import joint_torque
 from surefoot.sim2real.robot.delay_line import DelayLine
 from surefoot.sim2real.robot.sensors import Sensors
 from surefoot.sim2real.robot.variation import drawn
@@ -39,7 +39,6 @@ _SETTLING_STEPS = 250
 _SLOW_STEPS = 50  # between updates of heat, battery and the terrain's tile
 _TICKS_PER_STEP = round(1000 * PERIOD)
 _Q, _DQ = JOINT_Q.start, JOINT_DQ.start
-_REMOTE = slice(*LOW_STATE.slots("wireless_remote")[[0, -1]] + [0, 1])
 _CHECKSUM = Checksum(LOW_STATE)
 
 
@@ -52,13 +51,14 @@ class VirtualGo2:
         self.physics = make_physics(config, self.terrain)
         self.rejected_commands = 0  # with a wrong length or CRC, or a non-finite value
         self._message = healthy_state()
-        self._sensors = Sensors(config.sensors, config.seed, self._message)
         self._steps = 0
         actuator, sensors = config.actuator, config.sensors
         random = np.random.default_rng([config.seed, 5])
         self._commands = DelayLine[MotorCommand](actuator.delay, actuator.jitter, random)
         self._states = DelayLine[bytes](sensors.delay, sensors.jitter, random)
         self._reported = np.zeros(12)  # N m
+        readings = self.physics.readings
+        self._sensors = Sensors(sensors, config.seed, readings, self._reported, self._message)
         self._command: MotorCommand = np.zeros((5, 12))
         self._last_received: bytes | None = None
         self._effort = np.zeros((2, 12))
@@ -68,7 +68,7 @@ class VirtualGo2:
 
         # What injected faults act on.
         self.vitals = Vitals(config.battery, self._message)
-        self.strength = np.array(actuator.strength or np.ones(12))
+        self.strength = np.array(actuator.strength or np.ones(12), float)
         self.cable_connected = True
         self.hands: Callable[[Array], Array] | None = None  # readings to a wrench on the trunk
         self.corruptions: list[Callable[[NDArray[np.void]], None]] = []  # edit the LowState
@@ -79,9 +79,10 @@ class VirtualGo2:
         self.physics.place(*self.terrain.lying_pose(config.start), pose)
         for _ in range(_SETTLING_STEPS):
             self.physics.step()
-        # Load the compiled code now, not in the first tick.
-        self._run_motors()
-        self._sensors.write(self.physics.readings, self._reported, config.first_tick)
+        inputs = self._command, readings, self._sensors.joint_zeros, self.strength
+        self._drive = bind(_drive, *inputs, self._reported, self.physics.torque, self._effort)
+        self._speed_limited, self._first_tick = actuator.speed_limited, config.first_tick
+        self._sensors.write(config.first_tick)
 
     @property
     def time(self) -> float:
@@ -97,14 +98,14 @@ class VirtualGo2:
     def remote(self, remote: Remote | None) -> None:
         self._remote = remote
         silent = remote == Remote() and self.config.idle_remote_is_silent
-        self._message[_REMOTE] = ABSENT if remote is None or silent else remote.encode()
+        self._message[REMOTE_BYTES] = ABSENT if remote is None or silent else remote.encode()
 
     def receive(self, lowcmd: bytes) -> None:
         """Take a LowCmd. It acts once the command delay has passed."""
         if lowcmd == self._last_received or not self.cable_connected:
             return
         command = decode_command(lowcmd)
-        if command is None or not math.isfinite(command.sum()):
+        if command is None or not math.isfinite(np.vdot(command, command)):
             self.rejected_commands += 1
             return
         self._last_received = lowcmd
@@ -114,12 +115,12 @@ class VirtualGo2:
         """Advance 2 ms. Returns the LowState, or None if the link delivers none in this step."""
         physics, message, steps = self.physics, self._message, self._steps
         if (command := self._commands.take(steps)) is not None:
-            self._command = command
+            self._command[...] = command
         if self._pushes or self._planned_pushes:
             self._apply_pushes()
         if self.hands:
             physics.push(self.hands(physics.readings))
-        self._run_motors()
+        self._drive(self._speed_limited)
         physics.step()
         self._steps += 1
 
@@ -127,8 +128,7 @@ class VirtualGo2:
             self.vitals.advance(self._effort / _SLOW_STEPS, _SLOW_STEPS * PERIOD)
             self._effort[:] = 0.0
             physics.centre_terrain(*self.terrain.tile_centre(*physics.readings[POSITION][:2]))
-        tick = self.config.first_tick + _TICKS_PER_STEP * self._steps
-        self._sensors.write(physics.readings, self._reported, tick)
+        self._sensors.write(self._first_tick + _TICKS_PER_STEP * self._steps)
         if self.corruptions:
             fields = LOW_STATE.to_structs(bytes(message)).reshape(())
             for corrupt in self.corruptions:
@@ -171,18 +171,6 @@ class VirtualGo2:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _run_motors(self) -> None:
-        _drive(
-            self._command,
-            self.physics.readings,
-            self._sensors.joint_zeros,
-            self.strength,
-            self.config.actuator.speed_limited,
-            self._reported,
-            self.physics.torque,
-            self._effort,
-        )
-
     def _apply_pushes(self) -> None:
         while self._planned_pushes and round(self._planned_pushes[0].time / PERIOD) <= self._steps:
             planned = self._planned_pushes.popleft()
@@ -192,21 +180,21 @@ class VirtualGo2:
             self.physics.push(sum((wrench for _, wrench in self._pushes), np.zeros(6)))
 
 
-@njit(cache=True)
 def _drive(
     command: MotorCommand,
     readings: Array,
     zeros: Array,
     strength: Array,
-    speed_limited: bool,
     reported: Array,
     delivered: Array,
     effort: Array,
+    speed_limited: bool,
 ) -> None:
     """Set both torques from the command; add the square and the driving power to `effort`."""
-    q, dq = readings[_Q : _Q + 12] + zeros, readings[_DQ : _DQ + 12]
-    wanted = command[TAU] + command[KP] * (command[Q] - q) + command[KD] * (command[DQ] - dq)
-    for joint, value in enumerate(limit_torque(wanted, dq * speed_limited)):
+    for joint in range(12):
+        q, dq, asked = readings[_Q + joint] + zeros[joint], readings[_DQ + joint], command[:, joint]
+        wanted = asked[TAU] + asked[KP] * (asked[Q] - q) + asked[KD] * (asked[DQ] - dq)
+        value = joint_torque(joint, wanted, dq * speed_limited)
         reported[joint], delivered[joint] = value, strength[joint] * value
         effort[0, joint] += value * value
-        effort[1, joint] += max(value * dq[joint], 0.0)
+        effort[1, joint] += max(value * dq, 0.0)

@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from surefoot.errors import SurefootError
 from surefoot.estimation.calibration import calibrate_feet
 from surefoot.estimation.config import EstimatorConfig, FootCalibration
-from surefoot.estimation.estimator import Estimator, _step
+from surefoot.estimation.estimator import Estimator
 from surefoot.estimation.legs import LEG_WEIGHT, ROLLING_RADIUS
 from surefoot.go2.body import FOOT_RADIUS, GRAVITY, IMU_POSITION, MASS
 from surefoot.go2.joints import FOLDED_POSE, STANDING_POSE
@@ -186,10 +186,9 @@ def test_time_comes_from_the_robots_clock_unless_that_fails(tick, now, seconds):
     assert after - before == pytest.approx(seconds)
 
 
-def test_the_first_step_compiles_nothing_and_estimates_share_no_memory():
+def test_estimates_share_no_memory():
     feed = Feed()
     first, second = feed(standing(), 0.002), feed(standing(), 0.002)
-    assert len(_step.signatures) == 1
     assert not np.shares_memory(first.velocity, second.velocity)
 
 

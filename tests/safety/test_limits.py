@@ -6,7 +6,14 @@ from pytest import approx
 
 from surefoot.go2.command import KD, KP, Q, position_command
 from surefoot.go2.joints import LOWER, MAX_TORQUE, STANDING_POSE, UPPER
-from surefoot.safety.limits import limit
+from surefoot.safety.limits import Limiter
+from tests.states import make_state
+
+
+def limit(command, q, dq):
+    state = make_state()
+    state.q[:], state.dq[:] = q, dq
+    return Limiter()(command, state)
 
 
 def joints(low, high):

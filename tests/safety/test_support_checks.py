@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from surefoot.go2.stance import stance_of
+from surefoot.go2.stance import StanceReader
 from surefoot.safety.faults import Fault, faults_in
 from surefoot.safety.support_checks import SupportChecks
 from tests.states import make_state
@@ -16,7 +16,7 @@ class Feet:
 
     def hold(self, seconds, depth=0.3, load=37.0, on_its_feet=True, reach=0.14):
         """When the first fault came, and which."""
-        stance = [np.broadcast_to(each, 4) for each in (depth, load, reach)]
+        stance = [np.broadcast_to(each, 4).tolist() for each in (depth, load, reach)]
         for tick in range(round(seconds / DT)):
             if faults := self.checks.step(stance, on_its_feet, DT):
                 return pytest.approx(tick * DT, abs=0.02), *faults_in(faults)
@@ -74,7 +74,7 @@ def test_the_stance_follows_from_angles_and_torques():
     knee = 0.213 * np.sin(0.7)  # m ahead of which the foot stands
     thigh = 0.213 * (np.sin(0.7) - np.sin(0.8))
     torque = 40 * np.ravel([[-0.0955 * side, -thigh, knee] for side in (-1, 1, -1, 1)])
-    depth, load, reach = stance_of(make_state(tau=torque * np.tile([1, -1, 1], 4)))
+    depth, load, reach = StanceReader()(make_state(tau=torque * np.tile([1, -1, 1], 4)))
     assert depth == pytest.approx([0.213 * (np.cos(0.7) + np.cos(0.8))] * 4)
     assert reach == pytest.approx([0.142] * 4)
     assert load == pytest.approx([40] * 4, abs=0.1)

@@ -8,7 +8,7 @@ import pytest
 from benchmarks.rehearsal import Rehearsal
 from benchmarks.walkers import load_walker
 from surefoot.deploy.script import Script, Step
-from surefoot.go2.stance import stance_of
+from surefoot.go2.stance import StanceReader
 from surefoot.safety.config import SafetyConfig
 from surefoot.safety.faults import faults_in
 from surefoot.safety.health_checks import HealthChecks
@@ -114,7 +114,10 @@ def test_a_real_robot_lying_standing_and_walking_raises_no_fault(shared):
         rows = np.array(list(csv.reader(file))[1:], float)
     config, noise = SafetyConfig(), np.random.default_rng(0)
     states, health = StateChecks(config), HealthChecks(config, hardware=True)
-    sensors, support = SensorChecks(trunk_is_fixed=False), SupportChecks(stance_of, hangs=False)
+    sensors, support = (
+        SensorChecks(trunk_is_fixed=False),
+        SupportChecks(StanceReader(), hangs=False),
+    )
     seen = stood = 0
     for row, dt in zip(rows[1:], np.diff(rows[:, 0]).clip(0, 0.02), strict=True):
         q, dq, tau = row[1:].reshape(3, 12)

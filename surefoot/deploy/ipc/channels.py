@@ -3,6 +3,7 @@
 A row of the table is all that a channel needs: rings, lockstep, the log and replay follow it.
 """
 
+import struct
 from collections.abc import Mapping
 from typing import Any, Generic, Protocol, TypeVar, get_args, get_type_hints
 
@@ -24,6 +25,8 @@ from surefoot.trials.records import (
 Value = TypeVar("Value")
 Record = TypeVar("Record", bound=tuple[Any, ...])
 _SCALARS = {float: "<f8", int: "<i8", bool: "?"}
+_FLOAT64 = np.dtype("<f8")
+_STRUCT_CODES = {"f": "d", "i": "q", "b": "?"}  # by numpy's kind
 
 
 class Topic(str, Generic[Value]):
@@ -90,12 +93,22 @@ class Codec(Generic[Record]):
                 "offsets": [offset + len(CDR_HEADER) for _, offset in body.values()],
             }
         )
-        self._blank = CDR_HEADER.ljust(self.dtype.itemsize, b"\0")
+        codes, end = f"<{len(CDR_HEADER)}s", len(CDR_HEADER)
+        self._vectors: list[tuple[int, int]] = []  # place after the header, and size in bytes
+        for place, (dtype, offset) in enumerate(body.values(), 1):
+            code = f"{dtype.itemsize}s" if dtype.shape else _STRUCT_CODES[dtype.kind]
+            codes += f"{len(CDR_HEADER) + offset - end}x{code}"
+            end = len(CDR_HEADER) + offset + dtype.itemsize
+            self._vectors += [(place, dtype.itemsize)] * bool(dtype.shape)
+        self._pack = struct.Struct(codes).pack  # several times faster than filling `dtype`
 
     def encode(self, record: Record) -> bytes:
-        data = bytearray(self._blank)
-        np.frombuffer(data, self.dtype)[0] = record
-        return bytes(data)
+        values: list[Any] = [CDR_HEADER, *record]
+        for place, size in self._vectors:
+            values[place] = vector = np.asarray(values[place], _FLOAT64).tobytes()
+            if len(vector) != size:
+                raise ValueError(f"field {place - 1} of {record} needs {size // 8} values")
+        return self._pack(*values)
 
     def decode(self, data: bytes) -> Record:
         return self._record_type(*np.frombuffer(data, self.dtype).copy().item())

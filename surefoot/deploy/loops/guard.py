@@ -14,17 +14,17 @@ from surefoot.estimation.estimator import Estimator
 from surefoot.estimation.odometer import Odometer
 from surefoot.estimation.odometry import PlanarPose
 from surefoot.go2.command import MotorCommand, encode_command
-from surefoot.go2.layout import LOW_STATE
-from surefoot.go2.stance import stance_of
+from surefoot.go2.stance import StanceReader
 from surefoot.go2.state import PERIOD, RobotState
+from surefoot.kernels import bind
 from surefoot.safety.catch_checks import CatchChecks
 from surefoot.safety.faults import Evidence, Fault, Response, faults_in
 from surefoot.safety.health_checks import HealthChecks
 from surefoot.safety.interlocks import ESTOPS, gives_way, run_is_over
 from surefoot.safety.levelling import DAMPING
-from surefoot.safety.limits import limit
+from surefoot.safety.limits import Limiter
 from surefoot.safety.machine import Conditions, ModeMachine
-from surefoot.safety.modes import ON_ITS_FEET, Mode
+from surefoot.safety.modes import DAMPED, DOWN, ON_ITS_FEET
 from surefoot.safety.motions import Motions
 from surefoot.safety.remote_checks import RemoteChecks
 from surefoot.safety.sensor_checks import SensorChecks
@@ -57,23 +57,23 @@ class GuardLoop:
         self._odometer, self._pose = Odometer(), PlanarPose(np.zeros(3), np.zeros(6), np.zeros(3))
         self._needs_estimate = [each.needs_estimate for each in mission.policies]
         self._clock = RunningTime(PERIOD)
-        self._state_checks = StateChecks(safety)
+        self._state_checks = StateChecks(safety, bind)
         self._remote_checks = RemoteChecks(safety.idle_remote)
-        self._health_checks = HealthChecks(safety, mission.hardware)
+        self._health_checks = HealthChecks(safety, mission.hardware, bind)
         hangs = mission.config.sim.suspended
-        self._sensor_checks = SensorChecks(trunk_is_fixed=hangs and not mission.hardware)
-        self._support_checks = SupportChecks(stance_of, hangs)
-        stance_of(RobotState(bytes(LOW_STATE.size)))  # compiled now, and not in a tick
-        self._target_checks = TargetChecks(mission.longest_period, policy.standing_pose)
+        self._sensor_checks = SensorChecks(hangs and not mission.hardware, bind)
+        self._support_checks = SupportChecks(StanceReader(), hangs)
+        self._target_checks = TargetChecks(mission.longest_period, policy.standing_pose, bind)
         self._catch_checks = CatchChecks()
         self._estimate_missing = Debounce(ESTIMATE_GRACE)
         self._pilot, self._shaper = Pilot(mission, bus), CommandShaper(safety)
-        self._motions = Motions(policy.standing_pose)
+        self._motions, self._limit = Motions(policy.standing_pose), Limiter(bind)
         self.machine = ModeMachine(estop_proven=not mission.hardware)
         self.has_driven = False
         self.estimator_error: Exception | None = None  # the first, for the driver to report
         self._estimate, self._estimated_seq = _NO_ESTIMATE, -1
         self._now, self._consumed, self._alarms = 0.0, (-1, -1, -1), 0
+        self._state: RobotState | None = None  # that `command` answered
         self._faults, self._evidence = 0, Evidence()
         self._encoded, self._message = DAMPING.tobytes(), DAMPING_MESSAGE
 
@@ -86,7 +86,7 @@ class GuardLoop:
         state_seq, state = self._states.latest()
         policy_seq, policy = self._outputs.latest()
         assert state is not None
-        self._now, self._alarms = now, alarms
+        self._now, self._alarms, self._state = now, alarms, state
         dt = self._clock.advance(now)
         machine = self.machine
 
@@ -109,16 +109,15 @@ class GuardLoop:
 
         mode, elapsed = machine.mode, machine.time_in_mode
         command = self._motions.command(mode, elapsed, state, faults, self._target_checks.command)
-        if mode in (Mode.IDLE, Mode.DAMPED):
+        if mode in DOWN:
             self.has_driven |= bool(faults & ESTOPS)  # the motors may hold an older run's command
             silent = not self.has_driven or gives_way(faults, elapsed)
             return None if silent else self._encode(command)
         self.has_driven = True
-        return self._encode(limit(command, state.q, state.dq))
+        return self._encode(self._limit(command, state))
 
     def report(self) -> GuardTick:
-        state_seq = self._consumed[0]
-        state = self._states.at(state_seq)
+        state_seq, state = self._consumed[0], self._state
         if state_seq != self._estimated_seq and state is not None and self._state_checks.valid:
             self._estimated_seq = state_seq
             try:
@@ -173,7 +172,9 @@ class GuardLoop:
         unhealthy = self.machine.mode in ON_ITS_FEET and not self._estimate.health >= HEALTHY
         needed = self._needs_estimate[self._pilot.chosen]
         missing = self._estimate_missing.exceeded(unhealthy and needed, dt)
-        return unhealthy << Fault.ESTIMATOR_UNHEALTHY | missing << Fault.ESTIMATE_MISSING
+        if not unhealthy:
+            return 0
+        return 1 << Fault.ESTIMATOR_UNHEALTHY | missing << Fault.ESTIMATE_MISSING
 
 
 def closing_tick(last: GuardTick | None, alarms: int) -> GuardTick | None:
@@ -184,7 +185,7 @@ def closing_tick(last: GuardTick | None, alarms: int) -> GuardTick | None:
     return last._replace(
         time=last.time + PERIOD,
         alarms=alarms,
-        mode=Mode.DAMPED,
+        mode=DAMPED,
         slowing=False,
         faults=alarms,
         response=Response.DAMP,

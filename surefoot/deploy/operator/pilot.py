@@ -12,7 +12,7 @@ from surefoot.deploy.operator.gamepad import GamepadSource
 from surefoot.deploy.operator.keys import KeySource
 from surefoot.deploy.operator.programs import ProgramSource
 from surefoot.deploy.operator.remote import RemoteSource
-from surefoot.deploy.operator.source import STILL, CommandSource, Demand, Situation
+from surefoot.deploy.operator.source import SILENT, STILL, CommandSource, Demand, Situation
 from surefoot.deploy.operator.waypoints import RouteSource
 from surefoot.deploy.target import Target
 from surefoot.safety.interlocks import may_move
@@ -20,6 +20,7 @@ from surefoot.safety.machine import ModeMachine
 from surefoot.safety.modes import Request
 from surefoot.safety.remote_checks import RemoteChecks
 
+_QUIT = Request.QUIT
 _TURNS = {Request.NEXT_POLICY: 1, Request.PREVIOUS_POLICY: -1}
 
 
@@ -76,11 +77,13 @@ class Pilot:
         situation = Situation(
             now, self._walked, machine, remote, loss_shows, pose, located, self._manual, elapsed
         )
-        request, wanted, manual, faults = Request.NONE, None, False, 0
+        request, wanted, manual, faults = SILENT.request, None, False, 0
         for source in self._sources:
-            demand = self._choose(source.step(situation))
+            if (demand := source.step(situation)) is SILENT:
+                continue
+            demand = self._choose(demand)
             request, faults = request or demand.request, faults | demand.faults
-            self.ending |= demand.request == Request.QUIT
+            self.ending |= demand.request == _QUIT
             if wanted is None and demand.wanted is not None:
                 wanted, manual = demand.wanted, source.manual
         self._manual = manual

@@ -3,7 +3,7 @@
 import numpy as np
 
 from surefoot.arrays import Array
-from surefoot.deploy.operator.source import Demand, Situation
+from surefoot.deploy.operator.source import SILENT, Demand, Situation
 from surefoot.go2.remote import L2, LEFT, RIGHT, SELECT, START, A, Remote
 from surefoot.safety.envelope import Envelope
 from surefoot.safety.modes import Mode, Request
@@ -20,13 +20,18 @@ class RemoteSource:
     def __init__(self, envelope: Envelope) -> None:
         self._envelope = envelope
         self._held = _ALL_KEYS  # a button that is down from the start is not a press
+        self._idle: Remote | None = None  # the last reading, if it was untouched
 
     def step(self, situation: Situation) -> Demand:
         remote = situation.remote
         if remote is None:
             self._held = _ALL_KEYS
-            return Demand()
-        return Demand(self._sticks(remote), self._buttons(remote, situation.machine.mode))
+            return SILENT
+        if remote is self._idle and not self._held:
+            return SILENT
+        demand = Demand(self._sticks(remote), self._buttons(remote, situation.machine.mode))
+        self._idle = None if remote.keys or demand.wanted is not None else remote
+        return demand
 
     def _sticks(self, remote: Remote) -> Array | None:
         sticks = remote.left_y, -remote.left_x, -remote.right_x

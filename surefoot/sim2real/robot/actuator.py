@@ -14,11 +14,19 @@ _FULL_TORQUE_SPEED = 0.45  # of MAX_SPEED
 
 
 @njit(cache=True)
+def joint_torque(joint: int, wanted: float, dq: float) -> float:
+    """What a motor can give of `wanted`, N m. Speed takes from driving, never from braking."""
+    headroom = (1.0 - np.sign(wanted) * dq / MAX_SPEED[joint]) / (1.0 - _FULL_TORQUE_SPEED)
+    available = MAX_TORQUE[joint] * min(max(headroom, 0.0), 1.0)
+    return float(min(max(wanted, -available), available))
+
+
+@njit(cache=True)
 def limit_torque(wanted: Array, dq: Array) -> Array:
-    """What the motors can give of `wanted`, N m. Speed takes from driving, never from braking."""
-    headroom = (1.0 - np.sign(wanted) * dq / MAX_SPEED) / (1.0 - _FULL_TORQUE_SPEED)
-    available = MAX_TORQUE * np.minimum(np.maximum(headroom, 0.0), 1.0)
-    torque: Array = np.minimum(np.maximum(wanted, -available), available)
+    """`joint_torque` of every motor."""
+    torque, speeds = np.empty(wanted.shape), np.broadcast_to(dq, wanted.shape)
+    for index in np.ndindex(wanted.shape):
+        torque[index] = joint_torque(index[-1], wanted[index], speeds[index])
     return torque
 
 

@@ -28,7 +28,7 @@ _HOT_MOTOR = 6  # the rear right hip
 _SHOVE = (0.0, 220.0, 0.0)  # N, to the left
 _SHOVE_HEIGHT, _SHOVE_DURATION = 0.4, 0.3  # m above the trunk, s
 _LATE_BY = 0.3  # s
-_WEAK = np.full(12, 0.1)
+_WEAK = 0.1  # of the torque
 _LIFT_HEIGHT, _LIFT_TIME = 0.35, 0.4  # m, s
 _ARM_SPRING, _ARM_DAMPER = 1500.0, 200.0  # N/m, N s/m
 _WRIST_SPRING, _WRIST_DAMPER = 60.0, 3.0  # N m/rad, N m s/rad
@@ -86,6 +86,10 @@ def _heat(temperature: float) -> Start:
         robot.vitals.temperature[_HOT_MOTOR] = temperature
 
     return start
+
+
+def _weaken(robot: "VirtualGo2") -> None:
+    robot.strength[:] = _WEAK
 
 
 def _drain(charge: float) -> Start:
@@ -152,7 +156,7 @@ INJECTORS = {
         lambda robot: robot.push(_SHOVE, _SHOVE_DURATION, _SHOVE_HEIGHT),
     ),
     "lifted": Injector("someone picks the robot up", _lift),
-    "motors-weak": Injector("the motors deliver a tenth of their torque", _set("strength", _WEAK)),
+    "motors-weak": Injector("the motors deliver a tenth of their torque", _weaken),
     "board-error": Injector(
         "the main board flags a lost motor link",
         _corrupt(lambda fields: fields["bit_flag"].fill(0x80)),

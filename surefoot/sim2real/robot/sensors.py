@@ -18,11 +18,12 @@ from surefoot.go2.state import (
     PERIOD,
     TICK_MODULUS,
 )
-from surefoot.kernels import njit
+from surefoot.kernels import bind
 from surefoot.sim2real.physics.interface import FOOT_FORCE
 from surefoot.sim2real.sim_config import SensorConfig
 
 _MOTION, _TORQUE, _FEET = len(MOTION_SLOTS), JOINT_TAU.start, FOOT_FORCE.start
+_Q, _DQ = JOINT_Q.start, JOINT_DQ.start
 _RPY_SLOTS = LOW_STATE.slots("imu_state", "rpy")
 _FOOT_SLOTS = LOW_STATE.slots("foot_force")
 _TICK_SLOT = int(LOW_STATE.slots("tick"))
@@ -34,12 +35,13 @@ _BLOCK = 500  # samples of noise drawn at once
 class Sensors:
     """The IMU, encoders and foot sensors: reading = scale * truth + bias + noise.
 
-    They write into `message`, a LowState's wire bytes.
+    They read `readings` and `torque`, and write into `message`, a LowState's wire bytes.
     """
 
-    def __init__(self, config: SensorConfig, seed: int, message: bytearray) -> None:
+    def __init__(
+        self, config: SensorConfig, seed: int, readings: Array, torque: Array, message: bytearray
+    ) -> None:
         self._random = random = np.random.default_rng([seed, 2])
-        self._message = np.frombuffer(message, np.uint8)
         # One entry for each value of `RobotState.motion`, then one for each foot.
         self._deviation, self._bias = np.zeros((2, _MOTION + 4))
         self._scale = np.ones(_MOTION + 4)
@@ -60,8 +62,8 @@ class Sensors:
         bearing, half = random.uniform(0, math.tau), config.tilt_offset / 2
         axis = math.sin(half) * np.array([math.cos(bearing), math.sin(bearing)])
         self._tilt = np.array([math.cos(half), *axis])  # w, x, y of a quaternion
-        self._errors: list[Array] = []
-        self._ages: list[Array] = []
+        self._errors, self._ages = np.zeros((_BLOCK, _MOTION + 4)), np.zeros((_BLOCK, 12))
+        self._unused = 0  # rows of those
         self._oldest = config.joint_position_age
         self._yaw, self._yaw_step = 0.0, config.yaw_drifts * self._bias[GYRO][2] * PERIOD  # rad
 
@@ -72,32 +74,40 @@ class Sensors:
         for foot in (_MOTION + LEGS.index(leg) for leg in config.dead_feet):
             self._scale[foot] = self._deviation[foot] = 0.0
             self._bias[foot] = defects.uniform(*_DEAD_READING)
+        views = (np.frombuffer(message, kind) for kind in (np.float32, np.int16, np.uint32))
+        self._write = bind(
+            _write, *views, readings, torque, self._errors, self._ages, self._tilt, self._scale
+        )
 
-    def write(self, readings: Array, torque: Array, tick: int) -> None:
-        if not self._errors:
-            noise = self._random.standard_normal((_BLOCK, len(self._bias)))
-            self._errors = list(self._bias + self._deviation * noise)
+    def write(self, tick: int) -> None:
+        if not self._unused:
+            noise = self._random.standard_normal(self._errors.shape)
+            self._errors[...], self._unused = self._bias + self._deviation * noise, _BLOCK
             if self._oldest:
-                self._ages = list(self._random.uniform(0, self._oldest, (_BLOCK, 12)))
-        errors, tick = self._errors.pop(), tick % TICK_MODULUS
-        if self._oldest:
-            errors[JOINT_Q] -= readings[JOINT_DQ] * self._ages.pop()
+                self._ages[...] = self._random.uniform(0, self._oldest, self._ages.shape)
+        self._unused -= 1
         self._yaw += self._yaw_step
-        _write(self._message, readings, torque, errors, self._tilt, self._yaw, self._scale, tick)
+        self._write(self._unused, self._yaw, tick % TICK_MODULUS)
 
 
-@njit(cache=True)
 def _write(
-    message: NDArray[np.uint8],
+    floats: NDArray[np.float32],
+    shorts: NDArray[np.int16],
+    words: NDArray[np.uint32],
     readings: Array,
     torque: Array,
-    errors: Array,
+    error_rows: Array,
+    ages: Array,
     tilt: Array,
-    yaw: float,
     scale: Array,
+    row: int,
+    yaw: float,
     tick: int,
 ) -> None:
-    floats = message.view(np.float32)
+    """The first three are views of the one message."""
+    errors = error_rows[row]
+    for joint in range(12):
+        errors[_Q + joint] -= readings[_DQ + joint] * ages[row, joint]
     # The reported orientation is (drift about the vertical) (truth) (tilt of the mounting).
     cos, sin = math.cos(yaw / 2), math.sin(yaw / 2)
     a, b = cos * readings[0] - sin * readings[3], cos * readings[1] - sin * readings[2]
@@ -116,5 +126,5 @@ def _write(
         floats[MOTION_SLOTS[index]] = scale[index] * value + errors[index]
     for foot in range(4):
         counts = scale[_MOTION + foot] * readings[_FEET + foot] + errors[_MOTION + foot]
-        message.view(np.int16)[_FOOT_SLOTS[foot]] = round(min(max(counts, 0.0), _FULL_SCALE))
-    message.view(np.uint32)[_TICK_SLOT] = tick
+        shorts[_FOOT_SLOTS[foot]] = round(min(max(counts, 0.0), _FULL_SCALE))
+    words[_TICK_SLOT] = tick
