@@ -10,6 +10,7 @@ import viser
 from surefoot.errors import InputError
 from surefoot.trials.header import Header
 from surefoot.trials.tables import Table
+from surefoot.viewer.admission import admitting_only_own_page
 from surefoot.viewer.panel import panel
 from surefoot.viewer.stage import Stage
 
@@ -27,7 +28,8 @@ class Window:
     def __init__(self, host: str, port: int | None) -> None:
         """With no `port`, it takes the first free one from `USUAL_PORT`."""
         _require_address(host, port or 0)
-        with contextlib.redirect_stdout(io.StringIO()):  # its banner
+        no_banner = contextlib.redirect_stdout(io.StringIO())
+        with no_banner, admitting_only_own_page(host):
             self.server = _Server(host, USUAL_PORT if port is None else port, "Surefoot", False)
         self.port = self.server.get_port()
         self.gui = gui = self.server.gui

@@ -6,6 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import viser
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
 
 from surefoot.deploy.ipc import channels
 from surefoot.errors import InputError
@@ -143,3 +146,30 @@ def test_what_cannot_be_shown_or_served_is_refused(tmp_path):
 def test_no_page_can_have_the_view_published(window, monkeypatch):
     monkeypatch.setattr("viser._viser.ViserTunnel", lambda *_: pytest.fail("it called the relay"))
     assert window.server.request_share_url() is None
+
+
+@pytest.mark.parametrize(
+    ("host", "origin", "admitted"),
+    [
+        ("127.0.0.1:8080", "http://127.0.0.1:8080", True),
+        ("localhost:9000", "http://localhost:9000", True),  # through a tunnel
+        ("[::1]:8080", "http://[::1]:8080", True),
+        ("127.0.0.1:8080", None, True),  # not a browser
+        ("127.0.0.1:8080", "https://other.test", False),
+        ("127.0.0.1:8080", "http://127.0.0.1:3000", False),
+        ("127.0.0.1:8080", "null", False),  # a file, or a sandboxed frame
+        ("other.test:8080", "http://other.test:8080", False),  # a name pointed at this computer
+    ],
+)
+def test_only_the_viewers_own_page_can_read_the_run(window, host, origin, admitted):
+    def first_message():
+        line = socket.create_connection(("127.0.0.1", window.port))
+        protocol = [f"viser-v{viser.__version__}"]
+        with connect(f"ws://{host}", sock=line, origin=origin, subprotocols=protocol) as client:
+            return client.recv(timeout=30)
+
+    if admitted:
+        assert first_message()
+    else:
+        with pytest.raises(InvalidStatus, match="403"):
+            first_message()
