@@ -1,6 +1,5 @@
 """Reads a log front to back, so that one that was cut short or damaged opens too."""
 
-import struct
 import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -9,13 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import numpy as np
 from mcap import records
 from mcap.opcode import Opcode
 from mcap.reader import SeekingReader
 
 from surefoot.errors import InputError
-from surefoot.trials.framing import DAMAGE, FRAME, Framing, stream_of, unsealed
+from surefoot.trials.chunks import Chunk, table_in
+from surefoot.trials.framing import DAMAGE, Framing, stream_of, unsealed
 from surefoot.trials.header import FORMAT_VERSION, NAMESPACES, Header
 from surefoot.trials.recorder import CLOSING_RECORD, ERROR_RECORD, HEADER_RECORD, POLICY_RECORD
 from surefoot.trials.schemas import Schema, schemas
@@ -23,9 +22,6 @@ from surefoot.trials.tables import Joiner, Table, TableFormat
 from surefoot.trials.trial import Losses, Trial
 
 _PIECE_SIZE = 16 << 20  # bytes of messages, about 13 s of a run
-_MESSAGE_FRAME = struct.Struct("<BQH")  # and the channel, if it is a message
-_MESSAGE_FIELDS = [("channel", "<u2"), ("sequence", "<u4"), ("logged", "<i8"), ("published", "<i8")]
-_MESSAGE_PREFIX = np.dtype(_MESSAGE_FIELDS).itemsize
 
 
 def read_log(path: Path | str, topics: Collection[str] | None = None) -> Trial:
@@ -63,7 +59,7 @@ class _Scan:
         self._schemas: dict[int, Schema] = {}
         self._channels: dict[str, tuple[int, Schema]] = {}  # by their names in the file
         self._formats: dict[str, tuple[int, TableFormat]] = {}
-        self._messages: dict[tuple[int, int], bytearray] = defaultdict(bytearray)
+        self._chunks: list[Chunk] = []
         self._held = 0
         self._counts: dict[str, int] = defaultdict(int)
         self._missing: dict[str, int] = {}
@@ -83,7 +79,7 @@ class _Scan:
 
     def _take(self, opcode: int, body: bytes | memoryview) -> None:
         if opcode == Opcode.CHUNK:
-            self._take_chunk(memoryview(body))
+            self._take_chunk(body)
         elif opcode == Opcode.SCHEMA:
             self._define(records.Schema.read(stream_of(body)))
         elif opcode == Opcode.CHANNEL:
@@ -120,19 +116,12 @@ class _Scan:
             )
         self._header = Header.model_validate(fields)
 
-    def _take_chunk(self, chunk: memoryview) -> None:
-        # The library makes an object of each message, which takes ten times as long as this.
-        unpack, messages, message = _MESSAGE_FRAME.unpack_from, self._messages, int(Opcode.MESSAGE)
-        end, size, frame = 0, len(chunk), FRAME.size
-        while end < size:
-            opcode, length, channel = unpack(chunk, end)
-            start = end + frame
-            end = start + length
-            if opcode == message:
-                messages[channel, length] += chunk[start:end]
-            else:
-                self._take(opcode, chunk[start:end])
-        self._held += size
+    def _take_chunk(self, contents: bytes | memoryview) -> None:
+        chunk = Chunk(contents)
+        self._chunks.append(chunk)
+        self._held += len(contents)
+        for opcode, body in chunk.definitions():
+            self._take(opcode, body)
 
     def _piece(self) -> Trial:
         if self._header is None:
@@ -143,7 +132,7 @@ class _Scan:
         if not self._formats:
             self._formats = self._stored_formats(self._header)
         tables = {topic: self._table(topic, self._header) for topic in self._formats}
-        self._messages.clear()
+        self._chunks.clear()
         self._held = 0
         losses = replace(
             self._losses,
@@ -181,11 +170,9 @@ class _Scan:
         number, form = self._formats[topic]
         wanted = self._wanted is None or topic in self._wanted
         # A message whose length its schema does not explain is left out, and counts as missing.
-        key = number if wanted else -1, _MESSAGE_PREFIX + form.message_size
-        rows = np.frombuffer(
-            self._messages[key], [*_MESSAGE_FIELDS, ("data", "u1", (form.message_size,))]
-        )
-        if len(rows):
-            self._counts[topic] += len(rows)
-            self._missing[topic] = max(0, int(rows["sequence"][-1]) + 1 - self._counts[topic])
-        return form.decode(rows["data"], rows["sequence"], (rows["logged"] - header.stamp(0)) / 1e9)
+        chunks = self._chunks if wanted and number >= 0 else ()
+        table = table_in(chunks, number, form, header.stamp(0))
+        if len(table):
+            self._counts[topic] += len(table)
+            self._missing[topic] = max(0, int(table["sequence"][-1]) + 1 - self._counts[topic])
+        return table

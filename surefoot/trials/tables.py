@@ -41,6 +41,13 @@ class TableFormat:
     def decode(self, messages: NDArray[np.uint8], sequences: ArrayLike, times: ArrayLike) -> Table:
         """`messages` has one per row. `times` serves those that carry no time of their own."""
         table = np.zeros(len(messages), self.dtype)
+        self.fill(table, messages, sequences, times)
+        return table
+
+    def fill(
+        self, table: Table, messages: NDArray[np.uint8], sequences: ArrayLike, times: ArrayLike
+    ) -> None:
+        """As `decode`, into a table of zeros."""
         rows = table.view(np.uint8).reshape(len(table), self.dtype.itemsize)
         for in_row, on_wire in self._stretches:
             rows[:, in_row] = messages[:, on_wire]
@@ -49,7 +56,6 @@ class TableFormat:
         table["sequence"] = sequences
         if not self._timed:
             table["time"] = times
-        return table
 
     def encode(self, table: Table) -> Iterator[bytes]:
         """Each row as a message. `table` may have more fields, in any order."""

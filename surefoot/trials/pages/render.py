@@ -66,11 +66,12 @@ def _template() -> Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    folder = files(__package__)
     helpers = {
         "version": __version__,
         "colours": COLOURS,
         "kind": lambda block: type(block).__name__,
-        "asset": lambda name: Markup(files(__package__).joinpath(name).read_text("utf-8")),
+        "asset": functools.cache(lambda name: Markup((folder / name).read_text("utf-8"))),
         "plotly": lambda: Markup(get_plotlyjs()),
         "href": lambda path: quote(os.fsencode(path)),
         # No "<" may reach a script element, where "</script" would end it.

@@ -29,6 +29,7 @@ class Resolution(NamedTuple):
     seconds: float = 20.0  # with every sample, around the stop or `at`
     blocks: int = 1500  # over the rest, each of which keeps a line's lowest and highest sample
     at: float | None = None  # s
+    if_calm: bool = True  # a log with no stop and no catch has those seconds too
 
 
 class Collector:
@@ -98,7 +99,7 @@ class Collector:
         if not ends and self._held:
             return
         self._held.append(((min(ends, default=0.0), max(ends, default=0.0)), traces))
-        seconds, _, at = self._resolution
+        seconds, at = self._resolution.seconds, self._resolution.at
         reach = max(seconds, LOOK_BACK) + 1
         marks = [
             max(ends, default=0.0),

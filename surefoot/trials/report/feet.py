@@ -4,10 +4,9 @@ Vectors are in the level frame: x along the robot's heading, y to its left, z up
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from surefoot.arrays import Array
 from surefoot.estimation.legs import LEG_WEIGHT, MAX_LOAD, leg_velocity
@@ -15,7 +14,10 @@ from surefoot.go2.body import FOOT_RADIUS, IMU_POSITION
 from surefoot.go2.kinematics import leg_kinematics, solve
 from surefoot.go2.rotations import projected_gravity
 from surefoot.go2.vectors import add, cross, dot, scale, subtract, vector_at
-from surefoot.kernels import njit
+from surefoot.kernels import bind
+
+_BATCH = 1024  # states
+_SHAPES = (4,), (4,), (4, 3), (4, 3), (3,)  # of each of `Feet`, at one state
 
 
 class Feet(NamedTuple):
@@ -32,19 +34,31 @@ def feet_of(
     quaternion: Array, gyro: Array, accelerometer: Array, joints: list[Array], velocity: Array
 ) -> Feet:
     """`joints` are q, dq and tau. `velocity` is the base's, in its own frame."""
-    up = -projected_gravity(quaternion)
-    states = np.hstack([*joints, up, gyro, accelerometer, velocity], dtype=np.float32)
-    return Feet(*_feet(np.ascontiguousarray(states)))
+    signals = *joints, -projected_gravity(quaternion), gyro, accelerometer, velocity
+    count = len(quaternion)
+    feet = Feet(*(np.empty((count, *shape), np.float32) for shape in _SHAPES))
+    states, batch = np.empty((_BATCH, 48)), [np.empty((_BATCH, *s), np.float32) for s in _SHAPES]
+    compute = bind(_feet, states, *batch)
+    for first in range(0, count, _BATCH):
+        rows, size = slice(first, first + _BATCH), min(_BATCH, count - first)
+        np.concatenate([signal[rows] for signal in signals], axis=1, out=states[:size])
+        compute(size)
+        for whole, part in zip(feet, batch, strict=True):
+            whole[rows] = part[:size]
+    return feet
 
 
-@njit(cache=True, error_model="numpy")
-def _feet(states: NDArray[np.float32]) -> tuple[Any, ...]:
-    count = len(states)
-    depth, specific_force = np.empty((count, 4), np.float32), np.empty((count, 3), np.float32)
-    force, velocity = np.empty((count, 4, 3), np.float32), np.empty((count, 4, 3), np.float32)
-    knee_depth, row = np.empty((count, 4), np.float32), np.empty(48)
+def _feet(
+    states: Array,
+    depth: Array,
+    knee_depth: Array,
+    force: Array,
+    velocity: Array,
+    specific_force: Array,
+    count: int,
+) -> None:
     for n in range(count):
-        row[:] = states[n]
+        row = states[n]
         up, gyro = vector_at(row, 36), vector_at(row, 39)
         left = cross(up, (1.0, 0.0, 0.0))
         left = scale(1 / math.sqrt(dot(left, left)), left)
@@ -68,4 +82,3 @@ def _feet(states: NDArray[np.float32]) -> tuple[Any, ...]:
                     math.copysign(MAX_LOAD, load) if abs(load) > MAX_LOAD else load
                 )
                 velocity[n, leg, axis] = dot(axes[axis], sliding)
-    return depth, knee_depth, force, velocity, specific_force

@@ -21,7 +21,7 @@ from surefoot.trials.report.digest import Digest, digest_log
 from surefoot.trials.report.page import page_of
 
 MOST_TRIALS = 500
-_RESOLUTION = Resolution(seconds=4.0, blocks=256)  # about 1.5 MB a page
+_RESOLUTION = Resolution(seconds=4.0, blocks=256, if_calm=False)
 _MOST_WORKERS = 8  # each needs 200 MB, and more for a very long log
 # A key of the CSV: its column, and its decimals if it is a number.
 _COLUMNS: dict[str, tuple[str, int | None]] = {

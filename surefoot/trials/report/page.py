@@ -148,8 +148,12 @@ def _set_up(key: str, log: Digest) -> list[Block]:
         "Policy SHA-256": log.policy_checksum,
         **header.versions,
     }
-    config = yaml.safe_dump(
-        header.config, sort_keys=False, allow_unicode=True, default_flow_style=None
+    config = yaml.dump(
+        header.config,
+        Dumper=yaml.CSafeDumper,
+        sort_keys=False,
+        allow_unicode=True,
+        default_flow_style=None,
     )
     return [
         _lettered(key, Grid((), list(facts.items()), "Files and versions", numeric=False)),
