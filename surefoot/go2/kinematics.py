@@ -11,7 +11,7 @@ from surefoot.arrays import Array
 from surefoot.go2.body import CALF_LENGTH, HIP_LENGTH, HIP_POSITIONS, SIDE, THIGH_LENGTH
 from surefoot.go2.joints import LOWER, UPPER
 from surefoot.go2.vectors import Vector, add, cross, dot, scale, subtract, vector_at
-from surefoot.kernels import njit
+from surefoot.kernels import bind, njit
 
 TOLERANCE = 1e-7  # m; a closed-form solution this near its target needs no refinement
 REFINEMENTS = 12
@@ -20,7 +20,12 @@ DAMPING = 1e-4  # m^2, keeps the pseudo-inverse bounded where the Jacobian loses
 
 def foot_positions(q: Array) -> Array:
     """Foot centres, m. (..., 12) to (..., 4, 3)."""
-    return _foot_positions(_rows(q)).reshape(*q.shape[:-1], 4, 3)
+    feet = np.empty((*q.shape[:-1], 4, 3))
+    if q.ndim == 1:  # a run asks only for these, and so need not load numba
+        bind(_foot_positions, _rows(q), feet.reshape(-1, 4, 3))()
+    else:
+        _foot_positions(_rows(q), feet.reshape(-1, 4, 3))
+    return feet
 
 
 def jacobians(q: Array) -> Array:
@@ -143,12 +148,11 @@ def _leg_angles(leg: int, target: Vector) -> Vector:
 
 
 @njit(cache=True)
-def _foot_positions(q: Array) -> Array:
-    feet = np.empty((len(q), 4, 3))
+def _foot_positions(q: Array, feet: Array) -> None:
     for row in range(len(q)):
         for leg in range(4):
-            feet[row, leg] = leg_kinematics(leg, vector_at(q[row], 3 * leg))[0]
-    return feet
+            foot = feet[row, leg]
+            foot[0], foot[1], foot[2] = leg_kinematics(leg, vector_at(q[row], 3 * leg))[0]
 
 
 @njit(cache=True)

@@ -9,7 +9,6 @@ import ctypes
 import functools
 import hashlib
 import inspect
-import platform
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
@@ -62,7 +61,7 @@ def _entry(function: FunctionType, shapes: Shapes) -> Any:
     result = signature.return_annotation
     # PYFUNCTYPE keeps the GIL. Dropping it for a microsecond costs far more beside a busy thread.
     prototype = ctypes.PYFUNCTYPE(_C_TYPES[result], ctypes.c_void_p, *map(_C_TYPES.get, scalars))
-    digest = hashlib.sha256(repr((platform.machine(), shapes, scalars, result)).encode())
+    digest = hashlib.sha256(repr((_processor(), shapes, scalars, result)).encode())
     digest.update(Path(__file__).with_name("build.py").read_bytes())
     for part in _contents(function, set()):
         digest.update(part)
@@ -96,6 +95,13 @@ def _contents(value: Any, seen: set[FunctionType]) -> Iterator[bytes]:
         yield f"{value.dtype.str}{value.shape}".encode() + value.tobytes()
     else:
         yield (value.__name__ if isinstance(value, ModuleType) else f"{value!r},").encode()
+
+
+@functools.cache
+def _processor() -> str:
+    """Its instruction sets, since a cache may be copied to another computer."""
+    with Path("/proc/cpuinfo").open() as lines:
+        return next(line for line in lines if line.startswith(("flags", "Features")))
 
 
 def _is_whole(library: Path) -> bool:

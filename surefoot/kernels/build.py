@@ -68,9 +68,8 @@ def _store(compiled: Any, library: Path, symbol: str) -> None:
             each.name = symbol
         elif not each.is_declaration:
             each.linkage = "internal"
-    # For any processor of this architecture, since a cache may be copied.
     machine = llvm.Target.from_default_triple().create_target_machine(
-        reloc="pic", codemodel="default"
+        features=llvm.get_host_cpu_features().flatten(), reloc="pic", codemodel="default"
     )
     passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=2))
     passes.getModulePassManager().run(module, passes)

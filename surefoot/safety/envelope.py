@@ -1,6 +1,7 @@
 """The envelope around the velocity command, whichever supervisor proposed it."""
 
 import math
+from operator import truediv
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from surefoot.safety.config import HARDWARE_SPEED_CAP, SafetyConfig
 
 # The allowed correction shrinks to nothing as the operator's command falls below these
 # (m/s, m/s, rad/s), so that a touch of the stick is never turned into a brisk walk.
-FULL_CORRECTION_AT = np.array([0.3, 0.3, 0.5])
+FULL_CORRECTION_AT = 0.3, 0.3, 0.5
 TOLD_CAP_RANGE = 0.5, 1.5  # of the speed cap: policies walk at 0.7 to 1.2 of what they are told
 OVERSPEED = 1.02  # of the cap, so that a supervisor which holds the cap itself is left alone
 GOVERNOR_GAIN = 2.0  # 1/s
@@ -30,13 +31,13 @@ class Envelope:
         self.trained_low, self.trained_high = np.minimum(low, 0.0), np.maximum(high, 0.0)
         self.low, self.high = np.maximum(self.trained_low, -cap), np.minimum(self.trained_high, cap)
         self._told_cap = self.max_speed  # m/s
-        self._ground_velocity = np.zeros(2)
-        self._max_correction = np.array(config.max_correction)
+        self._ground_velocity = 0.0, 0.0
+        self._max_correction = config.max_correction
         self._lifted = not config.envelope and not hardware
 
     def cap(self, command: Array) -> Array:
         """`command` within the ranges and the speed cap."""
-        return _within(command, self.low, self.high, self.max_speed)
+        return _within(command.tolist(), self.low, self.high, self.max_speed)
 
     def govern(self, velocity: Array | None, dt: float) -> None:
         """Adjust the cap on what is told. `velocity` is the estimate, or None if untrusted.
@@ -46,7 +47,8 @@ class Envelope:
         if velocity is None or math.isinf(self.max_speed):
             self._told_cap = min(self._told_cap, self.max_speed)
             return
-        self._ground_velocity += (velocity[:2] - self._ground_velocity) * (dt / SPEED_SMOOTHING)
+        (x, y), (vx, vy), share = self._ground_velocity, velocity[:2].tolist(), dt / SPEED_SMOOTHING
+        self._ground_velocity = x + (vx - x) * share, y + (vy - y) * share
         spare = OVERSPEED * self.max_speed - math.hypot(*self._ground_velocity)
         least, most = TOLD_CAP_RANGE
         told_cap = self._told_cap + GOVERNOR_GAIN * spare * dt
@@ -54,24 +56,28 @@ class Envelope:
 
     def tell(self, command: Array) -> Array:
         """`command` as the policy may be told it."""
-        return _within(command, self.trained_low, self.trained_high, self._told_cap)
+        return _within(command.tolist(), self.trained_low, self.trained_high, self._told_cap)
 
     def apply(self, wanted: Array, proposed: Array, proposed_for: Array) -> Array:
         """What the policy is told, given what a supervisor `proposed_for` an earlier command."""
-        if not np.isfinite(proposed).all():
+        values, asked, earlier = proposed.tolist(), wanted.tolist(), proposed_for.tolist()
+        if not all(map(math.isfinite, values)):
             return self.tell(wanted)
-        if self._lifted and wanted.any():
+        if self._lifted and any(asked):
             return proposed
-        # Where the operator has eased off since, follow at once and not at the supervisor's pace.
-        eased = (wanted - proposed_for) * proposed_for < 0
-        proposed = proposed + eased * (wanted - proposed_for)
-        reach = self._max_correction * min((np.abs(wanted) / FULL_CORRECTION_AT).max(), 1.0)
-        return self.tell(np.minimum(np.maximum(proposed, wanted - reach), wanted + reach))
+        share = min(max(map(truediv, map(abs, asked), FULL_CORRECTION_AT)), 1.0)
+        for axis in range(3):
+            change, reach = asked[axis] - earlier[axis], self._max_correction[axis] * share
+            # Where the operator has eased off, follow at once and not at the supervisor's pace.
+            if change * earlier[axis] < 0:
+                values[axis] += change
+            values[axis] = min(max(values[axis], asked[axis] - reach), asked[axis] + reach)
+        return _within(values, self.trained_low, self.trained_high, self._told_cap)
 
 
-def _within(command: Array, low: Array, high: Array, max_speed: float) -> Array:
-    bounded = np.minimum(np.maximum(command, low), high)
-    speed = math.hypot(bounded[0], bounded[1])
-    if speed > max_speed:
-        bounded[:2] *= max_speed / speed
-    return bounded
+def _within(command: list[float], low: Array, high: Array, max_speed: float) -> Array:
+    """Plain floats, since numpy takes several times as long over three values."""
+    vx, vy, wz = map(min, map(max, command, low.tolist()), high.tolist())
+    speed = math.hypot(vx, vy)
+    share = max_speed / speed if speed > max_speed else 1.0
+    return np.array([vx * share, vy * share, wz])

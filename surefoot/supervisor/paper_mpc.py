@@ -1,14 +1,16 @@
 """The paper's supervisors: the MPC on its nominal model, and the same with the GP's correction."""
 
 import math
+from collections.abc import Iterable
+from operator import add, sub
 from pathlib import Path
 
 import numpy as np
 
 from surefoot.arrays import Array
-from surefoot.go2.rotations import projected_gravity
+from surefoot.go2.rotations import downward
 from surefoot.supervisor.config import SUPERVISOR_PERIOD, SupervisorConfig
-from surefoot.supervisor.interface import COMMANDED, SupervisorInput, SupervisorOutput, limited
+from surefoot.supervisor.interface import COMMANDED, SupervisorInput, SupervisorOutput
 from surefoot.supervisor.ocp.solver import SUCCESS, OcpSolver
 from surefoot.supervisor.online_gp import OnlineGp
 from surefoot.supervisor.response_model import ResponseModel
@@ -26,6 +28,11 @@ DECAY = 0.8 ** np.arange(HORIZON)[:, None]  # of the correction along the horizo
 HEIGHT, ROLL, PITCH, TWIST = 2, 3, 4, slice(6, 12)
 COMMAND, TERRAIN = slice(12, 15), slice(15, 19)
 GP_INPUTS = 19
+
+
+def _clipped(values: Iterable[float], limits: list[float]) -> list[float]:
+    """Plain floats: from cold caches each of numpy's operations costs several microseconds."""
+    return [min(max(value, -limit), limit) for value, limit in zip(values, limits, strict=True)]
 
 
 class NominalMpc:
@@ -64,9 +71,10 @@ class NominalMpc:
         if (values := reference.tolist()) != self._reference:
             self._reference = values
             self._solver.set_references(reference, reference)
-        best, status = self._solver.solve(sample.twist[COMMANDED])
-        change = (best if status == SUCCESS else sample.wanted) - sample.applied
-        return sample.applied + limited(change, self._largest_step), status
+        best, status = self._solver.solve(sample.twist.take(COMMANDED))
+        goal, applied = best if status == SUCCESS else sample.wanted, sample.applied.tolist()
+        change = _clipped(map(sub, goal.tolist(), applied), self._largest_step.tolist())
+        return np.array([*map(add, applied, change)]), status
 
 
 class GpMpc(NominalMpc):
@@ -89,10 +97,10 @@ class GpMpc(NominalMpc):
         point[COMMAND] = sample.applied
         if residual is None:
             residual = np.zeros(6)
-        elif math.isfinite(residual.dot(residual) + point.dot(point)):
-            self._gp.add(point, limited(residual, RESIDUAL_LIMIT))
+        elif math.isfinite(math.hypot(*residual.tolist(), *point.tolist())):
+            self._gp.add(point, _clipped(residual.tolist(), [RESIDUAL_LIMIT] * 6))
         point[HEIGHT], point[TWIST], point[TERRAIN] = sample.height, sample.twist, sample.terrain
-        x, y, z = projected_gravity(sample.quaternion).tolist()
+        x, y, z = downward(*sample.quaternion.tolist())
         point[ROLL], point[PITCH] = math.atan2(-y, -z), math.atan2(x, math.hypot(y, z))
 
         if self._gp.ready:

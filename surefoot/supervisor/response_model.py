@@ -20,18 +20,20 @@ class ResponseModel:
     """A one-step predictor: twist' = twist + period / time_constant (command - twist)."""
 
     def __init__(self, time_constants: TimeConstants) -> None:
-        share = SUPERVISOR_PERIOD / np.array([seconds for _, seconds in time_constants])
-        self._kept = 1.0 - share
-        self._from_command = share[:, None] * DESIRED_TWIST
+        self._shares = [SUPERVISOR_PERIOD / seconds for _, seconds in time_constants]
         self.reset()
 
     def reset(self) -> None:
-        self._unforced = np.zeros(6)
+        self._twist = [0.0] * 6
         self._time = -math.inf
 
     def residual(self, twist: Array, applied: Array, now: float) -> Array | None:
         """Eq. 20, `applied` being the command since the last call. None if that is no step ago."""
-        predicted = self._unforced + self._from_command.dot(applied)
-        one_step = is_one_step(now - self._time)
-        self._unforced, self._time = self._kept * twist, now
-        return twist - predicted if one_step else None
+        before, self._twist = self._twist, twist.tolist()
+        interval, self._time = now - self._time, now
+        if not is_one_step(interval):
+            return None
+        # Plain floats: from cold caches each of numpy's operations costs several microseconds.
+        vx, vy, wz = applied.tolist()
+        axes = zip(self._twist, before, self._shares, (vx, vy, 0.0, 0.0, 0.0, wz), strict=True)
+        return np.array([new - old - share * (told - old) for new, old, share, told in axes])

@@ -36,8 +36,9 @@ def test_two_cold_starts_build_once_a_cut_solver_is_rebuilt_and_a_warm_start_sta
     cache, tmp_path, monkeypatch
 ):
     path, calls = os.environ["PATH"], tmp_path / "calls"
-    fake_compiler(tmp_path, monkeypatch, f'echo >> "{calls}"; PATH="{path}" exec cc "$@"')
-    cold = [sys.executable, "-c", START.replace(', "filelock"', "")]
+    count = f'case "$*" in *solver.so) echo >> "{calls}";; esac'
+    fake_compiler(tmp_path, monkeypatch, f'{count}; PATH="{path}" exec cc "$@"')
+    cold = [sys.executable, "-c", START.replace(', "numba", "filelock"', "")]
     starts = [subprocess.Popen(cold, stdout=subprocess.PIPE) for _ in range(2)]
     assert [(start.communicate()[0], start.returncode) for start in starts] == [(b"", 0)] * 2
     assert calls.read_text() == "\n"

@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from surefoot.arrays import Array
 from surefoot.estimation.legs import upward
 from surefoot.go2.kinematics import leg_kinematics
 from surefoot.go2.vectors import add, cross, dot, scale, vector_at
-from surefoot.kernels import njit
+from surefoot.kernels import bind
 from surefoot.policy_export.senses import Senses
 
 BUNDLED = Path(__file__).parents[2] / "policies" / "risk.npz"
@@ -20,15 +21,17 @@ FRAME = 32
 MEMORIES = np.array([0.0, 0.05, 0.4])  # s: the frame as it is, and its two running means
 
 
-@njit(cache=True)
-def _frames(quaternion: Array, gyro: Array, q: Array, dq: Array, command: Array) -> Array:
+def _frames(
+    quaternion: Array, gyro: Array, q: Array, dq: Array, command: Array, frames: Array
+) -> None:
     """Feet are relative to the base, on axes that are level and face where the trunk does."""
-    frames = np.empty((len(q), FRAME))
     for row, frame in enumerate(frames):
         up = upward(quaternion[row])
         left = scale(1 / math.sqrt(up[1] ** 2 + up[2] ** 2 + 1e-9), (0.0, up[2], -up[1]))
         axes = cross(left, up), left, up
-        frame[0], frame[1], frame[2:5], frame[5:8] = up[0], up[1], gyro[row], command[row]
+        frame[0], frame[1] = up[0], up[1]
+        for axis in range(3):
+            frame[2 + axis], frame[5 + axis] = gyro[row, axis], command[row, axis]
         for leg in range(4):
             foot, columns = leg_kinematics(leg, vector_at(q[row], 3 * leg))
             velocity = cross(vector_at(gyro[row], 0), foot)
@@ -37,7 +40,15 @@ def _frames(quaternion: Array, gyro: Array, q: Array, dq: Array, command: Array)
             for axis in range(3):
                 frame[8 + 6 * leg + axis] = dot(axes[axis], foot)
                 frame[11 + 6 * leg + axis] = dot(axes[axis], velocity)
-    return frames
+
+
+def _remember(frames: Array, means: Array, fresh: NDArray[np.bool_], dt: float) -> None:
+    for row, frame in enumerate(frames):
+        for memory, mean in enumerate(means[row]):
+            gain = 1.0 if fresh[row] else -math.expm1(-dt / (MEMORIES[memory] + 1e-9))
+            for index in range(FRAME):
+                mean[index] += gain * (frame[index] - mean[index])
+        fresh[row] = False
 
 
 class Posture:
@@ -46,15 +57,19 @@ class Posture:
     def __init__(self, robots: int = 1) -> None:
         self._means = np.zeros((robots, len(MEMORIES), FRAME))
         self.fresh = np.ones(robots, bool)  # set it to forget a robot's past
+        self._parts = [np.zeros((robots, size)) for size in (4, 3, 12, 12, 3)]
+        frames = np.zeros((robots, FRAME))
+        self._frames = bind(_frames, *self._parts, frames)
+        self._remember = bind(_remember, frames, self._means, self.fresh)
 
     def step(self, senses: Senses, dt: float) -> Array:
         """(robots, 3 FRAME). mean += (1 - exp(-dt / memory)) (frame - mean)"""
         parts = senses.quaternion, senses.gyro, senses.q, senses.dq, senses.command
-        frames = _frames(*(np.array(part, float, order="C", ndmin=2) for part in parts))
-        gain = np.maximum(-np.expm1(-dt / (MEMORIES + 1e-9)), self.fresh[:, None])[..., None]
-        self._means += gain * (frames[:, None] - self._means)
-        self.fresh[:] = False
-        return self._means.reshape(len(frames), -1)
+        for held, part in zip(self._parts, parts, strict=True):
+            held[...] = part
+        self._frames()
+        self._remember(dt)
+        return self._means.reshape(len(self._means), -1)
 
 
 class RiskModel(NamedTuple):

@@ -16,13 +16,14 @@ from platformdirs import user_cache_path
 
 from surefoot.errors import SurefootError
 
-LIBRARY, SIZES = "solver.so", "sizes.json"
+LIBRARY, SIZES, GAINS = "solver.so", "sizes.json", "gains"  # the last is empty if nonlinear
 _CHECKSUM = "sha256"
+_BUILDERS = "formulation", "generate", "unconstrained"
 NAME = "ocp"  # the prefix of every generated symbol
 
 
 def solver_folder(problem: Path, arguments: Mapping[str, Any]) -> Path:
-    """The folder holding LIBRARY and SIZES for `formulate(**arguments)` in the file `problem`.
+    """The folder holding the solver of `formulate(**arguments)` in the file `problem`.
 
     The cache knows that file's text and the arguments, so the file takes every number that it
     needs from elsewhere as an argument.
@@ -31,7 +32,7 @@ def solver_folder(problem: Path, arguments: Mapping[str, Any]) -> Path:
     encoded = json.dumps(arguments, sort_keys=True)
     digest = hashlib.sha256(f"{platform.machine()} {encoded}".encode())
     runtime = Path(acados.LIB_DIR, "libacados.so")
-    for source in (problem, here / "formulation.py", here / "generate.py", runtime):
+    for source in (problem, *(here / f"{name}.py" for name in _BUILDERS), runtime):
         digest.update(source.read_bytes())
     folder = user_cache_path("surefoot") / "solvers" / f"{problem.stem}-{digest.hexdigest()[:16]}"
     if not _is_whole(folder):
@@ -54,7 +55,7 @@ def _is_whole(folder: Path) -> bool:
 
 
 def _checksum(folder: Path) -> bytes:
-    contents = b"".join((folder / name).read_bytes() for name in (LIBRARY, SIZES))
+    contents = b"".join((folder / name).read_bytes() for name in (LIBRARY, SIZES, GAINS))
     return hashlib.sha256(contents).hexdigest().encode()
 
 

@@ -13,7 +13,8 @@ from typing import Any
 import acados
 from acados.acados_template import AcadosOcpSolver
 
-from surefoot.supervisor.ocp.cache import LIBRARY, NAME, SIZES
+from surefoot.supervisor.ocp.cache import GAINS, LIBRARY, NAME, SIZES
+from surefoot.supervisor.ocp.unconstrained import gains
 
 
 def generate(problem: Path, arguments: dict[str, Any], output: Path) -> None:
@@ -23,6 +24,8 @@ def generate(problem: Path, arguments: dict[str, Any], output: Path) -> None:
     ocp = runpy.run_path(str(problem))["formulate"](**arguments)
     ocp.model.name = NAME
     output.mkdir()
+    linear = gains(ocp)
+    (output / GAINS).write_bytes(b"" if linear is None else linear.tobytes())
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         # acados gives the renderer's path to a shell unquoted, which breaks on a space in it.
         renderer = Path(scratch, "t_renderer")

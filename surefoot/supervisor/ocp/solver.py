@@ -15,9 +15,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from surefoot.arrays import Array
-from surefoot.supervisor.ocp.cache import LIBRARY, NAME, SIZES, solver_folder
+from surefoot.kernels import bind
+from surefoot.supervisor.ocp.cache import GAINS, LIBRARY, NAME, SIZES, solver_folder
 
 SUCCESS, NOT_FINITE = 0, 1  # acados's own statuses for these
+CLEARANCE = 1e-3  # from a bound, within which a control is left to acados
 
 
 @cache
@@ -35,6 +37,9 @@ class OcpSolver:
     `problem` is a Python file with a function `formulate(**arguments)`. It runs only when the
     cache has no solver for it. What the setters set stays until it is set again; each takes one
     row for all stages or a row per stage.
+
+    A linear problem's best controls are a matrix product, unless a bound binds. Only then, or if
+    the problem is nonlinear, does acados run.
     """
 
     def __init__(self, problem: Path, **arguments: Any) -> None:
@@ -72,33 +77,38 @@ class OcpSolver:
                 np.split(self._inputs, np.cumsum(lengths)[:-1]), shapes, strict=True
             )
         )
-        self._control = np.zeros((1, nu))
-        self._send_state = _per_stage(bound, b"lbx", self._state)
-        self._send_state += _per_stage(bound, b"ubx", self._state)
-        self._send_references = _per_stage(cost, b"yref", self._references)
-        self._send_bounds = _per_stage(bound, b"lbu", self._low)
-        self._send_bounds += _per_stage(bound, b"ubu", self._high)
-        self._send_parameters = [
+        self._plan = np.zeros((stages, nu))
+        self._control = self._plan[:1]
+        self._send_inputs = [
+            *_per_stage(bound, b"lbx", self._state),
+            *_per_stage(bound, b"ubx", self._state),
+            *_per_stage(cost, b"yref", self._references),
+            *_per_stage(bound, b"lbu", self._low),
+            *_per_stage(bound, b"ubu", self._high),
+        ]
+        self._send_inputs += [
             partial(generated("update_params"), capsule, stage, c_void_p(row.ctypes.data), row.size)
             for stage, row in enumerate(self._parameters)
         ]
         [self._fetch_control] = _per_stage(result, b"u", self._control)
         self._solve: Callable[[], int] = partial(generated("solve"), capsule)
         self._reset = partial(generated("reset"), capsule, 1)
+        gains = np.frombuffer((folder / GAINS).read_bytes()).reshape(-1, stages * nu)
+        self._solved_freely: Callable[[], bool] = lambda: False
+        if gains.size:
+            flat = self._low.ravel(), self._high.ravel(), self._plan.ravel()
+            self._solved_freely = bind(_solve_freely, gains, self._inputs, *flat)
 
     def set_parameters(self, parameters: ArrayLike) -> None:
         self._parameters[:] = parameters
-        _call(self._send_parameters)
 
     def set_references(self, state: ArrayLike, control: ArrayLike) -> None:
         """Rows of `state` and `control` include the terminal stage, whose control is unused."""
         nx = self._state.size
         self._references[:, :nx], self._references[:, nx:] = state, control
-        _call(self._send_references)
 
     def set_bounds(self, low: ArrayLike, high: ArrayLike) -> None:
         self._low[:], self._high[:] = low, high
-        _call(self._send_bounds)
 
     def solve(self, state: Array) -> tuple[Array, int]:
         """The first control of the best sequence from `state`, and a status.
@@ -106,10 +116,13 @@ class OcpSolver:
         Unless the status is SUCCESS the control means nothing, however plausible it looks.
         """
         self._state[0] = state
+        if self._solved_freely():
+            return self._control[0].copy(), SUCCESS
         # acados would print its complaint on standard output.
         if not math.isfinite(self._inputs.dot(self._inputs)):
             return self._control[0].copy(), NOT_FINITE
-        _call(self._send_state)
+        for send in self._send_inputs:
+            send()
         status = self._solve()
         self._fetch_control()
         if status != SUCCESS:
@@ -127,9 +140,17 @@ def _per_stage(function: Callable[..., int], field: bytes, rows: Array) -> list[
     ]
 
 
-def _call(calls: list[partial[int]]) -> None:
-    for call in calls:
-        call()
+def _solve_freely(gains: Array, inputs: Array, low: Array, high: Array, plan: Array) -> bool:
+    """Fills `plan` as if there were no bounds, and tells whether it keeps clear of them."""
+    for control in range(len(plan)):
+        plan[control] = gains[-1, control]
+    for row in range(len(gains) - 1):
+        for control in range(len(plan)):
+            plan[control] += inputs[row] * gains[row, control]
+    clear = True
+    for control in range(len(plan)):  # false for NaN
+        clear &= low[control] + CLEARANCE < plan[control] < high[control] - CLEARANCE
+    return clear
 
 
 def _free(contents: Callable[..., int], shell: Callable[..., int], capsule: c_void_p) -> None:
