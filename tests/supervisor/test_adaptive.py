@@ -66,9 +66,18 @@ def test_what_it_learnt_going_forwards_helps_going_backwards():
     assert walk(supervisor, plant, [-0.5, 0, 0], 1.0).applied[-1, 0] < -0.65
 
 
-def test_a_stalled_robot_is_not_pushed_harder():
-    record = walk(adaptive(), Plant(gain=0.0), FORWARD, 5.0)
-    assert (record.applied[50:] == FORWARD).all()
+@pytest.mark.parametrize("gain", [0.0, 0.4])
+def test_a_stalled_policy_gets_no_push_at_all(gain):
+    record = walk(adaptive(), Plant(gain=gain, noise=0.02), FORWARD, 5.0)
+    assert (record.applied == FORWARD).all()
+
+
+def test_every_start_from_rest_is_the_policys_own():
+    supervisor, plant = adaptive(), Plant(gain=0.7)
+    walk(supervisor, plant, FORWARD, 5.0)
+    walk(supervisor, plant, [0, 0, 0], 1.0)
+    plant.gain = 0.0
+    assert (walk(supervisor, plant, FORWARD, 3.0).applied == FORWARD).all()
 
 
 def test_a_policy_that_has_just_tripped_is_not_pushed_harder():

@@ -17,10 +17,12 @@ FADE_OUT, FADE_IN = 0.2, 1.0  # s, between all and none
 LURCH_RANGE = 0.24, 0.12  # rad from the usual lean
 USUAL_LEAN_TIME = 1.0  # s over which that is averaged, so that a slope soon becomes usual
 
-PROGRESS_RANGE = 0.25, 0.5  # of the wanted velocity
-PROGRESS_TIME = 1.0  # s over which that is averaged
+STALLED, WALKING = 0.4, 0.5  # of the wanted velocity: the gate closes, and opens
+FIRST_STEPS = 0.8  # s, in which leaning into the walk passes for progress
+OPENING_TIME = 0.4  # s
+PROGRESS_TIME = 0.4  # s over which that is averaged
 AT_THE_FEET = np.array([1.0, 1.0, 0.25])  # turns vx, vy and wz into m/s there
-CREEPING = 0.05  # m/s; about this slow, progress is not judged
+CREEPING = 0.03  # m/s; about this slow, progress cannot be told from noise
 
 SWERVE_RANGE = 0.14, 0.09  # m/s RMS of sideways speed that neither command nor gait explains
 SWERVE_TIME = 0.8  # s over which that is averaged
@@ -63,19 +65,25 @@ class StumbleGate:
 
 
 class StallGate:
-    """A gate that closes when the robot is held or stuck, so that it is not pushed harder.
+    """A gate that opens once the policy walks by itself. One that is stuck trips if it is pushed.
 
     progress = mean(velocity . wanted / wanted . wanted)
     """
 
     def __init__(self) -> None:
-        self._progress = 1.0
+        self._progress = self._elapsed = self._share = 0.0
+        self._open = False
 
     def step(self, wanted: Array, velocity: Array) -> float:
         wanted, velocity = AT_THE_FEET * wanted, AT_THE_FEET * velocity
-        progress = (velocity.dot(wanted) + CREEPING**2) / (wanted.dot(wanted) + CREEPING**2)
+        progress = min(velocity.dot(wanted) / (wanted.dot(wanted) + CREEPING**2), 1.0)
         self._progress += SUPERVISOR_PERIOD / PROGRESS_TIME * (progress - self._progress)
-        return _ramp(self._progress, *PROGRESS_RANGE)
+        self._elapsed += SUPERVISOR_PERIOD
+        needed = STALLED if self._open else WALKING
+        self._open = self._progress > needed and self._elapsed > FIRST_STEPS
+        change = SUPERVISOR_PERIOD / (OPENING_TIME if self._open else -FADE_OUT)
+        self._share = min(max(self._share + change, 0.0), 1.0)
+        return self._share
 
 
 class PushBackoff:

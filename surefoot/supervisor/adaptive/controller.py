@@ -120,6 +120,7 @@ class AdaptiveMpc:
             self._observer.step(sample, now)
         else:
             self._observer, self._drift = DisturbanceObserver(sample, now), np.zeros(3)
+            self._stall = StallGate()
             self._gait.interrupt()
         return self._observer
 
@@ -136,7 +137,8 @@ class AdaptiveMpc:
         opposed = RIPPLE_SHARES * _STAGES.dot(ripple)
         error = seen.velocity - seen.expected - ripple[0] + opposed[0]
         drift = DRIFT_DECAY * self._drift + SUPERVISOR_PERIOD * error
-        self._drift = moving * limited(drift, LARGEST_DRIFT)
+        self._drift = limited(drift, LARGEST_DRIFT)
+        self._drift[0] *= moving
         error -= (1 - SURPRISE_SHARES) * surprise
         self._solver.set_parameters(opposed[1:] - A * opposed[:-1])
         self._solver.set_bounds(self._low - wanted + offset, self._high - wanted + offset)
