@@ -2,7 +2,7 @@ title: Velocity tracking, adaptive beside the bare policy and the paper's method
 description: Every controller is fed by the estimator and followed by the command envelope.
 policies: [default]
 seeds: 20
-first_seed: 3000 # the supervisors were developed on seeds under 3000
+first_seed: 5000 # the supervisors were developed on lower seeds
 command: [0.45, 0, 0] # within every policy's range, with room to correct
 duration: 8 # s, of which the first 2 are not scored
 

@@ -16,10 +16,13 @@ from surefoot.trials.statistics import compare, mean_and_deviation, rate_interva
 
 Record = dict[str, Any]
 
-# A supervisor harms if it leaves one of these past both this ratio to the bare policy's, and this
-# margin above it.
 HARM_METRICS = "vx_rmse", "vy_rmse", "wz_rmse", "roll_rmse", "pitch_rmse"
 HARM_RATIO, HARM_MARGIN = 1.1, 0.005
+
+
+def harms(value: float, bare: float) -> bool:
+    """Whether a supervisor's figure for one of HARM_METRICS is too far above the bare policy's."""
+    return bool(value > max(HARM_RATIO * bare, bare + HARM_MARGIN))
 
 
 class Results:
@@ -128,7 +131,7 @@ class Results:
                     "pairs": int(walks.sum()),
                     "mean": value,
                     "bare_mean": bare,
-                    "harms": value > max(HARM_RATIO * bare, bare + HARM_MARGIN),
+                    "harms": harms(value, bare),
                 }
 
     def _falls(self, places: list[tuple[str, str]], variant: str) -> int:
