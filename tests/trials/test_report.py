@@ -115,7 +115,9 @@ def test_labels_in_plots_stay_text():
 
 def test_side_by_side_names_the_winner_and_the_differences(log, stopped):
     page = Page(trial_report([log, stopped]))
-    assert page.text.index("A wins: it came through") < page.text.index("A: Ended normally")
+    assert page.text.index("A wins, walk.mcap: it came through") < page.text.index(
+        "A: Ended normally"
+    )
     assert "B: Stopped at 8.00 s" in page.text
     assert "Some speeds are true and some estimated" in page.text
     assert re.search(r"config.safety.max_tilt\s+0.8\s+0.5", page.text)
@@ -127,7 +129,10 @@ def test_the_lower_speed_error_wins_by_a_stated_share(log, stream, tmp_path):
     velocity = trial.truth["velocity"]
     velocity[:, 0] = 0.5 + 0.75 * (velocity[:, 0] - 0.5)
     better = record_trial(tmp_path / "b.mcap", trial)
-    assert "B wins: its forward speed error is 25% lower" in Page(trial_report([log, better])).text
+    assert (
+        "B wins, better.mcap: its forward speed error is 25% lower"
+        in Page(trial_report([log, better])).text
+    )
     assert "A tie" in Page(trial_report([log, log])).text
 
 

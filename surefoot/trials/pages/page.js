@@ -79,9 +79,12 @@ function refit() {
   repaint(painters.keys());
 }
 
+let folded = []; // listings that are open only on paper
 function setPrinting(printing) {
   if (printing === isPrinting()) return;
   root.classList.toggle("printing", printing);
+  if (printing) folded = [...document.querySelectorAll("details:not([open])")];
+  folded.forEach((details) => (details.open = printing));
   refit();
 }
 

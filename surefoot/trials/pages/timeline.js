@@ -1,6 +1,6 @@
 // The controls of the one time axis and the one cursor.
 
-const SHORTEST_VIEW = 0.02; // s
+const [TICK, SHORTEST_VIEW] = [0.002, 0.02]; // s
 const PLAY_SPEED = 0.25;
 const byId = (id) => document.getElementById(id);
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
@@ -54,7 +54,7 @@ function offerDetail() {
   const thinned = recordings.filter(isThinned);
   const note = byId("detail");
   note.textContent = thinned.length
-    ? "Thinned to the highest and lowest samples. For every sample here, run:"
+    ? "Thinned to the highest and lowest samples. For all samples around the middle of this view, run:"
     : "Every sample is here.";
   for (const recording of thinned) {
     const [from, to] = shownIn(recording);
@@ -81,8 +81,9 @@ function centre(at) {
 
 // Each press goes to the next stop.
 function showStop() {
-  cursor = STOPS.toSorted((a, b) => a - b).find((at) => at > view[1]) ?? Math.min(...STOPS);
-  show(cursor - 3, cursor + 0.1);
+  const stop = STOPS.toSorted((a, b) => a - b).find((at) => at > view[1]) ?? Math.min(...STOPS);
+  cursor = stop - TICK;
+  show(stop - 3, stop + 0.1);
 }
 
 function togglePlay() {

@@ -33,9 +33,9 @@ def winner(logs: dict[str, Digest]) -> Banner:
     ranked = ranks["vx_rmse"]
     if len(sound) == 1:
         others = "the other" if len(logs) == 2 else "the others"
-        return Banner(
-            "good", f"{next(iter(sound))} wins: it came through, and {others} did not", lines
-        )
+        (only,) = sound
+        title = f"{only} wins, {logs[only].path.name}: it came through, and {others} did not"
+        return Banner("good", title, lines)
     if not sound:
         return Banner("bad", "No winner: no trial came through", lines)
     if len(ranked) < 2:
@@ -45,7 +45,8 @@ def winner(logs: dict[str, Digest]) -> Banner:
         title = f"A tie: the forward speed errors of {first} and {runner_up} are within {_TIE:.0%}"
         return Banner("", title, lines)
     title = (
-        f"{first} wins: its forward speed error is {1 - best / second:.0%} lower than {runner_up}'s"
+        f"{first} wins, {logs[first].path.name}: its forward speed error is "
+        f"{1 - best / second:.0%} lower than {runner_up}'s"
     )
     return Banner("good", title, lines)
 

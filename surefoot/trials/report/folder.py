@@ -40,6 +40,7 @@ _COLUMNS: dict[str, tuple[str, int | None]] = {
 class _Row(NamedTuple):
     record: Record
     ending: Text
+    cause: str = ""
 
 
 def folder_report(folder: Path, output: Path) -> Path:
@@ -69,7 +70,7 @@ def _write(folder: Path, logs: list[Path], index: Path, table: Path, reports: Pa
         rows = list(pool.map(_report, logs, [reports / page.name for page in pages]))
 
     records, cells = [], []
-    for name, page, (record, ending) in zip(names, pages, rows, strict=True):
+    for name, page, (record, ending, cause) in zip(names, pages, rows, strict=True):
         records.append(
             {"log": name, "report": str(page) if record else None, "ending": ending.text} | record
         )
@@ -78,7 +79,7 @@ def _write(folder: Path, logs: list[Path], index: Path, table: Path, reports: Pa
             for key, (_, digits) in _COLUMNS.items()
         ]
         log = Link(name, str(page)) if record else name
-        cells.append([log, *values, ending, record.get("likely_cause", "")])
+        cells.append([log, *values, ending, cause])
     write_csv(table, records)
     columns = ["Log", *(column for column, _ in _COLUMNS.values()), "Ending", "Likely cause"]
     key = Text("Click a heading to sort. Errors are RMS against the operator's command.")
@@ -111,7 +112,8 @@ def _report(path: Path, page: Path) -> _Row:
         reason = str(error).replace(str(path), path.name) or type(error).__name__
         return _Row({}, Text(f"unreadable: {reason}", "warn"))
     page.write_text(html, "utf-8")
-    return _Row(record, story.ending(log))
+    cause = log.incidents[0].cause.title or "unclear" if log.incidents else ""
+    return _Row(record, story.ending(log), cause)
 
 
 def _record(log: Digest) -> Record:

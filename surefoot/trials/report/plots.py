@@ -4,6 +4,7 @@ import shlex
 
 import numpy as np
 
+from surefoot.go2.state import PERIOD
 from surefoot.trials.pages.blocks import COLOURS, Block, Curve, Row, Text, TimeChart
 from surefoot.trials.pages.timeline import Recording, Samples, Series, Timeline
 from surefoot.trials.report.charts import FOOTFALLS, Chart
@@ -34,6 +35,7 @@ def timeline(logs: dict[str, Digest], at: float | None) -> Timeline:
     elif log.incidents:
         began = min(log.focus - _BEFORE, log.incidents[0].cause.onset - 1)
         view = max(began, log.detail[0]), log.focus + _AFTER
+        cursor -= PERIOD  # at the stop itself the command and the targets are gone
     return Timeline(recordings, "s of the log", view, cursor)
 
 
@@ -86,7 +88,7 @@ def _recording(log: Digest, name: str, colour: str) -> Recording:
         walks=log.walks[:_MOST_SHADED].tolist(),
         stops=[incident.stop.time for incident in log.incidents],
         catches=log.catches[:_MOST_SHADED].tolist(),
-        detail=[log.detail],
+        detail=[log.detail] if log.detail[1] > log.detail[0] else [],
         series=_series(log),
         colour=colour,
     )
