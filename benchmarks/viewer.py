@@ -13,7 +13,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from itertools import pairwise
 from pathlib import Path
 
@@ -39,17 +39,74 @@ NOTE_CHANGES = """() => {
 }"""
 
 
-def socket_lags(address: str, run: Exchange, seconds: float) -> list[float]:
-    """As a client that draws nothing."""
-    lags, began = [], run.now()
+@contextmanager
+def walk(log: Path) -> Iterator[Exchange]:
+    """A real-time run, from when it walks."""
+    options = ["--command", "0.4,0,0.2", "--duration", "600", "--log", log, "--note", log]
+    command = [sys.executable, "-m", "surefoot", "run", *options]
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as process:
+
+        def wait_for(find):
+            while not (found := find()):
+                assert process.poll() is None, "the run did not begin to walk"
+                time.sleep(0.2)
+            return found
+
+        try:
+            run = wait_for(lambda: [r for r in live_runs() if r.header.notes == str(log)])[
+                0
+            ].watch()
+            wait_for(lambda: is_walking(run))
+            time.sleep(1)
+            yield run
+        finally:
+            process.terminate()
+
+
+def is_walking(run: Exchange) -> bool:
+    tick = run.bus[channels.GUARD].latest()[1]
+    return tick is not None and tick.mode == Mode.WALKING
+
+
+def cpu_seconds(pid: int) -> float:
+    threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
+    return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
+
+
+def serving(pid: int, address: str, run: Exchange, seconds: float) -> dict[str, float]:
+    """The viewer's share of a core with no client and with one, which draws nothing; its lag."""
+    time.sleep(1)  # until it has found the run
+    began, before = run.now(), cpu_seconds(pid)
+    time.sleep(seconds / 2)
+    figures = {"unwatched_cpu": (cpu_seconds(pid) - before) / (run.now() - began)}
     protocol = [f"viser-v{viser.__version__}"]
     with connect("ws" + address[4:], subprotocols=protocol, max_size=None, proxy=None) as client:
-        while run.now() < began + seconds:
-            message = client.recv(timeout=seconds)
-            packed = message[16 : 16 + int.from_bytes(message[8:16], "little")]
-            if times := re.findall(rb'id="time">([\d.]+)', zstandard.decompress(packed)):
-                lags.append(run.now() - float(times[-1]))
-    return lags[5:]  # after the scene itself
+
+        def lags(seconds: float) -> Iterator[float]:
+            end = run.now() + seconds
+            while run.now() < end:
+                message = client.recv(timeout=PATIENCE / 1000)
+                packed = message[16 : 16 + int.from_bytes(message[8:16], "little")]
+                if times := re.findall(rb'id="time">([\d.]+)', zstandard.decompress(packed)):
+                    yield run.now() - float(times[-1])
+
+        list(lags(1))  # the scene itself
+        began, before = run.now(), cpu_seconds(pid)
+        figures |= percentiles("socket", list(lags(seconds)))
+        return figures | {"cpu": (cpu_seconds(pid) - before) / (run.now() - began)}
+
+
+def percentiles(name: str, lags: list[float]) -> dict[str, float]:
+    values = 1e3 * np.percentile(lags, [50, 95, 100])
+    keys = (f"{name}_lag_{key}_ms" for key in ("median", "p95", "max"))
+    return dict(zip(keys, values.tolist(), strict=True)) | {f"{name}_frames": len(lags)}
+
+
+def measure(seconds: float = 5.0) -> dict[str, float]:
+    """For `make bench`, with no browser: `cpu`, `unwatched_cpu`, `socket_lag_p95_ms` and more."""
+    with tempfile.TemporaryDirectory() as scratch, walk(Path(scratch, "run.mcap")) as run:  # noqa: SIM117
+        with viewer() as (process, address):
+            return serving(process.pid, address, run, seconds)
 
 
 def descendants(pid: int) -> list[int]:
@@ -66,14 +123,15 @@ def signal_all(pids: list[int], number: int) -> None:
             os.kill(pid, number)
 
 
-def phases(run: Exchange, seconds: float, lags: dict[str, list[float]]) -> Iterator[str]:
+def phases(run: Exchange, seconds: float, figures: dict[str, float]) -> Iterator[str]:
     """Yields each phase's name as it begins."""
     yield "alone"
     time.sleep(seconds)
     yield "viewer starting"
     with viewer() as (process, address):
+        time.sleep(1)
         yield "viewer serving"
-        lags["socket"] = socket_lags(address, run, seconds)
+        figures |= serving(process.pid, address, run, seconds)
         yield "browser starting"
         before = set(descendants(os.getpid()))
         with sync_playwright() as playwright:
@@ -86,14 +144,16 @@ def phases(run: Exchange, seconds: float, lags: dict[str, list[float]]) -> Itera
             yield "browser drawing"
             page.wait_for_timeout(1000 * seconds)
             zero = time.time() - run.now()
-            lags["page"] = [at - zero - shown for at, shown in page.evaluate("seen")]
+            figures |= percentiles("page", [at - zero - tick for at, tick in page.evaluate("seen")])
             browser = [pid for parent in driver for pid in descendants(parent)]
             yield "browser frozen"
             signal_all(browser, signal.SIGSTOP)
-            time.sleep(seconds)
-            yield "viewer frozen, browser killed"
-            process.send_signal(signal.SIGSTOP)
-            signal_all(browser, signal.SIGKILL)
+            try:
+                time.sleep(seconds)
+                yield "viewer frozen, browser killed"
+                process.send_signal(signal.SIGSTOP)
+            finally:
+                signal_all(browser, signal.SIGKILL)
             time.sleep(seconds)
         yield "viewer killed"
     time.sleep(seconds)
@@ -103,42 +163,28 @@ def phases(run: Exchange, seconds: float, lags: dict[str, list[float]]) -> Itera
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=6.0, help="of each phase")
-    seconds, lags = parser.parse_args().seconds, {}
+    seconds, figures, marks = parser.parse_args().seconds, {}, []
     with tempfile.TemporaryDirectory() as scratch:
         log = Path(scratch, "run.mcap")
-        options = ["--command", "0.4,0,0.2", "--duration", "600", "--log", log, "--note", scratch]
-        command = [sys.executable, "-m", "surefoot", "run", *options]
-        with subprocess.Popen(command, stdin=subprocess.DEVNULL) as process:
-            try:
-                while not (runs := [run for run in live_runs() if run.header.notes == scratch]):
-                    assert process.poll() is None, "the run did not start"
-                    time.sleep(0.2)
-                run = runs[0].watch()
-                time.sleep(6)
-                marks = []
-                with closing(phases(run, seconds, lags)) as names:
-                    for name in names:
-                        assert process.poll() is None, f"the run ended before: {name}"
-                        marks.append((name, run.now()))
-            finally:
-                process.terminate()
+        with walk(log) as run, closing(phases(run, seconds, figures)) as names:
+            for name in names:
+                assert is_walking(run), f"stopped: {run.bus[channels.GUARD].latest()[1]}\n{marks}"
+                marks.append((name, run.now()))
         trial = read_log(log, [channels.GUARD, channels.POLICY, channels.SUPERVISOR])
 
     rates = []
     for (name, start), (_, end) in pairwise(marks):
         loops = (trial.guard, trial.policy, trial.supervisor)
         ticks = [loop[(loop["time"] >= start) & (loop["time"] < end)] for loop in loops]
-        assert (ticks[0]["mode"] == Mode.WALKING).all(), f"the walk ended in: {name}"
         rates.append([(len(each) - 1) / np.ptp(each["time"]) for each in ticks])
-        figures = ", ".join(f"{rate:.1f}" for rate in rates[-1])
+        listed = ", ".join(f"{rate:.1f}" for rate in rates[-1])
         late = 1e3 * np.percentile(ticks[1]["lateness"], 99)
-        print(f"{name}: {end - start:.0f} s; {figures} Hz; policy's lateness p99 {late:.1f} ms")
-    for name, values in lags.items():
-        median, p95, worst = 1e3 * np.percentile(values, [50, 95, 100])
-        print(f"lag at the {name}, {len(values)} frames: {median:.0f}, {p95:.0f}, {worst:.0f} ms")
+        print(f"{name}: {end - start:.0f} s; {listed} Hz; policy's lateness p99 {late:.1f} ms")
+    for name, value in figures.items():
+        print(f"{name}: {value:.3g}")
     targets = {
         "no loop's rate changes": np.abs(np.divide(rates, rates[0]) - 1).max() < MOST_CHANGE,
-        "the page is under 0.2 s behind": np.percentile(lags["page"], 95) < MOST_LAG,
+        "the page is under 0.2 s behind": figures["page_lag_p95_ms"] < 1e3 * MOST_LAG,
     }
     for target, met in targets.items():
         print(f"{'met' if met else 'MISSED'}: {target}")

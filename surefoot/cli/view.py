@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 LOOPBACK = "127.0.0.1"
-FRAME_PERIOD = 0.04  # s
+FRAME_PERIOD = 0.05  # s
 NICENESS = 10  # so that control loops on the same computer come first
 
 

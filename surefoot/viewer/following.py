@@ -14,6 +14,7 @@ from surefoot.viewer.panel import SPAN
 from surefoot.viewer.window import Window
 
 _SEARCH_PERIOD = 0.5  # s between looks for a run
+_UNWATCHED_PERIOD = 1.0  # s between reads of the rings, which hold 4 s
 _SILENCE = 0.5  # s without a tick, after which the page says that it is old
 
 
@@ -45,17 +46,23 @@ class Following:
         self._window, self._find = window, find
         self._feed: _Feed | None = None
         self._recent: Table | None = None
-        self._searched, self._notice = -np.inf, ""
+        self._searched = self._read = -np.inf
+        self._notice: str | None = None  # as shown; None once the page is out of date
 
     def step(self) -> None:
+        """With no browser it only keeps up with the path."""
+        watched = self._window.watched
+        if not watched and time.monotonic() < self._read + _UNWATCHED_PERIOD:
+            return
+        self._read = time.monotonic()
         if not (self._feed and self._feed.run.alive):
             self._search()
-        frames = self._feed.read() if self._feed else None
-        if fresh := frames is not None and len(frames) > 0:
+        if self._feed and len(frames := self._feed.read()):
             self._take(frames)
-        before, self._notice = self._notice, self._describe()
-        if fresh or self._notice != before:
-            self._window.show(self._recent, self._notice)
+            self._notice = None
+        if watched and (notice := self._describe()) != self._notice:
+            self._notice = notice
+            self._window.show(self._recent, notice)
 
     def _search(self) -> None:
         if time.monotonic() < self._searched + _SEARCH_PERIOD:
@@ -63,12 +70,14 @@ class Following:
         self._searched = time.monotonic()
         for run in self._find()[:1]:
             with suppress(OSError):  # it has just ended
-                self._feed, self._recent = _Feed(run), None
+                self._feed, self._recent, self._notice = _Feed(run), None, None
                 self._window.begin(run.header)
 
     def _take(self, frames: Table) -> None:
         self._window.stage.extend(frames)
-        recent = frames if self._recent is None else np.concatenate([self._recent, frames])
+        recent = frames
+        if self._recent is not None:  # as bytes: numpy would join them field by field
+            recent = np.frombuffer(self._recent.tobytes() + frames.tobytes(), frames.dtype)
         self._recent = recent[np.searchsorted(recent["time"], recent["time"][-1] - SPAN) :]
 
     def _describe(self) -> str:

@@ -1,12 +1,12 @@
 """The figures beside the scene: mode, faults, command against speed, footfalls, heat, battery."""
 
 from collections.abc import Iterator
+from importlib.resources import files
 from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from surefoot.arrays import Array
 from surefoot.go2.joints import LEGS
 from surefoot.safety.config import SafetyConfig
 from surefoot.safety.faults import Evidence, faults_in
@@ -22,6 +22,9 @@ from surefoot.trials.tables import Table
 SPAN = 4  # s that the small charts show
 _AXES = ("Forward", "m/s"), ("Sideways", "m/s"), ("Turning", "rad/s")
 _POINTS = 100  # of each line
+_DEFAULT_LIMITS = dict(SafetyConfig())
+# Apart from the panel: a browser restyles the whole page whenever a style sheet is replaced.
+STYLE = f"<style>{files(__package__).joinpath('panel.css').read_text()}</style>"
 _TEMPLATE = Environment(
     loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
 ).get_template("panel.html")
@@ -37,8 +40,8 @@ def panel(header: Header | None, recent: Table | None, notice: str) -> str:
 
 
 def _figures(header: Header, recent: Table) -> dict[str, Any]:
-    frame, limits = recent[-1], dict(SafetyConfig()) | header.config.get("safety", {})
-    across = 1000 * (1 + (recent["time"] - frame["time"]) / SPAN)
+    frame, limits = recent[-1], _DEFAULT_LIMITS | header.config.get("safety", {})
+    across = (1000 * (1 + (recent["time"] - frame["time"]) / SPAN)).astype(int)
     step = max(len(recent) // _POINTS, 1)
     sparse = slice((len(recent) - 1) % step, None, step)
 
@@ -79,20 +82,19 @@ def _alerts(header: Header, frame: np.void) -> Iterator[tuple[Tone, str]]:
         yield "warn", refusal_text(int(frame["refusal"]))
 
 
-def _axis(axis: int, across: Array, frames: Table) -> dict[str, str]:
+def _axis(axis: int, across: Table, frames: Table) -> dict[str, str]:
     wanted, speed = frames["wanted"][:, axis], frames["velocity"][:, axis]
     lines = np.nan_to_num([wanted, speed], posinf=0, neginf=0).astype(float)
     heights = -95 * lines / max(np.ceil(2 * np.abs(lines).max()) / 2, 0.5)
     commands, speeds = (
-        " ".join(f"{x:.0f},{y:.0f}" for x, y in zip(across.tolist(), line, strict=True))
-        for line in heights.tolist()
+        str(np.column_stack([across, line]).ravel().tolist())[1:-1] for line in heights.astype(int)
     )
     name, unit = _AXES[axis]
     now = {"wanted": number(float(wanted[-1]), 2), "speed": number(float(speed[-1]), 2)}
     return {"name": name, "unit": unit, "commands": commands, "speeds": speeds, **now}
 
 
-def _bars(across: Array, down: Table, row: int) -> str:
+def _bars(across: Table, down: Table, row: int) -> str:
     edges = np.flatnonzero(np.diff(down, prepend=False, append=False))
     spans = across[np.minimum(edges, len(across) - 1)].reshape(-1, 2)
-    return "".join(f"M{start:.0f} {row}H{end:.0f}" for start, end in spans.tolist())
+    return "".join(f"M{start} {row}H{end}" for start, end in spans.tolist())

@@ -24,10 +24,12 @@ class Robot:
         self._model = model = mujoco.MjModel.from_xml_string(go2_mjcf())
         self._data = mujoco.MjData(model)
         self._feet = [model.geom(f"{leg}_foot").id for leg in LEGS]
-        self._links = {
-            body: scene.add_frame(f"{name}/{model.body(body).name}", show_axes=False)
-            for body in range(1, model.nbody)
-        }
+        # Each link hangs from its parent, so a frame only has to turn it.
+        self._links: dict[int, viser.FrameHandle] = {}
+        for body in map(model.body, range(1, model.nbody)):
+            parent = self._links.get(int(body.parentid[0]))
+            path = f"{parent.name if parent else name}/{body.name}"
+            self._links[body.id] = scene.add_frame(path, show_axes=False, position=body.pos)
         parts = defaultdict(list)
         for geom in map(model.geom, np.flatnonzero(model.geom_group == _DRAWN)):
             parts[int(geom.bodyid[0]), tuple(geom.rgba[:3].tolist())].append(_mesh(geom))
@@ -39,8 +41,12 @@ class Robot:
     def pose(self, frame: np.void) -> None:
         """A frame with a reading that is not finite leaves the robot as it was."""
         if self._place(frame):
-            for body, link in self._links.items():
-                link.position, link.wxyz = self._data.xpos[body], self._data.xquat[body]
+            trunk = self._links[1]
+            trunk.position, trunk.wxyz = self._data.xpos[1], self._data.xquat[1]
+            halves = frame["q"][:, None] / 2
+            turns = np.hstack([np.cos(halves), np.sin(halves) * self._model.jnt_axis[1:]])
+            for body, turn in zip(self._model.jnt_bodyid[1:], turns, strict=True):
+                self._links[body].wxyz = turn
 
     def soles(self, frame: np.void) -> Array:
         """(4, 3) m, in the world."""

@@ -1,6 +1,7 @@
 """The 3D scene: the robot, its ground, its path and its footprints."""
 
 import bisect
+from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -19,6 +20,7 @@ from surefoot.viewer.robot import Robot
 _GROUND_REACH = 4.0  # m around the robot. It is drawn anew when the robot has gone a third of that.
 _PATH_STEP = 0.04  # m between points of the path
 _MOST_PATH, _MOST_FOOTPRINTS = 2000, 200  # the latest are drawn
+_NEWER = 32  # points, at most, that are sent again when one is added
 _COLOURS = np.array([list(bytes.fromhex(colour[1:])) for colour in COLOURS], np.uint8)
 
 
@@ -29,20 +31,25 @@ class _Marks:
         self._most = most
         self._times: list[float] = []
         self.points: list[Array] = []
-        self._shown = -1
+        self._shown: dict[str, tuple[int, int]] = {}
 
     def add(self, time: float, point: Array) -> None:
         if np.isfinite(point).all():
             self._times.append(time)
             self.points.append(point)
 
-    def changed(self, time: float) -> Array | None:
-        """The latest points up to `time`, unless they are those of the last call."""
-        count, before = bisect.bisect_right(self._times, time), self._shown
-        self._shown = count
-        return (
-            None if count == before else np.array(self.points[max(count - self._most, 0) : count])
-        )
+    def changed(self, time: float) -> Iterator[tuple[str, Array]]:
+        """The latest points up to `time`, in two parts that share a point, each if it changed.
+
+        The long, older part seldom does.
+        """
+        count = bisect.bisect_right(self._times, time)
+        cut = max(count - 1, 0) // _NEWER * _NEWER
+        parts = {"older": (max(cut - self._most, 0), min(cut + 1, count)), "newer": (cut, count)}
+        for name, span in parts.items():
+            if self._shown.get(name) != span:
+                self._shown[name] = span
+                yield name, np.array(self.points[slice(*span)])
 
 
 class Stage:
@@ -94,13 +101,15 @@ class Stage:
             self._draw_ground(frame["position"][:2].astype(float))
             if follow:
                 self._world.position = -np.nanmean(recent["position"][-100:], axis=0)
-        if (path := self._path.changed(frame["time"])) is not None:
+        for part, path in self._path.changed(frame["time"]):
             segments = np.stack([path[:-1], path[1:]], axis=1).reshape(-1, 2, 3)
-            self._scene.add_line_segments("/world/path", segments, (240, 140, 40), thickness=0.006)
-        if (prints := self._footprints.changed(frame["time"])) is not None:
-            prints = prints.reshape(-1, 4)
+            self._scene.add_line_segments(
+                f"/world/{part} path", segments, (240, 140, 40), thickness=0.006
+            )
+        for part, points in self._footprints.changed(frame["time"]):
+            prints = points.reshape(-1, 4)
             self._scene.add_point_cloud(
-                "/world/footprints",
+                f"/world/{part} footprints",
                 prints[:, :3] + [0, 0, 0.01],
                 _COLOURS[prints[:, 3].astype(int)],
                 point_size=0.016,

@@ -11,7 +11,7 @@ from surefoot.errors import InputError
 from surefoot.trials.header import Header
 from surefoot.trials.tables import Table
 from surefoot.viewer.admission import admitting_only_own_page
-from surefoot.viewer.panel import panel
+from surefoot.viewer.panel import STYLE, panel
 from surefoot.viewer.stage import Stage
 
 USUAL_PORT = 8080
@@ -37,8 +37,14 @@ class Window:
         gui.main_panel.dock_right()
         self.stage = Stage(self.server)
         self._header: Header | None = None
+        gui.add_html(STYLE, order=3e6)
         self.panel = gui.add_html("", order=1e6)  # below any controls
         self._follow = gui.add_checkbox("Follow the robot", True, order=2e6)
+
+    @property
+    def watched(self) -> bool:
+        # `get_clients` leaves out a page until it has drawn its scene.
+        return bool(self.server._websock_server._live_connections)
 
     def begin(self, header: Header) -> None:
         self._header = header

@@ -130,7 +130,7 @@ def test_the_lower_speed_error_wins_by_a_stated_share(log, stream, tmp_path):
     velocity[:, 0] = 0.5 + 0.75 * (velocity[:, 0] - 0.5)
     better = record_trial(tmp_path / "b.mcap", trial)
     assert (
-        "B wins, better.mcap: its forward speed error is 25% lower"
+        "B wins, b.mcap: its forward speed error is 25% lower"
         in Page(trial_report([log, better])).text
     )
     assert "A tie" in Page(trial_report([log, log])).text

@@ -7,12 +7,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 import viser
+from viser.transforms import SO3
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from surefoot.deploy.ipc import channels
 from surefoot.errors import InputError
-from surefoot.go2.body import FOOT_RADIUS
+from surefoot.go2.body import CALF_LENGTH, FOOT_RADIUS
+from surefoot.go2.joints import LEGS
 from surefoot.go2.kinematics import foot_positions
 from surefoot.go2.rotations import roll_pitch_yaw
 from surefoot.viewer.following import Following
@@ -64,6 +66,7 @@ def test_a_watcher_reads_the_rings_and_cannot_write_them(stream):
 
 def test_the_live_view_follows_one_run_and_then_the_next(window, stream, monkeypatch):
     monkeypatch.setattr("surefoot.viewer.following._SEARCH_PERIOD", 0.0)
+    monkeypatch.setattr(Window, "watched", True)
     following = Following(window, own_runs)
 
     def step():
@@ -80,6 +83,18 @@ def test_the_live_view_follows_one_run_and_then_the_next(window, stream, monkeyp
     with announced_run(notes="second") as publish:
         publish(between(stream, 0, 0.5))
         assert re.search(r"Notes: second.* Standing 0.498 s", step())
+
+
+def test_nothing_is_drawn_until_a_browser_connects(window, stream, monkeypatch):
+    following = Following(window, own_runs)
+    window.show(None)
+    with announced_run() as publish:
+        publish(between(stream, 0, 2))
+        following.step()
+        assert "Walking" not in shown(window)
+        monkeypatch.setattr(Window, "watched", True)
+        following.step()
+        assert "Walking 1.998 s" in shown(window)
 
 
 def test_frames_are_the_same_however_a_run_is_cut_up(stream):
@@ -105,8 +120,17 @@ def test_the_drawn_feet_are_where_the_kinematics_put_them(window, stream):
     frame = Framer().frames(trial_of(stream[:60]).tables)[0]
     frame["position"], frame["quaternion"] = (0, 0, FOOT_RADIUS), (1, 0, 0, 0)
     frame["q"] += np.random.default_rng(0).uniform(-0.5, 0.5, 12)
-    soles = Robot(window.server.scene, "/other").soles(frame)
-    assert soles == pytest.approx(foot_positions(frame["q"]), abs=1e-6)
+    robot = Robot(window.server.scene, "/other")
+    assert robot.soles(frame) == pytest.approx(foot_positions(frame["q"]), abs=1e-6)
+
+    robot.pose(frame)
+    for leg, expected in zip(LEGS, foot_positions(frame["q"]), strict=True):
+        (path,) = (link.name for link in robot._links.values() if link.name.endswith(f"{leg}_calf"))
+        foot = np.array([0, 0, -CALF_LENGTH])
+        for link in reversed(robot._links.values()):  # as the browser composes them
+            if path.startswith(link.name):
+                foot = link.position + SO3(link.wxyz) @ foot
+        assert foot - [0, 0, FOOT_RADIUS] == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.filterwarnings("error")
