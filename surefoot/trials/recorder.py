@@ -1,13 +1,13 @@
 """Writes one run to one MCAP file."""
 
-import io
 import itertools
 import time
 from collections.abc import Mapping
+from operator import itemgetter
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from mcap.writer import Writer
 
 from surefoot import __version__
 from surefoot.deploy.ipc.channels import GUARD, codecs
@@ -15,6 +15,7 @@ from surefoot.trials.disk import DiskWriter
 from surefoot.trials.events import EVENT_SCHEMA, EVENTS, Event, Level, Status, events_between
 from surefoot.trials.framing import sealed
 from surefoot.trials.header import FORMAT_VERSION, NAMESPACES, Header
+from surefoot.trials.mcap_stream import McapStream
 from surefoot.trials.outputs import unused_path
 from surefoot.trials.schemas import schemas
 
@@ -31,21 +32,6 @@ def new_log_path() -> Path:
     return unused_path("logs", time.strftime("%Y-%m-%d_%H-%M-%S"), ".mcap")
 
 
-class _Outbox(io.BytesIO):
-    """The file as the MCAP writer sees it: positions run on while the bytes are taken away."""
-
-    _taken = 0
-
-    def tell(self) -> int:
-        return self._taken + super().tell()
-
-    def take(self) -> bytes:
-        data = self.getvalue()
-        self._taken += len(data)
-        self.truncate(self.seek(0))
-        return data
-
-
 class Recorder:
     """A `Sink` that never waits for the disk and, once open, never raises because of it."""
 
@@ -59,33 +45,31 @@ class Recorder:
         """Raises InputError if `path` exists or cannot be written."""
         self.path, self.header = path, header
         self.dropped = 0  # messages that will never be in the file
-        self._stamp = header.stamp
-        self._outbox = _Outbox()
-        self._writer = Writer(self._outbox, chunk_size=1 << 30)  # only `flush` ends a chunk
-        self._writer.start("ros2", f"surefoot {__version__}")
+        self._start = start = header.stamp(0.0)
+        self._stream = McapStream("ros2", f"surefoot {__version__}")
         fields = sealed(header.model_dump(mode="json"))
-        self._writer.add_metadata(HEADER_RECORD, fields)
-        start = header.stamp(0.0)
-        self._writer.add_attachment(start, start, POLICY_RECORD, "application/onnx", policy)
+        self._stream.add_metadata(HEADER_RECORD, fields)
+        self._stream.add_attachment(start, POLICY_RECORD, "application/onnx", policy)
         for name, data in (attachments or {}).items():
-            self._writer.add_attachment(start, start, name, "application/octet-stream", data)
+            self._stream.add_attachment(start, name, "application/octet-stream", data)
         self._channels = {}
         for topic, (name, definition, _) in (schemas(header) | {EVENTS: EVENT_SCHEMA}).items():
-            schema = self._writer.register_schema(name, "ros2msg", definition.encode())
             stored = NAMESPACES[FORMAT_VERSION] + topic
-            self._channels[topic] = self._writer.register_channel(stored, "cdr", schema)
+            self._channels[topic] = self._stream.add_channel(stored, name, definition.encode())
 
-        guard = codecs(header.observation_size, header.action_size)[GUARD].dtype
+        guard: Any = codecs(header.observation_size, header.action_size)[GUARD].dtype
         self._status_fields, self._status = guard[list(Status._fields)], Status()
+        offsets = (guard.fields[name][1] for name in Status._fields)
+        self._status_bytes, self._last_bytes = itemgetter(*(slice(n, n + 8) for n in offsets)), ()
         self._event_numbers = itertools.count()
         self._pending = self._reported = 0
         self._now = 0.0
         self._losing = self._closed = False
-        # The writer stores schemas with the first message.
+        # Schemas are stored with the first message.
         self._announce(Event(0.0, Level.INFO, "Recording started"))
-        self._writer.flush()
-        self._writer.add_metadata(HEADER_RECORD, fields)  # a spare: no message is readable without
-        self._disk = DiskWriter(path, self._outbox.take())
+        self._stream.end_chunk()
+        self._stream.add_metadata(HEADER_RECORD, fields)  # a spare: no message is readable without
+        self._disk = DiskWriter(path, self._stream.take())
 
     @property
     def failing(self) -> bool:
@@ -96,15 +80,13 @@ class Recorder:
         if self._disk.backlog > BACKLOG_LIMIT:
             self.dropped += 1
             return
-        stamp = self._stamp(time)
-        self._writer.add_message(self._channels[topic], stamp, data, stamp, sequence % 2**32)
+        stamp = self._start + round(time * 1e9)
+        self._stream.add_message(self._channels[topic], sequence % 2**32, stamp, data)
         if topic == GUARD:
             self._now = time
-            status = np.frombuffer(data, self._status_fields).item()
-            if status != self._status:
-                for event in events_between(self._status, Status(*status), time):
-                    self._announce(event)
-                self._status = Status(*status)
+            if (status := self._status_bytes(data)) != self._last_bytes:
+                self._last_bytes = status
+                self._announce_status(Status(*np.frombuffer(data, self._status_fields).item()))
         self._pending += 1
         if self._pending >= _FLUSH_AFTER:
             self.flush()
@@ -116,8 +98,8 @@ class Recorder:
     def note_error(self, text: str) -> None:
         """Stores what the user is told went wrong, such as a loop's traceback."""
         self._announce(Event(self._now, Level.ERROR, text))
-        self._writer.add_metadata(ERROR_RECORD, sealed({"text": text}))
-        self._disk.put(self._outbox.take(), 0)
+        self._stream.add_metadata(ERROR_RECORD, sealed({"text": text}))
+        self._disk.put(self._stream.take(), 0)
 
     def flush(self) -> None:
         """Hands everything written so far to the disk."""
@@ -128,8 +110,8 @@ class Recorder:
             text = f"The log lost {self.dropped - self._reported} messages"
             self._announce(Event(self._now, Level.WARNING, text))
             self._reported = self.dropped
-        self._writer.flush()
-        self._disk.put(self._outbox.take(), self._pending)
+        self._stream.end_chunk()
+        self._disk.put(self._stream.take(), self._pending)
         self._pending = 0
 
     def close(self) -> None:
@@ -138,12 +120,16 @@ class Recorder:
             return
         self._closed = True
         self.flush()
-        self._writer.add_metadata(CLOSING_RECORD, sealed({"dropped": self.dropped}))
-        self._writer.finish()
-        self._disk.put(self._outbox.take(), 0)
+        self._stream.add_metadata(CLOSING_RECORD, sealed({"dropped": self.dropped}))
+        self._stream.finish()
+        self._disk.put(self._stream.take(), 0)
         self.dropped += self._disk.close()
 
+    def _announce_status(self, status: Status) -> None:
+        for event in events_between(self._status, status, self._now):
+            self._announce(event)
+        self._status = status
+
     def _announce(self, event: Event) -> None:
-        stamp = self._stamp(event.time)
-        number = next(self._event_numbers)
-        self._writer.add_message(self._channels[EVENTS], stamp, event.encode(stamp), stamp, number)
+        stamp, number = self.header.stamp(event.time), next(self._event_numbers)
+        self._stream.add_message(self._channels[EVENTS], number, stamp, event.encode(stamp))
