@@ -62,4 +62,4 @@ def replay_log(
         settings.model_copy(update=happened),
     )
     mission = mission_of(lineup, names, settings, script, duration, target)
-    return Replay(log, header, mission._replace(drivers=drivers), lineup).run()
+    return Replay(log, mission._replace(drivers=drivers), lineup).run()
