@@ -60,7 +60,9 @@ def _entry(function: FunctionType, shapes: Shapes) -> Any:
     scalars = [each.annotation for each in signature.parameters.values()][len(shapes) :]
     result = signature.return_annotation
     # PYFUNCTYPE keeps the GIL. Dropping it for a microsecond costs far more beside a busy thread.
-    prototype = ctypes.PYFUNCTYPE(_C_TYPES[result], ctypes.c_void_p, *map(_C_TYPES.get, scalars))
+    prototype = ctypes.PYFUNCTYPE(
+        _C_TYPES[result], ctypes.c_void_p, *(_C_TYPES[s] for s in scalars)
+    )
     digest = hashlib.sha256(repr((_processor(), shapes, scalars, result)).encode())
     digest.update(Path(__file__).with_name("build.py").read_bytes())
     for part in _contents(function, set()):

@@ -15,7 +15,13 @@ from llvmlite import binding as llvm
 
 from surefoot.kernels.jit import source_of
 
-_TYPES = {float: numba.float64, int: numba.int64, bool: numba.boolean, None: numba.void}
+_numba: Any = numba  # its stubs leave out the calls that are made here
+_TYPES: dict[type | None, Any] = {
+    float: numba.float64,
+    int: numba.int64,
+    bool: numba.boolean,
+    None: numba.void,
+}
 # Without its runtime (NRT) or exceptions, numba's code needs nothing but the C library.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
 _compiled: dict[FunctionType, Any] = {}
@@ -40,9 +46,9 @@ def build(
     ]
     entry = eval(  # numba needs a parameter list that is spelt out
         f"lambda {', '.join(['addresses', *names])}: function({', '.join(arrays + names)})",
-        {"function": _with_callees(function), "carray": numba.carray, "np": np},
+        {"function": _with_callees(function), "carray": _numba.carray, "np": np},
     )
-    parameters = numba.types.CPointer(numba.types.voidptr), *(_TYPES[each] for each in scalars)
+    parameters = _numba.types.CPointer(numba.types.voidptr), *(_TYPES[each] for each in scalars)
     compiled = numba.cfunc(_TYPES[result](*parameters), error_model="numpy")(entry)
     with suppress(OSError):
         _store(compiled, library, symbol)
@@ -57,7 +63,7 @@ def _with_callees(function: FunctionType) -> Any:
             if isinstance(callee := source_of(scope.get(name)), FunctionType):
                 scope[name] = _with_callees(callee)
         twin = FunctionType(function.__code__, scope, argdefs=function.__defaults__)
-        _compiled[function] = numba.njit(no_cpython_wrapper=True, **_OPTIONS)(twin)
+        _compiled[function] = _numba.njit(no_cpython_wrapper=True, **_OPTIONS)(twin)
     return _compiled[function]
 
 

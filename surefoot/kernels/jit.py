@@ -43,7 +43,11 @@ class _Deferred:
 
 def njit(**options: Any) -> Callable[[Function], Function]:
     """Where no folder is writable, kernels are compiled anew in every process."""
-    return lambda function: cast(Function, _Deferred(function, options))
+
+    def deferred(function: Function) -> Function:
+        return cast(Function, _Deferred(function, options))
+
+    return deferred
 
 
 def source_of(value: Any) -> Any:

@@ -91,7 +91,7 @@ class SensorChecks:
     def _joint_frozen(self, state: RobotState, dt: float) -> bool:
         if (joint := self._frozen_joint(dt)) < 0:
             return False
-        self.evidence[Fault.JOINT_FROZEN] = Evidence(joint, state.q[joint])
+        self.evidence[Fault.JOINT_FROZEN] = Evidence(joint, state.q.item(joint))
         return True
 
     def _imu_disagrees(

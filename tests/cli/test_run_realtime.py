@@ -16,6 +16,7 @@ from surefoot.deploy.link.network import Network, free_domain
 from surefoot.deploy.loops.guard import DAMPING_MESSAGE
 from surefoot.errors import SurefootError
 from surefoot.go2.command import KP, decode_command, only_damps
+from surefoot.safety.faults import Fault
 from surefoot.safety.modes import Mode
 from surefoot.trials.reader import read_log
 from tests.cli.command_line import alive, children, finish, invoke, start
@@ -114,6 +115,7 @@ def test_a_guard_that_thaws_only_damps(run):
     thaw = np.diff(trial.lowcmd["time"]).argmax() + 1
     sent = list(trial.messages("/lowcmd"))[thaw:]
     assert all(map(only_damps, sent)) and sent[-1] == DAMPING_MESSAGE
+    assert not (trial.guard["faults"] >> Fault.SECOND_WRITER & 1).any()  # it was our watchdog
 
 
 @pytest.mark.parametrize(

@@ -1,18 +1,15 @@
 """Steps that only listen: the policy in shadow, and the remote being switched off."""
 
 from collections.abc import Iterable, Iterator
-from time import monotonic
 
 import numpy as np
 
 from surefoot.arrays import Array
 from surefoot.deploy.bringup.finding import Finding
-from surefoot.deploy.link.endpoints import LOWSTATE_TOPIC, Link
-from surefoot.deploy.link.listening import DISCOVERY_S, wait_for_state
-from surefoot.deploy.link.stamping import Stamper
+from surefoot.deploy.link.endpoints import Link
+from surefoot.deploy.link.listening import wait_for_state
 from surefoot.deploy.loops.policy import senses_of
 from surefoot.deploy.operator.source import STILL
-from surefoot.deploy.target import Target
 from surefoot.estimation.config import EstimatorConfig
 from surefoot.estimation.estimator import Estimator
 from surefoot.go2.joints import JOINT_NAMES
@@ -37,18 +34,14 @@ _SILENT = (
 
 
 def states_from(link: Link, seconds: float) -> Iterator[Timed]:
-    reader, stamper = link.reader(LOWSTATE_TOPIC), Stamper(link.network.target == Target.REAL)
-
-    def take(timeout: float) -> RobotState:
-        return RobotState(stamper.stamp(wait_for_state(link, reader, timeout).data, monotonic()))
-
-    state = first = take(DISCOVERY_S)
+    reader = link.states()
+    state = first = wait_for_state(link, reader)
     # The count ends it too, should the robot's clock be stuck.
     for _ in range(int(2000 * seconds)):
         if (time := ticks_between(first.tick, state.tick) / 1000) > seconds:
             return
         yield time, state
-        state = take(STATE_TIMEOUT)
+        state = wait_for_state(link, reader, STATE_TIMEOUT)
 
 
 def shadow(states: Iterable[Timed], policy: Policy) -> Finding:

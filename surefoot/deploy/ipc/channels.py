@@ -37,6 +37,11 @@ class Topic(str, Generic[Value]):
     rate: int  # Hz, at most
     wire: Layout | None  # for a channel that holds the robot's messages unchanged
 
+    def too_early_by(self, last_sent: float, now: float) -> float:
+        """The seconds that a message must wait for the channel to keep to its rate, or zero."""
+        early = last_sent + 1 / self.rate - now
+        return early if early > 1e-9 else 0.0
+
 
 TOPICS: list[Topic[Any]] = []
 

@@ -45,5 +45,7 @@ class Exchange:
         self.rings[topic].publish(record.time, self._codecs[topic].encode(record))
 
     def publish_timed(self, topic: str, record: Any, lateness: float) -> None:
-        """Publish a loop's tick with its timing."""
-        self.publish(topic, record._replace(lateness=lateness, compute=self.now() - record.time))
+        """Publish a loop's tick with its timing, which is the last two fields of every tick."""
+        began = record.time
+        timed = *record[:-2], lateness, self.now() - began
+        self.rings[topic].publish(began, self._codecs[topic].encode(timed))

@@ -16,6 +16,7 @@ Value = TypeVar("Value")
 _COUNT_SIZE = 8  # the ring starts with the number of messages written
 _CHECKSUM = struct.Struct("<I")
 _STAMP = struct.Struct("<qd")  # sequence number, time
+_HEAD = struct.Struct("<Iqd")  # both
 _LOOK_BACK = 3  # slots that a reader tries if the newest is not yet visible
 
 
@@ -58,7 +59,9 @@ class Ring(Generic[Value]):
         self._count[0] = sequence + 1
 
     def latest(self) -> tuple[int, Value | None]:
-        head = self.head
+        head = self._count[0] - 1
+        if head == self._cached[0]:
+            return self._cached
         for sequence in range(head, max(head - _LOOK_BACK, self._cached[0]), -1):
             if slot := self._read(sequence):
                 self._cached = sequence, self._decode(slot[1])
@@ -88,8 +91,7 @@ class Ring(Generic[Value]):
             return own
         start = self._start(sequence)
         slot = self._memory[start : start + self._slot_size]
-        body = slot[_CHECKSUM.size :]
-        stored, time = _STAMP.unpack_from(body)
-        if stored != sequence or _CHECKSUM.unpack_from(slot)[0] != zlib.crc32(body):
+        checksum, stored, time = _HEAD.unpack_from(slot)
+        if stored != sequence or checksum != zlib.crc32(slot[_CHECKSUM.size :]):
             return None
-        return time, body[_STAMP.size :]
+        return time, slot[_HEAD.size :]

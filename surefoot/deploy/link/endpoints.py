@@ -26,17 +26,27 @@ from cyclonedds.sub import DataReader
 from cyclonedds.topic import Topic
 
 from surefoot.deploy.link.network import Network
+from surefoot.deploy.link.stamping import Stamper
 from surefoot.deploy.link.types import (
     LOWCMD_TOPIC,
     LOWSTATE_TOPIC,
     TOPIC_TYPES,
     require_robot_types,
 )
+from surefoot.deploy.target import Target
 from surefoot.errors import SurefootError
 
-__all__ = ["LOWCMD_TOPIC", "LOWSTATE_TOPIC", "Link", "Reader", "Writer"]
+__all__ = [
+    "ANY_SAMPLE",
+    "LOWCMD_TOPIC",
+    "LOWSTATE_TOPIC",
+    "Link",
+    "Reader",
+    "Writer",
+    "silence_dds",
+]
 
-_ANY_SAMPLE = SampleState.Any | ViewState.Any | InstanceState.Any
+ANY_SAMPLE = SampleState.Any | ViewState.Any | InstanceState.Any
 # A best-effort reader and a reliable writer match whatever the robot chose for its own ends.
 _READER_QOS = Qos(
     Policy.Reliability.BestEffort, Policy.History.KeepLast(1), Policy.IgnoreLocal.Participant
@@ -48,6 +58,11 @@ _LOG_FATAL = 1  # DDS_LC_FATAL
 _domains: WeakValueDictionary[Network, Any] = WeakValueDictionary()
 
 
+def silence_dds() -> None:
+    """With the cable out, each write would print an error, and block on a stalled terminal."""
+    DDS._dll_handle.dds_set_log_mask(_LOG_FATAL)
+
+
 class Reader:
     """Keeps only the newest sample, so that a slow caller never works through a backlog."""
 
@@ -55,7 +70,7 @@ class Reader:
         self._reader = DataReader(participant, topic, _READER_QOS)
         self._handle = self._reader._ref
         self._waitset = WaitSet(participant)
-        self._waitset.attach(ReadCondition(self._reader, _ANY_SAMPLE))
+        self._waitset.attach(ReadCondition(self._reader, ANY_SAMPLE))
 
     @property
     def matched(self) -> int:
@@ -68,13 +83,25 @@ class Reader:
         while True:
             if timeout_s > 0 and not self._waitset.wait(int(timeout_s * 1e9)):
                 return None
-            for data, info in ddspy_take(self._handle, _ANY_SAMPLE, 1):
+            for data, info in ddspy_take(self._handle, ANY_SAMPLE, 1):
                 if info.valid_data:  # otherwise a notice that a writer has left
                     sample: bytes = data
                     return sample
             timeout_s = deadline - time.monotonic()
             if timeout_s <= 0:
                 return None
+
+
+class _StateReader(Reader):
+    """A reader of LowState that lends a clock to a simulator without one."""
+
+    def __init__(self, participant: Any, topic: Any, hardware: bool) -> None:
+        super().__init__(participant, topic)
+        self._stamper = Stamper(hardware)
+
+    def take(self, timeout_s: float = 0.0) -> bytes | None:
+        state = Reader.take(self, timeout_s)
+        return state and self._stamper.stamp(state, time.monotonic())
 
 
 class Writer:
@@ -109,8 +136,7 @@ class Link:
         except DDSException as error:
             raise SurefootError(f"DDS could not start on {network}: {error}") from None
         _domains[network] = self._domain
-        # With the cable out, each write would print an error, and block on a stalled terminal.
-        DDS._dll_handle.dds_set_log_mask(_LOG_FATAL)
+        silence_dds()
         self._topics = {
             name: Topic(self._participant, name, idl_type) for name, idl_type in TOPIC_TYPES.items()
         }
@@ -123,6 +149,11 @@ class Link:
 
     def reader(self, topic: str) -> Reader:
         return Reader(self._participant, self._topics[topic])
+
+    def states(self) -> Reader:
+        """The robot's states, for whoever counts on their `tick`."""
+        hardware = self.network.target == Target.REAL
+        return _StateReader(self._participant, self._topics[LOWSTATE_TOPIC], hardware)
 
     def writer(self, topic: str) -> Writer:
         return Writer(self._participant, self._topics[topic])

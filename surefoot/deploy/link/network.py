@@ -27,16 +27,24 @@ _ROBOT_CONFIG = """<CycloneDDS><Domain id="any">
 <Internal><SocketSendBufferSize min="default" max="4 MiB"/></Internal>
 </Domain></CycloneDDS>"""
 
-# Without multicast, peers find each other by trying the well-known port of each index.
-_LOOPBACK_CONFIG = f"""<CycloneDDS><Domain id="any">
+
+def loopback_config(participants: int, persistent: bool = False) -> str:
+    """Without multicast, peers find each other by trying the well-known port of each index.
+
+    Cyclone gives that up after 30 s. If `persistent`, it tries every second, for ever.
+    """
+    interval, prune = (
+        ("<SPDPInterval>1 s</SPDPInterval>", ' PruneDelay="inf"') if persistent else ("", "")
+    )
+    return f"""<CycloneDDS><Domain id="any">
 <General>
   <Interfaces><NetworkInterface address="127.0.0.1" multicast="false"/></Interfaces>
   <AllowMulticast>false</AllowMulticast>
 </General>
 <Discovery>
   <ParticipantIndex>auto</ParticipantIndex>
-  <MaxAutoParticipantIndex>{_MAX_PARTICIPANTS - 1}</MaxAutoParticipantIndex>
-  <Peers><Peer address="127.0.0.1"/></Peers>
+  <MaxAutoParticipantIndex>{participants - 1}</MaxAutoParticipantIndex>{interval}
+  <Peers><Peer address="127.0.0.1"{prune}/></Peers>
 </Discovery>
 </Domain></CycloneDDS>"""
 
@@ -92,7 +100,7 @@ class Network:
     def config(self) -> str:
         """Cyclone DDS's whole configuration. Given this, it does not read CYCLONEDDS_URI."""
         if self.interface is None:
-            return _LOOPBACK_CONFIG
+            return loopback_config(_MAX_PARTICIPANTS)
         return _ROBOT_CONFIG.format(interface=escape(self.interface))
 
     def __str__(self) -> str:

@@ -1,5 +1,6 @@
 """A clock for simulators that send none."""
 
+from surefoot.go2.layout import LOW_STATE
 from surefoot.go2.state import TICK_BYTES, TICK_MODULUS
 
 
@@ -15,7 +16,7 @@ class Stamper:
 
     def stamp(self, state: bytes, now: float) -> bytes:
         self._clockless = self._clockless and not any(state[TICK_BYTES])
-        if not self._clockless:
+        if not (self._clockless and LOW_STATE.matches(state)):
             return state
         tick = (round(1000 * now) % TICK_MODULUS).to_bytes(4, "little")
         return state[: TICK_BYTES.start] + tick + state[TICK_BYTES.stop :]

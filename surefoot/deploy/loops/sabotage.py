@@ -24,7 +24,6 @@ class Sabotage:
         if faults:
             tapped: Any = {topic: bus[topic] for topic in channels.TOPICS}
             tapped[channels.GUARD] = Tap(bus[channels.GUARD], self._guard)
-            tapped[channels.LOWSTATE] = Tap(bus[channels.LOWSTATE], self._state)
             self.bus = tapped
 
     def around(self, step: Step) -> Step:
@@ -38,9 +37,6 @@ class Sabotage:
     def _guard(self, tick: Any) -> Any:
         self._schedule.due(tick, self._now)
         return tick
-
-    def _state(self, state: Any) -> Any:
-        return state
 
     def _tick(self, tick: Any) -> Any:
         return tick
@@ -62,23 +58,19 @@ class _Failing(Policy):
 
 
 class PolicySabotage(Sabotage):
-    _held: Any = None
+    _last: Any = None
     _swing = 0.15  # rad
-    _caught_by: Policy | None = None
 
     def lineup(self, lineup: Lineup) -> Lineup:
         """With the user's policies made to fail. The catcher stays sound."""
         if not self._active:
             return lineup
-        self._caught_by = lineup.catcher
         return lineup._replace(policies=[_Failing(each, self._begun) for each in lineup.policies])
 
-    def _state(self, state: Any) -> Any:
-        if "target-stale" not in self._begun or self._caught_by:
-            self._held = state
-        return self._held
-
     def _tick(self, tick: Any) -> Any:
+        if tick.active and self._last and tick.targets is self._last.targets:
+            tick = tick._replace(state_tick=self._last.state_tick)  # the state behind them
+        self._last = tick
         if tick.active and "controller-error" in self._begun:
             raise InjectedError("injected fault: controller-error")
         if tick.active and "target-oscillating" in self._begun:

@@ -61,7 +61,7 @@ class OutsideFeed:
         if not self._waiting:
             return math.inf
         now = self._port.now()
-        if (early := self._sent_at + 1 / channels.OUTSIDE.rate - now) > 1e-9:
+        if early := channels.OUTSIDE.too_early_by(self._sent_at, now):
             return early
         sample = OutsideSample(now, min(self._measured.values()), self._values.copy())
         self._port.publish(channels.OUTSIDE, sample)

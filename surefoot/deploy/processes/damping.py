@@ -5,9 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, LOWSTATE_TOPIC, Link, Writer
+from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, Link, Writer
 from surefoot.deploy.link.network import Network
-from surefoot.deploy.link.stamping import Stamper
 from surefoot.deploy.processes import undamped
 from surefoot.deploy.processes.scheduler import Scheduler
 from surefoot.deploy.target import Target
@@ -62,13 +61,12 @@ def leave_damped(link: Link, give_way: bool, enough: Callable[[], bool] = lambda
     Either way the robot is struck off the record of undamped ones.
     """
     writer = link.writer(LOWCMD_TOPIC)
-    states, others = link.reader(LOWSTATE_TOPIC), link.reader(LOWCMD_TOPIC)
+    states, others = link.states(), link.reader(LOWCMD_TOPIC)
     scheduler = Scheduler(watchdog.PERIOD)
     now = scheduler.wait()
     # A robot that cannot be heard may still hear, so even then the listening ends.
     deadline, free_from = now + PATIENCE, now + give_way * PATIENCE / 2
     tick, last_heard, limp, driven = None, -math.inf, 0, 0
-    stamper = Stamper(link.network.target == Target.REAL)
     while limp < LIMP_STATES and driven < LIMP_STATES and not enough():
         if (now := scheduler.wait()) > deadline:
             answers = now - last_heard < LISTENING
@@ -79,7 +77,7 @@ def leave_damped(link: Link, give_way: bool, enough: Callable[[], bool] = lambda
         if now >= free_from:
             writer.write(_MESSAGE)
         data = states.take()
-        state = data and LOW_STATE.matches(data) and RobotState(stamper.stamp(data, now))
+        state = data and LOW_STATE.matches(data) and RobotState(data)
         if state and state.tick != tick:
             tick, last_heard = state.tick, now
             free_from = min(free_from, now + LISTENING)

@@ -3,14 +3,13 @@
 from surefoot.deploy.ipc import channels
 from surefoot.deploy.ipc.exchange import Exchange
 from surefoot.deploy.ipc.latch import Latch
-from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, LOWSTATE_TOPIC, Link, Reader, Writer
+from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, Link, Reader, Writer
 from surefoot.deploy.link.listening import wait_for_state
-from surefoot.deploy.link.stamping import Stamper
 from surefoot.deploy.loops.guard import DAMPING_MESSAGE, GuardLoop
 from surefoot.deploy.processes import realtime
 from surefoot.deploy.processes.damping import damp
 from surefoot.deploy.processes.realtime_link import realtime_link
-from surefoot.deploy.processes.session import Session, do_without_blas
+from surefoot.deploy.processes.session import Session
 from surefoot.go2.command import only_damps
 from surefoot.go2.layout import LOW_STATE
 from surefoot.go2.state import PERIOD
@@ -22,10 +21,9 @@ _OVERRULING = mask_of(Fault.GUARD_LOST, Fault.OPERATOR_STOP, Fault.SOFTWARE_ERRO
 
 
 def run(session: Session, _: None) -> None:
-    do_without_blas()
     guard = GuardLoop(session.mission, session.exchange.bus)
     with realtime_link(session.network, realtime.GUARD) as link:
-        states, writer = link.reader(LOWSTATE_TOPIC), link.writer(LOWCMD_TOPIC)
+        states, writer = link.states(), link.writer(LOWCMD_TOPIC)
         session.await_start()
         try:
             _drive(session, guard, link, states, writer)
@@ -49,22 +47,26 @@ def send(message: bytes, now: float, latch: Latch, writer: Writer, exchange: Exc
     exchange.rings[channels.LOWCMD].publish(now, message)
 
 
+def _is_our_damping(message: bytes, latch: Latch) -> bool:
+    """The watchdog, the launcher and `surefoot stop` each latch a stop, and then damp."""
+    return bool(latch.alarms & _OVERRULING) and only_damps(message)
+
+
 def _drive(session: Session, guard: GuardLoop, link: Link, states: Reader, writer: Writer) -> None:
     others = link.reader(LOWCMD_TOPIC)  # opened now, to hold nothing of the stock controller's
     exchange, latch = session.exchange, session.latch
     lowstate = exchange.rings[channels.LOWSTATE]
     state: bytes | None = wait_for_state(link, states).data
     last_tick, contested_until = exchange.now(), 0.0
-    stamper = Stamper(session.mission.hardware)
     while not (guard.finished or latch.ended):
         now = exchange.now()
         if state is not None and LOW_STATE.matches(state):
-            lowstate.publish(now, stamper.stamp(state, now))
+            lowstate.publish(now, state)
         message = guard.command(now, latch.alarms | (now < contested_until) << Fault.SECOND_WRITER)
         if message is not None:
             send(message, now, latch, writer, exchange)
         exchange.publish_timed(channels.GUARD, guard.report(), max(now - last_tick - PERIOD, 0.0))
-        if others.take() is not None:
+        if (foreign := others.take()) is not None and not _is_our_damping(foreign, latch):
             contested_until = now + SECOND_WRITER_MEMORY
         if session.orphaned:
             latch.raise_alarm(Fault.HANG_UP)

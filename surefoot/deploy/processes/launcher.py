@@ -146,13 +146,14 @@ def _oversee(
     recorder: Recorder,
 ) -> None:
     scheduler = Scheduler(PERIOD, clock=exchange.now)
-    watch = Watchdog(LAST_RESORT_TIMEOUT, PERIOD)
+    watch, ticks = Watchdog(LAST_RESORT_TIMEOUT, PERIOD), exchange.rings[channels.GUARD]
     injected, began = FaultSchedule(mission.config.faults), exchange.now()
     while not latch.ended:
         now = scheduler.wait()
-        guard_seq, guard = exchange.bus[channels.GUARD].latest()
-        for name in injected.due(guard, now):
-            _inject(name, children, latch)
+        guard_seq = ticks.head
+        if mission.config.faults:
+            for name in injected.due(ticks.latest()[1], now):
+                _inject(name, children, latch)
         latch.set_warning(Fault.LOG_FAILING, recorder.failing or "disk-full" in injected.begun)
         dead = {module for module, child in children.items() if child.process.poll() is not None}
         if latch.ended:
@@ -163,7 +164,7 @@ def _oversee(
         stillborn = guard_seq < 0 and now > began + FIRST_TICK_TIMEOUT
         if GUARD in dead or stillborn or watch.guard_lost(guard_seq, now):
             latch.raise_alarm(Fault.GUARD_LOST)
-            damp(writer, DAMPED_TIME, guard)
+            damp(writer, DAMPED_TIME, ticks.latest()[1])
             latch.end()
 
 

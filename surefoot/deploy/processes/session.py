@@ -1,7 +1,6 @@
 """A run, as one of the launcher's children sees it."""
 
 import os
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
@@ -55,11 +54,6 @@ class Session:
         """Pass an error to the launcher, for the log and the user."""
         with suppress(ConnectionError):
             self._connection.send(with_traceback(error, culprit))
-
-
-def do_without_blas() -> None:
-    """Keep numba from loading scipy's BLAS, which no kernel here uses: 0.15 s and 25 MB."""
-    sys.modules["scipy.linalg"] = None  # type: ignore[assignment]
 
 
 def serve(run: Callable[[Session, Any], None], connection: Connection) -> None:

@@ -79,7 +79,7 @@ class Inlet:
         if self._asked is self._sent:
             return math.inf
         now = self.port.now()
-        if (early := self._sent.time + 1 / self._topic.rate - now) > 1e-9:
+        if early := self._topic.too_early_by(self._sent.time, now):
             return early
         self._sent = self._asked = self._asked._replace(time=now)
         self.port.publish(self._topic, self._sent)

@@ -10,40 +10,28 @@ from typing import Any, Self
 from cyclonedds._clayer import ddspy_take, ddspy_write
 from cyclonedds.core import (
     DDSException,
-    InstanceState,
     ReadCondition,
-    SampleState,
-    ViewState,
     WaitSet,
 )
 from cyclonedds.domain import Domain, DomainParticipant
-from cyclonedds.internal import DDS
 from cyclonedds.pub import DataWriter
 from cyclonedds.qos import Policy, Qos
 from cyclonedds.sub import DataReader
 from cyclonedds.topic import Topic
 
 from surefoot.deploy.drivers import RosNetwork
+from surefoot.deploy.link.endpoints import ANY_SAMPLE, silence_dds
+from surefoot.deploy.link.network import loopback_config
 from surefoot.deploy.ros.messages import TYPE_HASHES
 from surefoot.errors import SurefootError
 
-_ANY_SAMPLE = SampleState.Any | ViewState.Any | InstanceState.Any
-_LOG_FATAL = 1  # DDS_LC_FATAL
 _RELIABLE = Policy.Reliability.Reliable(max_blocking_time=0)
 
-# A node with default settings announces itself by multicast, which loopback lacks. So we call on
-# the well-known port of each participant index, for ever: Cyclone would give up after 30 s.
-_LOOPBACK = """<General>
-  <Interfaces><NetworkInterface address="127.0.0.1" multicast="false"/></Interfaces>
-  <AllowMulticast>false</AllowMulticast>
-</General>
-<Discovery>
-  <ParticipantIndex>auto</ParticipantIndex>
-  <MaxAutoParticipantIndex>60</MaxAutoParticipantIndex>
-  <SPDPInterval>1 s</SPDPInterval>
-  <Peers><Peer address="127.0.0.1" PruneDelay="inf"/></Peers>
-</Discovery>"""
-_INTERFACE = '<General><Interfaces><NetworkInterface name="{}"/></Interfaces></General>'
+# A node with default settings announces itself by multicast, which loopback lacks. So we call it.
+_LOOPBACK = loopback_config(participants=61, persistent=True)
+_INTERFACE = """<CycloneDDS><Domain id="any">
+<General><Interfaces><NetworkInterface name="{}"/></Interfaces></General>
+</Domain></CycloneDDS>"""
 
 
 class Publisher:
@@ -68,7 +56,7 @@ class Subscription:
 
     def take(self) -> tuple[Any, int]:
         """The newest message or None, and how many came since the last call, up to the depth."""
-        taken = ddspy_take(self._reader._ref, _ANY_SAMPLE, self._depth)
+        taken = ddspy_take(self._reader._ref, ANY_SAMPLE, self._depth)
         messages = [data for data, info in taken if info.valid_data]  # others: a writer has left
         with suppress(UnicodeError, IndexError):  # text that is not UTF-8, or no message
             return self._type.deserialize(messages[-1]), len(messages)
@@ -79,15 +67,14 @@ class Node:
     """This process's place on one ROS 2 domain."""
 
     def __init__(self, network: RosNetwork) -> None:
-        inner = _INTERFACE.format(escape(network.interface)) if network.interface else _LOOPBACK
-        config = f'<CycloneDDS><Domain id="any">{inner}</Domain></CycloneDDS>'
+        config = _INTERFACE.format(escape(network.interface)) if network.interface else _LOOPBACK
         others = _descriptors()
         try:
             self._domain = Domain(network.domain, config)
             self._participants = [DomainParticipant(network.domain)]
         except DDSException as error:
             raise SurefootError(f"--ros: DDS could not start on {network}: {error}") from None
-        DDS._dll_handle.dds_set_log_mask(_LOG_FATAL)
+        silence_dds()
         if network.interface is None:
             _confine_to_loopback(_descriptors() - others)
         self._number = network.domain
@@ -106,7 +93,7 @@ class Node:
         reliability = _RELIABLE if reliable else Policy.Reliability.BestEffort
         qos = _qos(message_type, reliability, Policy.History.KeepLast(depth))
         reader = DataReader(*self._topic(name, message_type), qos)
-        self._waitset.attach(ReadCondition(reader, _ANY_SAMPLE))
+        self._waitset.attach(ReadCondition(reader, ANY_SAMPLE))
         return Subscription(reader, message_type, depth)
 
     def wait(self, seconds: float) -> bool:

@@ -8,7 +8,7 @@ from surefoot.deploy.link.endpoints import LOWCMD_TOPIC
 from surefoot.deploy.operator.gamepad import GamepadReader
 from surefoot.deploy.processes import realtime
 from surefoot.deploy.processes.realtime_link import realtime_link
-from surefoot.deploy.processes.session import Session, do_without_blas
+from surefoot.deploy.processes.session import Session
 from surefoot.go2.command import encode_command, position_command
 from surefoot.go2.joints import STANDING_POSE
 from surefoot.go2.remote import Remote
@@ -27,8 +27,6 @@ _FOREIGN_COMMAND = encode_command(position_command(STANDING_POSE, 0.0, 1.0))
 
 def run(session: Session, argument: tuple[SimConfig, bool]) -> None:
     config, show = argument
-    if not (config.scene or config.model or any(config.start) or session.mission.needs_outside):
-        do_without_blas()  # the ground's heights come from scipy.spatial, which needs it
     exchange, latch = session.exchange, session.latch
     injected, guard_alive = FaultSchedule(session.mission.config.faults), Heartbeat(ABANDONED_AFTER)
     with ExitStack() as stack:
