@@ -162,10 +162,15 @@ class _WithoutTruth(NamedTuple):
             self.recorder.write(topic, *message)
 
 
-def stage(name: str, seed: int, walker: str, path: Path) -> str | None:
-    """Returns the cause, or None and no log if the robot came through or stopped beforehand."""
+def stage(name: str, seed: int, walker: str, path: Path, spared: bool = False) -> str | None:
+    """Returns the cause, or None and no log if the robot came through or stopped beforehand.
+
+    `spared` makes it the control: the same robot and commands, with nothing done to it.
+    """
     random = np.random.default_rng([seed, list(MISHAPS).index(name)])
     mishap, policy = MISHAPS[name](random), _Scrambled(load_walker(walker))
+    if spared:
+        mishap = Mishap("none", {}, forward=mishap.forward)
     config = _config(mishap, seed)
     mission = Mission(facts_of(policy), config, _script(random, mishap, policy))
     header = simulated_header(config, mission)
@@ -173,7 +178,7 @@ def stage(name: str, seed: int, walker: str, path: Path) -> str | None:
     header = header.model_copy(
         update={"config": told, "source": "attach", "lockstep": False, "policy_name": walker}
     )
-    begins = WALK_BEGINS + (0 if mishap.sim else BEGINS)
+    begins = WALK_BEGINS + (BEGINS if mishap.sim is None else 0)
     stopped, at_work = math.inf, -math.inf
     with (
         VirtualGo2(config.virtual_robot()) as robot,

@@ -47,6 +47,8 @@ def push(*force):
         ({"terrain": "steps", "step_height": 0.25, "seconds": 3.5}, Kind.CAUGHT_FOOT, "foot, F"),
         ({"actuator": {"delay": 0.078}}, Kind.LATE_LINK, "about 80 ms"),
         ({"payload": 20}, Kind.OVERLOAD, "the bare robot weighs 149 N"),
+        ({"faults": [{"name": "motors-weak", "at": 1.5}]}, Kind.OVERLOAD, "suddenly gave way"),
+        ({"terrain": "slope", "slope_degrees": 18, "seconds": 4}, Kind.GROUND, "steep slope"),
     ],
 )
 def test_what_the_world_did(walker, world, kind, words):

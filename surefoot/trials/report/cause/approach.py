@@ -33,6 +33,11 @@ def smoothed(values: Array | Mask, seconds: float) -> Array:
     return means
 
 
+def lasting(holds: Mask, seconds: float) -> Mask:
+    """The stretches in which it holds for at least that long."""
+    return smoothed(smoothed(holds, seconds) > 0.99, seconds) > 0
+
+
 def level_size(vectors: Array) -> Array:
     """The length of the horizontal part."""
     size: Array = np.hypot(vectors[..., 0], vectors[..., 1])
@@ -65,6 +70,15 @@ class Approach:
     def force(self) -> Array:
         """(n, 4, 3) N on each foot, in the level frame."""
         return smoothed(self["foot_force"], _IMPACT).reshape(-1, 4, 3)
+
+    @cached_property
+    def holding_back(self) -> Array:
+        """(n, 4) N on each foot against the command, or backwards if there is none."""
+        wanted = self.held("wanted")[:, :2]
+        travel = np.where(level_size(wanted)[:, None] > 0.05, wanted, [1.0, 0.0])
+        travel /= level_size(travel)[:, None]
+        against: Array = -(self.force[:, :, :2] * travel[:, None]).sum(axis=2)
+        return against
 
     @cached_property
     def foot_velocity(self) -> Array:

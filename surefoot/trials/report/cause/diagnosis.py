@@ -11,6 +11,7 @@ from surefoot.trials.report import charts
 from surefoot.trials.report.cause import physical
 from surefoot.trials.report.cause.approach import Approach
 from surefoot.trials.report.cause.direct import REASONS, UNKNOWN_REASON, Detail, Readings
+from surefoot.trials.report.cause.faint import faint_sign
 from surefoot.trials.report.cause.finding import Cause, Kind, Stop
 from surefoot.trials.report.traces import Traces
 
@@ -51,8 +52,9 @@ def _from_signals(stop: Stop, traces: Traces, header: Header) -> Cause:
     if approach and len(approach.time) < _SHORTEST_APPROACH:
         approach = None
     found = _physical_causes(approach) if approach else []
-    if approach and not found and reason.kind == Kind.UNCLEAR and stop.reason != Fault.CAUGHT:
-        found = list(filter(None, [physical.faint_sign(approach)]))
+    unexplained = reason.kind == Kind.UNCLEAR or stop.reason == Fault.INVALID_TARGET
+    if approach and not found and unexplained and stop.reason != Fault.CAUGHT:
+        found = list(filter(None, [faint_sign(approach)]))
     # An operator who stops a falling robot is not why it fell.
     rescue = reason.kind == Kind.OPERATOR and approach and not approach.upright[-1]
     if found and (reason.symptom or rescue):

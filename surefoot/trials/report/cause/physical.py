@@ -11,7 +11,7 @@ from surefoot.arrays import Array
 from surefoot.go2.body import GRAVITY, MASS
 from surefoot.go2.joints import LEGS, MAX_TORQUE
 from surefoot.trials.report import charts
-from surefoot.trials.report.cause.approach import Approach, level_size, smoothed
+from surefoot.trials.report.cause.approach import Approach, lasting, level_size, smoothed
 from surefoot.trials.report.cause.finding import JOINT_LABELS, Cause, Kind
 
 SHOVE_TIME, SHOVE_SPEED = 0.3, 1.3  # s; m/s gained in that time. Walking shows up to 0.6.
@@ -22,9 +22,9 @@ BEST_GRIP = 0.8  # the most friction that level ground is taken to give
 JOINT_DRAG = 0.05  # of the weight: the force at a foot that friction in its joints can mimic
 TURNING_TIME = 0.03  # s. A swinging leg that turns round looks held, but for less than this.
 HOLD_TIME, HOLD_IMPULSE = 2.0, 0.012  # s; s times the weight, beyond friction, within that time
-FAINT_SLIP, FAINT_HOLD = 0.55, 0.005  # which a flailing robot may show too
 LATE = 0.042  # s from a command to its torque's report. Field robots take up to 0.032.
 HEAVY = 1.9  # times the bare robot's weight. Real ones report up to 1.5.
+GIVING_WAY, GIVING_TIME = 3.0, 0.4  # times the force that the trunk feels; s. Flailing shows 2.4.
 SATURATED, SATURATED_TIME = 0.95, 0.4  # of a motor's limit; s in the last 2 s
 
 _DELAYS = np.arange(0, 0.2, 0.004)  # s
@@ -36,7 +36,9 @@ def shove(approach: Approach) -> Cause | None:
     by_feet = approach.force.sum(axis=1) * GRAVITY / approach.weight
     unexplained = (approach["specific_force"] - by_feet) * approach.only_feet_down[:, None]
     gained = SHOVE_TIME * smoothed(unexplained, SHOVE_TIME)
-    speed = level_size(gained) * approach.recent(2.0)
+    # Legs that press on each other, or on a wall, also leave a force unexplained, and move nothing.
+    felt = smoothed(approach["specific_force"] * approach.only_feet_down[:, None], SHOVE_TIME)
+    speed = np.minimum(level_size(gained), SHOVE_TIME * level_size(felt)) * approach.recent(2.0)
     if speed.max() < SHOVE_SPEED:
         return None
     # The first such push: a later one may be the ground's.
@@ -76,16 +78,11 @@ def slip(approach: Approach, least: float = SLIP_SHARE) -> Cause | None:
 
 def caught_foot(approach: Approach, least: float = HOLD_IMPULSE) -> Cause | None:
     """A foot stays put against a level force that friction cannot give."""
-    force, weight = approach.force, approach.weight
-    wanted = approach.held("wanted")[:, :2]
-    # Against the command, or backwards if there is none.
-    travel = np.where(level_size(wanted)[:, None] > 0.05, wanted, [1.0, 0.0])
-    against = -(force[:, :, :2] * (travel / level_size(travel)[:, None])[:, None]).sum(axis=2)
+    force, weight, against = approach.force, approach.weight, approach.holding_back
     beyond = against - BEST_GRIP * force[:, :, 2].clip(0) - JOINT_DRAG * weight
     still = np.linalg.norm(approach.foot_velocity, axis=2) < STILL
     held = beyond.clip(0) * still * (approach.only_feet_down & approach.recent(4.0))[:, None]
-    lasting = smoothed(held > 0, TURNING_TIME) > 0.99
-    held *= smoothed(lasting, TURNING_TIME) > 0
+    held *= lasting(held > 0, TURNING_TIME)
     impulse = HOLD_TIME * smoothed(held, HOLD_TIME) / weight
     if impulse.max() < least:
         return None
@@ -99,12 +96,6 @@ def caught_foot(approach: Approach, least: float = HOLD_IMPULSE) -> Cause | None
     )
     shown = [charts.FOOT_HEIGHT, charts.JOINT_ERRORS[1]]
     return Cause(Kind.CAUGHT_FOOT, f"a caught foot, {LEGS[leg]}", [evidence], onset, shown)
-
-
-def faint_sign(approach: Approach) -> Cause | None:
-    """For when nothing shows clearly."""
-    cause = caught_foot(approach, FAINT_HOLD) or slip(approach, FAINT_SLIP)
-    return cause and cause._replace(evidence=[*cause.evidence, "This sign is faint."])
 
 
 def late_link(approach: Approach) -> Cause | None:
@@ -134,7 +125,7 @@ def overload(approach: Approach) -> Cause | None:
     carried = smoothed(approach.force[:, :, 2].sum(axis=1), 0.5)
     weight = max(approach.weight, float(np.percentile(carried, 75)))
     if weight < HEAVY * MASS * GRAVITY:
-        return None
+        return _giving_way(approach)
     evidence = [
         f"By their torques the legs carried {weight:.0f} N, and the bare robot weighs "
         f"{MASS * GRAVITY:.0f} N: the payload is heavy, or the motors give less than they report.",
@@ -146,6 +137,24 @@ def overload(approach: Approach) -> Cause | None:
         title = f"{cause.title}, under too much load"
         return Cause(Kind.OVERLOAD, title, evidence, cause.onset, shown)
     return Cause(Kind.OVERLOAD, "too much load on the legs", evidence, approach.stop, shown)
+
+
+def _giving_way(approach: Approach) -> Cause | None:
+    """Suddenly the legs report far more force than the trunk feels."""
+    carried = smoothed(approach.force[:, :, 2].sum(axis=1), GIVING_TIME)
+    felt = MASS * smoothed(approach["specific_force"][:, 2], GIVING_TIME).clip(0.7 * GRAVITY)
+    ratio = carried / felt * (approach.upright & approach.recent(1.0))
+    if ratio.max() < GIVING_WAY:
+        return None
+    peak = int(ratio.argmax())
+    onset = float(approach.time[np.argmax(ratio >= GIVING_WAY)]) - GIVING_TIME
+    evidence = (
+        f"At {approach.time[peak]:.2f} s the legs pushed with {carried[peak]:.0f} N by their "
+        f"torques, {ratio[peak]:.1f} times what the trunk felt: the motors lost their strength, or "
+        "something bore down on the robot."
+    )
+    shown = [charts.FOOT_FORCE, charts.HEIGHT]
+    return Cause(Kind.OVERLOAD, "legs that suddenly gave way", [evidence], onset, shown)
 
 
 def saturation(approach: Approach) -> Cause | None:
