@@ -1,6 +1,7 @@
 """The `surefoot` command."""
 
 import errno
+import gc
 import os
 import sys
 
@@ -52,6 +53,8 @@ app.command()(doctor.doctor)
 def main() -> None:
     # A second BLAS thread can stall a control loop for 100 ms. Set before numpy loads.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    # The default, 700, has the collector search the libraries again and again as they load.
+    gc.set_threshold(100_000)
     try:
         app(prog_name="surefoot")
     except SurefootError as error:
@@ -63,3 +66,5 @@ def main() -> None:
         where = error.filename or "this folder, the home folder, /tmp and /dev/shm"
         print(f"surefoot: {error.strerror}. Check {where}.", file=sys.stderr)
         sys.exit(1)
+    finally:
+        gc.freeze()  # and once more on the way out

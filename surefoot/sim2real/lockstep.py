@@ -45,16 +45,16 @@ class _Timer:
 
     def __init__(self, period: float, phase: float = 0.0) -> None:
         self._period = period
-        self._deadline = period + phase - 1e-9
+        self.deadline = period + phase - 1e-9
 
     def due(self, now: float) -> bool:
-        if now < self._deadline:
+        if now < self.deadline:
             return False
-        self._deadline += self._period
+        self.deadline += self._period
         return True
 
     def retime(self, period: float) -> None:
-        self._deadline += period - self._period
+        self.deadline += period - self._period
         self._period = period
 
 
@@ -72,7 +72,7 @@ class Lockstep:
         """`wire` records LowState and LowCmd."""
         lineup = policy if isinstance(policy, Lineup) else Lineup.of([policy], mission.config)
         self.robot = robot
-        self._record_wire = wire
+        self._record_wire = robot.checksums = wire
         facts, self._mapper = mission.policy, mapper_for(mission, robot)
         self._codecs = channels.codecs(
             facts.observation_size, facts.action_size, facts.outside.size
@@ -88,6 +88,8 @@ class Lockstep:
         self._watchdog_timer = _Timer(watchdog.PERIOD)
         self._truth_timer = _Timer(TRUTH_PERIOD)
         self.injected = FaultSchedule(mission.config.faults)
+        self._injects, self._ticks = bool(mission.config.faults), self.bus[channels.GUARD]
+        self._now, self._next_loop = robot.time, -math.inf  # the earliest of the loops' deadlines
         self._guard_resumes = 0.0
         self._controller_runs = True
         self._guard_lost_at = math.inf
@@ -102,19 +104,20 @@ class Lockstep:
     def steps(self, sink: Sink) -> Iterator[float]:
         """Run to the end, recording to `sink`. Yields the time after every 2 ms."""
         self._sink = sink
-        while not (self._guard.finished or self.robot.time >= self._guard_lost_at + DAMPED_TIME):
+        while not (self._guard.finished or self._now >= self._guard_lost_at + DAMPED_TIME):
             self._step()
-            yield self.robot.time
+            yield self._now
         self.publish(
             channels.GUARD, closing_tick(self.bus[channels.GUARD].latest()[1], self.alarms)
         )
 
     def _step(self) -> None:
         robot = self.robot
-        for name in self.injected.due(self.bus[channels.GUARD].value, robot.time):
-            self._inject(name)
+        if self._injects:
+            for name in self.injected.due(self._ticks.value, robot.time):
+                self._inject(name)
         state = robot.step()
-        now = robot.time
+        self._now = now = robot.time
         if self._truth_timer.due(now):
             self.publish(channels.TRUTH, truth := robot.truth())
             if self._mapper and "outside-lost" not in self.injected.begun:
@@ -134,9 +137,13 @@ class Lockstep:
         self.publish(channels.GUARD, self._guard.report())
 
     def _step_controller(self, now: float) -> None:
-        guard_seq = self.bus[channels.GUARD].sequence
-        if self._watchdog_timer.due(now) and self._watchdog.guard_lost(guard_seq, now):
+        if self._watchdog_timer.due(now) and self._watchdog.guard_lost(self._ticks.sequence, now):
             self._lose_guard(now)
+        if now >= self._next_loop:
+            self._step_loops(now)
+            self._next_loop = min([timer.deadline for _, _, timer in self._loops])
+
+    def _step_loops(self, now: float) -> None:
         for topic, loop, timer in self._loops:
             if not timer.due(now):
                 continue
@@ -190,7 +197,7 @@ class Lockstep:
         slot = self.bus[topic]
         slot.put(value)
         if self._record_wire:
-            self._sink.write(topic, slot.sequence, self.robot.time, message)
+            self._sink.write(topic, slot.sequence, self._now, message)
 
 
 def run_lockstep(

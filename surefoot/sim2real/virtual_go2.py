@@ -65,6 +65,7 @@ class VirtualGo2:
         self._pushes: list[tuple[int, Array]] = []  # last step, wrench
         self._planned_pushes = deque(sorted(config.pushes, key=lambda push: push.time))
         self.remote = Remote()
+        self.checksums = True  # of the states. The stack reads none, so only a log needs them.
 
         # What injected faults act on.
         self.vitals = Vitals(config.battery, self._message)
@@ -127,14 +128,17 @@ class VirtualGo2:
         if steps % _SLOW_STEPS == 0:
             self.vitals.advance(self._effort / _SLOW_STEPS, _SLOW_STEPS * PERIOD)
             self._effort[:] = 0.0
-            physics.centre_terrain(*self.terrain.tile_centre(*physics.readings[POSITION][:2]))
+            physics.centre_terrain(
+                *self.terrain.tile_centre(*physics.readings[POSITION][:2].tolist())
+            )
         self._sensors.write(self._first_tick + _TICKS_PER_STEP * self._steps)
         if self.corruptions:
             fields = LOW_STATE.to_structs(bytes(message)).reshape(())
             for corrupt in self.corruptions:
                 corrupt(fields)
             message = bytearray(LOW_STATE.to_wire(fields))
-        message[-4:] = _CHECKSUM.of(message)
+        if self.checksums:
+            message[-4:] = _CHECKSUM.of(message)
         self._states.put(steps, bytes(message))
         # A real robot has been sending all along, so the first state is not kept waiting.
         state = self._states.take(steps) if steps else bytes(message)

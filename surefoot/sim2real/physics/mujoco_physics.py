@@ -45,7 +45,8 @@ class MujocoPhysics:
         self.torque: Array = data.ctrl
         self._suspended = config.suspended
         self._joints = np.array([model.joint(name).qposadr[0] for name in JOINT_NAMES])
-        self._blow_ups = data.warning.number
+        self._blow_ups = data.warning.number[int(mujoco.mjtWarning.mjWARN_BADQACC) :]
+        self._ground = data.mocap_pos[model.body(GROUND).mocapid[0], :2]
 
     def step(self) -> None:
         # The two halves of mj_step in this order leave the sensors describing the new state.
@@ -59,9 +60,9 @@ class MujocoPhysics:
 
     def centre_terrain(self, x: float, y: float) -> None:
         # MuJoCo restarts a diverged simulation by itself, which would pass for a result.
-        if self._blow_ups[mujoco.mjtWarning.mjWARN_BADQACC]:
+        if self._blow_ups[0]:
             raise SurefootError("the simulation diverged. Check the model's masses and contacts.")
-        self.data.mocap_pos[self.model.body(GROUND).mocapid[0], :2] = x, y
+        self._ground[:] = x, y
 
     def place(self, position: Array, quaternion: Array, q: Array) -> None:
         if not self._suspended:

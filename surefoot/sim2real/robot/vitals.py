@@ -1,10 +1,12 @@
 """Motor temperatures and the battery. Plausible in shape and size; not fitted to a robot."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from surefoot.arrays import Array
 from surefoot.go2.joints import MAX_TORQUE
 from surefoot.go2.layout import LOW_STATE
+from surefoot.kernels import bind
 
 _AMBIENT = 28.0  # degrees Celsius
 _STALL_RISE = 400.0  # degrees above ambient at which full torque would settle
@@ -18,10 +20,10 @@ _RESISTANCE = 0.08  # ohm, of the pack
 _DISCHARGING = 8  # BmsState.status
 
 _TEMPERATURE = LOW_STATE.slots("motor_state", "temperature")[:12]
-_CHARGE = LOW_STATE.slots("bms_state", "soc")
-_CURRENT = LOW_STATE.slots("bms_state", "current")
+_CHARGE = int(LOW_STATE.slots("bms_state", "soc"))
+_CURRENT = int(LOW_STATE.slots("bms_state", "current"))
 _CELL_VOLTAGE = LOW_STATE.slots("bms_state", "cell_vol")[:_CELLS]
-_POWER = np.array([LOW_STATE.slots("power_v"), LOW_STATE.slots("power_a")])
+_VOLTS, _AMPERES = int(LOW_STATE.slots("power_v")), int(LOW_STATE.slots("power_a"))
 
 
 def healthy_state() -> bytearray:
@@ -42,22 +44,43 @@ class Vitals:
     def __init__(self, charge: float, message: bytearray) -> None:
         self.temperature: Array = np.full(12, _AMBIENT)  # degrees Celsius
         self.charge = charge  # percent
-        self._message = np.frombuffer(message, np.uint8)
+        self._effort = np.zeros((2, 12))
+        views = (
+            np.frombuffer(message, kind) for kind in (np.uint8, np.uint16, np.int32, np.float32)
+        )
+        self._advance = bind(_advance, *views, self.temperature, self._effort)
 
     def advance(self, effort: Array, duration: float) -> None:
         """`effort` (2, 12) is each motor's mean squared torque and mean driving power."""
-        load = effort[0] / MAX_TORQUE**2
-        settles_at = _AMBIENT + _STALL_RISE * load
-        self.temperature += (settles_at - self.temperature) * (duration / _COOLING_TIME)
-        power = _ELECTRONICS + _STALL_LOSS * float(load.sum()) + float(effort[1].sum())
-        self.charge = max(self.charge - 100 * power * duration / _CAPACITY, 0.0)
+        self._effort[...] = effort
+        self.charge = self._advance(self.charge, duration)
 
-        unloaded = _CELLS * (_CELL_EMPTY + (_CELL_FULL - _CELL_EMPTY) * self.charge / 100)
-        current = power / unloaded
-        voltage = max(unloaded - _RESISTANCE * current, 0.0)
-        message = self._message
-        message[_TEMPERATURE] = np.minimum(self.temperature + 0.5, 127)
-        message[_CHARGE] = round(self.charge)
-        message.view("<i4")[_CURRENT] = -1000 * current
-        message.view("<u2")[_CELL_VOLTAGE] = 1000 * voltage / _CELLS
-        message.view("<f4")[_POWER] = voltage, current
+
+def _advance(
+    octets: NDArray[np.uint8],
+    shorts: NDArray[np.uint16],
+    words: NDArray[np.int32],
+    floats: NDArray[np.float32],
+    temperature: Array,
+    effort: Array,
+    charge: float,
+    duration: float,
+) -> float:
+    """The first four are views of the one message. Returns the charge that is left."""
+    power = _ELECTRONICS
+    for joint in range(12):
+        load = effort[0, joint] / MAX_TORQUE[joint] ** 2
+        settles_at = _AMBIENT + _STALL_RISE * load
+        temperature[joint] += (settles_at - temperature[joint]) * (duration / _COOLING_TIME)
+        octets[_TEMPERATURE[joint]] = min(temperature[joint] + 0.5, 127)
+        power += _STALL_LOSS * load + effort[1, joint]
+    charge = max(charge - 100 * power * duration / _CAPACITY, 0.0)
+
+    unloaded = _CELLS * (_CELL_EMPTY + (_CELL_FULL - _CELL_EMPTY) * charge / 100)
+    current = power / unloaded
+    voltage = max(unloaded - _RESISTANCE * current, 0.0)
+    octets[_CHARGE], words[_CURRENT] = round(charge), int(-1000 * current)
+    for slot in _CELL_VOLTAGE:
+        shorts[slot] = 1000 * voltage / _CELLS
+    floats[_VOLTS], floats[_AMPERES] = voltage, current
+    return charge
