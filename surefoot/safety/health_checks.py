@@ -77,11 +77,14 @@ class HealthChecks:
 
     def _links(self, lost: tuple[int, ...]) -> int:
         before, self._lost = self._lost or lost, lost
+        if lost == before and not any(self._recently_lost):
+            return 0
         kept = math.exp(-self._waited / LOSS_WINDOW)
-        self._recently_lost = [kept * count for count in self._recently_lost]
-        if lost != before:
-            for motor in range(12):  # a wrap counts, and a counter that was reset does not
-                self._recently_lost[motor] += max(ticks_between(before[motor], lost[motor]), 0)
+        # A wrap counts, and a counter that was reset does not.
+        self._recently_lost = [
+            kept * count + max(ticks_between(before[motor], lost[motor]), 0)
+            for motor, count in enumerate(self._recently_lost)
+        ]
         return (max(self._recently_lost) > MAX_LOST) << Fault.PACKETS_LOST
 
     def _battery(self, charge: int, status: int) -> int:

@@ -31,7 +31,8 @@ class TableFormat:
         # A row is its message with a few stretches of bytes shifted, so decoding is a few copies.
         in_struct = np.flatnonzero(self._layout.wire_index)
         on_wire = self._layout.wire_index[in_struct]
-        in_row = in_struct + 8 * len(prefix)
+        self._prefix = 8 * len(prefix)  # bytes
+        in_row = in_struct + self._prefix
         cuts = np.flatnonzero(np.diff(in_row - on_wire)) + 1
         self._stretches = [
             (slice(row[0], row[-1] + 1), slice(wire[0], wire[-1] + 1))
@@ -60,14 +61,14 @@ class TableFormat:
     def encode(self, table: Table) -> Iterator[bytes]:
         """Each row as a message. `table` may have more fields, in any order."""
         struct = self._layout.struct
-        in_struct = np.flatnonzero(self._layout.wire_index)
         for batch in np.split(table, range(1024, len(table), 1024)):
             structs = np.zeros(len(batch), struct)
             structs[:] = batch[list(struct.names or ())]
             rows = structs.view(np.uint8).reshape(len(batch), struct.itemsize)
             wire = np.zeros((len(batch), self.message_size), np.uint8)
             wire[:, : len(CDR_HEADER)] = list(CDR_HEADER)
-            wire[:, self._layout.wire_index[in_struct]] = rows[:, in_struct]
+            for in_row, on_wire in self._stretches:
+                wire[:, on_wire] = rows[:, in_row.start - self._prefix : in_row.stop - self._prefix]
             yield from map(bytes, wire)
 
 

@@ -44,7 +44,9 @@ class Latch:
     @property
     def alarms(self) -> int:
         """The raised alarms, as bits."""
-        if fcntl.ioctl(self._name, termios.FIONREAD, _NO_DATAGRAM) != _NO_DATAGRAM:
+        waiting = bytearray(4)  # given bytes, ioctl would first raise and catch an error
+        fcntl.ioctl(self._name, termios.FIONREAD, waiting)
+        if waiting != _NO_DATAGRAM:
             self.raise_alarm(Fault.OPERATOR_STOP)
         raised = self._bytes[:_ALARMS]
         return 0 if raised == _QUIET else mask_of(*(fault for fault in Fault if raised[fault]))

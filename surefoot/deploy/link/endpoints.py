@@ -79,16 +79,15 @@ class Reader:
 
     def take(self, timeout_s: float = 0.0) -> bytes | None:
         """The newest sample not yet taken, or None. Other threads run while it waits."""
-        deadline = time.monotonic() + timeout_s
+        deadline = timeout_s > 0 and time.monotonic() + timeout_s
         while True:
-            if timeout_s > 0 and not self._waitset.wait(int(timeout_s * 1e9)):
+            if deadline and not self._waitset.wait(int(timeout_s * 1e9)):
                 return None
             for data, info in ddspy_take(self._handle, ANY_SAMPLE, 1):
                 if info.valid_data:  # otherwise a notice that a writer has left
                     sample: bytes = data
                     return sample
-            timeout_s = deadline - time.monotonic()
-            if timeout_s <= 0:
+            if not deadline or (timeout_s := deadline - time.monotonic()) <= 0:
                 return None
 
 

@@ -81,7 +81,7 @@ class SupervisorLoop:
         elif self._height_map:
             sample = sample._replace(terrain=self._height_map())
         output = self._supervisor.step(sample, now)
-        tick = SupervisorTick(
-            now, guard_seq, policy_seq, True, wanted, measured=twist, **output._asdict()
+        consumed = guard_seq, policy_seq
+        return SupervisorTick(
+            now, *consumed, True, wanted, measured=twist, terrain=sample.terrain, **output._asdict()
         )
-        return tick._replace(terrain=sample.terrain)

@@ -17,6 +17,7 @@ from surefoot.safety.faults import Fault, mask_of
 
 LONGEST_WAIT = 1.5 * PERIOD  # s after which the guard ticks without a new state
 SECOND_WRITER_MEMORY = 1.0  # s for which one foreign command counts
+_CONTESTED = mask_of(Fault.SECOND_WRITER)
 _OVERRULING = mask_of(Fault.GUARD_LOST, Fault.OPERATOR_STOP, Fault.SOFTWARE_ERROR)
 
 
@@ -62,7 +63,7 @@ def _drive(session: Session, guard: GuardLoop, link: Link, states: Reader, write
         now = exchange.now()
         if state is not None and LOW_STATE.matches(state):
             lowstate.publish(now, state)
-        message = guard.command(now, latch.alarms | (now < contested_until) << Fault.SECOND_WRITER)
+        message = guard.command(now, latch.alarms | _CONTESTED * (now < contested_until))
         if message is not None:
             send(message, now, latch, writer, exchange)
         exchange.publish_timed(channels.GUARD, guard.report(), max(now - last_tick - PERIOD, 0.0))
