@@ -2,6 +2,7 @@
 
     python -m benchmarks.onboard              CPU and the policy's period, 20 s each
     python -m benchmarks.onboard --soak 1800  one long walk: memory, rates and stops
+    python -m benchmarks.onboard --soak 1800 --ros --viewer
     python -m benchmarks.onboard --soak 60 --hogs 4 --ordinary-priority
 
 Both sides drive a `surefoot sim`, whose own cost is not counted, with the bundled policy and the
@@ -15,15 +16,18 @@ import os
 import subprocess
 import sys
 import tempfile
+import threading
 import time
+from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.policy_tick import PlainRunner
+from benchmarks.ros_peer import ros_peer
 from benchmarks.safety import wandering
 from benchmarks.wire import sdk_command_filler
 from surefoot.deploy.link.network import Network, free_domain
@@ -36,6 +40,7 @@ from surefoot.trials.reader import read_log
 
 SUREFOOT = [sys.executable, "-m", "surefoot"]
 SECONDS, PERIOD = 20, 0.02
+ATTEMPTS, STALL_STOPS = 3, ("guard_lost", "controller_lost", "state_stale")
 
 
 @contextmanager
@@ -48,10 +53,12 @@ def started(command: list[str], **options: object) -> Iterator[subprocess.Popen]
 
 
 @contextmanager
-def virtual_robot() -> Iterator[int]:
+def virtual_robot(*options: str) -> Iterator[int]:
     with (
         free_domain() as domain,
-        started([*SUREFOOT, "sim", "--domain", str(domain)], stderr=subprocess.PIPE) as sim,
+        started(
+            [*SUREFOOT, "sim", "--domain", str(domain), *options], stderr=subprocess.PIPE
+        ) as sim,
     ):
         sim.stderr.readline()
         yield domain
@@ -78,8 +85,10 @@ def megabytes(pids: list[int], field: str) -> float:
     return sum(int(line.split()[0]) for line in lines) * 1024 / 1e6
 
 
-def await_walk(log: Path) -> None:
+def await_walk(log: Path, run: subprocess.Popen) -> None:
     while not (log.exists() and Mode.WALKING in read_log(log, ["/guard"]).guard["mode"]):
+        if run.poll() is not None:
+            return
         time.sleep(0.5)
 
 
@@ -91,17 +100,28 @@ def timing(ticks: np.ndarray) -> dict[str, float]:
     }
 
 
-def ours() -> dict[str, float]:
-    with virtual_robot() as domain, tempfile.TemporaryDirectory() as folder:
-        log = Path(folder, "run.mcap")
-        options = ["--attach", domain, "--command", "0.5,0,0", "--duration", SECONDS + 3]
-        command = [*SUREFOOT, "run", *map(str, options), "--log", str(log)]
-        with started(command, stdout=subprocess.DEVNULL) as run:
-            await_walk(log)
-            cpu = cpu_share(onboard_processes(run.pid), SECONDS)
-            assert run.wait() == 0
-        ticks = read_log(log, ["/policy"]).policy
-    return {"cpu": cpu, **timing(ticks["time"][ticks["wanted"][:, 0] > 0])}
+def ours(ros: bool = False) -> dict[str, float]:
+    """With `ros`, a node drives. A walk that a stall of the host has stopped is taken again."""
+    for stopped in range(ATTEMPTS):
+        with ExitStack() as stack:
+            log = Path(stack.enter_context(tempfile.TemporaryDirectory()), "run.mcap")
+            options = ["--attach", stack.enter_context(virtual_robot()), "--duration", SECONDS + 3]
+            if ros:
+                domain, heard = stack.enter_context(ros_peer(lambda: (0.5, 0.0, 0.0)))
+            options += ["--ros", domain] if ros else ["--command", "0.5,0,0"]
+            command = [*SUREFOOT, "run", *map(str, options), "--log", str(log), "--json"]
+            run = stack.enter_context(started(command, stdout=subprocess.PIPE))
+            await_walk(log, run)
+            with suppress(OSError):  # it has ended
+                cpu = cpu_share(onboard_processes(run.pid), SECONDS)
+            if (reason := json.loads(run.communicate()[0])["stop_reason"]) in STALL_STOPS:
+                continue
+            assert run.returncode == 0, reason
+            assert not ros or heard["odom"] > 40 * SECONDS, heard
+            ticks = read_log(log, ["/policy"]).policy
+        walking = ticks["time"][ticks["wanted"][:, 0] > 0]
+        return {"cpu": cpu, **timing(walking), "walks_stopped": stopped}
+    raise SystemExit(f"{ATTEMPTS} walks in a row were stopped, the last for {reason}.")
 
 
 def sdk_loop(domain: int, results) -> None:
@@ -156,29 +176,72 @@ def bare() -> dict[str, float]:
 
 
 def measure() -> dict[str, dict[str, float]]:
-    return {"ours": ours(), "sdk_loop": bare()}
+    return {"ours": ours(), "sdk_loop": bare(), "with_ros": ours(ros=True)}
 
 
-def soak(seconds: int, hogs: int, ordinary_priority: bool) -> dict[str, object]:
+@contextmanager
+def watching() -> Iterator[tuple[int, list[int]]]:
+    """`surefoot view` with a client on its socket. Yields its pid, and the frames received."""
+    import viser
+    from websockets.exceptions import ConnectionClosed
+    from websockets.sync.client import connect
+
+    frames, protocol = [0], [f"viser-v{viser.__version__}"]
+
+    def receive() -> None:
+        with suppress(ConnectionClosed):
+            for _ in client:
+                frames[0] += 1
+
+    with started([*SUREFOOT, "view", "--port", "0"], stdout=subprocess.PIPE) as view:
+        address = "ws" + view.stdout.readline().strip().removeprefix("http")
+        options = {"max_size": None, "proxy": None, "open_timeout": 60, "ping_timeout": None}
+        with connect(address, subprotocols=protocol, **options) as client:
+            threading.Thread(target=receive, daemon=True).start()
+            yield view.pid, frames
+
+
+def soak(
+    seconds: int, hogs: int, ordinary_priority: bool, ros: bool, viewer: bool
+) -> dict[str, object]:
+    """With `ros`, a node sends the same changing commands that a script otherwise does."""
+    script, began, figures = wandering(0, seconds), time.monotonic(), defaultdict(list)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        script, log = folder / "wander.yaml", folder / "run.mcap"
-        script.write_text(wandering(0, seconds).model_dump_json())
-        options = ["--terrain", "rough", "--script", script, "--log", log, "--json"]
+        log = folder / "run.mcap"
+        options = ["--terrain", "rough", "--catch", "default", "--log", log, "--json"]
+        if ros:
+            peer = ros_peer(
+                lambda: script.command_at((time.monotonic() - began) % seconds).tolist()
+            )
+            domain, figures["ros_messages"] = stack.enter_context(peer)
+            options += ["--ros", domain, "--duration", seconds]
+        else:
+            (folder / "wander.yaml").write_text(script.model_dump_json())
+            options += ["--script", folder / "wander.yaml"]
         demoted = ["setpriv", "--bounding-set=-sys_nice", "prlimit", "--rtprio=0"]
         command = [*demoted * ordinary_priority, *SUREFOOT, "run", *map(str, options)]
         run = stack.enter_context(started(command, stdout=subprocess.PIPE))
-        await_walk(log)
+        await_walk(log, run)
+        if run.poll() is not None:
+            return json.loads(run.communicate()[0])
+        walk_began, groups = time.monotonic(), {"onboard": onboard_processes(run.pid)}
+        if viewer:
+            pid, figures["viewer_frames"] = stack.enter_context(watching())
+            groups["viewer"] = [pid]
         for _ in range(hogs):  # each in a session of its own, so that each gets a full share
             hog = ["timeout", str(seconds + 60), sys.executable, "-c", "while True: pass"]
             stack.enter_context(started(hog, start_new_session=True))
-        pids, memory = onboard_processes(run.pid), []
-        for _ in range(10):
-            time.sleep((seconds - 3) / 10)
-            if run.poll() is not None:
+        for tenth in range(1, 11):
+            with suppress(subprocess.TimeoutExpired):
+                run.wait(walk_began + tenth * (seconds - 3) / 10 - time.monotonic())
                 break
-            memory.append([round(megabytes(pids, field)) for field in ("Pss", "Rss")])
-        return {"pss_and_rss_mb": memory, **json.loads(run.communicate()[0])}
+            for name, pids in groups.items():
+                with suppress(ProcessLookupError, FileNotFoundError):  # the run is ending
+                    memory = [round(megabytes(pids, field), 1) for field in ("Pss", "Rss")]
+                    figures[f"{name}_pss_and_rss_mb"].append(memory)
+        summary = json.loads(run.communicate()[0])
+        return {**figures, "log_mb": log.stat().st_size / 1e6, **summary}
 
 
 if __name__ == "__main__":
@@ -186,6 +249,9 @@ if __name__ == "__main__":
     parser.add_argument("--soak", type=int, metavar="SECONDS")
     parser.add_argument("--hogs", type=int, default=0)
     parser.add_argument("--ordinary-priority", action="store_true")
+    parser.add_argument("--ros", action="store_true")
+    parser.add_argument("--viewer", action="store_true")
     given = parser.parse_args()
-    result = soak(given.soak, given.hogs, given.ordinary_priority) if given.soak else measure()
+    loads = given.hogs, given.ordinary_priority, given.ros, given.viewer
+    result = soak(given.soak, *loads) if given.soak else measure()
     print(json.dumps(result, indent=2))

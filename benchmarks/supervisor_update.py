@@ -3,7 +3,7 @@
     python -m benchmarks.supervisor_update
 
 The window is full and refits are included. Both get the same inputs, in alternating blocks, and
-must give the same commands.
+must give the same commands. The default supervisor is timed in the same way, on a recorded walk.
 """
 
 import os
@@ -17,6 +17,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import chdir, redirect_stdout
+from pathlib import Path
 
 import acados
 import casadi
@@ -26,7 +27,11 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.spatial.distance import cdist
 
 from surefoot.arrays import Array
+from surefoot.deploy.script import Script
 from surefoot.go2.rotations import roll_pitch_yaw
+from surefoot.policy_export.loading import load_policy
+from surefoot.sim2real.lockstep import run_lockstep
+from surefoot.sim2real.run_config import RunConfig
 from surefoot.supervisor.config import SUPERVISOR_PERIOD, Controller, SupervisorConfig
 from surefoot.supervisor.factory import make_supervisor
 from surefoot.supervisor.interface import COMMANDED, SupervisorInput
@@ -129,6 +134,34 @@ def walk(updates: int) -> list[SupervisorInput]:
     return samples
 
 
+def default_update_us() -> float:
+    """Mean microseconds of CPU time for an update of the default supervisor, at 25 Hz."""
+    config, policy = RunConfig(sim={"terrain": "rough"}), load_policy(Path("default"))
+    script = Script.constant((0.5, 0, 0.2), (FILL + PACED + 1) * SUPERVISOR_PERIOD)
+    trial = run_lockstep(policy, config, script, wire=True)
+    supervisor, spent = make_supervisor(config.controller, config.supervisor, LOW, HIGH), []
+    for tick in trial.supervisor[trial.supervisor["active"]][: FILL + PACED]:
+        guard = trial.guard[tick["guard_seq"]]
+        state = trial.lowstate[guard["state_seq"]]
+        sample = SupervisorInput(
+            wanted=tick["wanted"],
+            applied=trial.policy["applied"][tick["policy_seq"]],
+            twist=tick["measured"],
+            quaternion=state["imu_state"]["quaternion"].astype(float),
+            height=float(guard["height"]),
+            contacts=guard["contacts"],
+            q=state["motor_state"]["q"][:12].astype(float),
+            health=float(guard["estimate_health"]),
+            heading=float(guard["pose"][2]),
+        )
+        time.sleep(SUPERVISOR_PERIOD * (len(spent) >= FILL))
+        now, start = float(tick["time"]), time.thread_time()
+        command = supervisor.step(sample, now).command
+        spent.append(time.thread_time() - start)
+        assert np.isfinite(command).all()
+    return 1e6 * float(np.mean(spent[FILL:]))
+
+
 def measure() -> dict[str, dict[str, float]]:
     """Mean microseconds of CPU time per update, and their ratio, back to back and at 25 Hz."""
     samples = walk(FILL + BACK_TO_BACK + PACED)
@@ -163,4 +196,5 @@ def measure() -> dict[str, dict[str, float]]:
 
 
 if __name__ == "__main__":
-    print(json.dumps({**measure(), "paper_us": PAPER_MICROSECONDS}, indent=2))
+    others = {"default_paced_us": default_update_us(), "paper_us": PAPER_MICROSECONDS}
+    print(json.dumps({**measure(), **others}, indent=2))
