@@ -1,6 +1,6 @@
 """Misdescribe sound policies in the usual ways, and report whether the default suite notices.
 
-    python -m benchmarks.corruptions [POLICY...] [--seed N]
+    python -m benchmarks.corruptions [POLICY...] [--seed N] [--only TEXT...] [--workers N]
 
 The hunt, what is only reported and the real-time run are left out: they could only fail more cases.
 A case that passes is walked for 10 s at 0.5 m/s, to see whether the robot falls. For one that is
@@ -8,32 +8,29 @@ caught, the slip that pre-flight names should be of the kind that was made.
 """
 
 import argparse
-import contextlib
-import io
 import sys
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from pydantic import ValidationError
 
+from benchmarks.walkers import load_walker
 from surefoot.deploy.script import Script
 from surefoot.go2.joints import JOINT_NAMES
 from surefoot.policy_export.description import PolicyDescription
 from surefoot.policy_export.joint_names import motor_indices
-from surefoot.policy_export.loading import load_policy
-from surefoot.policy_export.policy import Policy
 from surefoot.sim2real.lockstep import run_lockstep
 from surefoot.sim2real.preflight.candidate import Candidate
 from surefoot.sim2real.preflight.runner import examine
 from surefoot.sim2real.preflight.suite import Hunting, Searches, Suite, find_suite, read_suite
 from surefoot.sim2real.run_config import RunConfig
+from surefoot.sim2real.workers import Workers
 from surefoot.trials.summary import summarise
 
 TARGET, NAMING_TARGET = 39 / 42, 0.8
-WALKERS = ("rl_lab_isaac_order", "history_two_outputs", "rl_sar_himloco")
+WALKERS = ("rl_lab_isaac_order", "history_two_outputs", "himloco")
 
 
 def inverted_map(right: PolicyDescription) -> PolicyDescription:
@@ -132,9 +129,17 @@ def deciding_part(suite: Suite) -> Suite:
     return suite.model_copy(update={"conditions": conditions, "margins": Searches(**searches)})
 
 
-def try_case(policy: Policy, suite: Suite, config: RunConfig) -> Case:
-    with contextlib.redirect_stderr(io.StringIO()):  # the progress
-        examination = examine(Candidate("", policy.to_bytes(), config), suite, 1, False)
+def try_case(walker: str, corruption: str, suite: Suite, config: RunConfig) -> Case | None:
+    """None if that changes nothing. With no `corruption`, the policy as it is."""
+    right = load_walker(walker)
+    try:
+        wrong = CORRUPTIONS[corruption](right.description) if corruption else right.description
+    except ValidationError as error:
+        return Case(True, False, "", f"refused on loading: {error.errors()[0]['msg']}")
+    if corruption and wrong == right.description:
+        return None
+    policy = right.described_as(wrong)
+    examination = examine(Candidate("", policy.to_bytes(), config), suite, Workers(1, quiet=True))
     if failures := examination.failures:
         slip = examination.first_tour.slip
         detail = f"{failures[0].name}; {slip.remedy if slip else failures[0].detail}"
@@ -145,34 +150,31 @@ def try_case(policy: Policy, suite: Suite, config: RunConfig) -> Case:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    walkers = [Path("../shared/policies", name) for name in WALKERS]
-    parser.add_argument("policies", nargs="*", type=Path, default=walkers)
-    parser.add_argument("--seed", type=int, default=2, help="the limits were set on 0 and 1")
+    parser.add_argument("policies", nargs="*", default=WALKERS)
+    parser.add_argument("--seed", type=int, default=1000, help="the limits were set on lower ones")
+    parser.add_argument("--only", nargs="+", default=[""], help="cases whose names hold this text")
+    parser.add_argument("--workers", type=int, default=1)
     arguments = parser.parse_args()
     suite = deciding_part(read_suite(find_suite("default")))
     suite = suite.model_copy(update={"hunt": Hunting(minutes=0)})
     config = RunConfig(catch="none").overridden({"sim": {"seed": arguments.seed}}, "--seed")
+    names = [name for name in ("", *CORRUPTIONS) if any(text in name for text in arguments.only)]
+    pairs = [(walker, name) for walker in arguments.policies for name in names]
+    jobs = [partial(try_case, *pair, suite, config) for pair in pairs]
     cases, sound, named = [], True, 0
-    for path in arguments.policies:
-        right = load_policy(path)
-        control = try_case(right, suite, config)
-        sound &= not control.caught
-        print(f"{path.name}, as it is: {control.detail or 'passes'}", flush=True)
-        for name, corrupt in CORRUPTIONS.items():
-            try:
-                wrong = corrupt(right.description)
-            except ValidationError as error:
-                case = Case(True, False, "", f"refused on loading: {error.errors()[0]['msg']}")
-            else:
-                if wrong == right.description:
-                    print(f"  {name:26}changes nothing")
-                    continue
-                case = try_case(right.described_as(wrong), suite, config)
-            cases.append(case)
-            outcome = "caught" if case.caught else "MISSED"
-            right_slip = any(name.startswith(k) and case.slip == v for k, v in KINDS.items())
-            named += right_slip
-            print(f"  {name:26}{outcome:8}{'named' * right_slip:7}{case.detail}", flush=True)
+    with Workers(arguments.workers, quiet=True) as workers:
+        for (walker, name), case in zip(pairs, workers.in_order(jobs, ""), strict=True):
+            if case and not name:
+                sound &= not case.caught
+                print(f"{walker}, as it is: {case.detail or 'passes'}", flush=True)
+            elif case:
+                cases.append(case)
+                outcome = "caught" if case.caught else "FALLS" if case.harmful else "MISSED"
+                right = any(name.startswith(k) and case.slip == v for k, v in KINDS.items())
+                named += right
+                print(
+                    f"{walker:21}{name:26}{outcome:8}{'named' * right:7}{case.detail}", flush=True
+                )
     caught = sum(case.caught for case in cases)
     harmful = sum(case.harmful for case in cases)
     print(f"Caught {caught} of {len(cases)}; the target is {TARGET:.0%}.")

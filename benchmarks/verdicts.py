@@ -1,86 +1,105 @@
 """Pre-flight each walker, and then slam the sticks within its pass on robots that it never met.
 
-    python -m benchmarks.verdicts [POLICY...] [--seed N] [--minutes 30] [--quick] [--hunt MINUTES]
+    python -m benchmarks.verdicts [POLICY...] [--seed N] [--minutes 30] [--workers N]
 
 The fresh minutes have an operator of their own, with any stick position as well as the extremes,
-and each walk ends by lying down. --quick leaves out what the suite only reports. The real-time run
-is always left out.
+and each walk ends by lying down. The catch is off. The real-time run is left out. Each policy's row
+of the table is printed when it is ready.
 """
 
 import argparse
-import contextlib
-import io
 import sys
-import time
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.corruptions import deciding_part
 from benchmarks.walkers import WALKERS, load_walker
 from surefoot.deploy.script import Step
 from surefoot.sim2real.preflight.candidate import Candidate
-from surefoot.sim2real.preflight.hunt import on_field_robot
-from surefoot.sim2real.preflight.runner import Examination, examine
-from surefoot.sim2real.preflight.suite import Hunting, find_suite, read_suite
+from surefoot.sim2real.preflight.diagnosis import diagnose
+from surefoot.sim2real.preflight.runner import examine
+from surefoot.sim2real.preflight.slamming import Population, on_field_robot
+from surefoot.sim2real.preflight.suite import find_suite, read_suite
 from surefoot.sim2real.preflight.walking import simulate
 from surefoot.sim2real.run_config import RunConfig
+from surefoot.sim2real.workers import Workers
 from surefoot.trials.summary import Summary, summarise
 
 WALK = 30.0  # s on each fresh robot
 FIRST_FRESH_SEED = 2**31
 
 
-def fresh_walk(examination: Examination, seed: int) -> Summary:
-    candidate, random = examination.candidate, np.random.default_rng(seed)
+class Outcome(NamedTuple):
+    name: str
+    passed: bool
+    rollovers: int
+    row: str
+
+
+def fresh_walk(candidate: Candidate, population: Population, seed: int) -> Summary:
+    random = np.random.default_rng(seed)
     envelope, steps = candidate.envelope, []
     while (left := WALK - sum(step.duration for step in steps)) > 0.01:
         extreme = np.choose(random.integers(3, size=3), [envelope.low, np.zeros(3), envelope.high])
         commands = extreme, extreme, np.zeros(3), random.uniform(envelope.low, envelope.high)
         vx, vy, wz = 0.999 * envelope.cap(commands[random.integers(4)])
         steps.append(Step(duration=min(random.uniform(0.3, 3.0), left), vx=vx, vy=vy, wz=wz))
-    walk = on_field_robot("fresh", candidate, examination.population, seed, steps)
+    walk = on_field_robot("fresh", candidate, population, seed, steps)
     return summarise(simulate(candidate.policy, walk, wire=False))
+
+
+def judge(name: str, seed: int, minutes: float, workers: Workers) -> Outcome:
+    candidate = Candidate(name, load_walker(name).to_bytes(), RunConfig(sim={"seed": seed}))
+    examination = examine(candidate, read_suite(find_suite("default")), workers)
+    row = f"| `{name}` | {examination.verdict} |"
+    if examination.failures:
+        return Outcome(name, False, 0, f"{row} {diagnose(examination).cause} | | | | |")
+    candidate, population = examination.candidate, examination.population
+    envelope, safety = candidate.envelope, candidate.config.safety
+    row += (
+        f" {envelope.max_speed:g} m/s, {envelope.high[2]:g} rad/s, {safety.max_acceleration:g} "
+        f"m/s², robots{population.text or ' of any kind'} | {examination.hunted.minutes:.0f} |"
+    )
+    print(f"{name}: {examination.verdict}", file=sys.stderr, flush=True)
+    seeds = FIRST_FRESH_SEED + 1000 * seed + np.arange(round(60 * minutes / WALK))
+    jobs = [partial(fresh_walk, candidate, population, int(each)) for each in seeds]
+    walks = list(workers.in_order(jobs, name))
+    rollovers = sum(walk["rollover"] for walk in walks)
+    others = [
+        walk["stop_reason"] or "collapse"
+        for walk in walks
+        if not walk["rollover"] and (walk["stop_reason"] or walk["collapse"])
+    ]
+    walked = sum(walk["walk_seconds"] for walk in walks) / 60
+    row += f" {walked:.0f} | {rollovers} | {', '.join(others) or 'none'} |"
+    return Outcome(name, True, rollovers, row)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("policies", nargs="*", default=list(WALKERS))
-    parser.add_argument("--seed", type=int, default=2, help="the limits were set on 0 and 1")
+    parser.add_argument("policies", nargs="*", default=[*WALKERS, "default"])
+    parser.add_argument("--seed", type=int, default=1000, help="the limits were set on lower ones")
     parser.add_argument("--minutes", type=float, default=30.0)
-    parser.add_argument("--quick", action="store_true")
-    parser.add_argument("--hunt", type=float, help="minutes, in place of the suite's")
+    parser.add_argument("--workers", type=int, default=1)
     options = parser.parse_args()
-    suite = read_suite(find_suite("default"))
-    suite = deciding_part(suite) if options.quick else suite
-    if options.hunt is not None:
-        suite = suite.model_copy(update={"hunt": Hunting(minutes=options.hunt)})
-    config = RunConfig(sim={"seed": options.seed}, catch="none" if options.quick else None)
-    passes = rollovers = 0
-    for name in options.policies:
-        began, candidate = (
-            time.process_time(),
-            Candidate(name, load_walker(name).to_bytes(), config),
-        )
-        with contextlib.redirect_stderr(io.StringIO()):  # the progress
-            examination = examine(candidate, suite, 1, False)
-        print(f"{name}: {examination.verdict}, in {time.process_time() - began:.0f} s of CPU")
-        for check in [*examination.checks, *filter(None, [examination.lowered_for])]:
-            if not check.passed or "margin" in check.name or "slam" in check.name:
-                print(f"  {'' if check.required else 'note, '}{check.name}: {check.detail}")
-        if not examination.failures:
-            passes += 1
-            seeds = FIRST_FRESH_SEED + np.arange(round(60 * options.minutes / WALK))
-            walks = [fresh_walk(examination, int(seed)) for seed in seeds]
-            rollovers += sum(walk["rollover"] for walk in walks)
-            print(
-                f"  {sum(walk['walk_seconds'] for walk in walks) / 60:.1f} fresh minutes at "
-                f"{examination.candidate.envelope.max_speed:g} m/s: "
-                f"{sum(walk['rollover'] for walk in walks)} rollovers; stops: "
-                f"{[walk['stop_reason'] for walk in walks if walk['stop_reason']]}"
-            )
-        sys.stdout.flush()
-    print(f"{passes} of {len(options.policies)} passed; the target is 9 in 10, with no rollover.")
-    return int(rollovers > 0 or passes < 0.9 * len(options.policies))
+    print("| Policy | Verdict | Within, or why | Hunt, min | Fresh, min | Rollovers | Stops |")
+    print("|---" * 7 + "|", flush=True)
+    outcomes = []
+    with (
+        Workers(options.workers, quiet=True) as workers,
+        ThreadPoolExecutor(options.workers) as threads,  # each waits on one policy's walks
+    ):
+        work = partial(judge, seed=options.seed, minutes=options.minutes, workers=workers)
+        for done in as_completed([threads.submit(work, name) for name in options.policies]):
+            outcomes.append(done.result())
+            print(outcomes[-1].row, flush=True)
+    outside = [each.passed for each in outcomes if each.name != "default"]
+    rollovers = sum(each.rollovers for each in outcomes)
+    print(f"\n{sum(outside)} of {len(outside)} outside policies passed; the target is 9 in 10.")
+    print(f"{rollovers} rollovers after a pass; the target is none.")
+    return int(rollovers > 0 or sum(outside) < 0.9 * len(outside))
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ import typer
 from surefoot.cli import options
 from surefoot.errors import InputError, SurefootError
 
+BOTH = "both"
 _STYLES = {"good": "green", "bad": "bold red", "warn": "yellow", "": "dim"}
 
 
@@ -21,7 +22,13 @@ def preflight(
     suite: Annotated[
         str, typer.Option(metavar="default|field|FILE", help="What the policy must do.")
     ] = "default",
-    sim: options.Simulator = None,
+    sim: Annotated[
+        str | None,
+        typer.Option(
+            metavar="mujoco|isaaclab|both",
+            help="With both, it must pass in each.  [default: mujoco]",
+        ),
+    ] = None,
     model: options.Model = None,
     scene: options.Scene = None,
     scene_scale: options.SceneScale = None,
@@ -47,10 +54,12 @@ def preflight(
     from surefoot.sim2real.preflight import layout
     from surefoot.sim2real.preflight.candidate import Candidate
     from surefoot.sim2real.preflight.host import try_host
-    from surefoot.sim2real.preflight.runner import examine
+    from surefoot.sim2real.preflight.runner import examine, usual_workers
     from surefoot.sim2real.preflight.saving import check_destination, save
     from surefoot.sim2real.preflight.suite import find_suite, read_suite
     from surefoot.sim2real.run_config import read_config
+    from surefoot.sim2real.sim_config import Backend
+    from surefoot.sim2real.workers import Workers
 
     policy, *others = policies or [options.DEFAULT_POLICY]
     if others:
@@ -58,7 +67,10 @@ def preflight(
     suite_path = find_suite(suite)
     demands = read_suite(suite_path)
     ground = {"model": model, "scene": scene, "scene_scale": scene_scale, "start": start}
-    world = options.simulated_world(None, backend=sim, payload=payload, seed=seed, **ground)
+    every = [backend.value for backend in Backend]
+    if sim and sim.lower() not in (*every, BOTH):
+        raise InputError(f"--sim: '{sim}' should be {', '.join(every)} or {BOTH}.")
+    world = options.simulated_world(None, payload=payload, seed=seed, **ground)
     settings = read_config(layout.config_for(policy, config))
     settings = settings.overridden(
         {
@@ -69,16 +81,20 @@ def preflight(
         },
         "command line",
     )
-    require_backend(settings.sim)
+    chosen = sim.lower() if sim else settings.sim.backend.value
+    simulators = every if chosen == BOTH else [chosen]
     name = policy.resolve().name.removesuffix(".onnx")
     candidate = Candidate(name, load_policy(policy).to_bytes(), settings, suite_path.parent)
-    candidate.check(demands)
+    for each in map(candidate.within, simulators):
+        require_backend(each.config.sim)
+        each.check(demands)
     check_destination(output)
     try:
-        examination = examine(candidate, demands, workers, fail_fast)
+        with Workers(workers or usual_workers(simulators)) as pool:
+            examination = examine(candidate, demands, pool, fail_fast, simulators)
         if not examination.failures:
             print("Pre-flight: a short run in real time", file=sys.stderr)
-            examination.findings.append(try_host(examination.candidate, examination.delay_margin))
+            examination.real_time = try_host(examination.candidate, examination.delay_margin)
     except KeyboardInterrupt:
         raise SurefootError("Interrupted. Nothing was saved.") from None
     result = save(examination, suite_path, output)
@@ -94,7 +110,7 @@ def _show(result: dict[str, Any]) -> None:
     from rich.table import Table
     from rich.text import Text
 
-    from surefoot.sim2real.preflight.page import scope, table_rows, verdict
+    from surefoot.sim2real.preflight.page import disagreement_grid, scope, table_rows, verdict
 
     console = Console(width=None if sys.stdout.isatty() else 160, markup=False, emoji=False)
     table = Table(box=None, show_header=False, pad_edge=False)
@@ -106,6 +122,13 @@ def _show(result: dict[str, Any]) -> None:
     print(f"{result['policy']}: {scope(result)}\n")
     with console.capture() as captured:
         console.print(table)
+        if grid := disagreement_grid(result):
+            console.print(f"\n{grid.title}{':' if grid.rows else '.'}")
+            differences = Table(*grid.columns, box=None, pad_edge=False)
+            for row in grid.rows:
+                differences.add_row(*(Text(str(cell)) for cell in row))
+            if grid.rows:
+                console.print(differences)
     print(*map(str.rstrip, captured.get().splitlines()), sep="\n")
     console.print(Text(f"\n{banner.title}", _STYLES[banner.tone]), soft_wrap=True)
     print(*banner.lines, f"Report: {result['report']}", sep="\n")

@@ -60,6 +60,14 @@ class Candidate(NamedTuple):
     def catcher(self) -> Policy | None:
         return Lineup.of([self.policy], self.config).catcher
 
+    def within(self, simulator: str) -> "Candidate":
+        return self._replace(
+            config=self.config.overridden({"sim": {"backend": simulator}}, "--sim")
+        )
+
+    def limited_as(self, walk: Walk) -> "Candidate":
+        return self._replace(config=self.config.model_copy(update={"safety": walk.config.safety}))
+
     def check(self, suite: Suite) -> None:
         """Refuse settings that no real robot may run, or that leave the suite no room."""
         self.config.model_copy(update={"faults": ()}).require_possible(Target.REAL)
@@ -167,12 +175,13 @@ class Candidate(NamedTuple):
 # The suite chooses the faults and the world. A real robot's foot sensors are not the virtual one's.
 _NOT_SIMULATED: dict[str, Any] = {
     "faults": True,
-    "sim": {"terrain", "scene", "scene_scale", "start", "pushes", "suspended"},
+    "sim": dict.fromkeys(("terrain", "scene", "scene_scale", "start", "pushes", "suspended"), True)
+    | {"isaac": {"window"}},
     "estimator": {"foot_calibration"},
     "outside": {"from_program"},
 }
 
 
-@functools.lru_cache(maxsize=1)
+@functools.lru_cache(maxsize=16)
 def _opened(policy_file: bytes) -> Policy:
     return Policy.from_bytes(policy_file)

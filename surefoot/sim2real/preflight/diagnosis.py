@@ -1,12 +1,11 @@
 """One sentence of cause for a no-go, and the next thing to check."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from surefoot.sim2real.preflight import hunt
-from surefoot.sim2real.preflight.misreading import FirstTour
-from surefoot.sim2real.preflight.tour_checks import NEVER_STOPS, NEVER_WALKS, WRONG_WAY
-from surefoot.sim2real.preflight.verdicts import Check
+from surefoot.sim2real.preflight.examination import Examination
+from surefoot.sim2real.preflight.tour_checks import NEVER_STOPS, NEVER_WALKS, WRONG_WAY, judge_tours
+from surefoot.sim2real.preflight.verdicts import refuses
 
 _COMPARE = "Compare `surefoot policy show` with the training config:"
 _STRAIN = (
@@ -39,11 +38,14 @@ _CAUSES = {
         "Train it with randomised motor strength, or carry less.",
     ),
     hunt.NAME: (
-        "It falls on field robots, even slowly",
-        "If a supervisor was on, try `--controller policy`. Otherwise train it with randomised "
-        "delay, strength and friction, and with changing commands.",
+        "It falls on field robots at every speed at which it walks",
+        "Train it with randomised delay, strength and friction, with changing commands, and with "
+        "some standing still.",
     ),
-    "real time": ("This computer cannot run it in time", "Run `surefoot doctor`."),
+    "real time": (
+        "This computer cannot run it in time",
+        "Close other programs, and run `surefoot doctor`.",
+    ),
 }
 
 
@@ -52,17 +54,24 @@ class Diagnosis(NamedTuple):
     advice: str
 
 
-def diagnose(failures: Sequence[Check], first_tour: FirstTour | None) -> Diagnosis:
+def diagnose(examination: Examination) -> Diagnosis:
+    """Of an examination that has failures."""
+    first_tour, first = examination.first_tour, examination.failures[0]
     if first_tour and (slip := first_tour.slip):
         return Diagnosis(
             f"It looks misread: it walks well with {slip.remedy}.",
             f"Check the {slip.kind} against the training config. Nothing was changed: if the "
             "guess is right, correct the description and run pre-flight again.",
         )
-    first = failures[0]
     said = next((words for words in _CAUSES if first.detail.endswith(f": {words}")), None)
     other = f"It fails at '{first.name}'", "Repeat that walk, and open its report."
     cause, advice = _CAUSES.get(said or first.name, other)
-    if first_tour and first_tour.tried:
+    if first_tour and first_tour.untrained:
+        return Diagnosis(
+            f"{cause}, and it looks untrained: its weights are still those of a new network.",
+            "Export a checkpoint from the end of training. A trainer also saves one at the start.",
+        )
+    toured = judge_tours([first_tour.tour], examination.suite.limits) if first_tour else []
+    if first_tour and first_tour.tried and refuses(toured):
         advice += f" None of {first_tour.tried} usual slips mends it."
     return Diagnosis(f"{cause}." if said else f"{cause}: {first.detail.rstrip('.')}.", advice)

@@ -59,9 +59,11 @@ def admit(candidate: Candidate, policy: Path, config: Path | None, skip: bool) -
             f"{held.max_acceleration:g} m/s^2 and {held.max_yaw_acceleration:g} rad/s^2.",
             file=sys.stderr,
         )
+    differed = ", ".join(held.disagreements)
     print(
-        f"Passed the {held.suite_name} suite on {held.issued[:10]}. Timing this computer against a "
-        "virtual robot for about 10 s; the real one is left alone.",
+        f"Passed the {held.suite_name} suite in {held.simulator} on {held.issued[:10]}"
+        f"{differed and '; they differed on '}{differed}. Timing this computer against a virtual "
+        "robot for about 10 s; the real one is left alone.",
         file=sys.stderr,
     )
     plain = held.enforced_on(candidate.config).model_copy(update={"sim": SimConfig()})

@@ -4,7 +4,7 @@ from pathlib import Path
 
 RESULTS = "results/preflight"
 POLICY, CONFIG, SUITE, PASS = "policy.onnx", "config.yaml", "suite.yaml", "pass.json"
-REFUSAL = "no-go.json"
+REFUSAL, FAILED_LIMITS = "no-go.json", "failed-limits.json"  # the second beside a `limited` pass
 REPORT, RESULT, TRIALS, TERMS = "report.html", "result.json", "trials", "terms"
 
 

@@ -36,7 +36,7 @@ def try_condition(name: str, candidate: Candidate, suite: Suite) -> Check:
     condition, speeds = candidate.conditions(suite)[name], []
     for seed in range(condition.seeds):
         walk = candidate.walk(name, condition, suite.walk_seconds, seed)
-        speed, failure = _attempt(candidate, suite, walk)
+        speed, failure = attempt(candidate, suite, walk)
         if failure:
             detail = f"{failure} (seed {walk.config.sim.seed})"
             return Check(name, False, detail, walk, condition.required)
@@ -60,7 +60,7 @@ def find_margin(name: str, candidate: Candidate, suite: Suite) -> Margin:
         nonlocal fails, failure, failed_walk
         label = f"{name} {level_text(name, levels[index])}"
         walk = candidate.walk(label, Condition(**{name: levels[index]}), suite.walk_seconds, seed)
-        if problem := _attempt(candidate, suite, walk)[1]:
+        if problem := attempt(candidate, suite, walk)[1]:
             fails, failure, failed_walk = index, problem, walk
         return not problem
 
@@ -83,12 +83,11 @@ def find_margin(name: str, candidate: Candidate, suite: Suite) -> Margin:
     ]
     passed = needed is None or holds >= levels.index(needed)
     detail = "; ".join(part for part in parts if part)
-    return Margin(
-        name, held, failed, Check(f"{name} margin", passed, detail, failed_walk, bool(needed))
-    )
+    check = Check(f"{name} margin", passed, detail, failed_walk, bool(needed))
+    return Margin(name, held, failed, check, holds + 1)
 
 
-def _attempt(candidate: Candidate, suite: Suite, walk: Walk) -> tuple[float, str]:
+def attempt(candidate: Candidate, suite: Suite, walk: Walk) -> tuple[float, str]:
     """The mean speed, and what went wrong, if anything did."""
     trial = simulate(candidate.policy, walk, whole=False)
     if ended := mishap(trial, walk):

@@ -12,6 +12,7 @@ from surefoot.sim2real.preflight.static_checks import static_checks
 from surefoot.sim2real.preflight.suite import Suite
 from surefoot.sim2real.preflight.tour import Tour, take_tour
 from surefoot.sim2real.preflight.tour_checks import judge_tours
+from surefoot.sim2real.preflight.untrained import looks_untrained
 from surefoot.sim2real.preflight.verdicts import Check, refuses
 
 NAME = "misread"
@@ -27,6 +28,7 @@ class FirstTour(NamedTuple):
     tour: Tour
     slip: Slip | None = None
     tried: int = 0  # slips
+    untrained: bool = False
 
     @property
     def check(self) -> Check:
@@ -40,6 +42,8 @@ def take_first_tour(candidate: Candidate, suite: Suite) -> FirstTour:
     tour, checks = _judged(candidate, suite)
     if all(check.passed for check in checks):
         return FirstTour(tour)
+    if refuses(checks) and looks_untrained(candidate.policy):
+        return FirstTour(tour, untrained=True)
     slips = usual_slips(candidate.policy)
     for slip in _likeliest(candidate, slips):
         mended = candidate.policy.described_as(slip.description).to_bytes()

@@ -77,6 +77,17 @@ def table_rows(result: dict[str, Any]) -> list[tuple[str, Text, str]]:
     return rows + [("description", Text("warn", "warn"), text) for text in result["warnings"]]
 
 
+def disagreement_grid(result: dict[str, Any]) -> Grid | None:
+    """None for a single simulator."""
+    simulators = result["simulator"].split(" and ")
+    rows = [
+        (each["name"], *(each["details"].get(name, "not reached") for name in simulators))
+        for each in result["disagreements"]
+    ]
+    title = "Where the simulators disagree" if rows else "The simulators agree on every check"
+    return Grid(("Check", *simulators), rows, title, numeric=False) if simulators[1:] else None
+
+
 def report_page(result: dict[str, Any], tours: Sequence[Tour]) -> str:
     tiles = [
         (
@@ -87,6 +98,9 @@ def report_page(result: dict[str, Any], tours: Sequence[Tour]) -> str:
     ]
     checks = Grid(("Check", "Result", "Detail"), table_rows(result), numeric=False)
     sections = [Section("Verdict", [verdict(result), Tiles(tiles)]), Section("Checks", [checks])]
+    if grid := disagreement_grid(result):
+        blocks = [grid._replace(title="")] if grid.rows else [Text("None.")]
+        sections.insert(1, Section("Disagreements", blocks))
     if tours:
         sections.append(Section("The tour", [*_speed_plots(tours), *_torque_plots(tours)]))
     limits = [each for each in result["margins"] + result["reported"] if each["reproduce"]]

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
@@ -47,7 +48,8 @@ class Pass(Settings):
     format_version: Literal[1] = 1
     verdict: Verdict = "go"
     issued: Annotated[str, AfterValidator(_with_time_zone)]
-    simulator: str
+    simulator: str  # or several, joined by " and "
+    disagreements: tuple[str, ...] = ()  # the checks on which they differed
     suite_name: str
     version: str
     policy: str
@@ -62,6 +64,7 @@ class Pass(Settings):
     max_yaw_acceleration: float | None = Field(None, gt=0)  # rad/s^2
     world: dict[str, Any] = Field(default_factory=dict)  # where `sim` left its defaults
     delay_margin: float = Field(ge=0)  # s
+    min_strength: float = Field(0.0, ge=0)  # of the robots on which a fall was hunted
     catcher: str | None = None  # with which the policy passed as a pair
 
     def enforced_on(self, config: Config) -> Config:
@@ -114,8 +117,8 @@ class Pass(Settings):
     def overrules(self, held: "Pass") -> bool:
         """Whether this no-go is the later word on what `held` covers.
 
-        It is, unless it asked more of the policy: another suite or controller, more load or speed.
-        A different `sim` is no excuse, since it is the newer description of the robot.
+        It is, unless it asked more of the policy: another suite or controller, more load, speed or
+        acceleration. A different `sim` is no excuse, since it is the newer picture of the robot.
         """
         return (
             self.verdict == "no-go"
@@ -123,6 +126,7 @@ class Pass(Settings):
             and all(getattr(self, key) == getattr(held, key) for key in _SAME_QUESTION)
             and self.payload <= held.payload
             and self.max_speed <= max(held.max_speed, HARDWARE_SPEED_CAP)
+            and all((getattr(self, key) or 0) <= (getattr(held, key) or math.inf) for key in _RATES)
         )
 
 

@@ -1,4 +1,4 @@
-"""The record of no-go verdicts, which outrank older passes.
+"""The record of no-go verdicts, and of limits that had to be lowered. Both outrank older passes.
 
 Each is kept in its own folder, which may travel, and in the user's state folder, so that it counts
 wherever `--output` put it.
@@ -15,9 +15,9 @@ from surefoot.sim2real.preflight import layout
 from surefoot.sim2real.preflight.passes import Pass, digest, read_pass
 
 
-def record(refusal: Pass, folder: Path) -> None:
+def record(refusal: Pass, path: Path) -> None:
     text = refusal.model_dump_json(indent=2) + "\n"
-    (folder / layout.REFUSAL).write_text(text, "utf-8")
+    path.write_text(text, "utf-8")
     with suppress(OSError):  # a read-only home must not cost the user the report
         _ledger(refusal.policy).mkdir(parents=True, exist_ok=True)
         (_ledger(refusal.policy) / f"{digest(text.encode())[:16]}.json").write_text(text, "utf-8")
@@ -30,7 +30,8 @@ def overruling(held: Pass, folder: Path) -> Pass | None:
 
 def _known(held: Pass, folder: Path) -> Iterator[Pass]:
     places = folder.resolve().parent, Path(layout.RESULTS)
-    beside = [path for place in places for path in place.glob(f"*/{layout.REFUSAL}")]
+    names = layout.REFUSAL, layout.FAILED_LIMITS
+    beside = [path for place in places for name in names for path in place.glob(f"*/{name}")]
     for path in [*beside, *_ledger(held.policy).glob("*.json")]:
         with suppress(InputError):  # it may be about anything
             yield read_pass(path)

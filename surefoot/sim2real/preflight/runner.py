@@ -1,118 +1,82 @@
 """Running a suite: first the tours, drills and margins, and then the hunt within those margins."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+import os
+from collections.abc import Callable, Sequence
 from functools import partial
 
-from surefoot.policy_export.plausibility import policy_warnings, probable_slips
 from surefoot.safety.config import HARDWARE_SPEED_CAP
-from surefoot.sim2real.experiments.pool import run_jobs
 from surefoot.sim2real.preflight import hunt
 from surefoot.sim2real.preflight.candidate import Candidate
 from surefoot.sim2real.preflight.drill import run_drill
-from surefoot.sim2real.preflight.hunt import Hunt, Population
+from surefoot.sim2real.preflight.examination import Examination
+from surefoot.sim2real.preflight.findings import Finding, Findings
 from surefoot.sim2real.preflight.margins import find_margin, try_condition
 from surefoot.sim2real.preflight.misreading import FirstTour, take_first_tour
 from surefoot.sim2real.preflight.pair import try_pair
 from surefoot.sim2real.preflight.static_checks import static_checks
 from surefoot.sim2real.preflight.suite import Suite
-from surefoot.sim2real.preflight.tour import Tour, take_tour
-from surefoot.sim2real.preflight.tour_checks import judge_tours
-from surefoot.sim2real.preflight.verdicts import Check, Margin, Verdict, refuses
+from surefoot.sim2real.preflight.tour import take_tour
+from surefoot.sim2real.preflight.verdicts import Check, refuses
+from surefoot.sim2real.sim_config import Backend
+from surefoot.sim2real.workers import Workers, cores
 
-Finding = FirstTour | Tour | Margin | Check | Hunt
-Job = Callable[[Candidate, Suite], Finding]
+_ISAAC_MEMORY = 3 * 2**30  # bytes for each worker, twice what it and its Isaac Lab take
 
 
-@dataclass
-class Examination:
-    """A pre-flight's findings, in the order of its jobs."""
-
-    candidate: Candidate  # under the limits that were found for it
-    suite: Suite
-    findings: list[Finding] = field(default_factory=list)
-    lowered_for: Check | None = None  # the failure that made those limits tighter than asked
-
-    @property
-    def verdict(self) -> Verdict:
-        return "no-go" if self.failures else "limited" if self.lowered_for else "go"
-
-    @property
-    def first_tour(self) -> FirstTour | None:
-        return next((each for each in self.findings if isinstance(each, FirstTour)), None)
-
-    @property
-    def tours(self) -> list[Tour]:
-        first = [self.first_tour.tour] if self.first_tour else []
-        return first + [each for each in self.findings if isinstance(each, Tour)]
-
-    @property
-    def margins(self) -> list[Margin]:
-        return [each for each in self.findings if isinstance(each, Margin)]
-
-    @property
-    def hunted(self) -> Hunt | None:
-        return next((each for each in self.findings if isinstance(each, Hunt)), None)
-
-    @property
-    def checks(self) -> list[Check]:
-        """Those that decide, and those that are only reported."""
-        checks = []
-        for each in self.findings:
-            if isinstance(each, FirstTour):
-                checks += [*judge_tours(self.tours, self.suite.limits), each.check]
-            elif not isinstance(each, Tour):
-                checks.append(each if isinstance(each, Check) else each.check)
-        return checks
-
-    @property
-    def failures(self) -> list[Check]:
-        return refuses(self.checks)
-
-    @property
-    def delay_margin(self) -> float:
-        return next((each.holds or 0.0 for each in self.margins if each.name == "delay"), 0.0)
-
-    @property
-    def population(self) -> Population:
-        sim = self.candidate.config.sim
-        weakest = next((each.holds or 1.0 for each in self.margins if each.name == "strength"), 0.0)
-        return Population(
-            round(sim.actuator.delay + sim.sensors.delay + self.delay_margin, 6),
-            round(weakest * min(sim.actuator.strength or [1.0]), 3),
-        )
-
-    @property
-    def warnings(self) -> list[str]:
-        policy = self.candidate.policy
-        slips = probable_slips(policy)
-        return [warning for warning in policy_warnings(policy) if warning not in slips]
+def usual_workers(simulators: Sequence[str]) -> int:
+    if Backend.ISAACLAB not in simulators:
+        return cores()
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return max(min(cores(), memory // _ISAAC_MEMORY), 1)
 
 
 def examine(
-    candidate: Candidate, suite: Suite, workers: int | None, fail_fast: bool
+    candidate: Candidate,
+    suite: Suite,
+    workers: Workers,
+    fail_fast: bool = False,
+    simulators: Sequence[str] = (),
 ) -> Examination:
-    """Everything but the real-time run. The result does not depend on this computer's speed."""
-    examination = _walk_politely(candidate, suite, workers, fail_fast)
+    """Everything but the real-time run. The result depends on neither the computer nor `workers`.
+
+    The policy must pass in each of `simulators`; without any, in its config's.
+    """
+    simulators = simulators or [candidate.config.sim.backend.value]
+
+    def walk_politely(candidate: Candidate) -> Examination:
+        examination = Examination(candidate, suite, {})
+        for name in simulators:
+            examination.findings[name] = _walk(candidate.within(name), suite, workers, fail_fast)
+            if fail_fast and examination.failures:
+                break
+        return examination
+
+    examination = walk_politely(candidate)
     first = examination.first_tour
     too_fast = candidate.envelope.max_speed > HARDWARE_SPEED_CAP and first and not first.slip
     if too_fast and (failures := examination.failures) and failures[0].walk:
         config = candidate.config.overridden({"safety": {"max_speed": HARDWARE_SPEED_CAP}}, "")
-        examination = _walk_politely(candidate._replace(config=config), suite, workers, fail_fast)
+        examination = walk_politely(candidate._replace(config=config))
         examination.lowered_for = failures[0]
     if not examination.failures and suite.hunt.minutes:
-        _hunt(examination, workers)
+        add_hunt(examination, workers)
     return examination
 
 
-def _walk_politely(
-    candidate: Candidate, suite: Suite, workers: int | None, fail_fast: bool
-) -> Examination:
-    static = static_checks(candidate, suite)
-    examination = Examination(candidate, suite, [*static])
-    if fail_fast and examination.failures:
-        return examination
-    jobs: list[Job] = [
+def add_hunt(examination: Examination, workers: Workers) -> None:
+    candidate, suite, simulators = examination.candidate, examination.suite, [*examination.findings]
+    found = hunt.hunt(candidate, suite, examination.population, workers, simulators)
+    examination.hunted = found
+    if found.fall and found.check.passed:
+        examination.candidate = hunt.on_rung(candidate, found.rung)
+        examination.lowered_for = Check(hunt.NAME, False, found.fall_text, found.fall.walk)
+
+
+def _walk(candidate: Candidate, suite: Suite, workers: Workers, fail_fast: bool) -> Findings:
+    findings = Findings(suite.limits, [*static_checks(candidate, suite)])
+    if fail_fast and refuses(findings.checks):
+        return findings
+    tasks: list[Callable[[Candidate, Suite], Finding]] = [
         take_first_tour,
         *(partial(take_tour, walk) for walk in candidate.tours()[1:]),
         run_drill,
@@ -120,36 +84,10 @@ def _walk_politely(
         *(partial(find_margin, name) for name, search in suite.margins if search),
         *(partial(try_condition, name) for name in candidate.conditions(suite)),
     ]
-    for finding in _in_order(jobs, candidate, suite, workers, "Pre-flight"):
-        examination.findings.append(finding)
+    jobs = [partial(task, candidate, suite) for task in tasks]
+    for finding in workers.in_order(jobs, f"Pre-flight in {candidate.config.sim.backend.value}"):
+        findings.found.append(finding)
         # If the bare policy fails on a quiet floor, every later failure would only follow from it.
-        if (fail_fast or isinstance(finding, FirstTour)) and examination.failures:
+        if (fail_fast or isinstance(finding, FirstTour)) and refuses(findings.checks):
             break
-    return examination
-
-
-def _hunt(examination: Examination, workers: int | None) -> None:
-    candidate, suite = examination.candidate, examination.suite
-    jobs = [partial(hunt.hunt, each, examination.population) for each in hunt.hunters(suite)]
-    hunts = _in_order(jobs, candidate, suite, workers, "Hunting for a fall")
-    found = hunt.together([each for each in hunts if isinstance(each, Hunt)])
-    examination.findings.append(found)
-    if found.fall and found.check.passed:
-        examination.candidate = hunt.on_rung(candidate, found.rung)
-        examination.lowered_for = Check(hunt.NAME, False, found.fall.text, found.fall.walk)
-
-
-def _in_order(
-    jobs: Sequence[Job], candidate: Candidate, suite: Suite, workers: int | None, label: str
-) -> Iterator[Finding]:
-    done: dict[int, Finding] = {}
-    due, work = 0, partial(_work, candidate, suite)
-    for (index, _), finding in run_jobs(work, list(enumerate(jobs)), workers, label):
-        done[index] = finding
-        while due in done:
-            yield done.pop(due)
-            due += 1
-
-
-def _work(candidate: Candidate, suite: Suite, job: tuple[int, Job]) -> Finding:
-    return job[1](candidate, suite)
+    return findings

@@ -15,11 +15,11 @@ from surefoot.errors import InputError
 from surefoot.sim2real.preflight import layout, pair, refusals
 from surefoot.sim2real.preflight.candidate import Candidate, Walk
 from surefoot.sim2real.preflight.diagnosis import diagnose
+from surefoot.sim2real.preflight.examination import Examination
 from surefoot.sim2real.preflight.margins import UNITS
 from surefoot.sim2real.preflight.page import report_page
-from surefoot.sim2real.preflight.passes import WORLD, digest, issue_pass, term_files
-from surefoot.sim2real.preflight.runner import Examination
-from surefoot.sim2real.preflight.verdicts import Check
+from surefoot.sim2real.preflight.passes import WORLD, Pass, digest, issue_pass, term_files
+from surefoot.sim2real.preflight.verdicts import Check, Verdict
 from surefoot.trials.outputs import creating, unused_path
 
 Result = dict[str, Any]  # what `preflight --json` prints
@@ -56,11 +56,14 @@ def _fill(examination: Examination, suite_path: Path, draft: Path, folder: Path)
         (draft / layout.TERMS).mkdir(exist_ok=True)
         shutil.copyfile(path, draft / layout.TERMS / f"{number}_{path.name}")
     result = _result(examination, suite_path.stem, _Reproducer(draft, folder))
-    held = issue_pass(candidate, examination.suite, suite_path.stem, examination.delay_margin)
-    held = held.model_copy(update={"verdict": examination.verdict})
-    if examination.failures:
-        refusals.record(held, draft)
-    else:
+    # A busy computer says nothing against the policy, so that failure outranks no earlier pass.
+    failures = [check for check in examination.failures if check is not examination.real_time]
+    if failure := next(iter(failures), examination.lowered_for):
+        failed = candidate.limited_as(failure.walk) if failure.walk else candidate
+        refusal = _pass(examination, failed, suite_path, "no-go")
+        refusals.record(refusal, draft / (layout.REFUSAL if failures else layout.FAILED_LIMITS))
+    if not examination.failures:
+        held = _pass(examination, candidate, suite_path, examination.verdict)
         paired = any(check.passed for check in examination.checks if check.name == pair.NAME)
         if paired and (catcher := candidate.catcher):
             held = held.model_copy(update={"catcher": digest(catcher.to_bytes())})
@@ -68,6 +71,17 @@ def _fill(examination: Examination, suite_path: Path, draft: Path, folder: Path)
     (draft / layout.RESULT).write_text(json.dumps(result, indent=2) + "\n", "utf-8")
     (draft / layout.REPORT).write_text(report_page(result, examination.tours), "utf-8")
     return result
+
+
+def _pass(examination: Examination, limited: Candidate, suite_path: Path, verdict: Verdict) -> Pass:
+    held = issue_pass(limited, examination.suite, suite_path.stem, examination.delay_margin)
+    found = {
+        "verdict": verdict,
+        "simulator": examination.simulators,
+        "disagreements": tuple(each.name for each in examination.disagreements),
+        "min_strength": examination.population.strength,
+    }
+    return held.model_copy(update=found)
 
 
 class _Reproducer:
@@ -108,7 +122,7 @@ def _result(examination: Examination, suite_name: str, reproducer: _Reproducer) 
     return {
         "verdict": examination.verdict,
         "passed": not failures,
-        "diagnosis": diagnose(failures, first)._asdict() if failures else None,
+        "diagnosis": diagnose(examination)._asdict() if failures else None,
         "slip": first and first.slip and {"kind": first.slip.kind, "remedy": first.slip.remedy},
         "limits": {
             "max_speed": envelope.max_speed,
@@ -119,7 +133,7 @@ def _result(examination: Examination, suite_name: str, reproducer: _Reproducer) 
         "lowered_for": lowered_for and entry(lowered_for),
         "hunt": hunted
         and {
-            "minutes": round((hunted.random_seconds + hunted.aimed_seconds) / 60, 2),
+            "minutes": round(hunted.minutes, 2),
             "robots": hunted.robots,
             "minutes_per_fall": round(hunted.minutes_per_fall, 2),
             "population": examination.population._asdict(),
@@ -128,13 +142,14 @@ def _result(examination: Examination, suite_name: str, reproducer: _Reproducer) 
         "margins": [
             {"name": name, "holds": holds, "fails": fails, "unit": UNITS[name]}
             | {"detail": check.detail, "reproduce": reproducer.command(check)}
-            for name, holds, fails, check in examination.margins
+            for name, holds, fails, check, _ in examination.margins
         ],
         "reported": [entry(each) for each in checks if not each.required and each not in searched],
+        "disagreements": [each._asdict() for each in examination.disagreements],
         "warnings": examination.warnings,
         "policy": candidate.name,
         "suite": suite_name,
-        "simulator": candidate.config.sim.backend.value,
+        "simulator": examination.simulators,
         "seed": candidate.config.sim.seed,
         "controller": candidate.config.controller.value,
         "payload": candidate.config.sim.payload,

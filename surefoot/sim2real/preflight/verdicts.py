@@ -30,3 +30,4 @@ class Margin(NamedTuple):
     holds: float | None  # the hardest level at which the policy walked
     fails: float | None  # the next one; None past the end of the search
     check: Check
+    rank: int  # how many of the search's levels it walked at

@@ -5,16 +5,20 @@ import numpy as np
 import pytest
 
 from surefoot.errors import InputError
+from surefoot.policy_export.loading import load_policy
 from surefoot.policy_export.policy import Policy
 from surefoot.sim2real.preflight.candidate import Candidate
+from surefoot.sim2real.preflight.diagnosis import diagnose
 from surefoot.sim2real.preflight.host import judge_latency, latencies
 from surefoot.sim2real.preflight.margins import find_margin
 from surefoot.sim2real.preflight.runner import examine
 from surefoot.sim2real.preflight.suite import Search, Searches, find_suite, read_suite
 from surefoot.sim2real.preflight.tour import Reading, take_tour
 from surefoot.sim2real.preflight.tour_checks import judge_tours
+from surefoot.sim2real.preflight.untrained import looks_untrained
 from surefoot.sim2real.preflight.walking import simulate
 from surefoot.sim2real.run_config import RunConfig
+from surefoot.sim2real.workers import Workers
 from tests.cli.command_line import invoke
 from tests.policy_export.samples import describe, linear_model
 
@@ -119,7 +123,7 @@ def test_an_input_far_from_training_is_named(suite):
 )
 def test_a_slip_in_the_description_fails_before_any_walk(candidate, walker, suite, fields, name):
     wrong = candidate._replace(policy_file=misdescribed(walker, **fields))
-    examination = examine(wrong, suite, workers=1, fail_fast=True)
+    examination = examine(wrong, suite, Workers(1), fail_fast=True)
     assert failed(examination.checks) == [name]
     assert not examination.tours
 
@@ -138,7 +142,7 @@ def test_a_margin_holds_on_every_seed(candidate, suite, monkeypatch):
         sim = walk.config.sim
         return 0.5, "fell" * (sim.actuator.strength[0] < (0.55, 0.75, 0.65)[sim.seed])
 
-    monkeypatch.setattr("surefoot.sim2real.preflight.margins._attempt", attempt)
+    monkeypatch.setattr("surefoot.sim2real.preflight.margins.attempt", attempt)
     search = Search(levels=(0.9, 0.8, 0.7, 0.6, 0.5), needed=0.7, seeds=3)
     margins = Searches(delay=suite.margins.delay, strength=search)
     margin = find_margin("strength", candidate, suite.model_copy(update={"margins": margins}))
@@ -161,6 +165,13 @@ def test_a_misread_policy_is_refused_with_its_slip_and_left_as_it_is(walker, tmp
     assert Policy.from_bytes((tmp_path / "out/policy.onnx").read_bytes()).description == (
         Policy.from_bytes(wrong).description
     )
+
+
+def test_an_untrained_checkpoint_is_called_so(shared, walker, suite):
+    fresh = load_policy(shared / "policies/mjlab_gait_phase")
+    found = examine(Candidate("", fresh.to_bytes(), RunConfig()), suite, Workers(1))
+    assert diagnose(found).cause.startswith("It stands but never walks, and it looks untrained")
+    assert not looks_untrained(walker)
 
 
 def test_latency_counts_targets_that_stay_in_force(candidate):

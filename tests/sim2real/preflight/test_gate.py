@@ -1,6 +1,7 @@
 import json
 import shutil
 import sys
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from surefoot.errors import InputError
 from surefoot.policy_export.loading import load_policy
 from surefoot.policy_export.policy import Policy
 from surefoot.sim2real.preflight.candidate import Candidate
+from surefoot.sim2real.preflight.findings import Findings
 from surefoot.sim2real.preflight.gate import admit, find_pass
 from surefoot.sim2real.preflight.layout import config_for
 from surefoot.sim2real.preflight.passes import issue_pass, read_pass
@@ -21,8 +23,9 @@ from surefoot.trials.reader import read_log
 from tests.cli.command_line import finish
 from tests.cli.command_line import start as start_command
 from tests.deploy.link.test_run_on_robot import Bench
-from tests.networks import SUREFOOT
+from tests.networks import SUREFOOT, ask
 from tests.policy_export.samples import describe, linear_model
+from tests.sim2real.preflight.conftest import TOO_BRISK
 
 FROM_PYTHON = """
 from pathlib import Path
@@ -125,7 +128,8 @@ def refuse(examination, suite_path, output, **changes):
     """Save a later pre-flight of the same policy that said no-go."""
     candidate = examination.candidate
     changed = candidate._replace(config=candidate.config.overridden(changes, "test"))
-    failed = replace(examination, candidate=changed, findings=[Check("stand", False, "fell")])
+    failed = replace(examination, candidate=changed)
+    failed.findings = {"mujoco": Findings(failed.suite.limits, [Check("stand", False, "fell")])}
     return Path(save(failed, suite_path, output)["folder"])
 
 
@@ -147,10 +151,23 @@ def test_a_no_go_that_travelled_counts_on_another_computer(folder, examination, 
 
 
 @pytest.mark.parametrize(
-    "more", [{"sim": {"payload": 8}}, {"safety": {"max_speed": 1.0}}, {"controller": "mpc"}]
+    "more",
+    [
+        {"sim": {"payload": 8}},
+        {"safety": {"max_speed": 1.0}},
+        {"safety": {"max_acceleration": 9}},
+        {"controller": "mpc"},
+    ],
 )
 def test_a_no_go_that_asked_for_more_leaves_the_pass(folder, examination, suite_path, more):
     refuse(examination, suite_path, None, **more)
+    assert find_pass(as_run(folder), folder)[0]
+
+
+def test_a_busy_computer_earns_no_pass_and_outranks_none(folder, examination, suite_path):
+    late = replace(examination, real_time=Check("real time", False, "latency 90 ms"))
+    result = save(late, suite_path, None)
+    assert result["verdict"] == "no-go" and not Path(result["folder"], "pass.json").exists()
     assert find_pass(as_run(folder), folder)[0]
 
 
@@ -196,15 +213,25 @@ def test_the_python_api_meets_the_gate_too(folder, computer, robot):
 
 
 @pytest.mark.realtime
-def test_a_pass_admits_a_run_with_no_override(folder, start, computer, robot):
+def test_a_limited_pass_admits_a_run_and_holds_full_stick_to_its_limits(
+    limited_folder, tmp_path, start, computer, robot
+):
+    folder = Path(shutil.copytree(limited_folder, tmp_path / "carried"))
     edit_pass(folder, delay_margin=0.09)  # so that a busy computer passes too
-    with Bench(start, computer, robot, folder / "a.mcap", ("--policy", folder)) as bench:
-        bench.run("--command", "0.3,0,0")
+    (tmp_path / "asked.yaml").write_text(yaml.safe_dump(TOO_BRISK))
+    options = "--policy", folder, "--config", tmp_path / "asked.yaml"
+    with Bench(start, computer, robot, folder / "a.mcap", options) as bench:
+        bench.run("--duration", "1.5")
         bench.sees("Press L2+B once")
         bench.stand_up()
-        bench.process.terminate()
-        assert bench.summary()["stop_reason"] == "hang_up"
-    assert read_log(bench.log).header.overrides == []
+        time.sleep(1.0)
+        bench.press("START")
+        ask(bench.go2, "setattr(robot, 'remote', remote.Remote(right_x=-1.0))")
+        assert bench.summary()["stop_reason"] is None
+    trial, held = read_log(bench.log), read_pass(folder / "pass.json")
+    assert trial.guard["wanted"][:, 2].max() == pytest.approx(held.high[2], abs=1e-4)
+    assert trial.header.config["safety"]["max_yaw_acceleration"] == held.max_yaw_acceleration
+    assert not any("preflight" in each for each in trial.header.overrides)
 
 
 @pytest.mark.realtime

@@ -9,31 +9,27 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from surefoot.deploy.link.network import Network
+from surefoot.deploy.run import Clearance
 from surefoot.deploy.script import Script
 from surefoot.errors import InputError
-from surefoot.sim2real.preflight import gate, hunt, runner
-from surefoot.sim2real.preflight.hunt import Population, Slammed
+from surefoot.sim2real.preflight import gate, hunt
+from surefoot.sim2real.preflight.diagnosis import diagnose
 from surefoot.sim2real.preflight.saving import save
+from surefoot.sim2real.preflight.slamming import Population, Slammed, random_walk
 from surefoot.sim2real.preflight.suite import Hunting, find_suite, read_suite
-from surefoot.sim2real.preflight.verdicts import Check
 from surefoot.sim2real.run_config import read_config
 from surefoot.sim2real.running import Run
+from surefoot.sim2real.workers import Workers
 from tests.cli.command_line import invoke
+from tests.sim2real.preflight.conftest import hunted
 
 WHOLE = Population(delay=0.1, strength=0.0)
-
-
-def hunted(examination, **settings):
-    suite = examination.suite.model_copy(update={"hunt": Hunting(**settings)})
-    copy = replace(examination, suite=suite, findings=list(examination.findings))
-    runner._hunt(copy, workers=1)
-    return copy
 
 
 @given(st.integers(0, 2**32 - 1))
 def test_slams_keep_within_the_limits_and_robots_within_the_margins(candidate, seed):
     limited = hunt.on_rung(candidate, seed % len(hunt.LADDER))
-    walk = hunt.random_walk(limited, Population(delay=0.012, strength=0.85), seed)
+    walk = random_walk(limited, Population(delay=0.012, strength=0.85), seed)
     commands = np.array([(step.vx, step.vy, step.wz) for step in walk.steps.values()])
     assert np.array_equal(commands, [limited.envelope.cap(each) for each in commands])
     robot = walk.config.virtual_robot()
@@ -42,68 +38,77 @@ def test_slams_keep_within_the_limits_and_robots_within_the_margins(candidate, s
 
 
 def test_slams_combine_axes_release_and_reverse(candidate):
-    steps = [s for n in range(5) for s in hunt.random_walk(candidate, WHOLE, n).steps.values()]
+    steps = [s for n in range(5) for s in random_walk(candidate, WHOLE, n).steps.values()]
     signs = np.sign([(step.vx, step.vy, step.wz) for step in steps])
     moving = signs.any(axis=1)
     assert signs.all(axis=1).any() and (moving[:-1] & ~moving[1:]).any()
     assert (moving[1:] & (signs[1:] == -signs[:-1]).all(axis=1)).any()
 
 
-def test_a_fall_through_the_real_stack_comes_with_a_short_script_that_repeats_it(
-    examination, suite_path, tmp_path, monkeypatch
+def test_a_fall_lowers_the_limits_and_comes_with_a_short_script_that_repeats_it(
+    limited_folder, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    result, held = (
+        json.loads((limited_folder / name).read_text()) for name in ("result.json", "pass.json")
+    )
+    assert (result["verdict"], result["passed"], held["verdict"]) == ("limited", True, "limited")
+    assert result["limits"]["max_yaw_rate"] == held["high"][2] < 7
+    safety = read_config(limited_folder / "config.yaml").safety
+    assert safety.max_yaw_acceleration == held["max_yaw_acceleration"] < 20
+    assert f"LIMITED to {held['max_speed']:g} m/s" in (limited_folder / "report.html").read_text()
+    _, output = invoke(*shlex.split(result["lowered_for"]["reproduce"])[1:], "--json")
+    summary = json.loads(output)
+    assert summary["stop_reason"] or summary["scrape"] or summary["tilt_max"] > 0.5
+
+
+def test_a_script_beyond_those_limits_is_refused_on_a_robot(limited_folder, spinner, tmp_path):
+    script, robot = Script.constant((0, 0, 6), 1), Network(0, "eth0")  # never joined
+    run = Run(spinner.policy, "spinner", spinner.config, tmp_path / "a", script, network=robot)
+    run.clearance = Clearance(limited_folder)
+    with pytest.raises(InputError, match="wz is 6"):
+        gate.clear(run)
+
+
+def test_the_limits_that_failed_outrank_an_older_go(
+    examination, spinner, limited, suite_path, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
-    monkeypatch.setattr(hunt, "LADDER", hunt.LADDER[:1])
+    lucky = Path(save(replace(examination, candidate=spinner), suite_path, None)["folder"])
+    assert gate.find_pass(spinner, lucky)[0].verdict == "go"
+    save(limited, suite_path, None)
+    assert gate.find_pass(spinner, lucky)[0].verdict == "limited"
+
+
+def test_a_policy_that_falls_at_every_speed_at_which_it_walks_is_refused(examination):
     frail = examination.candidate.config.overridden({"sim": {"actuator": {"delay": 0.2}}}, "")
-    candidate = examination.candidate._replace(config=frail)
-    result = save(hunted(replace(examination, candidate=candidate), minutes=0.3), suite_path, None)
-    (failure,) = (check for check in result["checks"] if not check["passed"])
-    assert (result["verdict"], failure["name"]) == ("no-go", hunt.NAME)
-    assert result["diagnosis"]["cause"].startswith("It falls on field robots")
-    assert invoke(*shlex.split(failure["reproduce"])[1:])[0] == 1
+    found = hunted(examination, examination.candidate._replace(config=frail))
+    assert (found.verdict, [check.name for check in found.failures]) == ("no-go", [hunt.NAME])
+    assert diagnose(found).cause.startswith("It falls on field robots")
+    assert found.hunted.stalled and found.hunted.rung == 1
 
 
-@pytest.fixture
-def limited(examination, suite_path, tmp_path, monkeypatch):
-    """The folder of a policy that falls on one robot in eight, when it goes over 0.35 m/s."""
+@pytest.mark.parametrize(
+    ("tilt", "falls_above", "rung", "minutes"),
+    [(0.1, 9, 0, 8), (0.4, 9, 0, 24), (0.1, 0.55, 2, 32)],
+)
+def test_the_hunt_lengthens_after_a_fall_or_a_near_one_and_counts_only_its_last_limits(
+    candidate, suite, monkeypatch, tilt, falls_above, rung, minutes
+):
+    def slam(_, __, walk):
+        falls = walk.config.safety.max_acceleration > falls_above and walk.config.sim.seed % 8 == 3
+        return Slammed(walk, tilt, 9.0, "fell" * falls)
 
-    def slam(candidate, _, walk):
-        falls = walk.config.sim.seed % 8 == 3 and candidate.envelope.max_speed > 0.35
-        return Slammed(walk, 0.1 + walk.config.sim.seed % 5 / 100, 9.0, "fell" * falls)
-
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
     monkeypatch.setattr(hunt, "slam", slam)
-    Path("suite.yaml").write_text(suite_path.read_text().replace("minutes: 0", "minutes: 8"))
-    return Path(save(hunted(examination, minutes=8), Path("suite.yaml"), None)["folder"])
-
-
-def test_limits_are_lowered_until_nothing_falls_and_written_into_the_pass(limited):
-    result, held = (json.loads((limited / f).read_text()) for f in ("result.json", "pass.json"))
-    assert (result["verdict"], result["passed"], held["verdict"]) == ("limited", True, "limited")
-    assert result["limits"]["max_speed"] == held["max_speed"] == 0.3
-    assert read_config(limited / "config.yaml").safety.max_acceleration == 0.5
-    assert result["hunt"]["minutes"] >= 8 and result["hunt"]["minutes_per_fall"] > 1.7
-    assert "--script" in result["lowered_for"]["reproduce"]
-    assert "LIMITED to 0.3 m/s" in (limited / "report.html").read_text()
-
-
-def test_a_run_on_the_robot_is_held_to_those_limits(limited, candidate, monkeypatch):
-    monkeypatch.setattr(gate, "try_host", lambda *_: Check("real time", True, "not timed here"))
-
-    def cleared(speed):
-        script, robot = Script.constant((speed, 0, 0), 1), Network(0, "eth0")  # never joined
-        config = candidate.config.without_catch()
-        run = Run(candidate.policy, "walker", config, Path("a.mcap"), script, network=robot)
-        assert gate.clear(run) == []
-        return run.mission
-
-    mission = cleared(0.2)
-    assert (mission.envelope().max_speed, mission.config.safety.max_acceleration) == (0.3, 0.5)
-    assert mission.envelope().high[2] == pytest.approx(0.6 * candidate.envelope.high[2], abs=0.01)
-    with pytest.raises(InputError, match=r"speed cap of 0\.3"):
-        cleared(0.4)
+    monkeypatch.setattr(hunt, "shortened", lambda _, __, fall: fall)
+    monkeypatch.setattr(hunt, "attempt", lambda *_: (0.5, ""))
+    suite = suite.model_copy(update={"hunt": Hunting()})
+    found = hunt.hunt(candidate, suite, WHOLE, Workers(1), ["mujoco"])
+    assert found.rung == rung and minutes <= found.minutes < 1.2 * minutes
+    limits = hunt.on_rung(candidate, rung).config.safety.max_acceleration
+    assert {each.walk.config.safety.max_acceleration for each in found.walked} == {limits}
+    assert found.minutes_per_fall <= found.random_minutes / 2.99
 
 
 def test_a_suite_of_the_first_format_opens_and_hunts():
