@@ -92,7 +92,7 @@ def latency(calls: int) -> dict[str, float]:
                 robot.drive(0.4)
                 sent.append((called, time.monotonic()))
             robot.finish()
-            run.wait()
+            assert run.wait() == 0
         trial = read_log(log)
     (called, returned), messages = np.array(sent).T, trial.tables[channels.CLIENT][:calls]
     epoch = (returned - messages["arrived"]).min()  # at the latest, which overstates the latency

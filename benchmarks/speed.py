@@ -11,8 +11,10 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"  # as the command line does, before num
 
 import json
 import statistics
+import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks import driving, onboard, round_trip, supervisor_update, viewer, wire
@@ -25,6 +27,16 @@ from surefoot.sim2real.run_config import RunConfig
 from surefoot.trials.reader import read_log
 
 CLIENT_CALLS = 750
+
+
+def unstopped(measure: Callable[[], dict[str, float]]) -> dict[str, float]:
+    """The guard rightly stops a walk for a stall of the host. That walk is then taken again."""
+    for _ in range(onboard.ATTEMPTS - 1):
+        try:
+            return measure()
+        except Exception as error:
+            print(f"Again, after {error!r}", file=sys.stderr)
+    return measure()
 
 
 def simulation() -> dict[str, float]:
@@ -57,8 +69,8 @@ def simulation() -> dict[str, float]:
 def main() -> None:
     messages, trip, update = wire.measure(), round_trip.measure(), supervisor_update.measure()
     loops, simulated = onboard.measure(), simulation()
-    default_us, client = supervisor_update.default_update_us(), driving.latency(CLIENT_CALLS)
-    watched = viewer.measure()
+    default_us = supervisor_update.default_update_us()
+    client, watched = unstopped(lambda: driving.latency(CLIENT_CALLS)), unstopped(viewer.measure)
     ours, bare = loops["ours"], loops["sdk_loop"]
     period = "period_error_p99_us"
     # Work, ours, baseline, and how many times lower ours should be.

@@ -89,3 +89,11 @@ def test_the_guards_compiled_checks_do_exactly_what_their_python_does(
         with np.errstate(invalid="ignore"):
             np.testing.assert_equal(*(call(*scalars) for call in calls))
         np.testing.assert_equal(plain, compiled)
+
+
+def test_a_warm_default_run_loads_neither_numba_nor_scipy(tmp_path):
+    code = "import atexit, sys; atexit.register(lambda: print({'numba', 'scipy'} & {*sys.modules}))"
+    command = [sys.executable, "-c", code + "; from surefoot.cli.main import main; main()"]
+    command += ["run", "--lockstep", "--command", "0.5,0,0", "--duration", "0.1"]
+    ends = (subprocess.check_output(command, cwd=tmp_path, text=True) for _ in range(2))
+    assert any(said.endswith("set()\n") for said in ends)  # the first may have had to compile

@@ -9,10 +9,10 @@ import ctypes
 import functools
 import hashlib
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
-from typing import Any, Self, TypeVar
+from types import FunctionType, ModuleType
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +37,7 @@ def bind(function: Callable[..., Result], *arrays: NDArray[Any]) -> Callable[...
 
     The other parameters and the result are annotated as float, int or bool, or the result as None.
     The function and those that it calls allocate no array and raise nothing: 1 / 0 is infinite.
+    They do not recurse, and hold no nested function or comprehension.
     """
     if not all(array.flags.c_contiguous for array in arrays):
         raise ValueError(f"{function.__name__} can be bound only to contiguous arrays")
@@ -50,7 +51,7 @@ def bind(function: Callable[..., Result], *arrays: NDArray[Any]) -> Callable[...
 class _Bound(functools.partial[Any]):
     source: tuple[Any, ...]  # keeps the arrays alive
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self | Callable[..., Any]:
+    def __deepcopy__(self, memo: dict[int, Any]) -> Callable[..., Any]:
         return bind(*copy.deepcopy(self.source, memo))
 
 
@@ -63,10 +64,8 @@ def _entry(function: FunctionType, shapes: Shapes) -> Any:
     prototype = ctypes.PYFUNCTYPE(
         _C_TYPES[result], ctypes.c_void_p, *(_C_TYPES[s] for s in scalars)
     )
-    digest = hashlib.sha256(repr((_processor(), shapes, scalars, result)).encode())
-    digest.update(Path(__file__).with_name("build.py").read_bytes())
-    for part in _contents(function, set()):
-        digest.update(part)
+    digest = hashlib.sha256(repr((_toolchain(), shapes, scalars, result)).encode())
+    digest.update(_fingerprint(function))
     name = f"{function.__name__.strip('_')}-{digest.hexdigest()[:16]}.so"
     library = user_cache_path("surefoot") / "kernels" / name
     if _is_whole(library):
@@ -79,31 +78,29 @@ def _entry(function: FunctionType, shapes: Shapes) -> Any:
     return entry
 
 
-def _contents(value: Any, seen: set[FunctionType]) -> Iterator[bytes]:
-    """All that compiling `value` would read, so that no change of a constant goes unnoticed."""
-    value = source_of(value)
-    if isinstance(value, FunctionType):
-        yield value.__qualname__.encode()
-        if value not in seen:
-            seen.add(value)
-            named = map(value.__globals__.get, value.__code__.co_names)
-            yield from _contents((value.__code__, value.__defaults__, *named), seen)
-    elif isinstance(value, CodeType):
-        yield from _contents((value.co_code, value.co_names, value.co_consts), seen)
-    elif isinstance(value, tuple):
-        for each in value:
-            yield from _contents(each, seen)
-    elif isinstance(value, np.ndarray):
-        yield f"{value.dtype.str}{value.shape}".encode() + value.tobytes()
-    else:
-        yield (value.__name__ if isinstance(value, ModuleType) else f"{value!r},").encode()
+@functools.cache
+def _fingerprint(function: FunctionType) -> bytes:
+    """Of all that compiling it would read, so that no change of a constant goes unnoticed."""
+    code = function.__code__
+    named = [function.__globals__.get(name) for name in code.co_names]
+    parts = code.co_code, code.co_names, code.co_consts, function.__defaults__, *named
+    return hashlib.sha256(b",".join(map(_contents, parts))).digest()
+
+
+def _contents(value: Any) -> bytes:
+    if isinstance(value := source_of(value), FunctionType):
+        return _fingerprint(value)
+    if isinstance(value, np.ndarray):
+        return f"{value.dtype.str}{value.shape}".encode() + value.tobytes()
+    return (value.__name__ if isinstance(value, ModuleType) else repr(value)).encode()
 
 
 @functools.cache
-def _processor() -> str:
-    """Its instruction sets, since a cache may be copied to another computer."""
+def _toolchain() -> tuple[str, bytes]:
+    """The processor's instruction sets, since a cache may be copied, and how we build."""
     with Path("/proc/cpuinfo").open() as lines:
-        return next(line for line in lines if line.startswith(("flags", "Features")))
+        features = next(line for line in lines if line.startswith(("flags", "Features")))
+    return features, hashlib.sha256(Path(__file__).with_name("build.py").read_bytes()).digest()
 
 
 def _is_whole(library: Path) -> bool:

@@ -75,7 +75,7 @@ def _store(compiled: Any, library: Path, symbol: str) -> None:
         elif not each.is_declaration:
             each.linkage = "internal"
     machine = llvm.Target.from_default_triple().create_target_machine(
-        features=llvm.get_host_cpu_features().flatten(), reloc="pic", codemodel="default"
+        features=_numba.core.codegen.get_host_cpu_features(), reloc="pic", codemodel="default"
     )
     passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=2))
     passes.getModulePassManager().run(module, passes)

@@ -26,7 +26,7 @@ def limit_torque(wanted: Array, dq: Array) -> Array:
     """`joint_torque` of every motor."""
     torque, speeds = np.empty(wanted.shape), np.broadcast_to(dq, wanted.shape)
     for index in np.ndindex(wanted.shape):
-        torque[index] = joint_torque(index[-1], wanted[index], speeds[index])
+        torque[index] = joint_torque(index[-1], float(wanted[index]), float(speeds[index]))
     return torque
 
 
