@@ -57,5 +57,5 @@ margins:
 
 # Slammed sticks on field robots within those margins. A fall lowers the limits.
 hunt:
-  minutes: 8  # of walking without one
+  minutes: 8  # of walking without one; three times as long after a fall or a near one
   tilt: 0.5   # rad, past which a stumble counts as a fall
