@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,7 +17,8 @@ if TYPE_CHECKING:
 
 def train(
     recipe: Annotated[
-        Path, typer.Argument(help="A YAML recipe, or a shipped one: default, paper or smoke.")
+        Path,
+        typer.Argument(help="A YAML recipe, or a shipped one: default, catcher, paper or smoke."),
     ] = Path("default"),
     output: Annotated[
         Path | None, typer.Option(help="Folder for the results. [default: runs/RECIPE]")
@@ -26,7 +28,15 @@ def train(
         int | None, typer.Option(min=0, max=2**32 - 1, help="In place of the recipe's.")
     ] = None,
     threads: Annotated[
-        int | None, typer.Option(min=1, max=1024, help="[default: one for each core]")
+        int | None,
+        typer.Option(min=1, max=1024, help="Of each worker. [default: the cores, shared out]"),
+    ] = None,
+    workers: Annotated[
+        int, typer.Option(min=1, max=256, help="Processes that share the recipe's robots.")
+    ] = 1,
+    provoker: Annotated[
+        list[Path] | None,
+        typer.Option(help="A policy whose stumbles to catch, besides the recipe's. Repeatable."),
     ] = None,
 ) -> None:
     """Train a walking policy and export it as a self-describing ONNX file."""
@@ -35,6 +45,9 @@ def train(
     config = read_recipe(recipe)
     if seed is not None:
         config = config.model_copy(update={"seed": seed})
+    config = config.model_copy(update={"provokers": (*config.provokers, *(provoker or ()))})
+    if config.robots % workers or config.robots < 2 * workers:
+        raise InputError(f"--workers: must share {config.robots} robots evenly, two or more each.")
     folder = output or Path("runs", recipe.stem)
     if not all(map(importlib.util.find_spec, ("torch", "mjbatch", "rsl_rl", "tensorboard"))):
         raise InputError("Training needs an extra: pip install '.[train]' in a clone.")
@@ -46,10 +59,13 @@ def train(
         ):
             raise InputError(f"{folder}: holds an earlier run. Pass --resume, or another --output.")
 
-        from surefoot.training.trainer import Trainer
+        from surefoot.training.trainer import Trainer, assist
+        from surefoot.training.workers import Worker, assisted
 
-        trainer = Trainer(config, folder, threads or len(os.sched_getaffinity(0)))
-        _run(trainer, config, folder)
+        threads = threads or max(len(os.sched_getaffinity(0)) // workers, 1)
+        trainer = Trainer(config, folder, threads, Worker(0, workers))  # refuses bad input first
+        with assisted(workers, partial(assist, config, folder, threads)):
+            _run(trainer, config, folder)
     except OSError as error:
         raise InputError(
             f"{folder}: cannot be written ({error.strerror}). Check --output."

@@ -97,6 +97,8 @@ class Stumbling(Settings):
     starts: float = Field(0.0, ge=0, le=1)  # share of the episodes that begin in a stumble
     strangers: float = Field(0.0, ge=0, le=1)  # share that begin in another policy's gait, kicked
     slams: float = Field(0.0, ge=0, le=1)  # share of the commands that are at the ranges' ends
+    provoked: float = Field(0.0, ge=0, le=1)  # share that begin in a stumble of the `provokers`
+    rehearsed: int = Field(100_000, ge=1, le=10**7)  # steps that each worker spends finding those
 
 
 class Weights(Settings):
@@ -155,6 +157,8 @@ class PpoStage(Stage):
     optimizer: Literal["adam", "muon"] = "muon"
     # The learning rate follows this KL divergence per update, or stays fixed if it is null.
     target_kl: float | None = Field(0.025, gt=0, le=1)
+    # After each minibatch the rate swings widely, which wastes most of a large batch.
+    rate_adapts: Literal["minibatch", "iteration"] = "minibatch"
     gamma: float = Field(0.98, gt=0, lt=1)
     gae_lambda: float = Field(0.92, ge=0, le=1)
     clip: float = Field(0.2, gt=0, le=1)
@@ -174,13 +178,18 @@ class TrainingConfig(Settings):
     commands: Commands = Field(default_factory=Commands)
     teacher: PpoStage | None = None  # PPO with privileged senses
     expert: Path | None = None  # in place of a teacher: a finished policy, or a bundled one's name
-    distil: Stage
+    distil: Stage | None = None  # without it, the student starts as a copy of the expert
+    provokers: tuple[Path, ...] = Field((), max_length=64)  # policies whose stumbles are caught
     refine: tuple[PpoStage, ...] = Field((), max_length=20)  # PPO on the student
 
     @model_validator(mode="after")
     def _stages_fit(self) -> Self:
         if (self.teacher is None) == (self.expert is None):
             raise ValueError("give either `teacher` or `expert`")
+        if not self.distil and (self.teacher or not self.refine):
+            raise ValueError("give `distil`, or an `expert` and a stage under `refine`")
+        if not self.provokers and any(each.stumbling.provoked for each in self.stages().values()):
+            raise ValueError("`stumbling.provoked` needs `provokers`: name at least one policy")
         if self.robots * self.horizon * self.policy.history > _MAX_FRAMES:
             raise ValueError(f"keep robots x horizon x policy.history under {_MAX_FRAMES:,}")
         for name, stage in self.stages().items():
@@ -189,9 +198,9 @@ class TrainingConfig(Settings):
         return self
 
     def stages(self) -> dict[str, Stage]:
-        first = {"teacher": self.teacher} if self.teacher else {}
         later = {f"refine {number}": stage for number, stage in enumerate(self.refine, 1)}
-        return {**first, "distil": self.distil, **later}
+        stages = {"teacher": self.teacher, "distil": self.distil, **later}
+        return {name: stage for name, stage in stages.items() if stage}
 
     def conflicts(self, before: "TrainingConfig", done: dict[str, int]) -> list[str]:
         """What would make this recipe a false account of iterations `done` under `before`."""
@@ -214,6 +223,9 @@ def read_recipe(path: Path) -> TrainingConfig:
             raise InputError(f"{path}: no such recipe. {suggestion(path, shipped)}")
         path = shipped[str(path)]
     config = validate(TrainingConfig, read_yaml(path), path)
-    if config.expert and (beside := path.parent / config.expert).is_file():
-        return config.model_copy(update={"expert": beside.resolve()})
-    return config
+
+    def found(policy: Path) -> Path:
+        return beside.resolve() if (beside := path.parent / policy).exists() else policy
+
+    expert, provokers = config.expert and found(config.expert), tuple(map(found, config.provokers))
+    return config.model_copy(update={"expert": expert, "provokers": provokers})

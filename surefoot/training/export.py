@@ -86,6 +86,23 @@ def load_expert(path: Path, student: PolicyDescription) -> Policy:
     return policy
 
 
+def copy_weights(expert: Policy, student: Perceptron, description: PolicyDescription) -> None:
+    """The reverse of `to_policy`."""
+    graph = onnx.load_from_string(expert.model).graph
+    stored = {each.name: numpy_helper.to_array(each) for each in graph.initializer}
+    layers = [node for node in graph.node if node.op_type == "Gemm"]
+    weights = [torch.tensor(stored[name]) for layer in layers for name in layer.input[1:]]
+    parameters = [*student.hidden.parameters(), *student.last.parameters()]
+    theirs = expert.description
+    if [each.shape for each in weights] != [each.shape for each in parameters] or (
+        (theirs.action_type, theirs.action_scale)
+        != (description.action_type, description.action_scale)
+    ):
+        raise InputError("policy: differs from the expert's, which cannot be copied. Add `distil`.")
+    for parameter, weight in zip(parameters, weights, strict=True):
+        parameter.data.copy_(weight)
+
+
 class Expert:
     """A finished policy that watches the student drive. Call it once before each step."""
 

@@ -8,13 +8,16 @@ import torch
 from rsl_rl.algorithms import PPO
 from rsl_rl.models import MLPModel
 from rsl_rl.storage import RolloutStorage
+from rsl_rl.utils.utils import reduce_gradients_in_buckets
 from torch import Tensor
 
 from surefoot.training.config import PpoStage, Stage
 from surefoot.training.networks import make_muon
 from surefoot.training.task import Task
+from surefoot.training.workers import ALONE, Worker
 
 _REMEMBERED = 12  # iterations of DAgger's data
+_BUCKET = 64  # MB of gradients in one exchange
 
 
 class Learner(Protocol):
@@ -26,17 +29,24 @@ class Learner(Protocol):
 
 class Reinforcer:
     def __init__(
-        self, task: Task, stage: PpoStage, horizon: int, actor: MLPModel, critic: MLPModel
+        self,
+        task: Task,
+        stage: PpoStage,
+        horizon: int,
+        actor: MLPModel,
+        critic: MLPModel,
+        worker: Worker = ALONE,
     ) -> None:
         self._task, self._stage, self._horizon = task, stage, horizon
+        self._workers = worker.of
         self._groups = {*actor.obs_groups, *critic.obs_groups}
-        robots = len(task.seen)
+        robots, shared = len(task.seen), {"global_rank": worker.rank, "world_size": worker.of}
         self._ppo = PPO(
             actor,
             critic,
             RolloutStorage("rl", robots, horizon, task.seen.select(*self._groups), [12]),
             num_learning_epochs=stage.epochs,
-            num_mini_batches=robots * horizon // stage.minibatch,
+            num_mini_batches=worker.of * robots * horizon // stage.minibatch,
             clip_param=stage.clip,
             gamma=stage.gamma,
             lam=stage.gae_lambda,
@@ -45,6 +55,7 @@ class Reinforcer:
             learning_rate=stage.learning_rate,
             use_clipped_value_loss=False,
             desired_kl=stage.target_kl,
+            multi_gpu_cfg=shared if worker.of > 1 else None,  # its averaging needs no GPU
         )
         if stage.optimizer == "muon":
             self._ppo.optimizer = make_muon([actor, critic], stage.learning_rate)
@@ -57,7 +68,7 @@ class Reinforcer:
         # Advantages from a critic that has not yet seen this actor would only harm it.
         settled = iteration >= stage.critic_first
         ppo.actor.requires_grad_(settled)
-        ppo.schedule = "adaptive" if settled else "fixed"
+        ppo.schedule = "adaptive" if settled and stage.rate_adapts == "minibatch" else "fixed"
         ppo.learning_rate = self.optimizer.param_groups[0]["lr"]  # it may come from a checkpoint
         with torch.no_grad():
             for _ in range(self._horizon):
@@ -66,11 +77,27 @@ class Reinforcer:
                 ppo.process_env_step(task.seen, rewards, torch.from_numpy(ended), extras)
             ppo.compute_returns(task.seen)
         losses, _ = ppo.update()
+        divergence = self._divergence()
+        if settled and stage.target_kl and stage.rate_adapts == "iteration":
+            change = np.clip((stage.target_kl / (divergence + 1e-9)) ** 0.3, 0.5, 1.2)
+            self.optimizer.param_groups[0]["lr"] *= float(change)
         return {
+            "learning/divergence": divergence,
             "learning/value loss": losses["value"],
             "learning/rate": ppo.learning_rate,
             "learning/action noise": ppo.actor.output_std.mean().item(),
         }
+
+    @torch.no_grad()
+    def _divergence(self) -> float:
+        """KL, from the policy that acted to the one just learnt. Every worker gets the same."""
+        actor, storage, some = self._ppo.actor, self._ppo.storage, slice(None, None, 6)
+        before = tuple(each[some].flatten(0, 1) for each in storage.distribution_params)
+        actor(storage.observations[some].flatten(0, 1), stochastic_output=True)
+        divergence = actor.get_kl_divergence(before, actor.output_distribution_params).mean()
+        if self._workers > 1:
+            torch.distributed.all_reduce(divergence)
+        return float(divergence) / self._workers
 
 
 class Imitator:
@@ -83,8 +110,9 @@ class Imitator:
         horizon: int,
         student: MLPModel,
         expert: Callable[[], Tensor],
+        worker: Worker = ALONE,
     ) -> None:
-        self._task, self._stage, self._horizon = task, stage, horizon
+        self._task, self._stage, self._horizon, self._workers = task, stage, horizon, worker.of
         self._network, self._expert = student.mlp, expert
         self._batch = horizon * len(task.seen)
         self._inputs = torch.zeros(_REMEMBERED * self._batch, student.obs_dim)
@@ -109,12 +137,14 @@ class Imitator:
         self.optimizer.param_groups[0]["lr"] = stage.learning_rate * (
             1 - iteration / stage.iterations
         )
-        losses = []
-        for _ in range(stage.epochs * self._batch // stage.minibatch):
-            chosen = torch.randint(min(self._stored, len(self._inputs)), (stage.minibatch,))
+        losses, share = [], max(stage.minibatch // self._workers, 1)
+        for _ in range(stage.epochs * self._batch // share):
+            chosen = torch.randint(min(self._stored, len(self._inputs)), (share,))
             loss = (self._network(self._inputs[chosen]) - self._labels[chosen]).square().mean()
             self.optimizer.zero_grad()
             loss.backward()
+            if self._workers > 1:
+                reduce_gradients_in_buckets(self._network.parameters(), self._workers, _BUCKET)
             self.optimizer.step()
             losses.append(loss.item())
         return {"learning/imitation loss": float(np.mean(losses))}

@@ -16,7 +16,7 @@ from surefoot.training.interface import PERIOD
 from surefoot.training.privileged import Pose, pose_of
 from surefoot.training.sensors import Sensors
 from surefoot.training.stumbles import Stumbles
-from surefoot.training.terrains import LEVELS
+from surefoot.training.terrains import LEVELS, Tiles
 from surefoot.training.world import Rows, World
 
 FIELD = Randomisation(
@@ -73,9 +73,10 @@ class Rehearsal:
         ground: dict[Ground, float] = GROUND,
         kicks: Stumbling = KICKS,
         ranges: Randomisation = FIELD,
+        tiles: Tiles | None = None,
     ) -> None:
         self.crowd, self._rng = Crowd(policy, robots), rng
-        self.world = World(robots, PERIOD, 4, ranges, 1, rng)
+        self.world = World(robots, PERIOD, 4, ranges, 1, rng, tiles)
         self.stumbles = Stumbles(kicks, self.world, rng)
         self._sensors = Sensors(self.world, ranges.joint_zero, rng)
         self.curriculum = Curriculum(robots, rng)

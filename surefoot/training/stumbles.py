@@ -34,7 +34,7 @@ class Stumbles:
         self._config, self._world, self._rng = config, world, rng
         robots = len(world.qpos)
         self._reach = np.full(robots, _FIRST_REACH)
-        self._since = np.full(robots, _RECOVERY_STEPS + 1)  # steps since the last kick began
+        self.since = np.full(robots, _RECOVERY_STEPS + 1)  # steps since the last kick began
         self._foreign_steps = np.zeros(robots, int)
         self._offset = np.zeros((robots, 12))
         self._own = np.zeros((robots, 1))  # share of the learner's action in the stand-in's
@@ -42,13 +42,13 @@ class Stumbles:
     @property
     def upset(self) -> Array:
         """1 while a robot is recovering, fading to 0 over the last third of the time allowed."""
-        upset: Array = np.clip(3 * (1 - self._since / _RECOVERY_STEPS), 0, 1)
+        upset: Array = np.clip(3 * (1 - self.since / _RECOVERY_STEPS), 0, 1)
         return upset
 
     @property
     def recovered(self) -> NDArray[np.bool_]:
         """Which robots have just been given their time to recover."""
-        recovered: NDArray[np.bool_] = self._since == _RECOVERY_STEPS
+        recovered: NDArray[np.bool_] = self.since == _RECOVERY_STEPS
         return recovered
 
     @property
@@ -59,7 +59,7 @@ class Stumbles:
         """Ends these robots' episodes. Returns which of the next ones start in a stumble."""
         self._adapt(rows[fell & (self.upset[rows] > 0)], self._config.felled - 1)
         stumbling = self._rng.random(len(rows)) < self._config.starts
-        self._since[rows] = np.where(stumbling, _KICK_STEPS, _RECOVERY_STEPS + 1)
+        self.since[rows] = np.where(stumbling, _KICK_STEPS, _RECOVERY_STEPS + 1)
         self._foreign_steps[rows] = 0
         self._world.wrench[rows] = 0
         return stumbling
@@ -76,27 +76,33 @@ class Stumbles:
         speed = rng.uniform(-0.2, 0.9, (count, 1))
         self._world.qvel[rows, :2] = speed * np.column_stack([np.cos(yaw), np.sin(yaw)])
         self._kick(rows)
-        self._since[rows] = -1  # `step` comes before their first action
+        self.since[rows] = -1  # `step` comes before their first action
         self._foreign_steps[rows] = rng.integers(*_STRANGER_STEPS, size=count)
         targets: Array = pose + _SAG * (lift < 0.1)
         self._offset[rows], self._own[rows] = (targets - STANDING_POSE) / action_scale, 0.0
         return targets
 
+    def resume(self, rows: Rows, wrench: Array, kicked: NDArray[np.int64]) -> None:
+        """These robots start in a stumble, `kicked` steps into a kick."""
+        self._world.wrench[rows] = wrench
+        self.since[rows] = np.minimum(kicked, _KICK_STEPS) - 1  # `step` comes before they act
+        self._foreign_steps[rows] = 0
+
     def applied(self, actions: Array) -> Array:
         """The actions that reach the legs."""
-        foreign = self._since < self._foreign_steps
+        foreign = (self.since < self._foreign_steps) & (self._foreign_steps > 0)
         return np.where(foreign[:, None], self._own * actions + self._offset, actions)
 
     def step(self, exposure: Array) -> Rows:
         """Returns the robots that are handed over now. `exposure` scales the rate of kicks."""
         config, rng = self._config, self._rng
-        self._since += 1
-        self._world.wrench[self._since == _KICK_STEPS] = 0
-        self._adapt(np.flatnonzero(self._since == _RECOVERY_STEPS), config.felled)
+        self.since += 1
+        self._world.wrench[self.since == _KICK_STEPS] = 0
+        self._adapt(np.flatnonzero(self.since == _RECOVERY_STEPS), config.felled)
         due = rng.random(len(exposure)) < exposure * PERIOD / config.every
         if config.kick:
-            self._kick(np.flatnonzero(due & (self._since > _RECOVERY_STEPS)))
-        return np.flatnonzero((self._since == self._foreign_steps) & (self._since > 0))
+            self._kick(np.flatnonzero(due & (self.since > _RECOVERY_STEPS)))
+        return np.flatnonzero((self.since == self._foreign_steps) & (self.since > 0))
 
     def _adapt(self, rows: Rows, change: float) -> None:
         self._reach[rows] = np.clip(self._reach[rows] + _ADAPTATION * change, _LEAST_REACH, 1)
@@ -108,7 +114,7 @@ class Stumbles:
         size = self._config.kick * self._reach[rows] * rng.uniform(0.5, 1, count)
         force = size[:, None] * np.column_stack([np.cos(bearing), np.sin(bearing), 0 * size])
         self._world.push(rows, force, rng.uniform(-1, 1, (count, 3)) * _LEVER)
-        self._since[rows] = 0
+        self.since[rows] = 0
         foreign = rng.random(count) < self._config.foreign
         self._foreign_steps[rows] = foreign * rng.integers(*_FOREIGN_STEPS, size=count)
         self._offset[rows], self._own[rows] = rng.normal(0, _FOREIGN_OFFSET, (count, 12)), 0.7

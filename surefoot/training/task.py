@@ -1,6 +1,7 @@
 """The batched environment: actions in; observations, rewards and new episodes out."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -15,9 +16,11 @@ from surefoot.go2.body import FOOT_RADIUS
 from surefoot.go2.joints import STANDING_POSE
 from surefoot.policy_export.action import ActionMap
 from surefoot.policy_export.observation import Observer
+from surefoot.policy_export.policy import Policy
 from surefoot.training import mirror
 from surefoot.training.config import Ground, Stage, TrainingConfig
 from surefoot.training.curriculum import Curriculum, draw_commands
+from surefoot.training.handovers import HandoverDeck, Handovers
 from surefoot.training.interface import FRAME, PERIOD, describe, mirrors
 from surefoot.training.privileged import (
     PRIVILEGED_MIRROR,
@@ -30,6 +33,7 @@ from surefoot.training.privileged import (
 from surefoot.training.rewards import ON_STAIRS, SWING_SHARE, TERMS, WHILE_UPSET, Motion
 from surefoot.training.sensors import Sensors
 from surefoot.training.stumbles import Stumbles
+from surefoot.training.terrains import make_tiles
 from surefoot.training.world import Rows, World
 
 _EPISODE = 500  # steps
@@ -42,6 +46,8 @@ _LOOK_AHEAD = 0.08  # m in front of a foot
 _STAIRS = [list(Ground).index(kind) for kind in (Ground.STEPS, Ground.STAIRS)]
 _KICKS_ON_STAIRS = 0.12  # of the rate elsewhere
 _LOW_RISER = 0.12  # m
+_CATCH, _BRIEF = (70, 115), 0.95  # steps in an episode that is only a catch; the share that are
+_THEN_STANDS = 0.75
 
 
 class Task:
@@ -58,17 +64,20 @@ class Task:
         curriculum: Curriculum,
         threads: int,
         rng: np.random.Generator,
+        provokers: Sequence[Policy] = (),
     ) -> None:
-        robots = config.robots
+        robots, tiles = len(curriculum.kind), make_tiles(rng, stage.riser)
         self._config, self._curriculum, self._rng = config, curriculum, rng
         self._weights = np.array([getattr(stage.rewards, name) for name in TERMS])
-        self.world = World(
-            robots, PERIOD, stage.substeps, stage.randomisation, threads, rng, stage.riser
-        )
+        self.world = World(robots, PERIOD, stage.substeps, stage.randomisation, threads, rng, tiles)
         self._stumbles = Stumbles(stage.stumbling, self.world, rng)
         self._slams, self._strangers = stage.stumbling.slams, stage.stumbling.strangers
         self._push = stage.randomisation.push
         curriculum.share_out(stage.terrain)
+        self._provoked, self._deck = stage.stumbling.provoked, None
+        if self._provoked and provokers:
+            states = Handovers.provoked(provokers, stage, tiles, rng)
+            self._deck = HandoverDeck(states, curriculum.kind, rng)
         on_stairs = np.isin(curriculum.kind, _STAIRS)
         self._exposure = np.where(on_stairs, _KICKS_ON_STAIRS, 1.0)
         self._cut_short = 0.8 * self._strangers * ~on_stairs
@@ -88,7 +97,7 @@ class Task:
         self._age = np.zeros(robots, int)
         self._totals: Counter[str] = Counter()
         self._reset(np.arange(robots), np.zeros(robots, bool))
-        self._age += rng.integers(_EPISODE, size=robots)  # so that episodes end at different times
+        self._age += rng.integers(_EPISODE - self._age)  # so that episodes end at different times
         self._observe()
 
     def step(self, actions: Tensor) -> tuple[Tensor, NDArray[np.bool_], NDArray[np.bool_]]:
@@ -156,6 +165,8 @@ class Task:
         # Steps and stairs run across x, and are mostly met head on.
         head_on = np.pi * rng.integers(2, size=count) + rng.normal(0, 0.25, count)
         yaw = np.where(rng.random(count) < 0.7, head_on, rng.uniform(-np.pi, np.pi, count))
+        if self._deck:
+            self._deck.settle(rows, fell & (self._stumbles.upset[rows] > 0))
         stumbling = self._stumbles.reset(rows, fell)
         self.world.reset(rows, STANDING_POSE, yaw, stumbling)
         self._sensors.reset(rows)
@@ -169,19 +180,36 @@ class Task:
             held = self._stumbles.meet_strangers(rows[met], yaw[met], scale)
             self.targets[rows[met]] = held[:, None]
         self._new_commands(rows)
+        if self._deck:
+            self._catch(*self._deck.deal(rows[rng.random(count) < self._provoked]))
+
+    def _catch(self, rows: Rows, states: Handovers) -> None:
+        """Starts these robots' episodes where another policy left off."""
+        if not len(rows):
+            return
+        held = states.qpos[:, 7:] + states.torque / self._config.policy.kp
+        self.world.tile[rows], self.targets[rows] = states.tile, held[:, None]
+        self.world.set_friction(rows, states.friction)
+        self.world.place(rows, states.qpos, states.qvel, held)
+        self._stumbles.resume(rows, states.wrench, states.kicked)
+        self._hand_over(rows)
+        brief = rows[self._rng.random(len(rows)) < _BRIEF]
+        self._age[brief] = _EPISODE - self._rng.integers(*_CATCH, size=len(brief))
 
     def _new_commands(self, rows: Rows) -> None:
         self._goal[rows] = draw_commands(self._config.commands, len(rows), self._rng, self._slams)
         self._steering[rows] = (self._rng.random(len(rows)) < 0.3) & self._goal[rows].any(1)
 
     def _disturb(self) -> None:
-        rng, robots = self._rng, self._config.robots
+        rng, robots = self._rng, len(self._age)
         self._new_commands(np.flatnonzero(rng.random(robots) < _COMMAND_CHANGE))
         # A supervisor or a joystick never holds a command still.
         self._wander += 0.02 * rng.standard_normal((robots, 3)) - 0.04 * self._wander
         pushed = np.flatnonzero(rng.random(robots) < _PUSH)
         self.world.qvel[pushed, :2] += rng.uniform(-self._push, self._push, (len(pushed), 2))
         self._hand_over(self._stumbles.step(self._exposure))
+        if self._deck:  # a catch ends with a stand
+            self._goal[self._stumbles.recovered & (rng.random(robots) < _THEN_STANDS)] = 0
 
     def _hand_over(self, rows: Rows) -> None:
         """As the catch does: with no history, in stride, and mostly told to stop."""

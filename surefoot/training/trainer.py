@@ -11,14 +11,16 @@ import torch
 from torch.utils.tensorboard import SummaryWriter
 
 from surefoot.errors import InputError
+from surefoot.policy_export.loading import load_policy
 from surefoot.policy_export.saving import save_policy
 from surefoot.training.config import PpoStage, Stage, TrainingConfig
 from surefoot.training.curriculum import Curriculum
-from surefoot.training.export import Expert, load_expert, to_policy
+from surefoot.training.export import Expert, copy_weights, load_expert, to_policy
 from surefoot.training.interface import describe
 from surefoot.training.learners import Imitator, Learner, Reinforcer
 from surefoot.training.networks import make_models
 from surefoot.training.task import Task
+from surefoot.training.workers import ALONE, Worker
 
 _CHECKPOINT_VERSION = 1
 _CHECKPOINT_EVERY = 30.0  # s
@@ -33,16 +35,23 @@ class Progress(NamedTuple):
 class Trainer:
     """One run of a recipe. `folder` gets checkpoint.pt, curves, policy.onnx and policy.json."""
 
-    def __init__(self, config: TrainingConfig, folder: Path, threads: int) -> None:
-        self._config, self._threads, self._folder = config, threads, folder
+    def __init__(
+        self, config: TrainingConfig, folder: Path, threads: int, worker: Worker = ALONE
+    ) -> None:
+        self._config, self._threads, self._folder, self._worker = config, threads, folder, worker
+        self._provokers = [load_policy(path) for path in config.provokers]
         self._checkpoint = folder / "checkpoint.pt"
         self._expert = config.expert and load_expert(config.expert, describe(config))
         torch.set_num_threads(threads)
         torch.manual_seed(config.seed)
-        self._bits = np.random.PCG64(config.seed)
+        self._bits = np.random.PCG64(config.seed).jumped(worker.rank)
         self._rng = np.random.Generator(self._bits)
-        self._curriculum = Curriculum(config.robots, self._rng)
-        self._models = make_models(self._task(config.distil).seen, config.policy.layers)
+        self._curriculum = Curriculum(config.robots // worker.of, self._rng)
+        sample = Task(config, Stage(iterations=1), Curriculum(2, self._rng), 1, self._rng)
+        self._models = make_models(sample.seen, config.policy.layers)
+        if self._expert and not config.distil:
+            copy_weights(self._expert, self._models["student"].mlp, sample.description)
+        torch.manual_seed(config.seed + worker.rank)  # the same networks, and different noise
         self.done: dict[str, int] = {}  # iterations of each stage
         self.cpu_seconds = 0.0
         self._optimizers: dict[str, Any] = {}
@@ -55,28 +64,35 @@ class Trainer:
 
     def run(self) -> Iterator[Progress]:
         with SummaryWriter(str(self._folder), purge_step=self.steps + 1) as curves:
-            for name, stage in self._config.stages().items():
-                if self.done.get(name, 0) < stage.iterations:
-                    for progress in self._run_stage(name, stage):
-                        for label, value in progress.figures.items():
-                            curves.add_scalar(label, value, self.steps)
-                        yield progress
+            for progress in self._run_stages():
+                for label, value in progress.figures.items():
+                    curves.add_scalar(label, value, self.steps)
+                yield progress
 
-    def _task(self, stage: Stage) -> Task:
-        return Task(self._config, stage, self._curriculum, self._threads, self._rng)
+    def assist(self) -> None:
+        """`run`, for any worker but the first."""
+        for _ in self._run_stages():
+            pass
+
+    def _run_stages(self) -> Iterator[Progress]:
+        for name, stage in self._config.stages().items():
+            if self.done.get(name, 0) < stage.iterations:
+                yield from self._run_stage(name, stage)
 
     def _learner(self, name: str, stage: Stage, task: Task) -> Learner:
         models, horizon = self._models, self._config.horizon
         if isinstance(stage, PpoStage):
             actor = models["teacher" if name == "teacher" else "student"]
-            return Reinforcer(task, stage, horizon, actor, models["critic"])
+            return Reinforcer(task, stage, horizon, actor, models["critic"], self._worker)
         expert = (
             Expert(self._expert, task) if self._expert else lambda: models["teacher"](task.seen)
         )
-        return Imitator(task, stage, horizon, models["student"], expert)
+        return Imitator(task, stage, horizon, models["student"], expert, self._worker)
 
     def _run_stage(self, name: str, stage: Stage) -> Iterator[Progress]:
-        task = self._task(stage)
+        task = Task(
+            self._config, stage, self._curriculum, self._threads, self._rng, self._provokers
+        )
         learner = self._learner(name, stage, task)
         if name in self._optimizers:
             learner.optimizer.load_state_dict(self._optimizers[name])
@@ -87,9 +103,10 @@ class Trainer:
             figures |= {f"level/{k}": level for k, level in self._curriculum.mean_levels().items()}
             now, batch = time.monotonic(), self._config.robots * self._config.horizon
             figures["task/steps per s"] = batch / (now - started)
-            self.cpu_seconds += time.process_time() - cpu
+            self.cpu_seconds += self._worker.of * (time.process_time() - cpu)
             self.done[name] = iteration + 1
-            if now - saved > _CHECKPOINT_EVERY or iteration + 1 == stage.iterations:
+            due = now - saved > _CHECKPOINT_EVERY or iteration + 1 == stage.iterations
+            if due and not self._worker.rank:
                 self._optimizers, saved = {name: learner.optimizer.state_dict()}, now
                 self._save()
             yield Progress(name, iteration + 1, figures)
@@ -101,7 +118,7 @@ class Trainer:
             "done": self.done,
             "recipe": self._config.model_dump(mode="json"),
         }
-        if "distil" in self.done:
+        if self.done.keys() - {"teacher"}:
             policy = to_policy(self._models["student"].mlp, describe(self._config))
             save_policy(policy, self._folder / "policy.onnx", overwrite=True)
             (self._folder / "policy.json").write_text(json.dumps(record, indent=1) + "\n")
@@ -109,7 +126,7 @@ class Trainer:
             "version": _CHECKPOINT_VERSION,
             "models": self._models.state_dict(),
             "optimizers": self._optimizers,
-            "levels": torch.from_numpy(self._curriculum.level),
+            "levels": torch.from_numpy(self._curriculum.level.repeat(self._worker.of)),
         }
         partial = self._checkpoint.with_suffix(".partial")
         torch.save(record | state, partial)
@@ -138,5 +155,9 @@ class Trainer:
         self._models.load_state_dict(state["models"])
         self._optimizers, self.done = state["optimizers"], state["done"]
         self.cpu_seconds = state["cpu_seconds"]
-        self._curriculum.level = state["levels"].numpy()
+        self._curriculum.level = state["levels"].numpy()[:: self._worker.of].copy()
         self._bits.advance(self.steps << 32)  # so as not to meet the same episodes
+
+
+def assist(config: TrainingConfig, folder: Path, threads: int, worker: Worker) -> None:
+    Trainer(config, folder, threads, worker).assist()

@@ -16,7 +16,7 @@ from surefoot.kernels import njit
 from surefoot.sim2real.physics.go2_model import JOINT_FRICTION, go2_mjcf
 from surefoot.sim2real.robot.actuator import motor_torque
 from surefoot.training.config import Randomisation
-from surefoot.training.terrains import CELL, CELLS, LEVELS, make_tiles
+from surefoot.training.terrains import CELL, CELLS, LEVELS, Tiles, make_tiles
 from surefoot.training.touch import ground_heights, place_planes
 
 Rows = NDArray[np.int64]
@@ -28,7 +28,7 @@ _SPHERES = (
     ("knee", (0.0, 0.0, -0.01), 0.016),
 )
 _RADII = np.repeat([radius for _, _, radius in _SPHERES], 4)
-_ICE = 0.1, 0.3  # friction
+_ICE = 0.06, 0.3  # friction
 # Deviations at the start of an episode that begins in a stumble.
 _STUMBLE_TILT = 0.16, 0.12, 0.0  # rad
 _STUMBLE_POSE = np.tile([0.15, 0.25, 0.25], 4)  # rad
@@ -84,11 +84,11 @@ class World:
         ranges: Randomisation,
         threads: int,
         rng: np.random.Generator,
-        riser: float = 0.115,
+        tiles: Tiles | None = None,
     ) -> None:
         self._ranges, self._rng, self._substeps = ranges, rng, substeps
         self._timestep = period / substeps
-        self._tiles = make_tiles(rng, riser)
+        self._tiles = tiles or make_tiles(rng)
         self._model = model = _model(self._timestep)
         self._batch = batch = Batch(model, robots, threads)
         self.qpos, self.qvel = batch.bind("qpos"), batch.bind("qvel")
@@ -137,25 +137,32 @@ class World:
         under = place + feet[..., :2]
         ground = ground_heights(*self._tiles, self.tile[rows], under)
         height = (ground - feet[..., 2]).max(1) + FOOT_RADIUS + 0.005
-        self.qpos[rows] = np.column_stack(
-            [place[:, 0], height, attitude.as_quat(scalar_first=True), q]
-        )
-        self.qvel[rows] = upset * self._rng.normal(0, _STUMBLE_SPEED, (len(rows), 18))
-        self.velocities[rows] = 0
-        self._recent[rows] = pose[..., None, :]
-        self._batch.bind("mocap_pos")[rows] = 0, 0, -10
-        self._batch.bind("mocap_quat")[rows] = 1, 0, 0, 0
+        qpos = np.column_stack([place[:, 0], height, attitude.as_quat(scalar_first=True), q])
+        self.place(rows, qpos, upset * self._rng.normal(0, _STUMBLE_SPEED, (len(rows), 18)), pose)
+
+    def place(self, rows: Rows, qpos: Array, qvel: Array, targets: Array) -> None:
+        """Put these robots in a state, with `targets` on their way to the motors."""
+        self.qpos[rows], self.qvel[rows], self.velocities[rows] = qpos, qvel, 0
+        self._recent[rows] = targets[..., None, :]
+        positions, attitudes = self._batch.bind("mocap_pos"), self._batch.bind("mocap_quat")
+        positions[rows], attitudes[rows] = (0, 0, -10), (1, 0, 0, 0)
         self._batch.forward(rows)
-        self.centres[rows] = self._previous[rows] = self._geoms[rows][:, self._sphere_ids]
-        self.gaps[rows] = 0.005
+        self.centres[rows] = self._previous[rows] = centres = self._geoms[rows][:, self._sphere_ids]
+        touch = positions[rows], attitudes[rows], self.gaps[rows], self.normals[rows]
+        place_planes(*self._tiles, self.tile[rows], np.ascontiguousarray(centres), _RADII, *touch)
+        positions[rows], attitudes[rows], self.gaps[rows], self.normals[rows] = touch
+
+    def set_friction(self, rows: Rows, friction: Array) -> None:
+        self.friction[rows] = friction
+        self._batch.expand("pair_friction")[rows, :, :2] = friction[:, None, None]
 
     def _randomise(self, rows: Rows) -> None:
         ranges, rng, count = self._ranges, self._rng, len(rows)
         expand, model = self._batch.expand, self._model
-        self.friction[rows] = rng.uniform(*ranges.friction, count)
-        icy = rows[(self.tile[rows] < LEVELS) & (rng.random(count) < ranges.ice)]
-        self.friction[icy] = rng.uniform(*_ICE, len(icy))
-        expand("pair_friction")[rows, :, :2] = self.friction[rows, None, None]
+        friction = rng.uniform(*ranges.friction, count)
+        icy = (self.tile[rows] < LEVELS) & (rng.random(count) < ranges.ice)
+        friction[icy] = rng.uniform(*_ICE, icy.sum())
+        self.set_friction(rows, friction)
         expand("pair_solref")[rows, :, 0] = rng.uniform(*ranges.foot_softness, (count, 1))
 
         # Feet that resist rolling need the Newton solver, and make a step about twice as slow.
