@@ -10,7 +10,8 @@ import argparse
 import sys
 import time
 from collections import Counter
-from itertools import product
+from concurrent.futures import ProcessPoolExecutor
+from itertools import islice, product, repeat
 
 import numpy as np
 from scipy.stats import binomtest
@@ -98,16 +99,32 @@ def seeds(args):
     return range(args.first_seed, args.first_seed + args.walks)
 
 
+def each(args, function, cases):
+    """`function(args, *case)` for each case, in order."""
+    cases = list(cases)
+    with ProcessPoolExecutor(args.workers) as pool:
+        yield from pool.map(function, repeat(args), *zip(*cases, strict=True))
+
+
+def upset_pair(args, name, condition, seed):
+    world, seconds = CONDITIONS[condition]
+    steady = Script.constant((SPEED, 0, 0), seconds)
+    script = slammed(name, seed, seconds, SPEED) if condition == "ice" else steady
+    return pair(args, name, seed, world(seed), script)
+
+
+def quiet_pair(args, name, seed):
+    return pair(args, name, seed, {}, slammed(name, seed, 60, SPEED))
+
+
 def falls(args):
     totals, kept, worse = {}, Counter(), []
     print(f"{'':22} {'':6} falls alone, caught | saved, lost | m alone, caught | catches | stops")
+    pairs = each(args, upset_pair, product(args.policies, args.conditions, seeds(args)))
     for name, condition in product(args.policies, args.conditions):
-        world, seconds = CONDITIONS[condition]
-        tally, stops = Counter(), Counter()
-        for seed in seeds(args):
-            steady = Script.constant((SPEED, 0, 0), seconds)
-            script = slammed(name, seed, seconds, SPEED) if condition == "ice" else steady
-            alone, caught = pair(args, name, seed, world(seed), script)
+        tally, stops, lost = Counter(), Counter(), []
+        for seed, (alone, caught) in zip(seeds(args), pairs, strict=False):
+            lost += [seed] * caught["down"]
             tally.update(
                 walks=1,
                 alone=int(alone["down"]),
@@ -121,7 +138,7 @@ def falls(args):
             stops[caught["stop_reason"]] += 1
             if condition == "rough" and not (alone["down"] or alone["stop_reason"]):
                 kept.update({(name, 0): alone["metres"], (name, 1): caught["metres"], name: 1})
-        print(f"{name[-22:]:22} {condition:6}", _row(tally), dict(stops), flush=True)
+        print(f"{name[-22:]:22} {condition:6}", _row(tally), dict(stops), *lost, flush=True)
         changed = tally["saved"] + tally["lost"]
         if changed and binomtest(tally["lost"], changed, alternative="greater").pvalue < 0.05:
             worse.append((name, condition))
@@ -152,10 +169,10 @@ def _row(tally):
 def quiet(args):
     """Flat ground, and slammed sticks under the cap. A walk is sound if it is so without help."""
     seconds, catches = 0.0, 0
+    pairs = each(args, quiet_pair, product(args.policies, seeds(args)))
     for name in args.policies:
         tally = Counter()
-        for seed in seeds(args):
-            alone, caught = pair(args, name, seed, {}, slammed(name, seed, 60, SPEED))
+        for alone, caught in islice(pairs, args.walks):
             if alone["down"] or alone["stop_reason"]:
                 tally.update(unsound=1, unsound_down_with_catch=int(caught["down"]))
             else:
@@ -166,18 +183,21 @@ def quiet(args):
     return catches < seconds / 3600 or not catches
 
 
+def switching_walk(args, seed):
+    random, steps = np.random.default_rng(seed), []
+    names = random.permutation(args.policies)[:6]
+    for turn in np.cumsum(random.integers(1, len(names), size=25)) % len(names):
+        vx, duration = random.choice([0, 0.3, SPEED]), random.uniform(0.5, 1.2)
+        steps.append(Step(duration=duration, vx=vx, policy=str(names[turn])))
+    script = Script(steps=[Step(duration=1), *steps])
+    others = {str(name): load_walker(str(name)) for name in names}
+    return walk(args, args.default, seed, {}, script, args.switch_catch, others=others)
+
+
 def switches(args):
     """Between random policies, every 0.5 to 1.2 s, on flat ground, and with no catch to help."""
-    tally, others = Counter(), {name: load_walker(name) for name in args.policies}
-    for seed in seeds(args):
-        random, steps = np.random.default_rng(seed), []
-        names = random.permutation(args.policies)[:6]
-        for turn in np.cumsum(random.integers(1, len(names), size=25)) % len(names):
-            vx, duration = random.choice([0, 0.3, SPEED]), random.uniform(0.5, 1.2)
-            steps.append(Step(duration=duration, vx=vx, policy=str(names[turn])))
-        script = Script(steps=[Step(duration=1), *steps])
-        chosen = {str(name): others[name] for name in names}
-        result = walk(args, args.default, seed, {}, script, args.switch_catch, others=chosen)
+    tally = Counter()
+    for result in each(args, switching_walk, product(seeds(args))):
         tally.update(switches=result["switches"] - result["catches"], catches=result["catches"])
         tally.update(falls=int(result["down"]), **{f"stop {result['stop_reason']}": 1})
     print(dict(tally))
@@ -188,17 +208,18 @@ def sturdy(args):
     """`default` with no catch: shoves, stairs, tracking, and slammed sticks over its full range."""
     name, ahead = args.default, (SPEED, 0, 0)
 
-    def each(world, script, count=args.walks):
-        return [walk(args, name, s, world(s), script(s), "none") for s in seeds(args)[:count]]
+    def walks(world, script, count=args.walks):
+        cases = [(name, s, world(s), script(s), "none") for s in seeds(args)[:count]]
+        return list(each(args, walk, cases))
 
     met = True
     if "push" in args.parts:
         for label, command in ("walking", ahead), ("standing", (0, 0, 0)):
-            pushed = each(shove, lambda _, command=command: Script.constant(command, 4.5))
+            pushed = walks(shove, lambda _, command=command: Script.constant(command, 4.5))
             print(f"shoves, {label}: down in {sum(r['down'] for r in pushed)} of {len(pushed)}")
     if "stairs" in args.parts:
         stairs = {"terrain": "steps", "step_height": 0.16}
-        climbs = each(lambda _: stairs, lambda _: Script.constant(ahead, 16))
+        climbs = walks(lambda _: stairs, lambda _: Script.constant(ahead, 16))
         across = sum(r["reach"] > FLIGHT and not (r["down"] or r["stop_reason"]) for r in climbs)
         ends = Counter(r["stop_reason"] or ("fell" if r["down"] else "") for r in climbs)
         print(f"16 cm stairs: across in {across} of {len(climbs)}", dict(ends), flush=True)
@@ -207,10 +228,10 @@ def sturdy(args):
         for variation, terrain in product(("field", "none"), ("flat", "rough")):
             world = {"variation": variation, "terrain": terrain}
             speeds = lambda seed: Script.constant((0.3 + 0.2 * (seed % 3), 0, 0), 7)  # noqa: E731
-            errors = [r["vx_rmse"] for r in each(lambda _, w=world: w, speeds, args.walks // 2)]
+            errors = [r["vx_rmse"] for r in walks(lambda _, w=world: w, speeds, args.walks // 2)]
             print(f"vx_rmse, {variation}, {terrain}: {np.mean(errors):.4f} ({len(errors)} walks)")
     if "slams" in args.parts:
-        slams = each(lambda _: {}, lambda seed: slammed(name, seed, 60))
+        slams = walks(lambda _: {}, lambda seed: slammed(name, seed, 60))
         bad = Counter(r["stop_reason"] or "fell" for r in slams if r["down"] or r["stop_reason"])
         print(
             f"slammed sticks: {dict(bad)} in {sum(r['walk_seconds'] for r in slams) / 60:.0f} min"
@@ -248,10 +269,11 @@ def main():
     parser.add_argument("--catch", default="default")
     parser.add_argument("--switch-catch", default="none")
     parser.add_argument("--controller", default="policy")
+    parser.add_argument("--workers", type=int, default=1)
     parser.add_argument("--sim", default="mujoco")
     args = parser.parse_args()
     met = studies[args.study](args)
-    print(f"{'Met' if met else 'MISSED'}, in {time.process_time():.0f} CPU-seconds")
+    print("Met" if met else "MISSED")
     return int(not met)
 
 

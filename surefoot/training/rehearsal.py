@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from surefoot.arrays import Array
 from surefoot.errors import InputError
+from surefoot.go2.body import GRAVITY
 from surefoot.policy_export.action import ActionMap
 from surefoot.policy_export.observation import Observer
 from surefoot.policy_export.outside import HEIGHT_SCAN, Outside, neutral
@@ -23,7 +24,7 @@ FIELD = Randomisation(
     mass=(0.95, 1.1),
     payload=2,
     friction=(0.5, 1.2),
-    ice=0.2,
+    ice=0.22,
     gains=(0.9, 1.15),
     strength=(0.66, 1.08),
     joint_friction=(0.2, 1.8),
@@ -32,12 +33,15 @@ FIELD = Randomisation(
     usual_latency=0.016,
     rolling_share=0.3,
 )
-GROUND = {Ground.FLAT: 5.0, Ground.ROUGH: 4.0, Ground.SLOPES: 0.5, Ground.STAIRS: 1.5}
-KICKS = Stumbling(kick=500, every=5.0)
+GROUND = {Ground.FLAT: 5.0, Ground.ROUGH: 4.0, Ground.SLOPES: 0.5, Ground.STAIRS: 2.0}
+KICKS = Stumbling(kick=600, every=7.0, felled=0.5)
 _EPISODE = 500  # steps
 _COMMAND_LASTS, _COMMAND_RAMP = 2.5, 0.12  # s
 _FASTEST = 1.1, 0.6, 1.2  # m/s, m/s, rad/s
 _FALLEN_TILT, _FALLEN_HEIGHT = 0.8, 0.12  # rad, m
+_UPWARDS = np.array([0.0, 0.0, GRAVITY])
+_ACCELEROMETER_SCALE, _VIBRATION = (0.93, 1.02), (0.2, 2.5)  # the second is a deviation, m/s^2
+_TORQUE_NOISE = 0.4  # N m
 
 
 class Crowd:
@@ -87,11 +91,16 @@ class Rehearsal:
         self._commands = Commands(vx=vx, vy=vy, wz=wz)
         self.goal, self.command = np.zeros((2, robots, 3))
         self.age = np.zeros(robots, int)
+        self._accelerometer_scale = rng.uniform(*_ACCELEROMETER_SCALE, (robots, 1))
+        self._vibration = rng.uniform(*_VIBRATION, (robots, 1))
         self._restart(np.arange(robots), np.zeros(robots, bool))
 
     def sense(self) -> Senses:
         pose, robots = pose_of(self.world), len(self.age)
+        force = np.einsum("nji,nj->ni", pose.rotation, self.world.acceleration + _UPWARDS)
         return self._sensors.read(self.command)._replace(
+            accelerometer=self._rng.normal(force * self._accelerometer_scale, self._vibration),
+            tau=self._rng.normal(self.world.torque, _TORQUE_NOISE),
             outside=self._outside(pose),
             velocity=pose.velocity + self._rng.normal(0, 0.05, (robots, 3)),
             contacts=pose.contact,

@@ -4,7 +4,8 @@ python -m surefoot.training.risk OUTPUT.npz POLICY...
 """
 
 import argparse
-from itertools import pairwise
+from concurrent.futures import ProcessPoolExecutor
+from itertools import pairwise, repeat
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,11 +23,12 @@ from surefoot.training.rehearsal import Rehearsal
 
 HORIZON = 40  # steps: the risk is that of a fall within this time, if the policy goes on
 # Of a sample that no fall follows. A needless catch costs little after a kick, and much on a floor.
-_KICKED, _ON_A_FLOOR = 0.25, 4.0
-_LAYERS, _BATCH = (96, 48), 1024
+_KICKED, _ON_ICE, _ON_BAD_GROUND, _ON_A_FLOOR = 0.1, 0.3, 0.7, 5.0
+_LAYERS, _BATCH = (128, 64), 2048
+_ROBOTS = 192  # in a batch
 _FOOT = mirror.joined(mirror.VECTOR, mirror.VECTOR)
 _FRAME = mirror.signs(1, -1), mirror.ROTATION, mirror.COMMAND, mirror.each_leg(_FOOT)
-MIRROR = mirror.joined(*_FRAME * len(MEMORIES))
+MIRROR = mirror.joined(*(*_FRAME, mirror.VECTOR, mirror.JOINTS) * len(MEMORIES))
 
 
 class Samples(NamedTuple):
@@ -42,10 +44,11 @@ def provoke(policy: Policy, robots: int, steps: int, rng: np.random.Generator) -
         senses = rehearsal.sense()
         posture.fresh |= rehearsal.age == 0
         postures.append(posture.step(senses, PERIOD).astype(np.float32))
-        floor = (rehearsal.curriculum.kind == 0) & (rehearsal.world.friction > 0.4)
-        before = rehearsal.age.copy(), rehearsal.stumbles.upset, floor
+        flat = np.where(rehearsal.world.friction > 0.4, _ON_A_FLOOR, _ON_ICE)
+        ground = np.where(rehearsal.curriculum.kind == 0, flat, _ON_BAD_GROUND)
+        before = rehearsal.age.copy(), rehearsal.stumbles.upset, ground
         rows.append((*before, rehearsal.act(rehearsal.crowd.targets(senses), policy.kp, policy.kd)))
-    age, upset, floor, fell = np.transpose(rows, (1, 0, 2))
+    age, upset, ground, fell = np.transpose(rows, (1, 0, 2))
     # Steps to the next fall, and to the next kick or restart, after which the future says nothing.
     to_fall, to_surprise = np.full((2, steps + 1, robots), np.inf)
     to_surprise[-1] = 0
@@ -56,8 +59,20 @@ def provoke(policy: Policy, robots: int, steps: int, rng: np.random.Generator) -
         to_fall[step] = np.where(fell[step], 0, following)
     falls = to_fall[:-1] < HORIZON
     known = (falls | (to_surprise[:-1] >= HORIZON)) & (age > 5)
-    weight = np.where(falls, 1.0, np.where(upset > 0, _KICKED, np.where(floor, _ON_A_FLOOR, 1.0)))
+    weight = np.where(falls, 1.0, np.where(upset > 0, _KICKED, ground))
     return Samples(np.array(postures)[known], falls[known].astype(float), weight[known])
+
+
+def gather(policies: list[Path], batches: int, steps: int, workers: int) -> Samples:
+    """`batches` of robots under each policy."""
+    with ProcessPoolExecutor(workers) as pool:
+        jobs = policies * batches
+        parts = list(pool.map(_batch, jobs, repeat(steps), range(len(jobs))))
+    return Samples(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _batch(path: Path, steps: int, seed: int) -> Samples:
+    return provoke(load_policy(path), _ROBOTS, steps, np.random.default_rng(seed))
 
 
 def fit(samples: Samples, updates: int) -> RiskModel:
@@ -90,17 +105,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", type=Path)
     parser.add_argument("policies", type=Path, nargs="+")
-    parser.add_argument("--robots", type=int, default=128)
-    parser.add_argument("--steps", type=int, default=1200)
-    parser.add_argument("--updates", type=int, default=8000)
+    parser.add_argument("--batches", type=int, default=5, help=f"of {_ROBOTS} robots, a policy")
+    parser.add_argument("--steps", type=int, default=600)
+    parser.add_argument("--updates", type=int, default=10000)
+    parser.add_argument("--workers", type=int, default=1)
     args = parser.parse_args()
-    torch.set_num_threads(1)
+    samples = gather(args.policies, args.batches, args.steps, args.workers)
     torch.manual_seed(0)
-    parts = [
-        provoke(load_policy(path), args.robots, args.steps, np.random.default_rng(seed))
-        for seed, path in enumerate(args.policies)
-    ]
-    samples = Samples(*map(np.concatenate, zip(*parts, strict=True)))
     args.output.write_bytes(fit(samples, args.updates).to_bytes())
 
 

@@ -104,6 +104,8 @@ class World:
         self.velocities = np.zeros_like(self.centres)
         self.gaps = np.zeros((robots, len(_RADII)))  # m to the ground, if that is close
         self.torque_squared = np.zeros((robots, 12))  # mean over the last period
+        # In the last physics step: as the motors report it, and of the base in the world frame.
+        self.torque, self.acceleration = np.zeros((robots, 12)), np.zeros((robots, 3))
         self.friction, self.extra_mass, self.latency = np.zeros((3, robots))
         self.stiffness, self._damping, self._dry_friction, self.strength = np.ones((4, robots, 12))
         self._recent = np.zeros((robots, int(ranges.latency[1] / period) + 3, 12))
@@ -144,6 +146,7 @@ class World:
         """Put these robots in a state, with `targets` on their way to the motors."""
         self.qpos[rows], self.qvel[rows], self.velocities[rows] = qpos, qvel, 0
         self._recent[rows] = targets[..., None, :]
+        self.torque[rows] = self.acceleration[rows] = 0
         positions, attitudes = self._batch.bind("mocap_pos"), self._batch.bind("mocap_quat")
         positions[rows], attitudes[rows] = (0, 0, -10), (1, 0, 0, 0)
         self._batch.forward(rows)
@@ -209,11 +212,11 @@ class World:
             # A change of target that falls within a physics step is blended across it.
             late = np.maximum(self.latency / self._timestep - substep, 0)
             periods, rest = np.divmod(late, self._substeps)
-            torque = motor_torque(
+            self.torque = motor_torque(
                 _delayed(self._recent, periods + np.minimum(rest, 1)), kp, kd, q, dq
             )
-            self.torque_squared += torque**2 / self._substeps
-            torque *= self.strength
+            self.torque_squared += self.torque**2 / self._substeps
+            torque, velocity = self.torque * self.strength, self.qvel[:, :3].copy()
             bind("ctrl")[:] = torque - self._dry_friction * np.clip(dq / _SLIDING_SPEED, -1, 1)
             started = time.perf_counter()
             self._batch.step()
@@ -227,3 +230,4 @@ class World:
                 *self._tiles, self.tile, self.centres, _RADII, *planes, self.gaps, self.normals
             )
         self.velocities = moved / self._timestep
+        self.acceleration = (self.qvel[:, :3] - velocity) / self._timestep

@@ -9,17 +9,17 @@ refine:
   - &catching
     iterations: 2000
     substeps: 3
-    learning_rate: 2.0e-4
-    minibatch: 12288
+    learning_rate: 3.0e-4
+    minibatch: 24576
     target_kl: 0.04
     rate_adapts: iteration
     gamma: 0.985
     noise: 0.5
     entropy: 0.005
-    critic_first: 8
+    critic_first: 10
     terrain: {flat: 5, rough: 2.5, slopes: 0.3, steps: 0.7, stairs: 2, obstacles: 0.3}
     riser: 0.15
-    stumbling: {kick: 520, felled: 0.25, every: 2.5, provoked: 0.97, rehearsed: 150000}
+    stumbling: {kick: 520, felled: 0.25, every: 2.5, provoked: 0.97, rehearsed: 130000}
     randomisation: &field
       mass: [0.9, 1.12]
       payload: 3

@@ -16,15 +16,24 @@ from surefoot.kernels import bind
 from surefoot.policy_export.senses import Senses
 
 BUNDLED = Path(__file__).parents[2] / "policies" / "risk.npz"
-# Level gravity (2), rates (3), command (3), then for each foot its position (3) and velocity (3).
-FRAME = 32
+# Level gravity (2), rates (3), command (3), for each foot its position (3) and velocity (3),
+# specific force (3) and torques (12).
+FRAME = 47
+_JOLT = 30.0  # m/s^2; beyond it, a reading is a footfall's ringing
 MEMORIES = np.array([0.0, 0.05, 0.4])  # s: the frame as it is, and its two running means
 
 
 def _frames(
-    quaternion: Array, gyro: Array, q: Array, dq: Array, command: Array, frames: Array
+    quaternion: Array,
+    gyro: Array,
+    force: Array,
+    q: Array,
+    dq: Array,
+    tau: Array,
+    command: Array,
+    frames: Array,
 ) -> None:
-    """Feet are relative to the base, on axes that are level and face where the trunk does."""
+    """Feet, from the base, and force are on axes that are level and face where the trunk does."""
     for row, frame in enumerate(frames):
         up = upward(quaternion[row])
         left = scale(1 / math.sqrt(up[1] ** 2 + up[2] ** 2 + 1e-9), (0.0, up[2], -up[1]))
@@ -32,6 +41,9 @@ def _frames(
         frame[0], frame[1] = up[0], up[1]
         for axis in range(3):
             frame[2 + axis], frame[5 + axis] = gyro[row, axis], command[row, axis]
+            frame[32 + axis] = min(max(dot(axes[axis], vector_at(force[row], 0)), -_JOLT), _JOLT)
+        for joint in range(12):
+            frame[35 + joint] = tau[row, joint]
         for leg in range(4):
             foot, columns = leg_kinematics(leg, vector_at(q[row], 3 * leg))
             velocity = cross(vector_at(gyro[row], 0), foot)
@@ -57,14 +69,15 @@ class Posture:
     def __init__(self, robots: int = 1) -> None:
         self._means = np.zeros((robots, len(MEMORIES), FRAME))
         self.fresh = np.ones(robots, bool)  # set it to forget a robot's past
-        self._parts = [np.zeros((robots, size)) for size in (4, 3, 12, 12, 3)]
+        self._parts = [np.zeros((robots, size)) for size in (4, 3, 3, 12, 12, 12, 3)]
         frames = np.zeros((robots, FRAME))
         self._frames = bind(_frames, *self._parts, frames)
         self._remember = bind(_remember, frames, self._means, self.fresh)
 
     def step(self, senses: Senses, dt: float) -> Array:
         """(robots, 3 FRAME). mean += (1 - exp(-dt / memory)) (frame - mean)"""
-        parts = senses.quaternion, senses.gyro, senses.q, senses.dq, senses.command
+        imu = senses.quaternion, senses.gyro, senses.accelerometer
+        parts = *imu, senses.q, senses.dq, senses.tau, senses.command
         for held, part in zip(self._parts, parts, strict=True):
             held[...] = part
         self._frames()
