@@ -1,10 +1,10 @@
 """The step that earns a real robot its catch: the catcher stands there, and takes a shove."""
 
 import hashlib
-import os
 from pathlib import Path
 
 import numpy as np
+from platformdirs import user_state_path
 
 from surefoot.deploy.bringup.finding import Finding
 from surefoot.deploy.ipc import channels
@@ -53,8 +53,7 @@ def judge_shove(trial: Trial) -> Finding:
 
 def proofs_of(catcher: Policy) -> Path:
     """The folder with a file for each robot on which this catcher has passed."""
-    state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
-    return state / "surefoot" / "catchers" / hashlib.sha256(catcher.to_bytes()).hexdigest()
+    return user_state_path("surefoot") / "catchers" / hashlib.sha256(catcher.to_bytes()).hexdigest()
 
 
 def proof_path(catcher: Policy, interface: str, serial: np.ndarray) -> Path:

@@ -21,7 +21,7 @@ class Catch:
         self._model, self._posture = model, Posture()
         self._calm_for = 0.0
         self.caught = False
-        self.risk = 0.0
+        self.risk = self._last_estimate = 0.0
 
     @property
     def command(self) -> Array:
@@ -29,7 +29,7 @@ class Catch:
 
     def reset(self) -> None:
         self._posture.fresh[:] = True
-        self.caught, self.risk = False, 0.0
+        self.caught, self.risk, self._last_estimate = False, 0.0, 0.0
 
     def begin(self) -> None:
         if not self.caught:
@@ -37,7 +37,9 @@ class Catch:
 
     def step(self, senses: Senses, dt: float) -> None:
         """`senses.command` is what the policy that has the legs was last told."""
-        self.risk = float(self._model.risk(self._posture.step(senses, dt))[0])
+        estimate = float(self._model.risk(self._posture.step(senses, dt))[0])
+        # The lower of two: for one tick, a hard footfall jolts the IMU as a shove does.
+        self.risk, self._last_estimate = min(estimate, self._last_estimate), estimate
         if self.caught:
             calm = self.risk < CALM_RISK and np.hypot(*senses.gyro[:2]) < CALM_RATE
             # One rough step sets the count back a little, and a new stumble all the way.

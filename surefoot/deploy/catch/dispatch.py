@@ -56,11 +56,15 @@ class Dispatcher:
         self.applied = senses.command
         return self._policy.step(senses)
 
-    def walk(self, senses: Senses, chosen: int, dt: float) -> PolicyOutput:
-        """`senses.command` is for the chosen policy. `applied` is then what the driver was told."""
+    def walk(self, senses: Senses, chosen: int, dt: float, ending: bool = False) -> PolicyOutput:
+        """`senses.command` is for the chosen policy. `applied` is then what the driver was told.
+
+        A catcher does not hand back a walk that is `ending`: the policy might stumble again.
+        """
         if self._catch:
             self._catch.step(senses._replace(command=self.applied), dt)
-        if self._failed or (self._catch and self._catch.caught):
+        kept = self._failed or (ending and self.driver == CATCHER)
+        if kept or (self._catch and self._catch.caught):
             self._output = self._caught(senses)
             return self._output
         if self.driver != chosen:

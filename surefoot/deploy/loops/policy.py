@@ -21,7 +21,7 @@ from surefoot.policy_export.outside import Outside
 from surefoot.policy_export.policy import Policy, PolicyOutput
 from surefoot.policy_export.senses import Senses
 from surefoot.safety.faults import Fault, Response
-from surefoot.safety.modes import ON_ITS_FEET, POLICY_DRIVES
+from surefoot.safety.modes import ON_ITS_FEET, POLICY_DRIVES, Mode
 from surefoot.safety.timing import Heartbeat, RunningTime
 from surefoot.supervisor.config import SUPERVISOR_PERIOD, Controller
 from surefoot.trials.records import CATCHER, GuardTick, PolicyTick, SupervisorTick
@@ -152,7 +152,8 @@ class PolicyLoop:
         if not (self._was_driving and guard.mode in POLICY_DRIVES):
             self.dispatcher.restart(guard.chosen)
         if guard.mode in POLICY_DRIVES:
-            return self.dispatcher.walk(senses, guard.chosen, dt)
+            ending = guard.slowing or guard.mode == Mode.BALANCING
+            return self.dispatcher.walk(senses, guard.chosen, dt, ending)
         return self.dispatcher.shadow(senses) if guard.mode in ON_ITS_FEET else self._inactive
 
     def _fitted(self, output: PolicyOutput) -> PolicyOutput:
