@@ -24,11 +24,13 @@ from surefoot.policy_export.senses import standing_senses
 from surefoot.safety.modes import Mode
 from surefoot.sim2real.lockstep import run_lockstep
 from surefoot.sim2real.run_config import WALK_BEGINS, RunConfig
+from surefoot.trials.records import CATCHER
 from surefoot.trials.summary import summarise
 
 HELD_OUT = "rough45", "himloco"
 UNITREE_MODEL = FOLDER.parent / "reference" / "unitree_go2.xml"
 SPEED = 0.5  # m/s
+NEAR_FALL = 0.45  # rad of tilt, in the same walk without the catch
 FLIGHT = 5.0  # m: up four risers and down them again ends within 4.8 m
 
 
@@ -48,7 +50,7 @@ CONDITIONS = {  # the world, by seed, and the seconds of the walk
 
 
 def walk(args, name, seed, sim, script, catch, **more):
-    """The summary, with `down` and `metres`. Lying down is not part of it."""
+    """The summary, with `metres`, and whether it went `down` under a policy or `tipped` after."""
     world = {"variation": "field", "seed": seed, "backend": args.sim}
     if seed % 2 and args.sim == "mujoco":
         world["model"] = UNITREE_MODEL
@@ -58,22 +60,28 @@ def walk(args, name, seed, sim, script, catch, **more):
     def over(tick):
         if tick.mode == Mode.DAMPED and not damped:
             damped.append(tick.time)
-        at_rest = tick.time > WALK_BEGINS + 0.2 and tick.mode not in (Mode.WALKING, Mode.DAMPED)
-        return at_rest or (bool(damped) and tick.time > damped[0] + 1)
+        return bool(damped) and tick.time > damped[0] + 1
 
     trial = run_lockstep(load_walker(name), config, script, until=over, **more)
     summary, guard, truth = summarise(trial), trial.guard, trial.truth
+    drivers = trial.policy["driver"][trial.policy["time"] < (summary["stop_time"] or np.inf)]
     walking = guard["time"][guard["mode"] == Mode.WALKING]
     ended = walking[-1] if len(walking) else 0.0
     # Only ground gained in the direction asked for counts: not a skid, nor marking time.
     wanted = guard["wanted"][np.searchsorted(guard["time"], truth["time"]).clip(max=len(guard) - 1)]
     heading = wanted[:, :2] / (np.hypot(*wanted[:, :2].T)[:, None] + 1e-9)
     gained = (truth["velocity"][:, :2] * heading).sum(1)[truth["time"] <= ended]
+    down = summary["fell"] or summary["stop_reason"] == "tilt"
+    tipped = down and not summary["collapse"] and Mode.LYING_DOWN in guard["mode"]
     return summary | {
-        "down": summary["fell"] or summary["stop_reason"] == "tilt",
+        "down": down and not tipped,
+        "tipped": tipped,
+        "stop_reason": None
+        if tipped and summary["stop_reason"] == "tilt"
+        else summary["stop_reason"],
         "metres": max(0.01 * gained.sum(), 0.0),
         "reach": truth["position"][:, 0].max(),
-        "switches": np.count_nonzero(np.diff(trial.policy["driver"])),
+        "switches": np.count_nonzero(np.diff(drivers[drivers != CATCHER])),
     }
 
 
@@ -134,6 +142,8 @@ def falls(args):
                 m_alone=alone["metres"],
                 m_caught=caught["metres"],
                 catches=caught["catches"],
+                tipped_alone=int(alone["tipped"]),
+                tipped_caught=int(caught["tipped"]),
             )
             stops[caught["stop_reason"]] += 1
             if condition == "rough" and not (alone["down"] or alone["stop_reason"]):
@@ -155,6 +165,7 @@ def falls(args):
     share = sum(kept[name, 1] for name in finished) / (sum(kept[n, 0] for n in finished) or 1)
     print(f"Distance kept on rough ground: {share:.1%}. Significantly worse: {worse or 'none'}.")
     total = totals["all"]
+    print("Tipped while lying down: {tipped_alone} alone, {tipped_caught} caught".format_map(total))
     tenfold = 10 * total["caught"] / total["m_caught"] <= total["alone"] / total["m_alone"]
     return tenfold and share >= 0.9 and not worse
 
@@ -177,6 +188,7 @@ def quiet(args):
                 tally.update(unsound=1, unsound_down_with_catch=int(caught["down"]))
             else:
                 tally.update(seconds=round(caught["walk_seconds"]), catches=caught["catches"])
+                tally.update(in_near_falls=caught["catches"] * (alone["tilt_max"] > NEAR_FALL))
         print(f"{name[-22:]:22}", dict(tally), flush=True)
         seconds, catches = seconds + tally["seconds"], catches + tally["catches"]
     print(f"{catches} catches in {seconds / 60:.0f} minutes of sound walking")
@@ -191,14 +203,14 @@ def switching_walk(args, seed):
         steps.append(Step(duration=duration, vx=vx, policy=str(names[turn])))
     script = Script(steps=[Step(duration=1), *steps])
     others = {str(name): load_walker(str(name)) for name in names}
-    return walk(args, args.default, seed, {}, script, args.switch_catch, others=others)
+    return walk(args, args.default, seed, {}, script, args.catch, others=others)
 
 
 def switches(args):
-    """Between random policies, every 0.5 to 1.2 s, on flat ground, and with no catch to help."""
+    """Between random policies, every 0.5 to 1.2 s, on flat ground."""
     tally = Counter()
     for result in each(args, switching_walk, product(seeds(args))):
-        tally.update(switches=result["switches"] - result["catches"], catches=result["catches"])
+        tally.update(switches=result["switches"], catches=result["catches"])
         tally.update(falls=int(result["down"]), **{f"stop {result['stop_reason']}": 1})
     print(dict(tally))
     return not tally["falls"]
@@ -267,7 +279,6 @@ def main():
     parser.add_argument("--parts", nargs="+", default=["push", "stairs", "tracking", "slams"])
     parser.add_argument("--default", default="default", help="another policy in its place")
     parser.add_argument("--catch", default="default")
-    parser.add_argument("--switch-catch", default="none")
     parser.add_argument("--controller", default="policy")
     parser.add_argument("--workers", type=int, default=1)
     parser.add_argument("--sim", default="mujoco")

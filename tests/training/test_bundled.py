@@ -17,23 +17,15 @@ from surefoot.trials.summary import summarise
 POLICIES = Path(surefoot.__file__).parent / "policies"
 
 
-@pytest.mark.parametrize("name", ["default", "paper"])
+@pytest.mark.parametrize("name", ["default", "catcher", "paper"])
 def test_the_shipped_recipe_is_the_one_that_made_the_policy(name):
     record, recipe = json.loads((POLICIES / f"{name}.json").read_text()), read_recipe(Path(name))
-    assert TrainingConfig.model_validate(record["recipe"]) == recipe
+    made = TrainingConfig.model_validate(record["recipe"])
+    added = made.provokers[len(recipe.provokers) :]  # by --provoker
+    assert made == recipe.model_copy(update={"provokers": recipe.provokers + added})
     assert record["done"] == {stage: each.iterations for stage, each in recipe.stages().items()}
     assert load_policy(Path(name)).description == describe(recipe)
     assert (POLICIES / f"{name}.onnx").stat().st_size < 2_000_000
-
-
-def test_the_catcher_is_the_default_recipe_ended_early():
-    record, recipe = (
-        json.loads((POLICIES / "catcher.json").read_text()),
-        read_recipe(Path("default")),
-    )
-    ended = recipe.model_copy(update={"refine": recipe.refine[:8]})
-    assert TrainingConfig.model_validate(record["recipe"]) == ended
-    assert record["done"] == {stage: each.iterations for stage, each in ended.stages().items()}
 
 
 @pytest.mark.parametrize("name", ["default", "paper"])

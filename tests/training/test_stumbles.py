@@ -46,9 +46,23 @@ def test_a_stranger_keeps_the_legs_through_a_kick_and_hands_over_with_no_history
     assert cold.sum() >= 6
 
 
+def test_provoked_episodes_start_cold_in_another_policys_stumble():
+    stumbling = {"provoked": 1, "rehearsed": 6000}
+    stage = {"iterations": 1, "minibatch": 8, "terrain": {"flat": 1}, "stumbling": stumbling}
+    config = TrainingConfig(robots=32, teacher=stage, distil=stage, provokers=["paper"])
+    rng, paper = np.random.default_rng(0), load_policy(Path("paper"))
+    task = Task(config, config.distil, Curriculum(32, rng), 1, rng, [paper])
+    history = task.seen["history"].numpy()
+    assert (history[:, :47] == history[:, -47:]).all()
+    assert np.median(np.hypot(*task.world.qvel[:, :2].T)) > 0.6  # `paper` is never told so much
+    assert np.abs(task.world.wrench).max() > 100
+    assert (task.world.gaps[:, :4] < 0.001).any(1).mean() > 0.7  # it meets the ground at once
+
+
 def test_a_mirrored_robot_has_the_mirrored_posture():
     senses, every = random_senses(STANDING_POSE, np.random.default_rng(0)), np.ones(1, bool)
     images = {"q": mirror.JOINTS, "dq": mirror.JOINTS, "gyro": mirror.ROTATION}
+    images |= {"accelerometer": mirror.VECTOR, "tau": mirror.JOINTS}
     images |= {"command": mirror.COMMAND, "quaternion": mirror.signs(1, -1, 1, -1)}
     other = {name: way.where(every, getattr(senses, name)[None]) for name, way in images.items()}
     seen = Posture().step(senses._replace(**other), 0.02)

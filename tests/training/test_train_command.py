@@ -55,6 +55,20 @@ def test_the_seed_decides_the_policy(finished, tmp_path):
     assert first == same != other
 
 
+def test_two_workers_refine_a_copy_of_an_expert_on_a_provokers_stumbles(finished, tmp_path):
+    expert = finished / "policy.onnx"
+    stumbling = {"provoked": 1, "rehearsed": 3000}
+    frozen = {"iterations": 2, "minibatch": 64, "critic_first": 2, "stumbling": stumbling}
+    recipe = SMOKE | {"teacher": None, "distil": None, "expert": str(expert), "refine": [frozen]}
+    with pytest.raises(InputError, match="needs `provokers`"):
+        train(recipe, tmp_path / "run")
+    with pytest.raises(InputError, match="share 16 robots evenly"):
+        train(recipe | {"provokers": ["paper"]}, tmp_path / "run", "--workers", "3")
+    record = train(recipe | {"provokers": ["paper"]}, tmp_path / "run", "--workers", "2")
+    assert record["steps"] == 2 * 16 * 8
+    assert (tmp_path / "run" / "policy.onnx").read_bytes() == expert.read_bytes()
+
+
 def test_resuming_adds_only_what_is_new_and_refuses_a_changed_past(tmp_path):
     folder = tmp_path / "run"
     train(SMOKE, folder)

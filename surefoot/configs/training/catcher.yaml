@@ -6,8 +6,7 @@ commands: {vx: [-0.3, 0.3], vy: [-0.2, 0.2], wz: [-0.4, 0.4]}
 expert: default
 provokers: [paper]
 refine:
-  - &catching
-    iterations: 2000
+  - iterations: 171
     substeps: 3
     learning_rate: 3.0e-4
     minibatch: 24576
@@ -20,7 +19,7 @@ refine:
     terrain: {flat: 5, rough: 2.5, slopes: 0.3, steps: 0.7, stairs: 2, obstacles: 0.3}
     riser: 0.15
     stumbling: {kick: 520, felled: 0.25, every: 2.5, provoked: 0.97, rehearsed: 130000}
-    randomisation: &field
+    randomisation:
       mass: [0.9, 1.12]
       payload: 3
       friction: [0.45, 1.3]
@@ -32,7 +31,7 @@ refine:
       latency: [0.002, 0.036]
       usual_latency: 0.02
       rolling_share: 0.2
-    rewards: &rewards
+    rewards:
       {alive: 5, fall: -20, tipping: -10, orient: -8, vel_track: 1.5, vel_close: 1, drift: 0.5,
        veer: -0.5, posture: -1, splay: -0.2, narrow: -8, smooth: -0.15, jerk: -0.07, height: -60,
        overspeed: -0.4, limits: -12, gait: 0.7, clearance: -0.6, still: -0.03}

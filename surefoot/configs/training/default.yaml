@@ -86,7 +86,7 @@ refine:
       {kick: 500, felled: 0.25, every: 5, foreign: 0.15, starts: 0.2, strangers: 0.6, slams: 0.12}
     randomisation: {<<: *field, strength: [0.68, 1.1], payload: 4, rolling_share: 0.25}
     rewards: {<<: *sturdy_rewards, vel_close: 4.5, drift: 4.0, fall: -9, smooth: -0.3, jerk: -0.1}
-  # The bundled `catcher` is the policy at this point. From here it learns no more of strangers.
+  # From here it learns no more of strangers.
   - &walking
     <<: *tracking
     iterations: 219

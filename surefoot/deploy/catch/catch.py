@@ -6,7 +6,8 @@ from surefoot.arrays import Array
 from surefoot.deploy.catch.risk import Posture, RiskModel
 from surefoot.policy_export.senses import Senses
 
-TRIGGER = 0.4  # risk at which a catch begins
+TRIGGER = 0.5  # risk at which a catch begins
+_FOOTFALL = 11.5  # m/s^2 of specific force
 # A policy with a gait clock stops it at zero command, and is slow to take a step from there.
 CREEP = np.array([0.06, 0.0, 0.0])  # m/s
 _STAND = np.zeros(3)
@@ -38,8 +39,10 @@ class Catch:
     def step(self, senses: Senses, dt: float) -> None:
         """`senses.command` is what the policy that has the legs was last told."""
         estimate = float(self._model.risk(self._posture.step(senses, dt))[0])
-        # The lower of two: for one tick, a hard footfall jolts the IMU as a shove does.
-        self.risk, self._last_estimate = min(estimate, self._last_estimate), estimate
+        # A hard footfall jolts the IMU sideways as a shove does, but upwards too, and for one tick.
+        jolted = senses.accelerometer[2] > _FOOTFALL
+        self.risk = min(estimate, self._last_estimate) if jolted else estimate
+        self._last_estimate = estimate
         if self.caught:
             calm = self.risk < CALM_RISK and np.hypot(*senses.gyro[:2]) < CALM_RATE
             # One rough step sets the count back a little, and a new stumble all the way.

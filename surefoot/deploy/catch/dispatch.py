@@ -6,14 +6,15 @@ from surefoot.arrays import Array
 from surefoot.deploy.catch.catch import Catch
 from surefoot.deploy.catch.failure import FailureMonitor
 from surefoot.deploy.catch.lineup import Lineup
-from surefoot.deploy.catch.stride import first_phase
+from surefoot.deploy.catch.stride import first_phase, is_steady
 from surefoot.deploy.catch.transfer import Transfer
 from surefoot.policy_export.policy import Policy, PolicyOutput
 from surefoot.policy_export.senses import Senses, standing_senses
 from surefoot.safety.faults import Fault
 from surefoot.trials.records import CATCHER
 
-RESUME_TIME = 0.5  # s over which the command returns after a catch
+RESUME_TIME = 0.5  # s over which the command returns after a catch or a switch
+LONGEST_WAIT = 0.8  # s that a switch waits for a steady moment
 
 
 class Dispatcher:
@@ -22,9 +23,9 @@ class Dispatcher:
     def __init__(self, lineup: Lineup) -> None:
         self._policies, self._catcher = lineup.policies, lineup.catcher
         self._catch = Catch(lineup.risk) if lineup.risk and lineup.catcher else None
-        if self._catch:  # compiles, before any motor moves
-            self._catch.step(senses := standing_senses(self._policies[0].default_pose), 0.0)
-            first_phase(senses.q, senses.dq)
+        is_steady(senses := standing_senses(self._policies[0].default_pose))
+        if self._catch:  # both compile, before any motor moves
+            self._catch.step(senses, 0.0)
         self.restart(0)
 
     @property
@@ -67,10 +68,15 @@ class Dispatcher:
         if kept or (self._catch and self._catch.caught):
             self._output = self._caught(senses)
             return self._output
-        if self.driver != chosen:
+        self._waited = self._waited + dt if self.driver != chosen else 0.0
+        if self.driver != chosen and (
+            self.driver == CATCHER or self._waited > LONGEST_WAIT or is_steady(senses)
+        ):
             self._switch(chosen)
         self._resumed = min(self._resumed + dt / RESUME_TIME, 1.0)
         self.applied = senses.command * self._resumed
+        if self.driver != chosen:
+            self.applied = _within_range(self.applied, self._policy)
         output = self._attempt(senses._replace(command=self.applied), dt)
         if output is None:
             self._failed, output = True, self._caught(senses)
@@ -82,11 +88,11 @@ class Dispatcher:
     def _give(self, driver: int, policy: Policy) -> None:
         self.driver, self._policy, self._monitor = driver, policy, FailureMonitor()
         self._transfer: Transfer | None = None
+        self._waited = 0.0
 
     def _switch(self, chosen: int) -> None:
         before, policy = self._policy, self._policies[chosen]
-        if self.driver == CATCHER:
-            self._resumed = 0.0
+        self._resumed = 0.0
         self._give(chosen, policy)
         if policy is not before:
             policy.reset()
@@ -111,10 +117,13 @@ class Dispatcher:
             goes_on = not self._failed and _same(self._policy, catcher)
             self._give(CATCHER, self._policy if goes_on else catcher)
             _start_in_stride(catcher, senses)
-        description = catcher.description
-        low, high = np.minimum(description.command_low, 0), np.maximum(description.command_high, 0)
-        self.applied = np.clip(catch.command, low, high)
+        self.applied = _within_range(catch.command, catcher)
         return self._policy.step(senses._replace(command=self.applied))
+
+
+def _within_range(command: Array, policy: Policy) -> Array:
+    low, high = policy.description.command_low, policy.description.command_high
+    return np.clip(command, np.minimum(low, 0), np.maximum(high, 0))
 
 
 def _start_in_stride(policy: Policy, senses: Senses) -> None:

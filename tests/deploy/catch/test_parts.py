@@ -7,10 +7,11 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from surefoot.cli.options import by_name
+from surefoot.deploy.catch.catch import Catch
 from surefoot.deploy.catch.dispatch import Dispatcher
 from surefoot.deploy.catch.failure import FailureMonitor
 from surefoot.deploy.catch.lineup import Lineup
-from surefoot.deploy.catch.risk import Posture
+from surefoot.deploy.catch.risk import FRAME, Posture, RiskModel
 from surefoot.deploy.catch.stride import first_phase
 from surefoot.deploy.catch.transfer import Transfer
 from surefoot.deploy.config import ControlConfig
@@ -107,6 +108,35 @@ def test_an_exception_in_a_policy_goes_to_the_catcher_if_there_is_one(catch, mon
     for _ in range(100):
         dispatcher.walk(STANDING, 0, 0.02)
     assert (dispatcher.driver, faults_in(dispatcher.faults)) == (CATCHER, [Fault.POLICY_FAILED])
+
+
+def test_a_switch_waits_for_a_steady_moment_but_not_for_ever():
+    policies = [load_policy(Path("paper")), load_policy(Path("default"))]
+    dispatcher = Dispatcher(Lineup.of(policies, ControlConfig(catch="none")))
+    lifted = STANDING_POSE + np.kron([1, 0, 0, 1], [0, 0.2, -0.4])
+    backwards = np.array([-0.5, 0, 0])  # outside the range of `paper`
+    for unsteady in {"q": lifted}, {"gyro": np.array([1.5, 0, 0])}:
+        dispatcher.restart(0)
+        dispatcher.walk(STANDING._replace(command=backwards, **unsteady), 1, 0.02)
+        assert dispatcher.driver == 0 and not dispatcher.applied.any()
+        dispatcher.walk(STANDING, 1, 0.02)
+        assert dispatcher.driver == 1
+    for _ in range(42):
+        dispatcher.walk(STANDING._replace(q=lifted), 0, 0.02)
+    assert dispatcher.driver == 0
+
+
+@pytest.mark.parametrize(("upwards", "ticks"), [(9.8, 1), (25, 2)])
+def test_a_shove_is_caught_at_once_unless_it_might_be_a_footfall(upwards, ticks):
+    odds = np.zeros((3 * FRAME + 1, 1))
+    odds[33], odds[-1] = 1, -15  # over a half from 15 m/s^2 sideways
+    catch = Catch(RiskModel([odds]))
+    catch.step(STANDING, 0.02)
+    shoved = STANDING._replace(accelerometer=np.array([0, 28, upwards]))
+    for _ in range(ticks):
+        assert not catch.caught
+        catch.step(shoved, 0.02)
+    assert catch.caught
 
 
 def test_a_hanging_robot_has_no_catcher_and_a_missing_one_is_named():
