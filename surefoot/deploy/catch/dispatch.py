@@ -88,7 +88,7 @@ class Dispatcher:
     def _give(self, driver: int, policy: Policy) -> None:
         self.driver, self._policy, self._monitor = driver, policy, FailureMonitor()
         self._transfer: Transfer | None = None
-        self._waited = 0.0
+        self._waited: float = 0.0
 
     def _switch(self, chosen: int) -> None:
         before, policy = self._policy, self._policies[chosen]
