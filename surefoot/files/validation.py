@@ -42,6 +42,8 @@ def _explain(error: ErrorDetails) -> str:
         return f"{where}unknown key. {error['input']}"
     if error["type"] == "missing":
         return f"{where}missing. Add it."
+    if error["type"] == "too_short" and error["input"] in ([], ()):
+        return f"{where}there are none. Add at least {error['ctx']['min_length']}."
     if error["type"] == "value_error":
         return where + error["msg"].removeprefix("Value error, ").rstrip(".") + "."
     value = repr(error["input"])

@@ -13,10 +13,16 @@ from surefoot.files.text import MAX_TEXT_BYTES, read_bytes
 MAX_YAML_DEPTH = 40
 MAX_YAML_VALUES = 200_000  # with aliases expanded
 
+# Text that is pasted from a web page has no-break spaces in its indents and after its signs.
+_NO_BREAK_SPACE = "\N{NO-BREAK SPACE}".encode()
+_SPACING = re.compile(rb"(?:^|[-:,])(?: |%b)+" % _NO_BREAK_SPACE, re.MULTILINE)
+
 
 def read_yaml(path: Path) -> Any:
     """Plain data, or None for an empty file. Python tags are read as data and never run."""
-    data = read_bytes(path, MAX_TEXT_BYTES)
+    data = _SPACING.sub(
+        lambda found: found[0].replace(_NO_BREAK_SPACE, b" "), read_bytes(path, MAX_TEXT_BYTES)
+    )
     try:
         _check_extent(data)
         documents = [each for each in yaml.load_all(data, _Loader) if each is not None]
