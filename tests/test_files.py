@@ -42,6 +42,7 @@ CLEAN = "controller: gp-mpc\nmax_speed: 0.001\npush:\n  force: 10\n"
         CLEAN.replace("\n", "\r\n\r\n"),
         CLEAN.replace("0.001", "1e-3"),
         CLEAN.replace("10", "010"),
+        CLEAN.replace(" ", "\N{NO-BREAK SPACE}"),
         CLEAN.upper(),
         CLEAN.replace("max_speed", "Max-Speed"),
         f"---\n{CLEAN}---\n",

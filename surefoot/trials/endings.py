@@ -17,6 +17,8 @@ FALLEN_TILT = math.radians(60)
 COLLAPSE_TIME = 0.4  # s of the trunk on the ground under a policy; less is a scrape
 UNKNOWN = "unknown"  # the `stop_reason` of a log that shows no stop, but may have lost one
 ASKED_TO_MOVE, BARELY_MOVING = 0.15, 0.15  # m/s, and the share of it that counts as standing still
+_STALL = 0.04  # s between two ticks of a loop
+_SILENCES = Fault.GUARD_LOST, Fault.CONTROLLER_LOST, Fault.STATE_STALE, Fault.TARGET_STALE
 
 
 def falls(signals: Signals) -> dict[str, bool | None]:
@@ -65,7 +67,7 @@ def first_stop(signals: Signals) -> dict[str, Any]:
 
 
 def advice(signals: Signals, scored: Spans) -> dict[str, Any]:
-    """The requests that were refused, and a hint for a policy that never moved."""
+    """The requests that were refused, and a hint if the computer stalled or nothing moved."""
     guard, motion = signals.guard, signals.motion[within(signals.motion["time"], scored)]
     wanted = guard["wanted"][latest(guard["time"], motion["time"]), :2]
     speed = np.linalg.norm(wanted, axis=1)
@@ -76,8 +78,30 @@ def advice(signals: Signals, scored: Spans) -> dict[str, Any]:
     refused = set(np.unique(guard["refusal"]).tolist())
     return {
         "refusals": [each.name.lower() for each in Refusal if each and each in refused],
-        "hint": _NEVER_MOVED if stuck else None,
+        "hint": _stall(signals) or (_NEVER_MOVED if stuck else None),
     }
+
+
+def _stall(signals: Signals) -> str | None:
+    """At a stop for silence, a loop that had done its work was not woken, and later went on."""
+    stops = signals.guard[signals.guard["stop_reason"] != 0][:1]
+    if not np.isin(stops["stop_reason"], _SILENCES).any() or signals.header.config.get("faults"):
+        return None
+    for name, ticks in ("guard", signals.guard), ("controller", signals.policy):
+        before, after = ticks[:-2], ticks[1:-1]  # a dead guard's channel gets one closing tick
+        pause = after["time"] - before["time"]
+        stalled = (
+            (pause > _STALL + before["compute"])
+            & (after["sequence"] == before["sequence"] + 1)
+            & (np.abs(after["time"] - stops["time"]) <= pause)
+        )
+        if stalled.any():
+            return (
+                f"This computer did not run the {name} for {1e3 * pause[stalled][0]:.0f} ms, as "
+                "happens in a virtual machine or under load. `surefoot doctor` measures such "
+                "pauses. In simulation, --lockstep is immune to them."
+            )
+    return None
 
 
 _NEVER_MOVED = (

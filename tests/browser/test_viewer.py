@@ -1,7 +1,9 @@
 import re
+import socket
 import subprocess
 import sys
 from pathlib import Path
+from select import select
 
 import pytest
 from playwright.sync_api import expect
@@ -68,3 +70,16 @@ def test_the_live_view_follows_a_run(visit, tmp_path):
         assert len(seen) > 1
         assert seen <= set(ticks)
         assert page.get_by_role("button", name=re.compile("Play|Step|stop")).count() == 0
+
+
+def test_the_page_follows_dark_mode_and_connects_to_no_other_server(visit):
+    """That server's scripts would run in our page, and could read the run."""
+    with viewer() as (_, address), socket.create_server(("127.0.0.1", 0)) as other:
+        page = visit(address, 300, 200, color_scheme="dark")
+        expect(page.locator("html")).to_have_attribute("data-mantine-color-scheme", "dark")
+        astray = f"{address}/?websocket=ws://127.0.0.1:{other.getsockname()[1]}"
+        with page.expect_console_message(lambda message: "Connecting to" in message.text):
+            page.goto(astray)
+        assert not select([other], [], [], 2)[0]
+        visit(astray, 300, 200, bypass_csp=True)  # as it would be without our policy
+        assert select([other], [], [], PATIENCE / 1000)[0]

@@ -7,6 +7,7 @@ import pytest
 from pytest import approx
 
 from surefoot.go2.body import GRAVITY, MASS
+from surefoot.safety.faults import Fault
 from surefoot.trials.metrics import moving_mean
 from surefoot.trials.summary import summarise, summarise_log
 from tests.trials.runs import make_header, messages, rolled, trial_of
@@ -129,3 +130,13 @@ def test_moving_mean_is_a_convolution():
     means = moving_mean(np.arange(300) * 0.01, values)
     assert np.isnan(means[:50]).all()
     assert means[50:] == approx(np.convolve(values, np.ones(50) / 50, "valid")[1:])
+
+
+def test_a_stop_that_a_stalled_computer_caused_gets_a_hint():
+    trial = trial_of(messages(2, stop=1.5))
+    trial.guard["stop_reason"][750:] = Fault.GUARD_LOST
+    assert summarise(trial)["hint"] is None
+    trial.guard["time"][750:] += 0.1
+    assert "did not run the guard for 102 ms" in summarise(trial)["hint"]
+    trial.guard["compute"][749] = 0.1  # its own slowness
+    assert summarise(trial)["hint"] is None
