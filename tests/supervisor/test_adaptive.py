@@ -5,7 +5,7 @@ import pytest
 
 from surefoot.supervisor.config import Controller, SupervisorConfig
 from surefoot.supervisor.factory import make_supervisor
-from tests.supervisor.plant import HIGH, LOW, Plant, walk
+from tests.supervisor.plant import HIGH, LOW, PERIOD, Plant, walk
 
 FORWARD = [0.5, 0.0, 0.0]
 
@@ -90,13 +90,35 @@ def test_a_policy_that_has_just_tripped_is_not_pushed_harder():
     assert walk(supervisor, plant, FORWARD, 10.0).velocity[-1, 0] == pytest.approx(0.5, abs=0.01)
 
 
-def test_a_swerving_policy_is_not_sped_up():
+def sway(supervisor, plant, amplitude, seconds):
+    """The trunk's lean wanders at 0.5 Hz, and the speed with it. Returns the commands."""
+    commands = []
+    for _ in range(round(seconds / PERIOD)):
+        plant.pitch = amplitude * np.sin(np.pi * plant.time)
+        plant.offset = np.array([0.05 * np.sin(np.pi * plant.time), 0, 0])
+        commands.append(walk(supervisor, plant, FORWARD, PERIOD).applied[0, 0])
+    return np.array(commands)
+
+
+def test_a_reeling_policy_is_not_sped_up_but_is_still_slowed_down():
+    slow, fast = (sway(adaptive(), Plant(gain), 0.16, 14.0)[-50:].mean() for gain in (0.7, 1.3))
+    assert slow == pytest.approx(0.5, abs=0.01)
+    assert fast == pytest.approx(0.5 / 1.3, abs=0.02)
+
+
+def test_a_limp_keeps_the_offset_and_loses_the_forward_feedback():
+    even, limping = (
+        sway(adaptive(without=["gait"]), Plant(0.8), lean, 15.0)[-100:] for lean in (0.0, 0.06)
+    )
+    assert limping.mean() == pytest.approx(0.5 / 0.8, abs=0.01)
+    assert limping.std() < 0.3 * even.std()
+
+
+def test_a_missed_update_does_not_drop_the_correction():
     supervisor, plant = adaptive(), Plant(gain=0.7)
-    calm = walk(supervisor, plant, FORWARD, 6.0).applied[-1, 0]
-    for side in [1, -1] * 4:
-        plant.offset = np.array([0, 0.5 * side, 0])
-        swerving = walk(supervisor, plant, FORWARD, 0.4).applied[-1, 0]
-    assert calm > 0.7 and swerving < 0.62
+    walk(supervisor, plant, FORWARD, 6.0)
+    plant.advance(plant.applied)
+    assert walk(supervisor, plant, FORWARD, 1.0).applied[:, 0] == pytest.approx(0.5 / 0.7, abs=0.01)
 
 
 def test_releasing_the_stick_commands_zero_at_once():
