@@ -40,7 +40,7 @@ from surefoot.trials.reader import read_log
 
 SUREFOOT = [sys.executable, "-m", "surefoot"]
 SECONDS, PERIOD = 20, 0.02
-ATTEMPTS, STALL_STOPS = 3, ("guard_lost", "controller_lost", "state_stale")
+ATTEMPTS, STALL_STOPS = 10, ("guard_lost", "controller_lost", "state_stale")
 
 
 @contextmanager
@@ -76,8 +76,10 @@ def cpu_share(pids: list[int], seconds: float) -> float:
         return sum(int((task / "schedstat").read_text().split()[0]) for task in threads) / 1e9
 
     before, began = used(), time.monotonic()
-    time.sleep(seconds)
-    return (used() - before) / (time.monotonic() - began)
+    while time.monotonic() < began + seconds:
+        time.sleep(1)
+        after = used()  # which raises once a process has ended
+    return (after - before) / (time.monotonic() - began)
 
 
 def megabytes(pids: list[int], field: str) -> float:
