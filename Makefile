@@ -1,4 +1,6 @@
-PYTHON ?= python3
+SUITS := -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 13))'
+PYTHON ?= $(shell for each in python3 python3.12 python3.11; \
+	do $$each $(SUITS) 2>/dev/null && echo $$each && exit; done; echo python3)
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
@@ -37,10 +39,13 @@ mutants: .venv/installed-dev
 check-wheel: .venv/installed-dev
 	PYTHON=$(PYTHON) .ci/check-wheel
 
+# A wrong or half-made environment would otherwise be kept, and fail again.
 $(BIN)/python:
-	$(PYTHON) -m venv .venv
+	@$(PYTHON) $(SUITS) || { echo "Surefoot needs Python 3.11 or 3.12: make PYTHON=/path/to/it"; exit 1; }
+	$(PYTHON) -m venv .venv || { rm -f $(BIN)/python*; exit 1; }
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing into .venv. The first time, that is 1.6 GB and a few minutes."
 	$(PIP) --editable .
 	touch $@
 
