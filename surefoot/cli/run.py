@@ -1,6 +1,7 @@
 """`surefoot run`: walk a policy on a virtual or a real Go2."""
 
 import math
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -84,6 +85,8 @@ def run(
     from surefoot.deploy.processes.child import CONTROLLER, GUARD, LISTENER, ROS_BRIDGE, head_start
     from surefoot.sim2real import SIMULATOR
 
+    if not viewer:  # or MuJoCo would start a process to look for GLFW
+        os.environ.setdefault("MUJOCO_GL", "disable")
     modules = [GUARD, CONTROLLER] + [SIMULATOR] * (attach is None and robot is None)
     modules += [LISTENER] * listen + [ROS_BRIDGE] * (ros is not None)
     started = {} if lockstep else context.with_resource(head_start(*modules))
