@@ -9,12 +9,14 @@ and adds its trials to the CSV file. The tables of docs/results/tracking.md foll
 
 import argparse
 import csv
+import itertools
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.walkers import WALKERS
+from surefoot.deploy.script import Script
 from surefoot.sim2real.experiments.description import find_experiment
 from surefoot.sim2real.experiments.plan import PlannedTrial, make_plan
 from surefoot.sim2real.experiments.pool import run_jobs
@@ -31,6 +33,13 @@ FIGURES += ["sideways_drift", "estimate_vx_rmse", "estimate_vx_mean_error"]
 TITLES = dict(zip(HARM_METRICS, ["forward", "sideways", "yaw rate", "roll", "pitch"], strict=True))
 
 
+def nudged(cell):
+    """The bare policy told 1 mm/s more. Whatever harm it shows is the walk's chaos."""
+    command = cell.script.command_at(0.0) + np.array([0.001, 0.0, 0.0])
+    script = Script.constant(tuple(command), cell.script.duration)
+    return cell._replace(variant="nudged", script=script)
+
+
 def run(arguments):
     """Yields each condition's rows once they are all there."""
     paths = [WALKERS.get(name, Path(name)) for name in arguments.policies]
@@ -40,12 +49,10 @@ def run(arguments):
         if condition not in CONDITIONS:
             raise SystemExit(f"--only: '{condition}' is none of {CONDITIONS}")
         variants = ["policy", "adaptive", *["gp-mpc"] * (condition in (FLAT, ROUGH))]
-        walks += [
-            PlannedTrial(cell, first + seed)
-            for cell in plan.cells
-            if cell.condition == condition and cell.variant in variants
-            for seed in range(int(seeds or len(plan.seeds)))
-        ]
+        cells = [c for c in plan.cells if c.condition == condition and c.variant in variants]
+        cells += [nudged(c) for c in cells if (condition, c.variant) == (ROUGH, "policy")]
+        count = int(seeds or len(plan.seeds))
+        walks += [PlannedTrial(cell, first + seed) for cell in cells for seed in range(count)]
     left, rows = Counter(walk.cell.condition for walk in walks), []
     for (cell, seed), score in run_jobs(Walker(plan.policies), walks, arguments.workers, "Trials"):
         names = cell.condition, cell.policy, cell.variant, seed
@@ -79,11 +86,12 @@ class Condition:
     def means(self, figure, variant, policies):
         return np.array([np.nanmean(self.sample(figure, variant, each)) for each in policies])
 
-    def pair(self, figure, policy):
-        return [self.sample(figure, variant, policy).mean() for variant in ("adaptive", "policy")]
+    def pair(self, figure, policy, variant="adaptive"):
+        return [self.sample(figure, each, policy).mean() for each in (variant, "policy")]
 
-    def harmed(self):
-        return [(p, m) for p in self.policies for m in HARM_METRICS if harms(*self.pair(m, p))]
+    def harmed(self, variant="adaptive"):
+        figures = itertools.product(self.policies, HARM_METRICS)
+        return [(p, metric) for p, metric in figures if harms(*self.pair(metric, p, variant))]
 
     def by_group(self, describe):
         return [describe(policies) if policies else "" for policies in self.groups]
@@ -108,20 +116,21 @@ def overview_head():
     head("Every condition", "Condition", *columns, "For ¹ alone")
 
 
-def overview(trials):
+def overview(trials, variant="adaptive"):
     def falls(variant):
         metres = np.nansum(trials.every("distance", variant))
         return f"{trials.every('fell', variant).sum():.0f} in {metres:.0f} m"
 
     def harmed(policies):
-        return f"{sum(p in policies for p, _ in trials.harmed())} of {5 * len(policies)}"
+        return f"{sum(p in policies for p, _ in trials.harmed(variant))} of {5 * len(policies)}"
 
     def gain(policies):
-        ours, bare = (trials.means("vx_rmse", each, policies) for each in ("adaptive", "policy"))
+        ours, bare = (trials.means("vx_rmse", each, policies) for each in (variant, "policy"))
         return f"{1 - np.mean(ours / bare):.0%}"
 
-    both = f"{falls('adaptive')} / {falls('policy')}"
-    line(trials.name, trials.seeds, *trials.by_group(harmed), both, *trials.by_group(gain))
+    both = f"{falls(variant)} / {falls('policy')}"
+    name = trials.name if variant == "adaptive" else f"the same, {variant} and not supervised"
+    line(name, trials.seeds, *trials.by_group(harmed), both, *trials.by_group(gain))
 
 
 def harm_by_policy(trials):
@@ -221,6 +230,8 @@ def main():
     for rows in stored(show) if show else storing(run(arguments), arguments.output):
         conditions.append(Condition(rows))
         overview(conditions[-1])
+        if conditions[-1].name == ROUGH:
+            overview(conditions[-1], "nudged")
     tables(conditions)
 
 

@@ -10,10 +10,8 @@ from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wai
 from concurrent.futures.process import BrokenProcessPool
 from typing import Any, TypeVar
 
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
-
 from surefoot.errors import SurefootError
+from surefoot.sim2real.workers import cores, progress
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -29,19 +27,12 @@ def run_jobs(
     `function` is pickled once for each worker, so bind what is large into it. `workers` defaults
     to the cores that this process may use; one worker runs in this process.
     """
-    workers = min(workers or len(os.sched_getaffinity(0)), len(jobs))
+    workers = min(workers or cores(), len(jobs))
     alone = ((job, function(job)) for job in jobs)
-    console = Console(stderr=True)
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=console, disable=not console.is_terminal or not jobs) as bar:
-        task = bar.add_task(label, total=len(jobs))
-        for done, result in enumerate(
-            _pooled(function, jobs, workers) if workers > 1 else alone, 1
-        ):
+    with progress(label, len(jobs)) as advance:
+        for result in _pooled(function, jobs, workers) if workers > 1 else alone:
             yield result
-            bar.advance(task)
-            if bar.disable and 10 * done // len(jobs) > 10 * (done - 1) // len(jobs):
-                console.print(f"{label}: {done} of {len(jobs)}", markup=False)
+            advance()
 
 
 def _pooled(
