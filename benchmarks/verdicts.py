@@ -29,6 +29,7 @@ from surefoot.trials.summary import Summary, summarise
 
 WALK = 30.0  # s on each fresh robot
 FIRST_FRESH_SEED = 2**31
+AT_ONCE = 5  # policies: enough to keep the workers busy, and few enough that rows come early
 
 
 class Outcome(NamedTuple):
@@ -89,7 +90,9 @@ def main() -> int:
     outcomes = []
     with (
         Workers(options.workers, quiet=True) as workers,
-        ThreadPoolExecutor(options.workers) as threads,  # each waits on one policy's walks
+        ThreadPoolExecutor(
+            min(options.workers, AT_ONCE)
+        ) as threads,  # each waits on one policy's walks
     ):
         work = partial(judge, seed=options.seed, minutes=options.minutes, workers=workers)
         for done in as_completed([threads.submit(work, name) for name in options.policies]):

@@ -7,8 +7,8 @@ from onnx.numpy_helper import to_array
 from surefoot.arrays import Array
 from surefoot.policy_export.policy import Policy
 
-SPREAD = 0.1  # by which a fresh layer's deviation may differ. Trained first layers have 2 to 6.
-REACH = 2.0  # of its bound. Those reach 7 and more.
+SPREAD = 0.1  # by which a fresh layer's deviation may differ. Walkers have a layer with thrice it.
+REACH = 2.0  # of its bound. Theirs reach 7 and more.
 _SMALLEST = 256  # weights in a layer, for its deviation to tell
 
 
