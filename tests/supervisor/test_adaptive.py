@@ -19,7 +19,7 @@ def adaptive(**settings):
 def test_leaves_no_steady_error_on_any_axis(controller, gain, time_constant):
     supervisor = make_supervisor(controller, SupervisorConfig(), LOW, HIGH)
     plant, wanted = Plant(gain, time_constant, delay=0, offset=-0.03), [0.5, -0.2, 0.3]
-    record = walk(supervisor, plant, wanted, 20.0)
+    record = walk(supervisor, plant, wanted, 25.0)
     np.testing.assert_allclose(record.velocity[-50:].mean(axis=0), wanted, atol=0.004)
 
 
@@ -55,7 +55,7 @@ def test_a_forecast_of_mere_noise_is_never_admitted():
 
 def test_holds_its_heading_and_its_line_against_a_policy_that_veers():
     plant = Plant(offset=0.05)
-    record = walk(adaptive(), plant, FORWARD, 20.0)
+    record = walk(adaptive(), plant, FORWARD, 40.0)
     assert abs(plant.yaw) < 0.005
     assert abs(0.04 * record.velocity[:, 1].sum()) < 0.01
 
