@@ -162,7 +162,8 @@ def falls(args):
     finished = [name for name in args.policies if kept[name]]
     for name in finished:
         print(f"rough, {name}: {kept[name, 1] / kept[name, 0]:.0%} kept in {kept[name]} walks")
-    share = sum(kept[name, 1] for name in finished) / (sum(kept[n, 0] for n in finished) or 1)
+    alone, caught = (sum(kept[name, arm] for name in finished) for arm in (0, 1))
+    share = caught / alone if alone else 1.0
     print(f"Distance kept on rough ground: {share:.1%}. Significantly worse: {worse or 'none'}.")
     total = totals["all"]
     print("Tipped while lying down: {tipped_alone} alone, {tipped_caught} caught".format_map(total))

@@ -23,6 +23,7 @@ class Dispatcher:
     def __init__(self, lineup: Lineup) -> None:
         self._policies, self._catcher = lineup.policies, lineup.catcher
         self._catch = Catch(lineup.risk) if lineup.risk and lineup.catcher else None
+        self._waited = 0.0  # s, for a switch
         is_steady(senses := standing_senses(self._policies[0].default_pose))
         if self._catch:  # both compile, before any motor moves
             self._catch.step(senses, 0.0)
@@ -88,7 +89,7 @@ class Dispatcher:
     def _give(self, driver: int, policy: Policy) -> None:
         self.driver, self._policy, self._monitor = driver, policy, FailureMonitor()
         self._transfer: Transfer | None = None
-        self._waited: float = 0.0
+        self._waited = 0.0
 
     def _switch(self, chosen: int) -> None:
         before, policy = self._policy, self._policies[chosen]
