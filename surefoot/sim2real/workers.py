@@ -13,17 +13,20 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
+from functools import partial
 from multiprocessing.connection import Connection
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from surefoot.errors import SurefootError
 
+Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 _LINES_APART = 10.0  # s
+_function: Callable[[Any], Any]  # in a worker
 
 
 def cores() -> int:
@@ -33,17 +36,23 @@ def cores() -> int:
 class Workers:
     """Processes that last from one batch of jobs to the next, and keep what they have loaded.
 
-    One worker is this process itself. Closing ends any job that is still running.
+    One worker is this process itself. Closing ends any job that is still running. `function` is
+    pickled once for each worker, for `run_jobs`.
     """
 
-    def __init__(self, count: int | None = None, quiet: bool = False) -> None:
+    def __init__(
+        self,
+        count: int | None = None,
+        quiet: bool = False,
+        function: Callable[[Any], Any] | None = None,
+    ) -> None:
         self._count, self._quiet = count or cores(), quiet
         self._pool: ProcessPoolExecutor | None = None
         if self._count > 1:
             context = multiprocessing.get_context("spawn")  # ONNX Runtime does not survive a fork
             self._scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
             self._lifeline, self._holder = context.Pipe(duplex=False)
-            setup = self._lifeline, self._scratch.name
+            setup = self._lifeline, self._scratch.name, function
             self._pool = ProcessPoolExecutor(self._count, context, _start_worker, setup)
 
     def __enter__(self) -> Self:
@@ -82,6 +91,16 @@ class Workers:
             ) from None
 
 
+def run_jobs(
+    function: Callable[[Job], Result], jobs: Sequence[Job], workers: int | None, label: str
+) -> Iterator[tuple[Job, Result]]:
+    """Each job with its result. Bind what is large into `function`, which a worker gets once."""
+    count = max(min(workers or cores(), len(jobs)), 1)
+    calls = [partial(_work if count > 1 else function, job) for job in jobs]
+    with Workers(count, function=function) as pool:
+        yield from zip(jobs, pool.in_order(calls, label), strict=True)
+
+
 @contextmanager
 def progress(label: str, total: int, quiet: bool = False) -> Iterator[Callable[[], None]]:
     """Yields what to call after each step. Off a terminal, it prints a line now and then."""
@@ -102,7 +121,13 @@ def progress(label: str, total: int, quiet: bool = False) -> Iterator[Callable[[
         yield advance
 
 
-def _start_worker(lifeline: Connection, scratch: str) -> None:
+def _work(job: Any) -> Any:
+    return _function(job)
+
+
+def _start_worker(lifeline: Connection, scratch: str, function: Any) -> None:
+    global _function
+    _function = function
     tempfile.tempdir = scratch  # a worker is ended with no time to clean up
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     threading.Thread(target=_end_with, args=[lifeline], daemon=True).start()

@@ -6,9 +6,9 @@ from pathlib import Path
 from surefoot.errors import InputError
 from surefoot.sim2real.experiments.journal import Journal, read_journals
 from surefoot.sim2real.experiments.plan import Plan, PlannedTrial
-from surefoot.sim2real.experiments.pool import run_jobs
 from surefoot.sim2real.experiments.scoring import Score
 from surefoot.sim2real.experiments.walking import Walker
+from surefoot.sim2real.workers import run_jobs
 
 
 def run_walks(

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from surefoot.arrays import Array
-from surefoot.sim2real.experiments.pool import run_jobs
 from surefoot.sim2real.experiments.terrain.ground import SEVERITIES
 from surefoot.sim2real.experiments.terrain.offline_gp import OfflineGp, Posterior, fit_posterior
 from surefoot.sim2real.experiments.terrain.residual_set import SAMPLES, residual_set
 from surefoot.sim2real.experiments.terrain.rollout import Method, Rollout, roll_out
+from surefoot.sim2real.workers import run_jobs
 
 HELD_OUT = 0.2  # of the samples
 
