@@ -42,7 +42,7 @@ def report(*arguments):
 
 def test_opens_with_the_cause_and_the_stop(stopped):
     page = Page(trial_report([stopped]))
-    cause, stop = map(page.text.index, ("Likely cause: ", "Stopped at 8.00 s: the trunk"))
+    cause, stop = map(page.text.index, ("The cause is unclear", "Stopped at 8.00 s: the trunk"))
     assert cause < stop < page.text.index("Speeds are estimated") < 3000
     assert "safety.max_tilt is 29 degrees" in page.text
     assert page.timeline["view"] == pytest.approx([5, 8.1], abs=0.2)
