@@ -44,3 +44,11 @@ def test_the_end_of_a_walk_waits_for_a_catch_but_not_for_ever():
     assert checks.recovering
     hold(checks, CAUGHT, 0.1)
     assert not checks.recovering
+
+
+def test_only_the_last_four_catches_count_however_late_in_the_walk():
+    checks = CatchChecks()
+    assert hold(checks, CAUGHT, 1) == hold(checks, 0, 30) == 0
+    for _ in range(3):
+        assert hold(checks, CAUGHT, 1) == hold(checks, 0, 1) == 0
+    assert hold(checks, CAUGHT, 0.01) == REPEATED

@@ -102,3 +102,13 @@ def test_the_yaw_rate_can_be_capped():
     assert (
         fence.cap(np.array([0.0, 0.0, 1.0]))[2] == -fence.cap(np.array([0.0, 0.0, -1.0]))[2] == 0.5
     )
+
+
+def test_the_governor_treats_sideways_speed_like_forward_speed():
+    told = []
+    for velocity in np.array([0.6, 0, 0]), np.array([0, 0.6, 0]):
+        fence = envelope(True)
+        for _ in range(50):
+            fence.govern(velocity, 0.02)
+        told.append(fence.tell(np.array([0.9, 0, 0]))[0])
+    assert told[0] == approx(told[1]) and told[0] != approx(0.5)

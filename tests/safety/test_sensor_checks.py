@@ -108,3 +108,27 @@ def test_turning_on_a_slope_is_consistent():
         }
 
     assert first_fault(turning) is None
+
+
+def test_the_first_joint_is_named_when_all_freeze():
+    checks = SensorChecks(trunk_is_fixed=False)
+    held = lambda time: rocking(time) | {"dq": rocking(min(time, ONSET))["dq"]}  # noqa: E731
+    assert first_fault(held, checks)[1] == Fault.JOINT_FROZEN
+    assert checks.evidence[Fault.JOINT_FROZEN].joint == 0
+
+
+@pytest.mark.parametrize("axis", [(1, 0, 0), (0, 1, 0), (0.6, 0.8, 0)])
+def test_a_fast_tumble_that_the_gyro_agrees_with_is_consistent(axis):
+    def tumbling(time):
+        angle, rate = 3 * time + 0.1 * time**2, 3 + 0.2 * time
+        quaternion = np.array([math.cos(angle / 2), *np.multiply(axis, math.sin(angle / 2))])
+        return {"quaternion": quaternion, "gyro": np.multiply(axis, rate)}
+
+    assert first_fault(tumbling) is None
+
+
+def test_a_gyro_bias_is_forgotten_and_does_not_add_up():
+    checks = SensorChecks(trunk_is_fixed=False)
+    for tick in range(0, 8000, 10):
+        gyro = np.array([0.08 + 1e-3 * (tick % 20 == 0), 0, 0])
+        assert not checks.step(make_state(tick=tick, gyro=gyro))

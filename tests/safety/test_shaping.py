@@ -54,3 +54,8 @@ def test_a_method_run_as_published_gets_steps_and_still_brakes():
     shaper = CommandShaper(SafetyConfig(envelope=False))
     assert hold(shaper, (0.5, 0, 0), CRUISING, DT)[0][0] == 0.5
     assert hold(shaper, (0.5, 0, 0), SLOWING, 0.25)[-1][0] == 0.25
+
+
+def test_a_lowered_acceleration_is_obeyed():
+    shaper = CommandShaper(SafetyConfig(max_acceleration=0.5))
+    assert hold(shaper, (1.0, 0, 0), CRUISING, 1)[-1] == approx([0.5, 0, 0])

@@ -154,3 +154,13 @@ def test_long_strides_are_not_wild():
     checks = TargetChecks(0.02, STANDING_POSE)
     assert judge(Output(targets=STANDING_POSE + 1.5), Mode.WALKING, checks) == []
     assert judge(Output(), Mode.STANDING, checks, 1) == []
+
+
+def test_the_guards_own_findings_add_to_the_controllers():
+    caught = 1 << Fault.CAUGHT
+    invalid = Output(faults=caught, targets=np.full(12, math.nan))
+    assert set(judge(invalid)) == {Fault.CAUGHT, Fault.INVALID_TARGET}
+    checks = TargetChecks(0.02, STANDING_POSE)
+    for _ in range(100):
+        faults = checks.step(0, Output(faults=caught), 500, Mode.WALKING, DT)
+    assert set(faults_in(faults)) == {Fault.CAUGHT, Fault.CONTROLLER_LOST, Fault.TARGET_STALE}
