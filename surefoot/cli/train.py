@@ -1,7 +1,6 @@
 """`surefoot train`: make a policy from a recipe, on the CPU."""
 
 import importlib.util
-import os
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -59,10 +58,11 @@ def train(
         ):
             raise InputError(f"{folder}: holds an earlier run. Pass --resume, or another --output.")
 
+        from surefoot.sim2real.workers import cores
         from surefoot.training.trainer import Trainer, assist
         from surefoot.training.workers import Worker, assisted
 
-        threads = threads or max(len(os.sched_getaffinity(0)) // workers, 1)
+        threads = threads or max(cores() // workers, 1)
         trainer = Trainer(config, folder, threads, Worker(0, workers))  # refuses bad input first
         with assisted(workers, partial(assist, config, folder, threads)):
             _run(trainer, config, folder)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from surefoot.arrays import Array
 from surefoot.deploy.catch.risk import BUNDLED, Posture, RiskModel
+from surefoot.go2.rotations import tilt
 from surefoot.policy_export.policy import Policy
 from surefoot.training.config import Ground, Stage, Stumbling
 from surefoot.training.interface import PERIOD
@@ -17,9 +18,9 @@ from surefoot.training.world import Rows
 
 _ROBOTS = 48
 _KICKS = Stumbling(kick=680, every=2.0, felled=0.75)
-_RISKY = 0.25  # a little under the catch's trigger
+_RISKY = 0.25  # half of the catch's trigger
 _LATEST = 5  # steps after that: the catch is sometimes late
-_UPRIGHT = np.cos(0.55)
+_MAX_TILT = 0.55  # rad
 _CALM_SHARE = 0.003  # of all other states: a policy may also fail, or be switched, in mid-stride
 _EASY = 0.12  # how often a state that is always saved is drawn, beside one that never is
 
@@ -57,7 +58,7 @@ def _stumbles(
         risky = model.risk(posture.step(senses, PERIOD)) > _RISKY
         risky_for = (risky_for + 1) * (risky & (rehearsal.age > 0))
         kept = (risky_for > 0) & (risky_for <= _LATEST) | (rng.random(_ROBOTS) < _CALM_SHARE)
-        kept &= 1 - 2 * np.square(world.qpos[:, 4:6]).sum(1) > _UPRIGHT
+        kept &= tilt(world.qpos[:, 3:7]) < _MAX_TILT
         now = world.qpos, world.qvel, torque, world.wrench, rehearsal.stumbles.since
         parts.append(Handovers(*(each[kept] for each in (*now, world.tile, world.friction))))
         targets = rehearsal.crowd.targets(senses)

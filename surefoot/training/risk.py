@@ -4,8 +4,8 @@ python -m surefoot.training.risk OUTPUT.npz POLICY...
 """
 
 import argparse
-from concurrent.futures import ProcessPoolExecutor
-from itertools import pairwise, repeat
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from surefoot.arrays import Array
 from surefoot.deploy.catch.risk import MEMORIES, Posture, RiskModel
 from surefoot.policy_export.loading import load_policy
 from surefoot.policy_export.policy import Policy
+from surefoot.sim2real.workers import run_jobs
 from surefoot.training import mirror
 from surefoot.training.interface import PERIOD
 from surefoot.training.rehearsal import Rehearsal
@@ -65,13 +66,13 @@ def provoke(policy: Policy, robots: int, steps: int, rng: np.random.Generator) -
 
 def gather(policies: list[Path], batches: int, steps: int, workers: int) -> Samples:
     """`batches` of robots under each policy."""
-    with ProcessPoolExecutor(workers) as pool:
-        jobs = policies * batches
-        parts = list(pool.map(_batch, jobs, repeat(steps), range(len(jobs))))
+    jobs = list(enumerate(policies * batches))
+    parts = [part for _, part in run_jobs(partial(_batch, steps), jobs, workers, "Rehearsals")]
     return Samples(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _batch(path: Path, steps: int, seed: int) -> Samples:
+def _batch(steps: int, job: tuple[int, Path]) -> Samples:
+    seed, path = job
     return provoke(load_policy(path), _ROBOTS, steps, np.random.default_rng(seed))
 
 
