@@ -14,9 +14,9 @@ from pathlib import Path
 
 from benchmarks.mishaps import MISHAPS, stage
 from benchmarks.walkers import WALKERS
-from surefoot.trials.report.cause.finding import Kind
-from surefoot.trials.report.collector import Resolution
-from surefoot.trials.report.digest import Incident, digest_log
+from surefoot.report.cause.finding import Kind
+from surefoot.report.collector import Resolution
+from surefoot.report.digest import Incident, digest_log
 
 TARGET = 0.9
 

@@ -18,16 +18,16 @@ from pydantic import ValidationError
 
 from benchmarks.walkers import load_walker
 from surefoot.deploy.script import Script
+from surefoot.evaluation.preflight.candidate import Candidate
+from surefoot.evaluation.preflight.runner import examine
+from surefoot.evaluation.preflight.suite import Hunting, Searches, Suite, find_suite, read_suite
 from surefoot.go2.joints import JOINT_NAMES
 from surefoot.policy_export.description import PolicyDescription
 from surefoot.policy_export.joint_names import motor_indices
 from surefoot.sim2real.lockstep import run_lockstep
-from surefoot.sim2real.preflight.candidate import Candidate
-from surefoot.sim2real.preflight.runner import examine
-from surefoot.sim2real.preflight.suite import Hunting, Searches, Suite, find_suite, read_suite
 from surefoot.sim2real.run_config import RunConfig
-from surefoot.sim2real.workers import Workers
 from surefoot.trials.summary import summarise
+from surefoot.workers import Workers
 
 TARGET, NAMING_TARGET = 39 / 42, 0.8
 WALKERS = ("rl_lab_isaac_order", "history_two_outputs", "himloco")

@@ -21,12 +21,12 @@ import numpy as np
 from benchmarks import onboard
 from benchmarks.walkers import WALKERS, load_walker
 from surefoot.client import connect
-from surefoot.deploy.ipc import channels
 from surefoot.deploy.link.interfaces import interfaces
 from surefoot.deploy.route import Route
 from surefoot.go2.rotations import roll_pitch_yaw
 from surefoot.sim2real.lockstep import run_lockstep
 from surefoot.sim2real.run_config import RunConfig
+from surefoot.trials import channels
 from surefoot.trials.reader import read_log
 from surefoot.trials.summary import summarise, walks_of
 from surefoot.trials.tables import latest

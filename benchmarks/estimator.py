@@ -13,7 +13,6 @@ from pathlib import Path
 
 import numpy as np
 
-from surefoot.deploy.ipc import channels
 from surefoot.deploy.script import Script, Step
 from surefoot.estimation.config import EstimatorConfig
 from surefoot.estimation.estimator import Estimator
@@ -23,6 +22,7 @@ from surefoot.policy_export.loading import load_policy
 from surefoot.safety.modes import Mode
 from surefoot.sim2real.lockstep import run_lockstep
 from surefoot.sim2real.run_config import RunConfig
+from surefoot.trials import channels
 
 SHARED = Path("../shared")
 POLICIES = [

@@ -16,9 +16,9 @@ from pathlib import Path
 
 import numpy as np
 
-from surefoot.deploy.ipc.channels import RECORD_TYPES, codecs
 from surefoot.deploy.ipc.exchange import Exchange, allocate
 from surefoot.deploy.processes.recording import INTERVAL, Recording
+from surefoot.trials.channels import RECORD_TYPES, codecs
 from surefoot.trials.reader import read_log
 from surefoot.trials.recorder import Recorder
 from surefoot.trials.summary import SETTLING, walks_of

@@ -14,7 +14,6 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.walkers import load_walker
-from surefoot.deploy.ipc import channels
 from surefoot.deploy.loops.policy import facts_of
 from surefoot.deploy.mission import Mission
 from surefoot.deploy.script import Script, Step
@@ -24,6 +23,7 @@ from surefoot.sim2real.lockstep import Lockstep
 from surefoot.sim2real.physics.mujoco_physics import GROUND
 from surefoot.sim2real.run_config import WALK_BEGINS, RunConfig, simulated_header
 from surefoot.sim2real.virtual_go2 import VirtualGo2
+from surefoot.trials import channels
 from surefoot.trials.recorder import Recorder
 
 BEGINS = 2.5  # s into the walk, for what does not hold from the start

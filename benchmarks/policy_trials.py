@@ -15,10 +15,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from surefoot.deploy.script import Script
+from surefoot.evaluation.preflight.walking import velocity_of
 from surefoot.policy_export.loading import load_policy
 from surefoot.safety.modes import Mode
 from surefoot.sim2real.lockstep import run_lockstep
-from surefoot.sim2real.preflight.walking import velocity_of
 from surefoot.sim2real.run_config import RunConfig
 from surefoot.trials.summary import summarise
 

@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from surefoot.deploy.catch.lineup import Lineup
-from surefoot.deploy.ipc import channels
 from surefoot.deploy.loops.policy import mission_of
 from surefoot.go2.remote import L2, SELECT, START, A, B, Remote
 from surefoot.go2.state import QUATERNION
@@ -16,6 +15,7 @@ from surefoot.sim2real.lockstep import Lockstep
 from surefoot.sim2real.physics.interface import VELOCITY
 from surefoot.sim2real.run_config import RunConfig
 from surefoot.sim2real.virtual_go2 import VirtualGo2
+from surefoot.trials import channels
 from surefoot.trials.endings import FALLEN_TILT
 
 

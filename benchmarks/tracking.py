@@ -17,11 +17,11 @@ import numpy as np
 
 from benchmarks.walkers import WALKERS
 from surefoot.deploy.script import Script
-from surefoot.sim2real.experiments.description import find_experiment
-from surefoot.sim2real.experiments.plan import PlannedTrial, make_plan
-from surefoot.sim2real.experiments.results import HARM_METRICS, harms
-from surefoot.sim2real.experiments.walking import Walker
-from surefoot.sim2real.workers import run_jobs
+from surefoot.evaluation.experiments.description import find_experiment
+from surefoot.evaluation.experiments.plan import PlannedTrial, make_plan
+from surefoot.evaluation.experiments.results import HARM_METRICS, harms
+from surefoot.evaluation.experiments.walking import Walker
+from surefoot.workers import run_jobs
 
 HELD_OUT = ["rl_lab_isaac_order", "himloco", "rough45"]  # the supervisor was not tuned on these
 FLAT, ROUGH, LONG = "field flat", "field rough", "field 10 m"

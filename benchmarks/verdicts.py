@@ -17,15 +17,15 @@ import numpy as np
 
 from benchmarks.walkers import WALKERS, load_walker
 from surefoot.deploy.script import Step
-from surefoot.sim2real.preflight.candidate import Candidate
-from surefoot.sim2real.preflight.diagnosis import diagnose
-from surefoot.sim2real.preflight.runner import examine
-from surefoot.sim2real.preflight.slamming import Population, on_field_robot
-from surefoot.sim2real.preflight.suite import find_suite, read_suite
-from surefoot.sim2real.preflight.walking import simulate
+from surefoot.evaluation.preflight.candidate import Candidate
+from surefoot.evaluation.preflight.diagnosis import diagnose
+from surefoot.evaluation.preflight.runner import examine
+from surefoot.evaluation.preflight.slamming import Population, on_field_robot
+from surefoot.evaluation.preflight.suite import find_suite, read_suite
+from surefoot.evaluation.preflight.walking import simulate
 from surefoot.sim2real.run_config import RunConfig
-from surefoot.sim2real.workers import Workers
 from surefoot.trials.summary import Summary, summarise
+from surefoot.workers import Workers
 
 WALK = 30.0  # s on each fresh robot
 FIRST_FRESH_SEED = 2**31

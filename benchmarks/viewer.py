@@ -23,10 +23,10 @@ import zstandard
 from playwright.sync_api import sync_playwright
 from websockets.sync.client import connect
 
-from surefoot.deploy.ipc import channels
 from surefoot.deploy.ipc.exchange import Exchange
 from surefoot.deploy.ipc.live import live_runs
 from surefoot.safety.modes import Mode
+from surefoot.trials import channels
 from surefoot.trials.reader import read_log
 from tests.browser.chromium import PATIENCE, launch, viewer
 

@@ -141,7 +141,7 @@ def catch(
     from surefoot.deploy.config import DEFAULT_CATCHER, NO_CATCH
     from surefoot.deploy.run import Clearance
     from surefoot.deploy.script import Script
-    from surefoot.sim2real.preflight.pair import rehearse_shove
+    from surefoot.evaluation.preflight.pair import rehearse_shove
     from surefoot.sim2real.run_config import read_config
     from surefoot.sim2real.running import Run
     from surefoot.trials.reader import read_log

@@ -11,7 +11,7 @@ from surefoot.cli import options
 from surefoot.errors import InputError, SurefootError
 
 if TYPE_CHECKING:
-    from surefoot.trials.pages.blocks import Grid
+    from surefoot.report.pages.blocks import Grid
 
 
 def evaluate(
@@ -54,9 +54,9 @@ def evaluate(
     share = _share(shard)
     if shard and merge:
         raise InputError("--shard runs trials and --merge gathers them. Give one.")
-    from surefoot.sim2real.experiments.description import find_experiment
-    from surefoot.sim2real.experiments.plan import make_plan
-    from surefoot.sim2real.experiments.running import merge_walks, run_walks
+    from surefoot.evaluation.experiments.description import find_experiment
+    from surefoot.evaluation.experiments.plan import make_plan
+    from surefoot.evaluation.experiments.running import merge_walks, run_walks
 
     overrides = {"sim": {"backend": sim, "model": model}}
     plan = make_plan(find_experiment(experiment), policy or (), seeds, only or (), overrides)
@@ -78,10 +78,10 @@ def evaluate(
         print(json.dumps(outcome) if as_json else done)
         return
 
-    from surefoot.sim2real.experiments.reports.selection import make_report
-    from surefoot.sim2real.experiments.reports.writing import PAGE, write_report
-    from surefoot.sim2real.experiments.results import Results
-    from surefoot.trials.pages.spreadsheet import plain
+    from surefoot.evaluation.experiments.reports.selection import make_report
+    from surefoot.evaluation.experiments.reports.writing import PAGE, write_report
+    from surefoot.evaluation.experiments.results import Results
+    from surefoot.report.pages.spreadsheet import plain
 
     results = Results(plan, scores)
     report = make_report(results, workers)

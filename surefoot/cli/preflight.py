@@ -49,17 +49,17 @@ def preflight(
     as_json: options.Json = False,
 ) -> None:
     """Say go, limited or no-go for a policy, and leave the folder that `run --robot` takes."""
+    from surefoot.evaluation.preflight import layout
+    from surefoot.evaluation.preflight.candidate import Candidate
+    from surefoot.evaluation.preflight.host import try_host
+    from surefoot.evaluation.preflight.runner import examine, usual_workers
+    from surefoot.evaluation.preflight.saving import check_destination, save
+    from surefoot.evaluation.preflight.suite import find_suite, read_suite
     from surefoot.policy_export.loading import load_policy
     from surefoot.sim2real.physics.backends import require_backend
-    from surefoot.sim2real.preflight import layout
-    from surefoot.sim2real.preflight.candidate import Candidate
-    from surefoot.sim2real.preflight.host import try_host
-    from surefoot.sim2real.preflight.runner import examine, usual_workers
-    from surefoot.sim2real.preflight.saving import check_destination, save
-    from surefoot.sim2real.preflight.suite import find_suite, read_suite
     from surefoot.sim2real.run_config import read_config
     from surefoot.sim2real.sim_config import Backend
-    from surefoot.sim2real.workers import Workers
+    from surefoot.workers import Workers
 
     policy, *others = policies or [options.DEFAULT_POLICY]
     if others:
@@ -110,7 +110,7 @@ def _show(result: dict[str, Any]) -> None:
     from rich.table import Table
     from rich.text import Text
 
-    from surefoot.sim2real.preflight.page import disagreement_grid, scope, table_rows, verdict
+    from surefoot.evaluation.preflight.page import disagreement_grid, scope, table_rows, verdict
 
     console = Console(width=None if sys.stdout.isatty() else 160, markup=False, emoji=False)
     table = Table(box=None, show_header=False, pad_edge=False)

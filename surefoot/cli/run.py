@@ -95,10 +95,10 @@ def run(
     from surefoot.deploy.drivers import Drivers, ros_network
     from surefoot.deploy.route import read_route
     from surefoot.deploy.run import Clearance
+    from surefoot.evaluation.preflight.layout import config_for
     from surefoot.policy_export.loading import load_policy
     from surefoot.policy_export.plausibility import policy_warnings
     from surefoot.sim2real.physics.backends import keeps_real_time
-    from surefoot.sim2real.preflight.layout import config_for
     from surefoot.sim2real.run_config import read_config
     from surefoot.sim2real.running import Run
     from surefoot.trials.recorder import new_log_path

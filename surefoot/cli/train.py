@@ -58,9 +58,9 @@ def train(
         ):
             raise InputError(f"{folder}: holds an earlier run. Pass --resume, or another --output.")
 
-        from surefoot.sim2real.workers import cores
         from surefoot.training.trainer import Trainer, assist
         from surefoot.training.workers import Worker, assisted
+        from surefoot.workers import cores
 
         threads = threads or max(cores() // workers, 1)
         trainer = Trainer(config, folder, threads, Worker(0, workers))  # refuses bad input first

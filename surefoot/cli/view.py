@@ -26,9 +26,9 @@ def view(
 ) -> None:
     """Show the robot in 3D in a browser, live or from a log. The page cannot command it."""
     os.nice(NICENESS)
-    from surefoot.viewer.following import Following
-    from surefoot.viewer.playback import Playback, read_film
-    from surefoot.viewer.window import Window
+    from surefoot.report.viewer.following import Following
+    from surefoot.report.viewer.playback import Playback, read_film
+    from surefoot.report.viewer.window import Window
 
     film = read_film(log) if log else None
     with closing(Window(host, port)) as window, suppress(KeyboardInterrupt):

@@ -16,12 +16,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from surefoot.deploy.catch.lineup import Lineup
-from surefoot.deploy.ipc import channels
 from surefoot.deploy.loops.builder import controller_loops
 from surefoot.deploy.loops.guard import GuardLoop
 from surefoot.deploy.mission import Mission
 from surefoot.estimation.estimate import Estimate
 from surefoot.go2.command import decode_command
+from surefoot.trials import channels
 from surefoot.trials.reader import read_pieces
 from surefoot.trials.trial import Trial
 

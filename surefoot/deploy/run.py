@@ -100,7 +100,7 @@ class Deployment:
     def execute(self) -> Outcome:
         self.check()
         if self.target == Target.REAL:
-            from surefoot.sim2real.preflight.gate import clear  # late: it times a virtual robot
+            from surefoot.evaluation.preflight.gate import clear  # late: it times a virtual robot
 
             self.overrides = [*self.overrides, *clear(self)]
         return self._outcome(self._drive())

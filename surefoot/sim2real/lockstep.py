@@ -10,9 +10,7 @@ from surefoot.arrays import Array
 from surefoot.deploy.catch.lineup import Lineup
 from surefoot.deploy.drivers import Drivers
 from surefoot.deploy.injection import INJECTED_ALARMS, THAW_AFTER, FaultSchedule, InjectedError
-from surefoot.deploy.ipc import channels
 from surefoot.deploy.ipc.bus import Slot
-from surefoot.deploy.ipc.channels import Sink
 from surefoot.deploy.loops.builder import controller_loops
 from surefoot.deploy.loops.guard import GuardLoop, closing_tick
 from surefoot.deploy.loops.policy import mission_of
@@ -34,6 +32,8 @@ from surefoot.sim2real.robot.mapper import mapper_for
 from surefoot.sim2real.run_config import RunConfig, simulated_header
 from surefoot.sim2real.virtual_go2 import VirtualGo2
 from surefoot.supervisor.terrain import from_height_map
+from surefoot.trials import channels
+from surefoot.trials.channels import Sink
 from surefoot.trials.records import TRUTH_PERIOD, GuardTick
 from surefoot.trials.trial import MemorySink, Trial
 

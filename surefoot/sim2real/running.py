@@ -3,7 +3,6 @@
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
-from surefoot.deploy.ipc import channels
 from surefoot.deploy.link.network import Network, free_domain
 from surefoot.deploy.operator.keyboard import has_keyboard
 from surefoot.deploy.processes.recording import Ending
@@ -16,6 +15,7 @@ from surefoot.safety.interlocks import FINAL_ALARMS
 from surefoot.sim2real import SIMULATOR
 from surefoot.sim2real.physics.backends import require_backend
 from surefoot.sim2real.run_config import RunConfig, simulated_header
+from surefoot.trials import channels
 from surefoot.trials.header import Header
 
 

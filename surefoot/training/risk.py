@@ -17,10 +17,10 @@ from surefoot.arrays import Array
 from surefoot.deploy.catch.risk import MEMORIES, Posture, RiskModel
 from surefoot.policy_export.loading import load_policy
 from surefoot.policy_export.policy import Policy
-from surefoot.sim2real.workers import run_jobs
 from surefoot.training import mirror
 from surefoot.training.interface import PERIOD
 from surefoot.training.rehearsal import Rehearsal
+from surefoot.workers import run_jobs
 
 HORIZON = 40  # steps: the risk is that of a fall within this time, if the policy goes on
 # Of a sample that no fall follows. A needless catch costs little after a kick, and much on a floor.

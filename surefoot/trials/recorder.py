@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from surefoot import __version__
-from surefoot.deploy.ipc.channels import GUARD, codecs
+from surefoot.trials.channels import GUARD, codecs
 from surefoot.trials.disk import DiskWriter
 from surefoot.trials.events import EVENT_SCHEMA, EVENTS, Event, Level, Status, events_between
 from surefoot.trials.framing import sealed

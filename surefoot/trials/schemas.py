@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from surefoot.deploy.ipc.channels import LOWCMD, LOWSTATE, RECORD_TYPES, codecs
 from surefoot.go2.layout import LOW_CMD, LOW_STATE, Fields
 from surefoot.safety.faults import Fault, Response
 from surefoot.safety.modes import Mode, Request
+from surefoot.trials.channels import LOWCMD, LOWSTATE, RECORD_TYPES, codecs
 from surefoot.trials.header import Header
 
 SEPARATOR = "=" * 80 + "\nMSG: "  # comes before the definition of each nested type

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from surefoot.deploy.ipc import channels
+from surefoot.trials import channels
 from surefoot.trials.header import Header
 from surefoot.trials.schemas import schemas
 from surefoot.trials.tables import Table, TableFormat

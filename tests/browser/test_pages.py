@@ -9,13 +9,13 @@ from playwright.sync_api import expect
 from typer.testing import CliRunner
 
 from surefoot.cli.main import app
+from surefoot.evaluation.experiments.plan import make_plan
+from surefoot.evaluation.experiments.reports.selection import make_report
+from surefoot.evaluation.experiments.reports.writing import write_report
 from surefoot.go2.kinematics import foot_positions
-from surefoot.sim2real.experiments.plan import make_plan
-from surefoot.sim2real.experiments.reports.selection import make_report
-from surefoot.sim2real.experiments.reports.writing import write_report
 from surefoot.trials.reader import read_log
 from tests.browser.chromium import PATIENCE
-from tests.sim2real.experiments.test_reports import results_of
+from tests.evaluation.experiments.test_reports import results_of
 from tests.trials.pages import MARKUP
 from tests.trials.runs import messages, record, record_trial, trial_of
 

@@ -8,7 +8,7 @@ from select import select
 import pytest
 from playwright.sync_api import expect
 
-from surefoot.deploy.ipc import channels
+from surefoot.trials import channels
 from surefoot.trials.reader import read_log
 from tests.browser.chromium import PATIENCE, viewer
 from tests.trials.pages import MARKUP

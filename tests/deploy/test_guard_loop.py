@@ -8,7 +8,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from surefoot.deploy.config import ControlConfig
-from surefoot.deploy.ipc import channels
 from surefoot.deploy.ipc.bus import Slot
 from surefoot.deploy.loops.guard import DAMPING_MESSAGE, GuardLoop
 from surefoot.deploy.mission import Mission, PolicyFacts
@@ -23,6 +22,7 @@ from surefoot.go2.remote import L2, R1, SELECT, START, A, B, Remote
 from surefoot.go2.state import MOTION_SLOTS, RobotState
 from surefoot.safety.faults import Fault, faults_in
 from surefoot.safety.modes import Mode, Request
+from surefoot.trials import channels
 from surefoot.trials.records import OperatorInput, PolicyTick
 from tests.states import make_state
 

@@ -5,7 +5,6 @@ import pytest
 
 from surefoot.deploy.catch.lineup import Lineup
 from surefoot.deploy.drivers import Drivers
-from surefoot.deploy.ipc import channels
 from surefoot.deploy.ipc.bus import Slot
 from surefoot.deploy.loops.policy import mission_of
 from surefoot.deploy.outside.feed import OutsideFeed
@@ -23,6 +22,7 @@ from surefoot.sim2real.robot.mapper import VirtualMapper
 from surefoot.sim2real.run_config import WALK_BEGINS, RunConfig, simulated_header
 from surefoot.sim2real.running import Run
 from surefoot.sim2real.virtual_go2 import VirtualGo2
+from surefoot.trials import channels
 from surefoot.trials.summary import summarise
 from surefoot.trials.trial import MemorySink
 from tests.policy_export.samples import describe, linear_model

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from surefoot.deploy.ipc import channels
 from surefoot.deploy.script import Script
 from surefoot.estimation.calibration import calibrate_feet
 from surefoot.estimation.config import EstimatorConfig
@@ -13,6 +12,7 @@ from surefoot.policy_export.loading import load_policy
 from surefoot.safety.modes import Mode
 from surefoot.sim2real.lockstep import run_lockstep
 from surefoot.sim2real.run_config import WALK_BEGINS, RunConfig
+from surefoot.trials import channels
 from surefoot.trials.summary import summarise
 from tests.backends import ISAAC_BACKENDS
 from tests.states import make_state

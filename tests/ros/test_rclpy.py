@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from surefoot.deploy.ipc import channels
 from surefoot.go2.joints import JOINT_NAMES
 from surefoot.go2.rotations import roll_pitch_yaw
 from surefoot.safety.faults import Fault
 from surefoot.safety.modes import Mode
 from surefoot.sim2real.replaying import replay_log
+from surefoot.trials import channels
 from surefoot.trials.reader import read_log
 from surefoot.trials.tables import latest
 from tests.networks import ROOT, SUREFOOT, ask, tell, unavailable

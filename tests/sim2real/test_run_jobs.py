@@ -4,7 +4,7 @@ import os
 import pytest
 
 from surefoot.errors import SurefootError
-from surefoot.sim2real.workers import run_jobs
+from surefoot.workers import run_jobs
 
 
 def test_a_jobs_error_reaches_the_caller():

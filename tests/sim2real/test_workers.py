@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 
 from surefoot.errors import SurefootError
-from surefoot.sim2real.workers import Workers
+from surefoot.workers import Workers
 
 
 def test_workers_outlast_a_batch_and_an_error_and_end_an_abandoned_job():

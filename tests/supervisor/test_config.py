@@ -2,7 +2,7 @@ import pytest
 
 from surefoot.deploy.target import Target
 from surefoot.errors import InputError
-from surefoot.sim2real.experiments.plan import make_plan
+from surefoot.evaluation.experiments.plan import make_plan
 from surefoot.sim2real.run_config import RunConfig
 
 IGNORED = [

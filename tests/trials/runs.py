@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from surefoot.deploy.ipc import channels
 from surefoot.go2.command import encode_command, position_command
 from surefoot.go2.joints import STANDING_POSE
 from surefoot.safety.faults import Fault, Response
 from surefoot.safety.modes import Mode
+from surefoot.trials import channels
 from surefoot.trials.header import Header
 from surefoot.trials.recorder import Recorder
 from surefoot.trials.records import GuardTick, OperatorInput, PolicyTick, SupervisorTick, Truth

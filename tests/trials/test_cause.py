@@ -5,15 +5,15 @@ import pytest
 
 from surefoot.deploy.script import Script
 from surefoot.go2.joints import MAX_TORQUE
+from surefoot.report.cause.diagnosis import likely_cause
+from surefoot.report.cause.finding import Kind, Stop
+from surefoot.report.collector import Resolution
+from surefoot.report.digest import digest_log
+from surefoot.report.page import page_of
+from surefoot.report.traces import Tracer
 from surefoot.safety.faults import Fault, mask_of
 from surefoot.sim2real.lockstep import run_lockstep
 from surefoot.sim2real.run_config import WALK_BEGINS, RunConfig
-from surefoot.trials.report.cause.diagnosis import likely_cause
-from surefoot.trials.report.cause.finding import Kind, Stop
-from surefoot.trials.report.collector import Resolution
-from surefoot.trials.report.digest import digest_log
-from surefoot.trials.report.page import page_of
-from surefoot.trials.report.traces import Tracer
 from tests.trials.pages import Page
 from tests.trials.runs import make_header, messages, record_trial, trial_of
 

@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 from mcap.reader import make_reader
 from mcap.writer import Writer
 
-from surefoot.deploy.ipc import channels
 from surefoot.errors import InputError
-from surefoot.trials import recorder
+from surefoot.trials import channels, recorder
 from surefoot.trials.reader import read_log, read_pieces
 from surefoot.trials.schemas import Schema, schemas
 from surefoot.trials.summary import summarise

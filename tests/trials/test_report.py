@@ -11,17 +11,17 @@ from typer.testing import CliRunner
 
 from surefoot.cli.main import app
 from surefoot.errors import InputError
+from surefoot.report.cause.diagnosis import likely_cause
+from surefoot.report.cause.finding import Stop
+from surefoot.report.collector import Resolution
+from surefoot.report.digest import digest_log
+from surefoot.report.page import page_of, trial_report
+from surefoot.report.pages.blocks import Figure, Section
+from surefoot.report.pages.render import render_page
+from surefoot.report.thinning import Extremes, Stride, Trace
 from surefoot.safety.faults import Fault, mask_of
 from surefoot.safety.modes import Refusal
-from surefoot.trials.pages.blocks import Figure, Section
-from surefoot.trials.pages.render import render_page
 from surefoot.trials.reader import read_log
-from surefoot.trials.report.cause.diagnosis import likely_cause
-from surefoot.trials.report.cause.finding import Stop
-from surefoot.trials.report.collector import Resolution
-from surefoot.trials.report.digest import digest_log
-from surefoot.trials.report.page import page_of, trial_report
-from surefoot.trials.report.thinning import Extremes, Stride, Trace
 from tests.trials.pages import MARKUP, Page
 from tests.trials.runs import messages, record, record_trial, trial_of
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from surefoot.policy_export.policy import Policy
+from surefoot.report.page import trial_report
 from surefoot.sim2real.replaying import replay_log
 from surefoot.trials.export import export_log
 from surefoot.trials.reader import read_log
-from surefoot.trials.report.page import trial_report
 from surefoot.trials.summary import summarise
 
 # A lockstep run of a random linear policy, whose cable is pulled 0.2 s into the walk.

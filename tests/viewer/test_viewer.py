@@ -11,18 +11,18 @@ from viser.transforms import SO3
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from surefoot.deploy.ipc import channels
 from surefoot.errors import InputError
 from surefoot.go2.body import CALF_LENGTH, FOOT_RADIUS
 from surefoot.go2.joints import LEGS
 from surefoot.go2.kinematics import foot_positions
 from surefoot.go2.rotations import roll_pitch_yaw
-from surefoot.viewer.following import Following
-from surefoot.viewer.frames import Framer
-from surefoot.viewer.panel import panel
-from surefoot.viewer.playback import read_film
-from surefoot.viewer.robot import Robot
-from surefoot.viewer.window import Window
+from surefoot.report.viewer.following import Following
+from surefoot.report.viewer.frames import Framer
+from surefoot.report.viewer.panel import panel
+from surefoot.report.viewer.playback import read_film
+from surefoot.report.viewer.robot import Robot
+from surefoot.report.viewer.window import Window
+from surefoot.trials import channels
 from tests.trials.pages import MARKUP, Page
 from tests.trials.runs import make_header, messages, record, trial_of
 from tests.viewer.runs import announced_run, own_runs
@@ -65,7 +65,7 @@ def test_a_watcher_reads_the_rings_and_cannot_write_them(stream):
 
 
 def test_the_live_view_follows_one_run_and_then_the_next(window, stream, monkeypatch):
-    monkeypatch.setattr("surefoot.viewer.following._SEARCH_PERIOD", 0.0)
+    monkeypatch.setattr("surefoot.report.viewer.following._SEARCH_PERIOD", 0.0)
     monkeypatch.setattr(Window, "watched", True)
     following = Following(window, own_runs)
 

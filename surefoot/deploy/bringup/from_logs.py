@@ -4,12 +4,12 @@ import numpy as np
 import yaml
 
 from surefoot.deploy.bringup.finding import Finding
-from surefoot.deploy.ipc import channels
 from surefoot.estimation.calibration import calibrate_feet
 from surefoot.go2.rotations import roll_pitch_yaw
 from surefoot.go2.state import RobotState
 from surefoot.safety.modes import Mode
 from surefoot.safety.motions import BLEND_TIME
+from surefoot.trials import channels
 from surefoot.trials.trial import Trial
 
 TOPICS = channels.GUARD, channels.LOWSTATE  # all that these steps read

@@ -7,11 +7,11 @@ import numpy as np
 from platformdirs import user_state_path
 
 from surefoot.deploy.bringup.finding import Finding
-from surefoot.deploy.ipc import channels
 from surefoot.errors import SurefootError
 from surefoot.go2.rotations import tilt
 from surefoot.policy_export.policy import Policy
 from surefoot.safety.modes import Mode
+from surefoot.trials import channels
 from surefoot.trials.trial import Trial
 
 TOPICS = channels.GUARD, channels.LOWSTATE

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Generic, Protocol, TypeVar
 
-from surefoot.deploy.ipc.channels import Topic
+from surefoot.trials.channels import Topic
 
 Value = TypeVar("Value", covariant=True)
 Carried = TypeVar("Carried")

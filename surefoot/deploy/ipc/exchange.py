@@ -5,10 +5,10 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from surefoot.deploy.ipc import channels
 from surefoot.deploy.ipc.bus import Bus
 from surefoot.deploy.ipc.ring import Ring
 from surefoot.deploy.mission import PolicyFacts
+from surefoot.trials import channels
 from surefoot.trials.header import Header
 
 BUFFERED = 4.0  # s that the recorder may fall behind before it loses messages

@@ -12,9 +12,9 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from surefoot.deploy.ipc import channels
 from surefoot.deploy.ipc.exchange import Exchange
 from surefoot.errors import SurefootError
+from surefoot.trials import channels
 from surefoot.trials.header import Header
 
 _NAME = "surefoot-live"

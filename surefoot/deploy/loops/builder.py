@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 from surefoot.arrays import Array
 from surefoot.deploy.catch.lineup import Lineup
-from surefoot.deploy.ipc import channels
 from surefoot.deploy.ipc.bus import Bus
-from surefoot.deploy.ipc.channels import Topic
 from surefoot.deploy.loops.policy import PolicyLoop
 from surefoot.deploy.loops.sabotage import PolicySabotage, SupervisorSabotage
 from surefoot.deploy.loops.supervisor import PHASE, SupervisorLoop
 from surefoot.deploy.mission import Mission
 from surefoot.supervisor.config import Controller
+from surefoot.trials import channels
+from surefoot.trials.channels import Topic
 
 
 class Loop(NamedTuple):

@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from surefoot.deploy.ipc import channels
 from surefoot.deploy.ipc.bus import Bus
 from surefoot.deploy.mission import Mission
 from surefoot.deploy.operator.pilot import Pilot
@@ -33,6 +32,7 @@ from surefoot.safety.state_checks import StateChecks
 from surefoot.safety.support_checks import SupportChecks
 from surefoot.safety.target_checks import TargetChecks
 from surefoot.safety.timing import Debounce, RunningTime
+from surefoot.trials import channels
 from surefoot.trials.records import GuardTick
 
 DAMPING_MESSAGE = encode_command(DAMPING)

@@ -8,7 +8,6 @@ from surefoot.arrays import Array
 from surefoot.deploy.catch.dispatch import Dispatcher
 from surefoot.deploy.catch.lineup import Lineup
 from surefoot.deploy.config import ControlConfig
-from surefoot.deploy.ipc import channels
 from surefoot.deploy.ipc.bus import Bus
 from surefoot.deploy.mission import Mission, PolicyFacts
 from surefoot.deploy.operator.source import STILL
@@ -24,6 +23,7 @@ from surefoot.safety.faults import Fault, Response
 from surefoot.safety.modes import ON_ITS_FEET, POLICY_DRIVES, Mode
 from surefoot.safety.timing import Heartbeat, RunningTime
 from surefoot.supervisor.config import SUPERVISOR_PERIOD, Controller
+from surefoot.trials import channels
 from surefoot.trials.records import CATCHER, GuardTick, PolicyTick, SupervisorTick
 
 SUPERVISOR_TIMEOUT = 3 * SUPERVISOR_PERIOD

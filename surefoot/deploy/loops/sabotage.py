@@ -7,10 +7,10 @@ import numpy as np
 
 from surefoot.deploy.catch.lineup import Lineup
 from surefoot.deploy.injection import FaultSchedule, InjectedError, TimedFault
-from surefoot.deploy.ipc import channels
 from surefoot.deploy.ipc.bus import Bus, Tap
 from surefoot.policy_export.policy import Policy, PolicyOutput
 from surefoot.policy_export.senses import Senses
+from surefoot.trials import channels
 
 Step = Callable[[float], Any]
 

@@ -5,7 +5,6 @@ from collections.abc import Callable
 import numpy as np
 
 from surefoot.arrays import Array
-from surefoot.deploy.ipc import channels
 from surefoot.deploy.ipc.bus import Bus
 from surefoot.deploy.mission import Mission
 from surefoot.deploy.operator.source import STILL
@@ -13,6 +12,7 @@ from surefoot.safety.modes import Mode
 from surefoot.supervisor.config import TerrainInput
 from surefoot.supervisor.factory import make_supervisor
 from surefoot.supervisor.interface import SupervisorInput
+from surefoot.trials import channels
 from surefoot.trials.records import CATCHER, SupervisorTick
 
 PHASE = 0.014  # s after a policy tick: clear of it, and fresh for the next one

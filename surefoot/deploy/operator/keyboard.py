@@ -11,11 +11,11 @@ from contextlib import contextmanager, suppress
 
 import numpy as np
 
-from surefoot.deploy.ipc import channels
 from surefoot.deploy.ipc.exchange import Exchange
 from surefoot.deploy.ipc.latch import Latch
 from surefoot.safety.faults import Fault
 from surefoot.safety.modes import Request
+from surefoot.trials import channels
 from surefoot.trials.records import OperatorInput
 
 HELP = (

@@ -13,7 +13,6 @@ from rich.table import Table
 from rich.text import Text
 
 from surefoot.arrays import Array
-from surefoot.deploy.ipc import channels
 from surefoot.deploy.ipc.exchange import Exchange
 from surefoot.deploy.ipc.latch import Latch
 from surefoot.deploy.mission import Mission
@@ -22,6 +21,7 @@ from surefoot.go2.joints import JOINT_NAMES
 from surefoot.go2.state import RobotState
 from surefoot.safety.faults import Evidence, Fault, explain, faults_in
 from surefoot.safety.modes import Mode, Refusal
+from surefoot.trials import channels
 from surefoot.trials.records import CATCHER, GuardTick
 
 REFRESH = 0.25  # s

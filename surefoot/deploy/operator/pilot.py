@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 from surefoot.arrays import Array
-from surefoot.deploy.ipc import channels
 from surefoot.deploy.ipc.bus import Bus
 from surefoot.deploy.mission import Mission
 from surefoot.deploy.operator.automatic import ScriptSource, UnattendedSource
@@ -19,6 +18,7 @@ from surefoot.safety.interlocks import may_move
 from surefoot.safety.machine import ModeMachine
 from surefoot.safety.modes import Request
 from surefoot.safety.remote_checks import RemoteChecks
+from surefoot.trials import channels
 
 _QUIT = Request.QUIT
 _TURNS = {Request.NEXT_POLICY: 1, Request.PREVIOUS_POLICY: -1}

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from typing import Any
 
-from surefoot.deploy.ipc import channels
 from surefoot.deploy.ipc.exchange import Exchange
 from surefoot.deploy.ipc.latch import Latch
 from surefoot.deploy.mission import Mission
@@ -17,6 +16,7 @@ from surefoot.errors import InputError
 from surefoot.go2 import remote as keys
 from surefoot.go2.remote import Remote
 from surefoot.safety.faults import Fault
+from surefoot.trials import channels
 
 with warnings.catch_warnings(action="ignore"):  # it announces which copy of SDL it found
     import sdl2

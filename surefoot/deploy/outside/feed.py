@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from surefoot.arrays import Array
-from surefoot.deploy.ipc import channels
 from surefoot.deploy.ipc.bus import Port
 from surefoot.deploy.mission import Mission
 from surefoot.errors import InputError
 from surefoot.policy_export.outside import HEIGHT_SCAN
+from surefoot.trials import channels
 from surefoot.trials.records import OutsideSample
 
 MOST_HOLES = 0.5  # share of a scan's points that may be unknown

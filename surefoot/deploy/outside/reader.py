@@ -7,7 +7,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from surefoot.arrays import Array
-from surefoot.deploy.ipc import channels
 from surefoot.deploy.ipc.bus import Bus
 from surefoot.deploy.mission import Mission
 from surefoot.deploy.outside.layout import OutsideLayout
@@ -19,6 +18,7 @@ from surefoot.policy_export.outside import HEIGHT_SCAN, neutral
 from surefoot.policy_export.policy import Policy
 from surefoot.safety.modes import ON_ITS_FEET
 from surefoot.safety.outside_checks import OutsideCheck
+from surefoot.trials import channels
 from surefoot.trials.records import GuardTick
 
 _TRACKED_TICKS = 50

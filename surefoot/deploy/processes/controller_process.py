@@ -4,7 +4,6 @@ import sys
 import threading
 
 from surefoot.deploy.catch.lineup import Lineup
-from surefoot.deploy.ipc import channels
 from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, Writer
 from surefoot.deploy.loops.builder import Loop, controller_loops
 from surefoot.deploy.processes import realtime
@@ -15,6 +14,7 @@ from surefoot.deploy.processes.session import Session
 from surefoot.safety import watchdog
 from surefoot.safety.faults import Fault
 from surefoot.safety.interlocks import DAMPED_TIME
+from surefoot.trials import channels
 
 SWITCH_INTERVAL = 0.0005  # s that a busy thread keeps the interpreter; the default is 5 ms
 

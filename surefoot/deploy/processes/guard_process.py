@@ -1,6 +1,5 @@
 """The guard in real time. Each state that arrives is answered at once."""
 
-from surefoot.deploy.ipc import channels
 from surefoot.deploy.ipc.exchange import Exchange
 from surefoot.deploy.ipc.latch import Latch
 from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, Link, Reader, Writer
@@ -14,6 +13,7 @@ from surefoot.go2.command import only_damps
 from surefoot.go2.layout import LOW_STATE
 from surefoot.go2.state import PERIOD
 from surefoot.safety.faults import Fault, mask_of
+from surefoot.trials import channels
 
 LONGEST_WAIT = 1.5 * PERIOD  # s after which the guard ticks without a new state
 SECOND_WRITER_MEMORY = 1.0  # s for which one foreign command counts

@@ -14,7 +14,6 @@ from subprocess import TimeoutExpired
 from typing import NamedTuple
 
 from surefoot.deploy.injection import INJECTED_ALARMS, THAW_AFTER, FaultSchedule
-from surefoot.deploy.ipc import channels
 from surefoot.deploy.ipc import exchange as shared_memory
 from surefoot.deploy.ipc.exchange import Exchange
 from surefoot.deploy.ipc.latch import Latch, claim
@@ -35,6 +34,7 @@ from surefoot.errors import InputError, SurefootError
 from surefoot.safety.faults import Fault
 from surefoot.safety.interlocks import DAMPED_TIME
 from surefoot.safety.watchdog import Watchdog
+from surefoot.trials import channels
 from surefoot.trials.recorder import Recorder
 
 PERIOD = 0.02  # s between looks at the children

@@ -7,7 +7,6 @@ from multiprocessing.connection import Connection
 from multiprocessing.reduction import recv_handle
 from typing import Any, NamedTuple
 
-from surefoot.deploy.ipc.channels import TOPICS
 from surefoot.deploy.ipc.exchange import Exchange
 from surefoot.deploy.ipc.latch import Latch
 from surefoot.deploy.link.network import Network
@@ -15,6 +14,7 @@ from surefoot.deploy.mission import Mission
 from surefoot.deploy.processes.signals import signals_as_alarms
 from surefoot.errors import with_traceback
 from surefoot.safety.faults import Fault
+from surefoot.trials.channels import TOPICS
 
 
 class Orders(NamedTuple):

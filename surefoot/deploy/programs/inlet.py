@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from surefoot.deploy.ipc import channels
 from surefoot.deploy.ipc.bus import Port
-from surefoot.deploy.ipc.channels import Topic
 from surefoot.deploy.mission import Mission
 from surefoot.deploy.outside.feed import OutsideFeed
 from surefoot.errors import InputError
 from surefoot.go2.state import RobotState
 from surefoot.safety.faults import Fault
+from surefoot.trials import channels
+from surefoot.trials.channels import Topic
 from surefoot.trials.records import CATCHER, GuardTick, ProgramInput
 
 

@@ -2,12 +2,12 @@
 
 import time
 
-from surefoot.deploy.ipc import channels
 from surefoot.deploy.processes import realtime
 from surefoot.deploy.processes.session import Session
 from surefoot.deploy.programs.inlet import Inlet
 from surefoot.deploy.programs.listener import Listener
 from surefoot.deploy.programs.serving import serve_programs
+from surefoot.trials import channels
 
 REST = 3.0  # times its work, so that busy clients leave three quarters of a core to the log
 

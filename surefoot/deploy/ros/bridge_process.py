@@ -3,12 +3,12 @@
 import gc
 
 from surefoot.deploy.drivers import RosNetwork
-from surefoot.deploy.ipc import channels
 from surefoot.deploy.processes.session import Session
 from surefoot.deploy.programs.inlet import Inlet
 from surefoot.deploy.programs.serving import serve_programs
 from surefoot.deploy.ros.bridge import Bridge
 from surefoot.deploy.ros.node import Node
+from surefoot.trials import channels
 
 
 def run(session: Session, network: RosNetwork) -> None:

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from surefoot.arrays import Array
-from surefoot.deploy.ipc import channels
 from surefoot.errors import InputError
 from surefoot.go2.state import PERIOD, TICK_MODULUS
 from surefoot.safety.modes import Mode
 from surefoot.sim2real.fitting.recording import LONGEST, JointRecording
+from surefoot.trials import channels
 from surefoot.trials.reader import read_pieces
 from surefoot.trials.tables import Table, latest
 from surefoot.trials.trial import Trial

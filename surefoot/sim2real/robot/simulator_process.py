@@ -3,7 +3,6 @@
 from contextlib import ExitStack
 
 from surefoot.deploy.injection import FaultSchedule
-from surefoot.deploy.ipc import channels
 from surefoot.deploy.link.endpoints import LOWCMD_TOPIC
 from surefoot.deploy.operator.gamepad import GamepadReader
 from surefoot.deploy.processes import realtime
@@ -19,6 +18,7 @@ from surefoot.sim2real.robot.mapper import mapper_for
 from surefoot.sim2real.robot.serving import serve_robot
 from surefoot.sim2real.sim_config import SimConfig
 from surefoot.sim2real.virtual_go2 import VirtualGo2
+from surefoot.trials import channels
 from surefoot.trials.records import TRUTH_PERIOD
 
 ABANDONED_AFTER = 3.0  # s without launcher or guard

@@ -11,10 +11,10 @@ from surefoot.deploy.config import ControlConfig
 from surefoot.deploy.link.network import Network
 from surefoot.deploy.run import Deployment
 from surefoot.errors import InputError
+from surefoot.evaluation.preflight import catch_gate
+from surefoot.evaluation.preflight.pair import rehearse_shove
+from surefoot.evaluation.preflight.passes import Pass, digest
 from surefoot.policy_export.loading import load_policy
-from surefoot.sim2real.preflight import catch_gate
-from surefoot.sim2real.preflight.pair import rehearse_shove
-from surefoot.sim2real.preflight.passes import Pass, digest
 from surefoot.sim2real.run_config import RunConfig
 from surefoot.trials.reader import read_log
 from tests.deploy.link.test_run_on_robot import Bench

@@ -3,7 +3,6 @@
 import pytest
 
 from surefoot.deploy.drivers import Drivers
-from surefoot.deploy.ipc import channels
 from surefoot.deploy.loops.policy import facts_of
 from surefoot.deploy.mission import Mission
 from surefoot.deploy.operator.gamepad import gamepad_input
@@ -16,6 +15,7 @@ from surefoot.safety.modes import Mode
 from surefoot.sim2real.lockstep import Lockstep
 from surefoot.sim2real.run_config import RunConfig
 from surefoot.sim2real.virtual_go2 import VirtualGo2
+from surefoot.trials import channels
 
 
 class Bench:

@@ -5,7 +5,6 @@ from functools import partial
 
 import pytest
 
-from surefoot.deploy.ipc import channels
 from surefoot.deploy.ipc.exchange import Exchange, allocate
 from surefoot.deploy.ipc.latch import claim
 from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, Link
@@ -14,6 +13,7 @@ from surefoot.deploy.loops.policy import facts_of
 from surefoot.deploy.processes.guard_process import send
 from surefoot.go2.command import encode_command, position_command
 from surefoot.safety.faults import Fault
+from surefoot.trials import channels
 
 STIFF = encode_command(position_command(0.1, 20.0, 1.0))
 EASED = encode_command(position_command(0.0, 0.0, 1.0))

@@ -7,14 +7,14 @@ from PIL import Image
 
 from surefoot.deploy.script import Script
 from surefoot.errors import InputError
+from surefoot.evaluation.preflight.candidate import Candidate
+from surefoot.evaluation.preflight.suite import Condition, find_suite, read_suite
 from surefoot.go2.rotations import roll_pitch_yaw
 from surefoot.sim2real.lockstep import run_lockstep
 from surefoot.sim2real.physics.backends import require_backend
 from surefoot.sim2real.physics.go2_model import go2_mjcf
 from surefoot.sim2real.physics.mujoco_physics import MujocoPhysics
 from surefoot.sim2real.physics.terrain import make_terrain, scenery_of
-from surefoot.sim2real.preflight.candidate import Candidate
-from surefoot.sim2real.preflight.suite import Condition, find_suite, read_suite
 from surefoot.sim2real.run_config import RunConfig, read_config
 from surefoot.sim2real.sim_config import SimConfig
 from surefoot.sim2real.virtual_go2 import VirtualGo2

@@ -1,0 +1,173 @@
+"""Writing a pre-flight's folder."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from surefoot.deploy.config import DEFAULT_CATCHER, ControlConfig
+from surefoot.errors import InputError
+from surefoot.evaluation.preflight import layout, pair, refusals
+from surefoot.evaluation.preflight.candidate import Candidate, Walk
+from surefoot.evaluation.preflight.diagnosis import diagnose
+from surefoot.evaluation.preflight.examination import Examination
+from surefoot.evaluation.preflight.margins import UNITS
+from surefoot.evaluation.preflight.page import report_page
+from surefoot.evaluation.preflight.passes import WORLD, Pass, digest, issue_pass, term_files
+from surefoot.evaluation.preflight.verdicts import Check, Verdict
+from surefoot.trials.outputs import creating, unused_path
+
+Result = dict[str, Any]  # what `preflight --json` prints
+
+
+def check_destination(output: Path | None) -> None:
+    """Refuse now what `save` would refuse after all the work."""
+    if output and output.exists():
+        raise InputError(f"--output: {output} exists, and is left alone. Name a new folder.")
+    folder = (output or Path(layout.RESULTS, "any")).absolute()
+    above = next(parent for parent in folder.parents if parent.exists())
+    if not (above.is_dir() and os.access(above, os.W_OK)):
+        raise InputError(f"--output: no folder can be made in {above}. Name another place.")
+
+
+def save(examination: Examination, suite_path: Path, output: Path | None) -> Result:
+    folder = output or unused_path(layout.RESULTS, examination.candidate.name)
+    with creating(folder) as draft:
+        return _fill(examination, suite_path, draft, folder)
+
+
+def _fill(examination: Examination, suite_path: Path, draft: Path, folder: Path) -> Result:
+    candidate = examination.candidate
+    (draft / layout.TRIALS).mkdir(parents=True)
+    (draft / layout.POLICY).write_bytes(candidate.policy_file)
+    settings = _travelling_config(candidate)
+    if settings["catch"] not in (None, DEFAULT_CATCHER) and (catcher := candidate.catcher):
+        settings["catch"] = "catch/catcher.onnx"  # not beside the policy, which must be alone
+        (draft / "catch").mkdir()
+        (draft / settings["catch"]).write_bytes(catcher.to_bytes())
+    _write_yaml(draft / layout.CONFIG, settings)
+    shutil.copyfile(suite_path, draft / layout.SUITE)
+    for number, path in enumerate(term_files(candidate), 1):
+        (draft / layout.TERMS).mkdir(exist_ok=True)
+        shutil.copyfile(path, draft / layout.TERMS / f"{number}_{path.name}")
+    result = _result(examination, suite_path.stem, _Reproducer(draft, folder))
+    # A busy computer says nothing against the policy, so that failure outranks no earlier pass.
+    failures = [check for check in examination.failures if check is not examination.real_time]
+    if failure := next(iter(failures), examination.lowered_for):
+        failed = candidate.limited_as(failure.walk) if failure.walk else candidate
+        refusal = _pass(examination, failed, suite_path, "no-go")
+        refusals.record(refusal, draft / (layout.REFUSAL if failures else layout.FAILED_LIMITS))
+    if not examination.failures:
+        held = _pass(examination, candidate, suite_path, examination.verdict)
+        paired = any(check.passed for check in examination.checks if check.name == pair.NAME)
+        if paired and (catcher := candidate.catcher):
+            held = held.model_copy(update={"catcher": digest(catcher.to_bytes())})
+        (draft / layout.PASS).write_text(held.model_dump_json(indent=2) + "\n", "utf-8")
+    (draft / layout.RESULT).write_text(json.dumps(result, indent=2) + "\n", "utf-8")
+    (draft / layout.REPORT).write_text(report_page(result, examination.tours), "utf-8")
+    return result
+
+
+def _pass(examination: Examination, limited: Candidate, suite_path: Path, verdict: Verdict) -> Pass:
+    held = issue_pass(limited, examination.suite, suite_path.stem, examination.delay_margin)
+    found = {
+        "verdict": verdict,
+        "simulator": examination.simulators,
+        "disagreements": tuple(each.name for each in examination.disagreements),
+        "min_strength": examination.population.strength,
+    }
+    return held.model_copy(update=found)
+
+
+class _Reproducer:
+    """Stores each walk once, as a config and a script."""
+
+    def __init__(self, draft: Path, folder: Path) -> None:
+        self.folder = folder
+        self._draft = draft
+        self._stored: list[Walk] = []
+
+    def command(self, check: Check) -> str | None:
+        walk, policy = check.walk, str(self.folder)
+        if walk is None:
+            return None if check.passed else shlex.join(["surefoot", "policy", "show", policy])
+        if walk not in self._stored:
+            self._stored.append(walk)
+        stem = re.sub(r"[^a-z0-9]+", "_", f"{self._stored.index(walk) + 1} {walk.name.lower()}")
+        config, script = (Path(layout.TRIALS, stem[:60] + end) for end in (".yaml", "_script.yaml"))
+        # A config's paths are read relative to it.
+        moved = walk.config.overridden({"sim": walk.config.sim.written(Path.cwd())}, stem)
+        settings = moved.model_dump(mode="json", exclude_unset=True)
+        _write_yaml(self._draft / config, settings)
+        _write_yaml(self._draft / script, walk.script.model_dump(mode="json"))
+        words = ["surefoot", "run", "--policy", policy, "--config", str(self.folder / config)]
+        words += ["--script", str(self.folder / script)]
+        return shlex.join(words + ["--lockstep"] * walk.lockstep)
+
+
+def _result(examination: Examination, suite_name: str, reproducer: _Reproducer) -> Result:
+    def entry(check: Check) -> dict[str, Any]:
+        fields = {"name": check.name, "passed": check.passed, "detail": check.detail}
+        return fields | {"reproduce": reproducer.command(check)}
+
+    candidate, checks = examination.candidate, examination.checks
+    envelope, searched = candidate.envelope, [margin.check for margin in examination.margins]
+    first, lowered_for = examination.first_tour, examination.lowered_for
+    failures, safety, hunted = examination.failures, candidate.config.safety, examination.hunted
+    return {
+        "verdict": examination.verdict,
+        "passed": not failures,
+        "diagnosis": diagnose(examination)._asdict() if failures else None,
+        "slip": first and first.slip and {"kind": first.slip.kind, "remedy": first.slip.remedy},
+        "limits": {
+            "max_speed": envelope.max_speed,
+            "max_yaw_rate": float(max(envelope.high[2], -envelope.low[2])),
+            "max_acceleration": safety.max_acceleration,
+            "max_yaw_acceleration": safety.max_yaw_acceleration,
+        },
+        "lowered_for": lowered_for and entry(lowered_for),
+        "hunt": hunted
+        and {
+            "minutes": round(hunted.minutes, 2),
+            "robots": hunted.robots,
+            "minutes_per_fall": round(hunted.minutes_per_fall, 2),
+            "population": examination.population._asdict(),
+        },
+        "checks": [entry(check) for check in checks if check.required],
+        "margins": [
+            {"name": name, "holds": holds, "fails": fails, "unit": UNITS[name]}
+            | {"detail": check.detail, "reproduce": reproducer.command(check)}
+            for name, holds, fails, check, _ in examination.margins
+        ],
+        "reported": [entry(each) for each in checks if not each.required and each not in searched],
+        "disagreements": [each._asdict() for each in examination.disagreements],
+        "warnings": examination.warnings,
+        "policy": candidate.name,
+        "suite": suite_name,
+        "simulator": examination.simulators,
+        "seed": candidate.config.sim.seed,
+        "controller": candidate.config.controller.value,
+        "payload": candidate.config.sim.payload,
+        "speeds": {
+            axis: [float(low) + 0.0, float(high)]
+            for axis, low, high in zip(("vx", "vy", "wz"), envelope.low, envelope.high, strict=True)
+        },
+        "folder": str(reproducer.folder),
+        "report": str(reproducer.folder / layout.REPORT),
+    }
+
+
+def _travelling_config(candidate: Candidate) -> dict[str, Any]:
+    control = candidate.config.model_dump(mode="json", include=set(ControlConfig.model_fields))
+    sim = candidate.config.sim
+    world = sim.model_dump(mode="json", include=WORLD, exclude_unset=True)
+    return control | {"faults": [], "sim": {"payload": sim.payload, **world}}
+
+
+def _write_yaml(path: Path, data: dict[str, Any]) -> None:
+    path.write_text(yaml.safe_dump(data, sort_keys=False), "utf-8")

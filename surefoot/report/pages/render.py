@@ -1,0 +1,96 @@
+"""Turns blocks into one HTML file that needs no network."""
+
+import base64
+import functools
+import html
+import itertools
+import json
+import os
+from collections.abc import Sequence
+from importlib.resources import files
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from markupsafe import Markup
+from plotly.offline import get_plotlyjs
+
+from surefoot import __version__
+from surefoot.report.pages.blocks import COLOURS, Figure, Section, TimeChart
+from surefoot.report.pages.timeline import Timeline
+
+LIBRARY = "plotly.min.js"
+# Attributes that plotly.js would read as markup.
+_LABELS = {"name", "text", "ticktext", "hovertext", "x", "y"}
+
+
+def render_page(
+    title: str,
+    subtitle: str,
+    sections: Sequence[Section],
+    timeline: Timeline | None = None,
+    shared_library: bool = False,
+) -> str:
+    """With `shared_library` the page leaves out plotly.js, and loads `LIBRARY` from its folder."""
+    figures: list[Any] = []
+    charts: list[Any] = []
+
+    def register(block: Figure | TimeChart) -> int:
+        if isinstance(block, Figure):
+            figures.append(_portable(block._asdict()))
+            return len(figures) - 1
+        charts.append(block._asdict() | {"curves": [each._asdict() for each in block.curves]})
+        return len(charts) - 1
+
+    page = _template().render(
+        title=title,
+        subtitle=subtitle,
+        sections=sections,
+        groups=itertools.groupby(enumerate(sections, 1), lambda each: each[1].timed),
+        timeline=timeline,
+        register=register,
+        figures=figures,
+        charts=charts,
+        library=LIBRARY if shared_library else None,
+    )
+    return page.encode(errors="replace").decode()  # a file's name need not be Unicode
+
+
+@functools.cache
+def _template() -> Template:
+    environment = Environment(
+        loader=PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    folder = files(__package__)
+    helpers = {
+        "version": __version__,
+        "colours": COLOURS,
+        "kind": lambda block: type(block).__name__,
+        "asset": functools.cache(lambda name: Markup((folder / name).read_text("utf-8"))),
+        "plotly": lambda: Markup(get_plotlyjs()),
+        "href": lambda path: quote(os.fsencode(path)),
+        # No "<" may reach a script element, where "</script" would end it.
+        "literal": lambda value: Markup(json.dumps(value).replace("<", "\\u003c")),
+    }
+    return environment.get_template("page.html", globals=helpers)
+
+
+def _portable(value: Any, key: str = "") -> Any:
+    """Numeric arrays as base64, and labels escaped."""
+    if isinstance(value, dict):
+        return {name: _portable(item, name) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_portable(item, key) for item in value]
+    if isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind in "fiub":
+        with np.errstate(all="ignore"):
+            single = value.astype("<f4")
+        single[np.isinf(single)] = np.nan
+        return {"dtype": "f4", "bdata": base64.b64encode(single.tobytes()).decode()}
+    if isinstance(value, np.ndarray | np.generic):
+        return _portable(value.tolist(), key)
+    return html.escape(value, quote=False) if isinstance(value, str) and key in _LABELS else value

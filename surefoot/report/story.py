@@ -1,0 +1,220 @@
+"""What happened in a trial, in words."""
+
+import math
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from itertools import compress
+
+import numpy as np
+
+from surefoot.arrays import Array
+from surefoot.go2.joints import LOWER, MAX_TORQUE, UPPER
+from surefoot.report.cause.finding import JOINT_LABELS, Kind
+from surefoot.report.digest import Digest, Incident
+from surefoot.report.pages.blocks import Banner, Block, Grid, Listing, Text, Tiles, Tone, number
+from surefoot.safety.faults import Fault
+from surefoot.safety.modes import Mode
+from surefoot.trials.endings import UNKNOWN
+from surefoot.trials.events import Level, label_of
+from surefoot.trials.header import Header
+from surefoot.trials.tables import latest
+
+_TONES: dict[Level, Tone] = {Level.INFO: "", Level.WARNING: "warn", Level.ERROR: "bad"}
+_SOURCES = {
+    "robot": "a real Go2",
+    "attach": "a simulated Go2, attached",
+    "mujoco": "simulated in MuJoCo",
+    "isaaclab": "simulated in Isaac Lab",
+}
+
+
+def setting(header: Header) -> str:
+    """Which policy ran, where and when."""
+    started = datetime.fromtimestamp(header.started, UTC).strftime("%Y-%m-%d %H:%M UTC")
+    clock = "lockstep" if header.lockstep else "real time"
+    controller = header.config.get("controller")
+    policies = ", ".join([header.policy_name, *header.other_policies])
+    parts = [
+        f"{'Policies' if header.other_policies else 'Policy'} {policies}",
+        f"controller {controller}" if controller else "",
+    ]
+    parts += [f"{_SOURCES[header.source]}, {clock}", started]
+    return " \N{MIDDLE DOT} ".join(filter(None, parts))
+
+
+def causes(log: Digest) -> list[Banner]:
+    """Why each stop came about, the one that matters most first."""
+    return [_cause(incident, len(log.incidents) > 1) for incident in log.incidents]
+
+
+def _cause(incident: Incident, one_of_several: bool) -> Banner:
+    stop, cause = incident
+    which = f" of the stop at {stop.time:.2f} s" if one_of_several else ""
+    lines = list(cause.evidence)
+    if one_of_several:
+        lines.append(f"The guard's reason: {stop.explanation}.")
+    if cause.kind == Kind.UNCLEAR:
+        return Banner("warn", f"The cause{which} is unclear", lines)
+    return Banner("bad", f"Likely cause{which}: {cause.title}", lines)
+
+
+def catches(log: Digest) -> list[Block]:
+    """Why the catcher was needed."""
+    rows = [
+        [
+            f"{log.catches[latest(log.catches[:, 0], stop.time), 0]:.2f}\N{NO-BREAK SPACE}s",
+            cause.title or "unclear",
+            " ".join(cause.evidence),
+        ]
+        for stop, cause in log.caught
+    ]
+    title = "Catches" + f": the first {len(rows)} of {len(log.catches)}" * (
+        len(rows) < len(log.catches)
+    )
+    return [Grid(["At", "Likely cause", "Evidence"], rows, title, numeric=False)] if rows else []
+
+
+def verdict(log: Digest) -> Banner:
+    summary = log.summary
+    reason, walked = summary["stop_reason"], summary["walk_seconds"]
+    lines = [f"It walked for {walked:.1f} s of {log.end:.1f} s." if walked else "It never walked."]
+    ending = f"The log ends with the robot {label_of(Mode, log.end_mode).replace('_', ' ')}."
+    if summary["rollover"]:
+        lines.append(f"It rolled over, to {math.degrees(summary['tilt_max']):.0f} degrees.")
+    elif summary["collapse"]:
+        lines.append("It collapsed onto its trunk.")
+    elif summary["scrape"]:
+        lines.append("Its trunk scraped the ground, and it walked on.")
+    if summary["catches"]:
+        lines.append(f"Catches: {summary['catches']}.")
+    if summary["hint"]:
+        lines.append(summary["hint"])
+    stops = [event for event in log.events if event and event.level == Level.ERROR]
+    if len(stops) > 1:
+        lines.append(f"It was stopped again later, last at {stops[-1].time:.2f} s.")
+    others = [fault for fault in log.faults if fault not in (reason, Fault.CAUGHT.label)]
+    if others:
+        lines.append(f"{'Faults before the stop' if reason else 'Faults'}: {', '.join(others)}.")
+    if reason == UNKNOWN:
+        title = f"The log breaks off at {log.end:.2f} s" if log.losses.cut else "The log has gaps"
+        doubt = "Whether the robot was stopped is unknown."
+        return Banner("bad" if summary["fell"] else "warn", title, [doubt, ending, *lines])
+    if reason:
+        when = "in a gap" if summary["stop_time"] is None else f"at {summary['stop_time']:.2f} s"
+        first = min(incident.stop for incident in log.incidents)
+        return Banner(
+            "", f"Stopped {when}: {first.explanation}", [f"Reason: {reason}. {ending}", *lines]
+        )
+    tone: Tone = "bad" if summary["fell"] else "warn" if others else "good"
+    if summary["fell"]:
+        return Banner(tone, "Fell, without a safety stop", lines)
+    return Banner(tone, "Ended normally, after faults" if others else "Ended normally", lines)
+
+
+def ending(log: Digest) -> Text:
+    """The verdict in a few words."""
+    summary = log.summary
+    reason = summary["stop_reason"]
+    fell = "rolled over" if summary["rollover"] else "collapsed" if summary["collapse"] else ""
+    if reason == UNKNOWN:
+        lack = "log cut short" if log.losses.cut else "log damaged"
+        return Text(f"{fell}; {lack}", "bad") if fell else Text(f"unknown: {lack}", "warn")
+    if reason:
+        return Text(f"{fell}, stopped for {reason}".lstrip(", "), "bad" if fell else "warn")
+    if fell:
+        return Text(fell, "bad")
+    if summary["scrape"]:
+        return Text("scraped, and ended normally", "warn")
+    return Text("ended normally", "good") if len(log.walks) else Text("never walked")
+
+
+def headline(log: Digest) -> Tiles:
+    summary = log.summary
+    source = "true" if summary["speed_source"] == "truth" else "estimated"
+    tilt = number(summary["tilt_max"], 1, math.degrees(1))
+    return Tiles(
+        [
+            (number(log.distance, 1), "distance walked, m"),
+            (number(summary["vx_mean"]), f"mean forward speed, {source}, m/s"),
+            (number(summary["vx_rmse"]), f"forward speed error, RMS, {source}, m/s"),
+            (tilt, "greatest tilt, degrees"),
+            (number(summary["cost_of_transport"], 2), "cost of transport, mechanical"),
+            (number(summary["policy_hz"], 1), "policy rate, Hz"),
+        ]
+    )
+
+
+def cautions(log: Digest) -> list[Block]:
+    """What a reader must know before trusting the figures."""
+    header, warnings = log.header, log.losses.warnings()
+    if log.summary["speed_source"] == "estimate":
+        warnings.append(
+            "Speeds are estimated from the legs and the IMU, and are not ground truth. The "
+            "estimate's own error is unknown here, and is in every figure that uses speed."
+        )
+    if header.overrides:
+        warnings.append(f"Safety defaults changed: {'; '.join(header.overrides)}")
+    blocks: list[Block] = [Text(warning, "warn") for warning in warnings]
+    blocks += [
+        Listing(f"Error: {error.strip().splitlines()[0]}", error)
+        for error in log.errors
+        if error.strip()
+    ]
+    return [*blocks, Text(f"Notes: {header.notes}")] if header.notes else blocks
+
+
+def timeline(log: Digest) -> Grid:
+    rows: list[list[str | Text]] = [
+        [f"{event.time:.3f}\N{NO-BREAK SPACE}s", Text(event.text, _TONES[event.level])]
+        if event
+        else ["More events lie between; `surefoot export` lists them all"]
+        for event in log.events
+    ]
+    return Grid((), rows, "Timeline", numeric=False)
+
+
+def last_readings(log: Digest) -> Grid:
+    """The last sample of each vital sign, up to the stop. A NaN from the robot shows as one."""
+    at = {
+        name: values[latest(time, log.focus)].astype(float)
+        for name, (time, values) in log.close_up.items()
+        if len(time) and time[0] <= log.focus
+    }
+    rows = {}
+    if "estimate" in at:
+        rows["Forward speed, estimated"] = f"{_listed(at['estimate'][:1], 2)} m/s"
+        rows["Age of the robot's state"] = f"{number(at['age'][0], 0)} ms"
+        rows["Age of the controller's heartbeat"] = f"{number(at['age'][1], 0)} ms"
+    if "q" in at:
+        room = np.minimum(at["q"] - LOWER, UPPER - at["q"])
+        losing = np.ptp(log.close_up["packets_lost"].values, axis=0) > 0
+        rows |= {
+            "Roll, pitch": f"{_listed(at['attitude'], 1)} degrees",
+            "IMU quaternion, wxyz": _listed(at["quaternion"], 2),
+            "Gyro": f"{_listed(at['gyro'], 2)} rad/s",
+            "Accelerometer": f"{_listed(at['accelerometer'], 1)} m/s\N{SUPERSCRIPT TWO}",
+            "Least room to a joint's limit": _joint(room, room.argmin(), 2, "rad"),
+            "Fastest joint": _highest(np.abs(at["joint_speed"]), 1, "rad/s"),
+            "Highest torque": _highest(
+                100 * np.abs(at["torque"]) / MAX_TORQUE, 0, "% of its limit"
+            ),
+            "Hottest motor": _highest(at["temperature"], 0, "\N{DEGREE SIGN}C"),
+            "Motors with an error": ", ".join(compress(JOINT_LABELS, at["motor_error"])),
+            "Motors losing packets": ", ".join(compress(JOINT_LABELS, losing)),
+            "Battery": f"{at['charge'][0]:.0f} %, {at['voltage'][0]:.1f} V",
+        }
+    moment = "the end of the walk" if len(log.walks) else "the end of the log"
+    title = f"At {'the stop' if log.summary['stop_reason'] else moment}, {log.focus:.3f} s"
+    return Grid((), [row for row in rows.items() if row[1]], title, numeric=False)
+
+
+def _listed(values: Iterable[float], digits: int) -> str:
+    return ", ".join("NaN" if math.isnan(value) else number(value, digits) for value in values)
+
+
+def _joint(values: Array, joint: np.intp, digits: int, unit: str) -> str:
+    return f"{_listed([values[joint]], digits)} {unit}, {JOINT_LABELS[joint]}"
+
+
+def _highest(values: Array, digits: int, unit: str) -> str:
+    return _joint(values, values.argmax(), digits, unit)  # a NaN wins, and names its joint

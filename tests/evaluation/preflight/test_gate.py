@@ -1,0 +1,261 @@
+import json
+import shutil
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import yaml
+
+from surefoot.errors import InputError
+from surefoot.evaluation.preflight.candidate import Candidate
+from surefoot.evaluation.preflight.findings import Findings
+from surefoot.evaluation.preflight.gate import admit, find_pass
+from surefoot.evaluation.preflight.layout import config_for
+from surefoot.evaluation.preflight.passes import issue_pass, read_pass
+from surefoot.evaluation.preflight.saving import save
+from surefoot.evaluation.preflight.verdicts import Check
+from surefoot.policy_export.loading import load_policy
+from surefoot.policy_export.policy import Policy
+from surefoot.sim2real.run_config import RunConfig, read_config
+from surefoot.trials.reader import read_log
+from tests.cli.command_line import finish
+from tests.cli.command_line import start as start_command
+from tests.deploy.link.test_run_on_robot import Bench
+from tests.evaluation.preflight.conftest import TOO_BRISK
+from tests.networks import SUREFOOT, ask
+from tests.policy_export.samples import describe, linear_model
+
+FROM_PYTHON = """
+from pathlib import Path
+from surefoot.deploy.link.network import Network
+from surefoot.policy_export.loading import load_policy
+from surefoot.sim2real.run_config import RunConfig
+from surefoot.sim2real.running import Run
+
+policy, robot = load_policy(Path("default")), Network.robot("eth0")
+Run(policy, "default", RunConfig(), Path("a.mcap"), network=robot).execute()
+"""
+
+
+@pytest.fixture
+def folder(passed_folder, tmp_path, monkeypatch):
+    """A copy, as on the robot's computer."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    return Path(shutil.copytree(passed_folder, tmp_path / "carried"))
+
+
+def as_run(policy, **changes):
+    config = read_config(config_for(policy, None)).overridden(changes, "test")
+    return Candidate("", load_policy(policy).to_bytes(), config)
+
+
+def edit_pass(folder, **changes):
+    path = folder / "pass.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"sim": {"payload": 0}},
+        {"safety": {"max_speed": 0.3, "max_acceleration": 0.5}},
+        {"sim": {"seed": 7, "actuator": {"delay": 0.002}}},
+        {"estimator": {"foot_calibration": {"offset": [9] * 4, "gain": [1] * 4}}},
+    ],
+)
+def test_the_folder_alone_covers_its_run_and_gentler_ones(folder, changes):
+    for policy in folder, folder / "policy.onnx":
+        assert find_pass(as_run(policy, **changes), policy)[0].delay_margin == 0.008
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ({"sim": {"payload": 1.5}}, "the payload is 1.5 kg, and 1 kg was tested"),
+        ({"safety": {"max_speed": 0.6}}, "speeds reach 0.6 m/s, and 0.5 m/s was tested"),
+        ({"safety": {"max_tilt": 1.0}}, "safety.max_tilt is 1.0, and was tested as 0.8"),
+        ({"safety": {"max_acceleration": 5}}, "safety.max_acceleration is 5, and was tested as 1"),
+        ({"sim": {"actuator": {"delay": 0.04}}}, "sim.actuator.delay is 0.04, and was tested as"),
+        ({"sim": {"friction": 0.3}}, "sim.friction is 0.3, and was tested as 0.8"),
+        ({"controller": "mpc"}, "controller is mpc, and was tested as policy"),
+        ({"supervisor": {"time_constants": {"vx": 0.5}}}, "supervisor.time_constants.vx is 0.5"),
+    ],
+)
+def test_a_run_beyond_the_pass_is_refused(folder, changes, reason):
+    with pytest.raises(InputError, match=reason):
+        admit(as_run(folder, **changes), folder, None, skip=False)
+
+
+def other_policy(folder):
+    policy = load_policy(folder)
+    softer = policy.described_as(policy.description.changed(kd=0.123))
+    (folder / "policy.onnx").write_bytes(softer.to_bytes())
+
+
+def other_suite(folder):
+    path = folder / "suite.yaml"
+    path.write_text(path.read_text().replace("walk_seconds: 3", "walk_seconds: 4"))
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (other_policy, "other weights or another description"),
+        (other_suite, "its suite has changed"),
+        (lambda folder: edit_pass(folder, version="0.0.1"), "from Surefoot 0.0.1"),
+        (lambda folder: (folder / "pass.json").write_text('{"form'), "not JSON"),
+        (lambda folder: (folder / "pass.json").unlink(), "holds no pass"),
+    ],
+)
+def test_a_changed_folder_is_refused(folder, change, reason):
+    change(folder)
+    with pytest.raises(InputError, match=reason):
+        admit(as_run(folder), folder, None, skip=False)
+
+
+def test_a_pass_among_the_results_is_found_for_the_original_policy(folder, walker_path):
+    run = as_run(walker_path, controller="policy")
+    assert find_pass(run, walker_path)[0] is None
+    shutil.copytree(folder, "results/preflight/earlier")
+    assert find_pass(run, walker_path)[0] is not None
+
+
+def refuse(examination, suite_path, output, **changes):
+    """Save a later pre-flight of the same policy that said no-go."""
+    candidate = examination.candidate
+    changed = candidate._replace(config=candidate.config.overridden(changes, "test"))
+    failed = replace(examination, candidate=changed)
+    failed.findings = {"mujoco": Findings(failed.suite.limits, [Check("stand", False, "fell")])}
+    return Path(save(failed, suite_path, output)["folder"])
+
+
+@pytest.mark.parametrize("output", [None, Path("far/away/slow")])
+def test_a_newer_no_go_outranks_a_pass(folder, examination, suite_path, output):
+    shutil.copytree(folder, "results/preflight/earlier")
+    second = refuse(examination, suite_path, output, sim={"actuator": {"delay": 0.04}})
+    assert find_pass(as_run(second), second) == (None, f"{second} holds no pass")
+    with pytest.raises(InputError, match=r"older than a no-go .* sim.actuator.delay 0.04"):
+        admit(as_run(folder), folder, None, skip=False)
+    third = Path(save(examination, suite_path, None)["folder"])
+    assert find_pass(as_run(third), third)[0]
+
+
+def test_a_no_go_that_travelled_counts_on_another_computer(folder, examination, suite_path):
+    refuse(examination, suite_path, folder.with_name("later"))
+    shutil.rmtree("state")
+    assert find_pass(as_run(folder), folder)[0] is None
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        {"sim": {"payload": 8}},
+        {"safety": {"max_speed": 1.0}},
+        {"safety": {"max_acceleration": 9}},
+        {"controller": "mpc"},
+    ],
+)
+def test_a_no_go_that_asked_for_more_leaves_the_pass(folder, examination, suite_path, more):
+    refuse(examination, suite_path, None, **more)
+    assert find_pass(as_run(folder), folder)[0]
+
+
+def test_a_busy_computer_earns_no_pass_and_outranks_none(folder, examination, suite_path):
+    late = replace(examination, real_time=Check("real time", False, "latency 90 ms"))
+    result = save(late, suite_path, None)
+    assert result["verdict"] == "no-go" and not Path(result["folder"], "pass.json").exists()
+    assert find_pass(as_run(folder), folder)[0]
+
+
+def test_a_pass_from_an_easier_world_covers_no_ordinary_one(candidate, suite):
+    easy = candidate.config.overridden({"sim": {"actuator": {"delay": 0}}}, "test")
+    held = issue_pass(candidate._replace(config=easy), suite, "short", 0.02)
+    assert list(held.gaps(candidate, suite)) == [
+        "sim.actuator.delay is 0.004, and was tested as 0.0"
+    ]
+
+
+def test_a_pass_is_bound_to_the_users_own_terms(suite, tmp_path, monkeypatch):
+    terms = tmp_path / "terms.py"
+    terms.write_text(
+        "from surefoot.policy_export.terms import register_term\n"
+        "register_term('preflight_spin', 'measured', 'xyz')(lambda senses, _: senses.gyro)\n"
+    )
+    monkeypatch.setenv("SUREFOOT_TERMS", str(terms))
+    policy = Policy(linear_model(3), describe(observations=["preflight_spin"]))
+    candidate = Candidate("", policy.to_bytes(), RunConfig())
+    held = issue_pass(candidate, suite, "short", 0.02)
+    assert list(held.gaps(candidate, suite)) == []
+    terms.write_text(terms.read_text().replace("senses.gyro", "-senses.gyro"))
+    assert list(held.gaps(candidate, suite)) == ["the custom observation terms have changed"]
+
+
+def test_the_override_says_what_was_lacking(folder):
+    (record,) = admit(as_run(folder, sim={"payload": 5}), folder, None, skip=True)
+    assert record.startswith("--skip-preflight")
+    assert "the payload is 5 kg" in record
+
+
+def test_a_pass_of_the_first_format_opens():
+    held = read_pass(Path(__file__).with_name("fixtures") / "pass_1.json")
+    assert (held.max_speed, held.delay_margin, held.control["controller"]) == (0.5, 0.056, "gp-mpc")
+
+
+@pytest.mark.realtime
+def test_the_python_api_meets_the_gate_too(folder, computer, robot):
+    refused = computer.run([sys.executable, "-c", FROM_PYTHON], cwd=folder.parent)
+    assert "No pre-flight pass covers this run" in refused.stderr
+    assert not Path("a.mcap").exists()
+
+
+@pytest.mark.realtime
+def test_a_limited_pass_admits_a_run_and_holds_full_stick_to_its_limits(
+    limited_folder, tmp_path, start, computer, robot
+):
+    folder = Path(shutil.copytree(limited_folder, tmp_path / "carried"))
+    edit_pass(folder, delay_margin=0.09)  # so that a busy computer passes too
+    (tmp_path / "asked.yaml").write_text(yaml.safe_dump(TOO_BRISK))
+    options = "--policy", folder, "--config", tmp_path / "asked.yaml"
+    with Bench(start, computer, robot, folder / "a.mcap", options) as bench:
+        bench.run("--duration", "1.5")
+        bench.sees("Press L2+B once")
+        bench.stand_up()
+        time.sleep(1.0)
+        bench.press("START")
+        ask(bench.go2, "setattr(robot, 'remote', remote.Remote(right_x=-1.0))")
+        assert bench.summary()["stop_reason"] is None
+    trial, held = read_log(bench.log), read_pass(folder / "pass.json")
+    assert trial.guard["wanted"][:, 2].max() == pytest.approx(held.high[2], abs=1e-4)
+    assert trial.header.config["safety"]["max_yaw_acceleration"] == held.max_yaw_acceleration
+    assert not any("preflight" in each for each in trial.header.overrides)
+
+
+@pytest.mark.realtime
+def test_a_refused_run_sends_the_robot_nothing(folder, computer, robot):
+    edit_pass(folder, delay_margin=0.0002)  # no computer is this quick
+    command = [*SUREFOOT, "run", "--robot", "eth0", "--policy", folder, "--log", folder / "a.mcap"]
+    sent = computer.packets_sent("eth0")
+    heavy, slow = computer.run([*command, "--payload", "4"]), computer.run(command)
+    assert (heavy.returncode, slow.returncode) == (2, 1)
+    assert "the payload is 4 kg" in heavy.stderr
+    assert "too slow or too busy for the policy: latency" in slow.stderr
+    assert computer.packets_sent("eth0") == sent
+    assert not (folder / "a.mcap").exists()
+
+
+@pytest.mark.realtime
+def test_the_command_says_go_and_leaves_a_folder_that_runs(suite_path, tmp_path):
+    suite = yaml.safe_load(suite_path.read_text())
+    suite["margins"] = {"delay": {"levels": [0.032]}}  # so that a busy computer passes too
+    (tmp_path / "suite.yaml").write_text(yaml.safe_dump(suite))
+    options = "--suite", "suite.yaml", "--controller", "policy", "--workers", 1, "--json"
+    status, result = finish(start_command("preflight", *options, "-o", "ready", cwd=tmp_path))
+    assert status == 0 and result["passed"], result["checks"]
+    assert "real time" in [check["name"] for check in result["checks"]]
+    walk = "--command", "0.4,0,0", "--duration", 1, "--lockstep", "--json"
+    status, summary = finish(start_command("run", "--policy", "ready", *walk, cwd=tmp_path))
+    assert status == 0 and not summary["supervisor_hz"]  # the tested config came with it
