@@ -54,7 +54,8 @@ def run(arguments):
         count = int(seeds or len(plan.seeds))
         walks += [PlannedTrial(cell, first + seed) for cell in cells for seed in range(count)]
     left, rows = Counter(walk.cell.condition for walk in walks), []
-    for (cell, seed), score in run_jobs(Walker(plan.policies), walks, arguments.workers, "Trials"):
+    scores = run_jobs(Walker(plan.policies), walks, arguments.workers, "Trials")
+    for (cell, seed), score in zip(walks, scores, strict=True):
         names = cell.condition, cell.policy, cell.variant, seed
         figures = {name: f"{np.array(score[name], float):.5g}" for name in FIGURES}
         rows.append(dict(zip(NAMES, names, strict=True)) | figures)

@@ -17,6 +17,10 @@ WALKERS = {
     "flat45": FOLDER / "more" / "flat45.onnx",
     "rough45": FOLDER / "more" / "rough45.onnx",
     "newton48": FOLDER / "more" / "newton48.onnx",  # states no ranges, so capped at 0.5 m/s
+    **{
+        name: FOLDER / "gaits" / f"{name}.onnx"
+        for name in ("stairs_moe", "stairs_him", "stiff", "leaping", "weak48", "weak_cat")
+    },
 }
 
 

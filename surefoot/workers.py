@@ -15,7 +15,7 @@ from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from functools import partial
 from multiprocessing.connection import Connection
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
@@ -26,7 +26,6 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 _LINES_APART = 10.0  # s
-_function: Callable[[Any], Any]  # in a worker
 
 
 def cores() -> int:
@@ -36,23 +35,17 @@ def cores() -> int:
 class Workers:
     """Processes that last from one batch of jobs to the next, and keep what they have loaded.
 
-    One worker is this process itself. Closing ends any job that is still running. `function` is
-    pickled once for each worker, for `run_jobs`.
+    One worker is this process itself. Closing ends any job that is still running.
     """
 
-    def __init__(
-        self,
-        count: int | None = None,
-        quiet: bool = False,
-        function: Callable[[Any], Any] | None = None,
-    ) -> None:
+    def __init__(self, count: int | None = None, quiet: bool = False) -> None:
         self._count, self._quiet = count or cores(), quiet
         self._pool: ProcessPoolExecutor | None = None
         if self._count > 1:
             context = multiprocessing.get_context("spawn")  # ONNX Runtime does not survive a fork
             self._scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
             self._lifeline, self._holder = context.Pipe(duplex=False)
-            setup = self._lifeline, self._scratch.name, function
+            setup = self._lifeline, self._scratch.name
             self._pool = ProcessPoolExecutor(self._count, context, _start_worker, setup)
 
     def __enter__(self) -> Self:
@@ -93,12 +86,10 @@ class Workers:
 
 def run_jobs(
     function: Callable[[Job], Result], jobs: Sequence[Job], workers: int | None, label: str
-) -> Iterator[tuple[Job, Result]]:
-    """Each job with its result. Bind what is large into `function`, which a worker gets once."""
-    count = max(min(workers or cores(), len(jobs)), 1)
-    calls = [partial(_work if count > 1 else function, job) for job in jobs]
-    with Workers(count, function=function) as pool:
-        yield from zip(jobs, pool.in_order(calls, label), strict=True)
+) -> Iterator[Result]:
+    """`function` of each job, in order, on workers that last for this batch alone."""
+    with Workers(max(min(workers or cores(), len(jobs)), 1)) as pool:
+        yield from pool.in_order([partial(function, job) for job in jobs], label)
 
 
 @contextmanager
@@ -121,13 +112,7 @@ def progress(label: str, total: int, quiet: bool = False) -> Iterator[Callable[[
         yield advance
 
 
-def _work(job: Any) -> Any:
-    return _function(job)
-
-
-def _start_worker(lifeline: Connection, scratch: str, function: Any) -> None:
-    global _function
-    _function = function
+def _start_worker(lifeline: Connection, scratch: str) -> None:
     tempfile.tempdir = scratch  # a worker is ended with no time to clean up
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     threading.Thread(target=_end_with, args=[lifeline], daemon=True).start()

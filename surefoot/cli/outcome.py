@@ -5,7 +5,7 @@ import shlex
 import sys
 from contextlib import suppress
 
-from surefoot.deploy.run import Outcome
+from surefoot.deploy.run import RunResult
 from surefoot.safety.faults import Fault
 from surefoot.safety.modes import Refusal
 from surefoot.trials.endings import UNKNOWN
@@ -14,7 +14,7 @@ from surefoot.trials.summary import SETTLING, Summary
 _FALLS = {"rollover": "ROLLED OVER", "collapse": "COLLAPSED"}
 
 
-def conclude(outcome: Outcome, as_json: bool) -> None:
+def conclude(outcome: RunResult, as_json: bool) -> None:
     with suppress(OSError):  # the run may have ended because its terminal was lost
         print(json.dumps(outcome.summary) if as_json else _describe(outcome.summary))
         for error in outcome.errors:

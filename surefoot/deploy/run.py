@@ -45,7 +45,7 @@ class Clearance(NamedTuple):
     proving_catcher: bool = False  # the bring-up step, which runs a catcher that is not yet proven
 
 
-class Outcome(NamedTuple):
+class RunResult(NamedTuple):
     summary: Summary  # what `run --json` prints
     errors: Sequence[SurefootError]  # that arose after the start
 
@@ -97,7 +97,7 @@ class Deployment:
     def drop_catch(self) -> None:
         self.config, self.lineup = self.config.without_catch(), Lineup(self.lineup.policies)
 
-    def execute(self) -> Outcome:
+    def execute(self) -> RunResult:
         self.check()
         if self.target == Target.REAL:
             from surefoot.evaluation.preflight.gate import clear  # late: it times a virtual robot
@@ -161,7 +161,7 @@ class Deployment:
         header = header.model_copy(update=particulars)
         return Recorder(self.log, header, self.policy.to_bytes(), self.lineup.files())
 
-    def _outcome(self, ending: Ending) -> Outcome:
+    def _outcome(self, ending: Ending) -> RunResult:
         summary = {**summarise_log(self.log), "log": str(self.log)}
         if summary["stop_reason"] == UNKNOWN and ending.last_tick:  # we saw what the log missed
             reason = Fault(ending.last_tick.stop_reason)
@@ -173,8 +173,8 @@ class Deployment:
         elif self.mission.unattended and not (summary["walk_seconds"] or summary["stop_reason"]):
             why = Refusal(ending.last_tick.refusal if ending.last_tick else 0)
             never = SurefootError(f"The robot never walked: {why.explanation}.")
-            return Outcome(summary, ending.errors or [never])
-        return Outcome(summary, ending.errors)
+            return RunResult(summary, ending.errors or [never])
+        return RunResult(summary, ending.errors)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """A runnable policy, and the self-describing ONNX file that stores one."""
 
+import functools
 import json
 from typing import Any, NamedTuple
 
@@ -80,6 +81,10 @@ class Policy:
         """A separate, freshly reset policy on the same network."""
         return Policy(self.model, description, self._session)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy that is sent to another process arrives freshly reset."""
+        return _arrived, (self.model, self.description)
+
     def to_bytes(self) -> bytes:
         """One ONNX file that holds the weights, the description and samples of the behaviour."""
         if self._stored is None:
@@ -144,3 +149,14 @@ class Policy:
                         "weights, the description or a custom term changed. Export it again."
                     )
         self.reset()
+
+
+def _arrived(model: bytes, description: PolicyDescription) -> Policy:
+    model, session = _opened(model)
+    return Policy(model, description, session)
+
+
+@functools.lru_cache(maxsize=16)
+def _opened(model: bytes) -> tuple[bytes, Session]:
+    """So that copies of one network share its bytes and its session."""
+    return model, open_session(model)

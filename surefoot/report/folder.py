@@ -1,9 +1,8 @@
 """A folder of logs as one table, with a report of each."""
 
-import os
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,6 +18,7 @@ from surefoot.report.pages.render import LIBRARY, render_page
 from surefoot.report.pages.spreadsheet import Record, write_csv
 from surefoot.trials.endings import UNKNOWN
 from surefoot.trials.outputs import creating
+from surefoot.workers import Workers, cores
 
 MOST_TRIALS = 500
 _RESOLUTION = Resolution(seconds=4.0, blocks=256, if_calm=False)
@@ -65,9 +65,11 @@ def _write(folder: Path, logs: list[Path], index: Path, table: Path, reports: Pa
     pages = [Path(reports.name, f"{n:03}_{log.stem[:60]}.html") for n, log in enumerate(logs, 1)]
     reports.mkdir(parents=True)
     (reports / LIBRARY).write_text(get_plotlyjs(), "utf-8")
-    workers = min(len(os.sched_getaffinity(0)), len(logs), _MOST_WORKERS)
-    with ProcessPoolExecutor(workers) as pool:
-        rows = list(pool.map(_report, logs, [reports / page.name for page in pages]))
+    jobs = [
+        partial(_report, log, reports / page.name) for log, page in zip(logs, pages, strict=True)
+    ]
+    with Workers(min(cores(), len(logs), _MOST_WORKERS), quiet=True) as workers:
+        rows = list(workers.in_order(jobs, "Reports"))
 
     records, cells = [], []
     for name, page, (record, ending, cause) in zip(names, pages, rows, strict=True):

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -71,7 +72,7 @@ class Lockstep:
     ) -> None:
         """`wire` records LowState and LowCmd."""
         lineup = policy if isinstance(policy, Lineup) else Lineup.of([policy], mission.config)
-        self.robot = robot
+        self.robot, self.mission = robot, mission
         self._record_wire = robot.checksums = wire
         facts, self._mapper = mission.policy, mapper_for(mission, robot)
         self._codecs = channels.codecs(
@@ -200,6 +201,24 @@ class Lockstep:
             self._sink.write(topic, slot.sequence, self._now, message)
 
 
+@contextmanager
+def assembled(
+    policies: Mapping[str, Policy],
+    config: RunConfig,
+    plan: Script | Route | None,
+    wire: bool = False,
+    listen: bool = False,
+) -> Iterator[Lockstep]:
+    """The stack on a new virtual robot, ready for its first step. The first policy starts."""
+    lineup = Lineup.of(list(policies.values()), config)
+    script, route = (None, plan) if isinstance(plan, Route) else (plan, None)
+    mission = mission_of(lineup, list(policies), config, script)
+    mission = mission._replace(drivers=Drivers(route=route, listen=listen))
+    mission.check()
+    with VirtualGo2(config.virtual_robot()) as robot:
+        yield Lockstep(lineup, mission, robot, wire=wire)
+
+
 def run_lockstep(
     policy: Policy,
     config: RunConfig,
@@ -213,15 +232,8 @@ def run_lockstep(
     `wire` also keeps LowState and LowCmd. The script may switch to `others` by name, and back to
     "policy".
     """
-    policies = {"policy": policy, **(others or {})}
-    lineup = Lineup.of(list(policies.values()), config)
-    steps, route = (None, script) if isinstance(script, Route) else (script, None)
-    mission = mission_of(lineup, list(policies), config, steps)
-    mission = mission._replace(drivers=Drivers(route=route))
-    mission.check()
-    sink = MemorySink(simulated_header(config, mission))
-    with VirtualGo2(config.virtual_robot()) as robot:
-        run = Lockstep(lineup, mission, robot, wire=wire)
+    with assembled({"policy": policy, **(others or {})}, config, script, wire) as run:
+        sink = MemorySink(simulated_header(config, run.mission))
         for _ in run.steps(sink):
             if until and (tick := run.bus[channels.GUARD].latest()[1]) and until(tick):
                 break

@@ -67,7 +67,7 @@ def provoke(policy: Policy, robots: int, steps: int, rng: np.random.Generator) -
 def gather(policies: list[Path], batches: int, steps: int, workers: int) -> Samples:
     """`batches` of robots under each policy."""
     jobs = list(enumerate(policies * batches))
-    parts = [part for _, part in run_jobs(partial(_batch, steps), jobs, workers, "Rehearsals")]
+    parts = list(run_jobs(partial(_batch, steps), jobs, workers, "Rehearsals"))
     return Samples(*map(np.concatenate, zip(*parts, strict=True)))
 
 

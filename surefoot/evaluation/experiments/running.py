@@ -18,7 +18,8 @@ def run_walks(
     scores = read_journals(folder)
     if left := [walk for walk in walks if walk.key not in scores]:
         journal = Journal(folder)
-        for walk, score in run_jobs(Walker(plan.policies), left, workers, "Trials"):
+        found = run_jobs(Walker(plan.policies), left, workers, "Trials")
+        for walk, score in zip(left, found, strict=True):
             journal.store(walk.key, score)
             scores[walk.key] = score
     return scores, len(left)

@@ -35,15 +35,14 @@ def run_terrain_study(
     inputs, residuals, expected = residual_set(samples)
     split = round(samples * (1 - HELD_OUT))
     fit = partial(_fit, inputs[:split], residuals[:split])
-    posteriors = dict(run_jobs(fit, range(6), workers, "Offline GPs"))
-    gp = OfflineGp(inputs[:split], [posteriors[output] for output in range(6)])
+    gp = OfflineGp(inputs[:split], list(run_jobs(fit, range(6), workers, "Offline GPs")))
     held_out, best = (
         np.sqrt(np.square(predicted - residuals[split:]).mean(axis=0))
         for predicted in (np.array(list(map(gp.predict, inputs[split:]))), expected[split:])
     )
     jobs = [Rollout(*each) for each in itertools.product(SEVERITIES, Method, seeds, (True, False))]
-    rollouts = dict(run_jobs(partial(roll_out, gp), jobs, workers, "Rollouts"))
-    return TerrainStudy(seeds, residuals, held_out, best, {job: rollouts[job] for job in jobs})
+    scores = run_jobs(partial(roll_out, gp), jobs, workers, "Rollouts")
+    return TerrainStudy(seeds, residuals, held_out, best, dict(zip(jobs, scores, strict=True)))
 
 
 def _fit(inputs: Array, residuals: Array, output: int) -> Posterior:
