@@ -3,7 +3,7 @@
 from enum import Enum
 from typing import NamedTuple
 
-from surefoot.safety.faults import Fault, Response, faults_in
+from surefoot.safety.faults import DAMP, Fault, Response, faults_in
 from surefoot.safety.modes import (
     BALANCING,
     DAMPED,
@@ -17,7 +17,6 @@ from surefoot.safety.modes import (
     Refusal,
     Request,
 )
-from surefoot.safety.responses import DAMP, response_to
 
 STAND_UP_TIME = 2.0  # s
 SETTLE_TIME = 0.6  # s of standing before the next move. The policy runs in shadow meanwhile.
@@ -96,7 +95,7 @@ class ModeMachine:
     def _worst(self, mode: Mode) -> tuple[Response, Fault]:
         worst = _CALM
         for fault, lasted in self._lasted.items():
-            response = response_to(fault, mode, lasted)
+            response = fault.rule.response(mode, lasted)
             if response > worst[0]:
                 worst = response, fault
         return worst

@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 from surefoot.safety.faults import Fault, Response
 from surefoot.safety.machine import Conditions, ModeMachine
 from surefoot.safety.modes import Mode, Refusal, Request
-from surefoot.safety.responses import RULES, response_to
 
 DT = 0.125  # exact in binary
 
@@ -48,7 +47,7 @@ class Driver:
 
 
 def test_every_fault_has_a_rule_a_label_and_an_explanation():
-    assert set(RULES) == set(Fault) - {Fault.NONE}
+    assert all(fault.explanation and fault <= 62 for fault in Fault)  # a bit of an int64
     assert len({fault.explanation for fault in Fault}) == len(Fault)
     assert Fault.STATE_STALE.label == "state_stale"
 
@@ -106,7 +105,7 @@ def test_a_balancing_robot_that_reaches_level_ground_is_held():
 
 
 def test_a_balancing_robot_has_the_responses_of_a_walking_one():
-    assert all(response_to(f, Mode.BALANCING) == response_to(f, Mode.WALKING) for f in RULES)
+    assert all(f.rule.response(Mode.BALANCING) == f.rule.response(Mode.WALKING) for f in Fault)
     assert Mode.STANDING_UP.label == "standing up"
 
 
@@ -268,11 +267,11 @@ def test_the_worst_fault_and_then_the_first_listed_is_the_reason():
 
 
 def test_a_warning_never_escalates():
-    assert response_to(Fault.MOTOR_HOT, Mode.IDLE, 1000.0) == Response.WARN
+    assert Fault.MOTOR_HOT.rule.response(Mode.IDLE, 1000.0) == Response.WARN
 
 
 events = st.tuples(
-    st.sets(st.sampled_from(list(RULES)), max_size=2) | st.just(set()),
+    st.sets(st.sampled_from(list(Fault)[1:]), max_size=2) | st.just(set()),
     st.sampled_from(Request),
     st.booleans(),
     st.integers(1, 20),
@@ -287,7 +286,7 @@ def test_no_order_of_events_clears_a_stop_but_a_deliberate_rearm(start, history)
         for _ in range(repeats):
             mode, reason, response = machine.mode, machine.stop_reason, machine.response
             robot.ask(request, *faults, ready=ready)
-            if any(response_to(fault, mode) == Response.DAMP for fault in faults):
+            if any(fault.rule.response(mode) == Response.DAMP for fault in faults):
                 assert machine.mode == Mode.DAMPED
             if reason and not (request == Request.REARM and ready):
                 assert machine.stop_reason == reason and machine.response >= response
