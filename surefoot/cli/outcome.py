@@ -8,10 +8,15 @@ from contextlib import suppress
 from surefoot.deploy.run import RunResult
 from surefoot.safety.faults import Fault
 from surefoot.safety.modes import Refusal
-from surefoot.trials.endings import UNKNOWN
+from surefoot.trials.endings import UNKNOWN, Ending
 from surefoot.trials.summary import SETTLING, Summary
 
 _FALLS = {"rollover": "ROLLED OVER", "collapse": "COLLAPSED"}
+_UNEVENTFUL = {
+    Ending.FINISHED: "ended normally",
+    Ending.STOPPED: "failed",
+    Ending.UNKNOWN: "its log cannot say how it ended",
+}
 
 
 def conclude(outcome: RunResult, as_json: bool) -> None:
@@ -28,16 +33,22 @@ def _describe(summary: Summary) -> str:
     reason = summary["stop_reason"]
     fall = next((text for kind, text in _FALLS.items() if summary[kind]), None)
     stop = reason and f"stopped ({reason}): {summary['stop_detail'] or _explain(reason)}"
-    ending = ", and ".join(filter(None, (fall, stop))) or "ended normally"
+    ending = ", and ".join(filter(None, (fall, stop))) or _UNEVENTFUL[summary["ending"]]
+    if summary["ending"] == Ending.BLOCKED:
+        ending = f"was BLOCKED: {summary['stop_detail']}"
     rows = [("Run", f"walked {summary['walk_seconds']:.1f} s and {ending}")]
+    if summary["blocked"]:
+        where = "at {time:.1f} s, {x:.2f} m ahead of the start and {y:.2f} m to the left"
+        often = f"{summary['blocks']} times, last " * (summary["blocks"] > 1)
+        rows.append(("Blocked", often + where.format(**summary["blocked"])))
     if summary["scrape"]:
-        rows.append(("Also seen", "the trunk scraped the ground, and the robot walked on"))
+        rows.append(("Also seen", "the trunk touched the ground or an obstacle, and did not fall"))
     rows += [("Refused", Refusal[name.upper()].explanation) for name in summary["refusals"]]
     if summary["hint"]:
         rows.append(("Hint", summary["hint"]))
     if catches := summary["catches"]:
         rows.append(("Catches", f"{catches}: {Fault.CAUGHT.explanation}"))
-    told = reason, Fault.CAUGHT.label
+    told = reason, Fault.CAUGHT.label, Fault.BLOCKED.label
     rows += [("Also seen", _explain(fault)) for fault in summary["faults"] if fault not in told]
     if summary["vx_mean"] is None:
         rows.append(("Speed", f"not scored: a walk's first {SETTLING:g} s do not count"))

@@ -25,7 +25,7 @@ from surefoot.errors import InputError, SurefootError
 from surefoot.policy_export.policy import Policy
 from surefoot.safety.faults import Fault
 from surefoot.safety.modes import Refusal
-from surefoot.trials.endings import UNKNOWN
+from surefoot.trials import endings
 from surefoot.trials.header import Header
 from surefoot.trials.recorder import Recorder
 from surefoot.trials.summary import Summary, summarise_log
@@ -51,7 +51,7 @@ class RunResult(NamedTuple):
 
     @property
     def passed(self) -> bool:
-        return not (self.summary["stop_reason"] or self.summary["fell"] or self.errors)
+        return self.summary["ending"] == endings.Ending.FINISHED and not self.errors
 
 
 @dataclass
@@ -163,18 +163,19 @@ class Deployment:
 
     def _outcome(self, ending: Ending) -> RunResult:
         summary = {**summarise_log(self.log), "log": str(self.log)}
-        if summary["stop_reason"] == UNKNOWN and ending.last_tick:  # we saw what the log missed
+        if summary["stop_reason"] == endings.UNKNOWN and ending.last_tick:  # the log missed it
             reason = Fault(ending.last_tick.stop_reason)
             summary["stop_reason"] = reason.label if reason else None
+        errors = ending.errors
         if ending.dropped:
             summary["fell"] = summary["fell"] or None
             summary["faults"] = list(dict.fromkeys([*summary["faults"], Fault.LOG_FAILING.label]))
             summary["log_dropped"] = ending.dropped
         elif self.mission.unattended and not (summary["walk_seconds"] or summary["stop_reason"]):
             why = Refusal(ending.last_tick.refusal if ending.last_tick else 0)
-            never = SurefootError(f"The robot never walked: {why.explanation}.")
-            return RunResult(summary, ending.errors or [never])
-        return RunResult(summary, ending.errors)
+            errors = errors or [SurefootError(f"The robot never walked: {why.explanation}.")]
+        summary["ending"] = endings.ending_of(summary, failed=bool(errors)).value
+        return RunResult(summary, errors)
 
 
 @contextmanager

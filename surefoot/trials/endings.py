@@ -1,17 +1,21 @@
-"""How a run ended: falls by kind, the first stop, and advice."""
+"""How a run ended: the one word for it, falls by kind, the first stop, and advice."""
 
 import math
+from collections.abc import Mapping
+from enum import StrEnum
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from surefoot.arrays import Array
 from surefoot.safety.faults import Evidence, Fault, explain
 from surefoot.safety.modes import POLICY_DRIVES, Mode, Refusal
 from surefoot.trials.events import label_of
+from surefoot.trials.header import Header
 from surefoot.trials.signals import Signals
 from surefoot.trials.spans import Spans, spans_of, within
-from surefoot.trials.tables import latest
+from surefoot.trials.tables import Table, latest
 
 FALLEN_TILT = math.radians(60)
 COLLAPSE_TIME = 0.4  # s of the trunk on the ground under a policy; less is a scrape
@@ -19,6 +23,40 @@ UNKNOWN = "unknown"  # the `stop_reason` of a log that shows no stop, but may ha
 ASKED_TO_MOVE, BARELY_MOVING = 0.15, 0.15  # m/s, and the share of it that counts as standing still
 _STALL = 0.04  # s between two ticks of a loop
 _SILENCES = Fault.GUARD_LOST, Fault.CONTROLLER_LOST, Fault.STATE_STALE, Fault.TARGET_STALE
+
+
+class Ending(StrEnum):
+    """How a run ended. Every summary has one as `ending`."""
+
+    FINISHED = "finished"  # as it was meant to, or when its driver ended it
+    BLOCKED = "blocked"  # against an obstacle
+    STOPPED = "stopped"  # by a safety stop or an error, or before it could walk
+    FELL = "fell"
+    UNKNOWN = "unknown"  # the log has a gap, and shows none of the others
+
+
+def ending_of(summary: Mapping[str, Any], failed: bool = False) -> Ending:
+    """From a summary's `fell` and `stop_reason`. A run that `failed` did not do its job."""
+    if summary["fell"]:
+        return Ending.FELL
+    if summary["stop_reason"] == Fault.BLOCKED.label:
+        return Ending.BLOCKED
+    if summary["stop_reason"] not in (None, UNKNOWN) or failed:
+        return Ending.STOPPED
+    return Ending.UNKNOWN if summary["stop_reason"] or summary["fell"] is None else Ending.FINISHED
+
+
+def how_it_ended(signals: Signals) -> dict[str, Any]:
+    """The first keys of a summary."""
+    found = {**falls(signals), **first_stop(signals), **obstacles(signals)}
+    never_walked = _unattended(signals.header) and not np.any(signals.guard["mode"] == Mode.WALKING)
+    failed = bool(signals.errors) or (never_walked and not signals.losses.signals)
+    return {"ending": ending_of(found, failed).value, **found}
+
+
+def _unattended(header: Header) -> bool:
+    drivers = set(header.config.get("drivers", ())) - {"gamepad"}
+    return header.source != "robot" and bool(header.config.get("script") or drivers)
 
 
 def falls(signals: Signals) -> dict[str, bool | None]:
@@ -53,6 +91,9 @@ def _damped_at(signals: Signals) -> Array:
 def first_stop(signals: Signals) -> dict[str, Any]:
     guard = signals.guard
     stops = np.flatnonzero(guard["stop_reason"])
+    if not len(stops) and _still_blocked(guard):
+        when, detail = float(guard["time"][_blocks(guard)[-1]]), Fault.BLOCKED.explanation
+        return {"stop_reason": Fault.BLOCKED.label, "stop_time": when, "stop_detail": detail}
     if not len(stops):
         reason = UNKNOWN if signals.losses.signals else None
         return {"stop_reason": reason, "stop_time": None, "stop_detail": None}
@@ -66,6 +107,25 @@ def first_stop(signals: Signals) -> dict[str, Any]:
     }
 
 
+def obstacles(signals: Signals) -> dict[str, Any]:
+    """How often the robot was blocked; and the last time, when and where by odometry."""
+    ticks, last = signals.guard[_blocks(signals.guard)], None
+    if len(ticks):
+        time, x, y = np.round([ticks["time"][-1], *ticks["pose"][-1, :2]], 3).tolist()
+        last = {"time": time, "x": x, "y": y}
+    return {"blocks": len(ticks), "blocked": last}
+
+
+def _blocks(guard: Table) -> NDArray[np.intp]:
+    """The ticks at which the guard found an obstacle."""
+    return np.flatnonzero(np.diff(guard["faults"] >> Fault.BLOCKED & 1, prepend=0) > 0)
+
+
+def _still_blocked(guard: Table) -> bool:
+    """Whether the last walk ended with the robot at an obstacle."""
+    return bool(np.any(guard["faults"][guard["mode"] == Mode.WALKING][-1:] >> Fault.BLOCKED & 1))
+
+
 def advice(signals: Signals, scored: Spans) -> dict[str, Any]:
     """The requests that were refused, and a hint if the computer stalled or nothing moved."""
     guard, motion = signals.guard, signals.motion[within(signals.motion["time"], scored)]
@@ -74,6 +134,7 @@ def advice(signals: Signals, scored: Spans) -> dict[str, Any]:
     asked = speed >= ASKED_TO_MOVE
     progress = np.vecdot(wanted, motion["velocity"][:, :2])[asked].sum()
     stuck = progress < BARELY_MOVING * np.square(speed[asked]).sum()
+    stuck &= not len(_blocks(guard))
     stuck &= not signals.header.config.get("sim", {}).get("suspended")
     refused = set(np.unique(guard["refusal"]).tolist())
     return {

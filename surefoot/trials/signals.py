@@ -19,6 +19,7 @@ _COLLAPSED = 0.12  # m above the feet: lower than with the legs folded, so the t
 class Signals(NamedTuple):
     header: Header
     losses: Losses
+    errors: tuple[str, ...]
     true_motion: bool  # `motion` is the simulator's truth; otherwise the estimator's and the IMU's
     guard: Table
     policy: Table
@@ -43,7 +44,7 @@ def signals_of(pieces: Iterable[Trial]) -> Signals:
         tick = latest(guard["time"], sensed["time"])
         sensed["velocity"][:, :2] = guard["velocity"][tick, :2]
         sensed["trunk_contact"] = guard["collapsed"][tick]
-    return Signals(piece.header, piece.losses, len(true) > 0, motion=motion, **tables)
+    return Signals(piece.header, piece.losses, piece.errors, len(true) > 0, motion=motion, **tables)
 
 
 def _pick(table: Table, *names: str) -> dict[str, Table]:

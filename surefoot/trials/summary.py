@@ -10,7 +10,7 @@ from surefoot.safety.faults import Fault, faults_in
 from surefoot.safety.modes import Mode
 from surefoot.supervisor.config import SUPERVISOR_PERIOD
 from surefoot.trials.drift import odometry_drift
-from surefoot.trials.endings import advice, falls, first_stop
+from surefoot.trials.endings import advice, how_it_ended
 from surefoot.trials.metrics import (
     command_smoothness,
     cost_of_transport,
@@ -57,8 +57,7 @@ def summarise_signals(signals: Signals) -> Summary:
     scored = walks + np.array([SETTLING, 0.0])
     scored = scored[scored[:, 0] < scored[:, 1]]
     summary: Summary = {
-        **falls(signals),
-        **first_stop(signals),
+        **how_it_ended(signals),
         **advice(signals, scored),
         "faults": [fault.label for fault in faults_in(int(np.bitwise_or.reduce(guard["faults"])))],
         "catches": len(catches_of(guard)),
