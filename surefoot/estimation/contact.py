@@ -35,7 +35,7 @@ def new_feet(calibration: FootCalibration | None) -> Array:
     return feet
 
 
-@njit(cache=True, error_model="numpy")
+@njit
 def step_contact(foot: Array, load: float, counts: float, still: bool, dt: float) -> float:
     """Contact, 0 to 1. `load` is from torque, N. `still` says that the foot is not moving."""
     smoothing = SMOOTHING_TIME if foot[FREE_TIME] + foot[PRESSED_TIME] > 0 else 0.0
@@ -52,7 +52,7 @@ def step_contact(foot: Array, load: float, counts: float, still: bool, dt: float
     return ramp(load, LIGHT_TOUCH, FULL_TOUCH)
 
 
-@njit(cache=True, error_model="numpy")
+@njit
 def _learn_free(foot: Array, counts: float, dt: float) -> None:
     memory = foot[FREE_TIME]
     if memory >= MIN_TIME:
@@ -64,7 +64,7 @@ def _learn_free(foot: Array, counts: float, dt: float) -> None:
     foot[FREE_TIME] = min(memory + dt, CALIBRATION_TIME)
 
 
-@njit(cache=True, error_model="numpy")
+@njit
 def _learn_pressed(foot: Array, counts: float, load: float, dt: float) -> None:
     memory = foot[PRESSED_TIME]
     foot[PRESSED_COUNTS] = follow(foot[PRESSED_COUNTS], counts, dt, memory)
@@ -72,7 +72,7 @@ def _learn_pressed(foot: Array, counts: float, load: float, dt: float) -> None:
     foot[PRESSED_TIME] = min(memory + dt, CALIBRATION_TIME)
 
 
-@njit(cache=True)
+@njit
 def sensor_works(foot: Array) -> bool:
     """Whether the foot's sensor has been seen to tell a load from none."""
     contrast = foot[PRESSED_COUNTS] - foot[ZERO]

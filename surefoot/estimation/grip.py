@@ -32,7 +32,7 @@ def new_grips() -> Array:
     return grips
 
 
-@njit(cache=True)
+@njit
 def step_slide(grip: Array, miss: Vector, dt: float) -> float:
     """The foot's speed over the ground, m/s. `miss` is its leg's velocity less the filter's."""
     if grip[STANCE_TIME] > SETTLING_TIME:
@@ -44,7 +44,7 @@ def step_slide(grip: Array, miss: Vector, dt: float) -> float:
     return math.sqrt(dot(vector_at(grip, SLIDE), vector_at(grip, SLIDE)))
 
 
-@njit(cache=True, error_model="numpy")
+@njit
 def step_precision(grip: Array, contact: float, speed: float, variance: float, dt: float) -> float:
     """1 / the variance of this leg's velocity. `variance` is that of the filter's."""
     grip[STANCE_TIME] = grip[STANCE_TIME] + dt if contact > 0 else 0.0

@@ -33,7 +33,7 @@ def new_gyro_offset() -> Array:
     return memory
 
 
-@njit(cache=True, error_model="numpy")
+@njit
 def step_gyro_offset(memory: Array, motion: Array, dt: float) -> Vector:
     """The offset, rad/s in the base frame."""
     w0, v0, w, v = memory[LAST_W], vector_at(memory, LAST_XYZ), motion[0], vector_at(motion, 1)

@@ -22,7 +22,7 @@ def new_health() -> Array:
     return np.ones(2)
 
 
-@njit(cache=True)
+@njit
 def step_health(memory: Array, load: float, gripping: float, bias: float, dt: float) -> float:
     """Health, 0 to 1. `load` is on all feet, N; `gripping` is the best foot's, 0 to 1."""
     memory[SUPPORT] = follow(memory[SUPPORT], load / (MASS * GRAVITY), dt, SUPPORT_TIME)
@@ -31,13 +31,13 @@ def step_health(memory: Array, load: float, gripping: float, bias: float, dt: fl
     return min(carried, ramp(memory[TRACTION], *TRACTION_RANGE), ramp(bias, *BIAS_RANGE))
 
 
-@njit(cache=True)
+@njit
 def lifted(memory: Array) -> bool:
     """Something other than the ground has carried the robot for a while."""
     return ramp(memory[SUPPORT], *SUPPORT_RANGE) < 0.5
 
 
-@njit(cache=True)
+@njit
 def adrift(memory: Array) -> float:
     """Rises from 0 to 1 when no foot has agreed with the filter for most of a stride."""
     return 1 - ramp(memory[TRACTION], *TRACTION_RANGE)

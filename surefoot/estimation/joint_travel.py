@@ -20,7 +20,7 @@ def new_travel() -> Array:
     return np.zeros((4, 3))
 
 
-@njit(cache=True)
+@njit
 def step_speeds(reached: Array, q: Vector, dq: Vector, planted: bool, dt: float) -> Vector:
     """Hip, thigh and calf, rad/s. What was missed in a swing or an impact is never made up."""
     miss = subtract(q, add(vector_at(reached, 0), scale(dt, dq)))

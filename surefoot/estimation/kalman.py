@@ -33,7 +33,7 @@ def new_filter() -> Array:
     return memory
 
 
-@njit(cache=True)
+@njit
 def predict(x: Array, acceleration: Vector, gyro: Vector, dt: float) -> None:
     """`acceleration` is the accelerometer's reading less gravity, m/s^2."""
     turn = cross(gyro, vector_at(x, VELOCITY))
@@ -48,14 +48,14 @@ def predict(x: Array, acceleration: Vector, gyro: Vector, dt: float) -> None:
     add_process_noise(x, VELOCITY_WALK, BIAS_WALK, dt)
 
 
-@njit(cache=True)
+@njit
 def add_process_noise(x: Array, velocity_walk: float, bias_walk: float, dt: float) -> None:
     """Let the velocity and the bias each take a random walk of this size per second."""
     x[VELOCITY_VARIANCE] += dt * velocity_walk**2
     x[BIAS_VARIANCE] += dt * bias_walk**2
 
 
-@njit(cache=True)
+@njit
 def fade(x: Array, kept: float) -> None:
     """Shrink the velocity to this share of itself."""
     for axis in range(3):
@@ -64,7 +64,7 @@ def fade(x: Array, kept: float) -> None:
     x[COVARIANCE] *= kept
 
 
-@njit(cache=True, error_model="numpy")
+@njit
 def correct(x: Array, measured: Vector, precision: float) -> None:
     """Take a measurement of the velocity. `precision` is 1 / its variance, and may be zero."""
     gain = precision / (1 + precision * x[VELOCITY_VARIANCE])

@@ -11,7 +11,7 @@ from surefoot.go2.vectors import Vector, add, cross, dot, scale, subtract, vecto
 from surefoot.kernels import njit
 
 _Q, _DQ, _TAU = JOINT_Q.start, JOINT_DQ.start, JOINT_TAU.start
-_downward = njit()(downward)
+_downward = njit(downward)
 
 MAX_LOAD = 500.0  # N; near a singular pose a small torque implies any load
 ROLLING_RADIUS = FOOT_RADIUS - 0.0012  # m: a loaded rubber foot is squashed
@@ -19,19 +19,19 @@ LYING_DEPTH = 0.14  # m from the base down to the lowest foot; folded legs give 
 LEG_WEIGHT = 5.0  # N that the thigh and calf put on the foot with no help from the motors
 
 
-@njit(cache=True)
+@njit
 def upward(motion: Array) -> Vector:
     """The upward unit vector in the base frame."""
     return scale(-1.0, _downward(motion[0], motion[1], motion[2], motion[3]))
 
 
-@njit(cache=True)
+@njit
 def joints_of(leg: int, motion: Array) -> tuple[Vector, Vector]:
     """The angles and speeds of one leg."""
     return vector_at(motion, _Q + 3 * leg), vector_at(motion, _DQ + 3 * leg)
 
 
-@njit(cache=True, error_model="numpy")
+@njit
 def read_leg(leg: int, motion: Array, up: Vector) -> tuple[float, float]:
     """The foot centre's depth below the base (m), and its load (N)."""
     foot, (a, b, c) = leg_kinematics(leg, joints_of(leg, motion)[0])
@@ -40,7 +40,7 @@ def read_leg(leg: int, motion: Array, up: Vector) -> tuple[float, float]:
     return -dot(foot, up), min(max(load, -MAX_LOAD), MAX_LOAD)
 
 
-@njit(cache=True)
+@njit
 def leg_velocity(leg: int, q: Vector, dq: Vector, gyro: Vector) -> Vector:
     """The IMU's velocity if this leg's foot grips, m/s."""
     foot, (a, b, c) = leg_kinematics(leg, q)

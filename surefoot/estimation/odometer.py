@@ -103,7 +103,7 @@ def _step(
     out[9], out[10], out[11] = add(offset, scale(drift[DRIFT], upward(motion)))
 
 
-@njit(cache=True)
+@njit
 def _propagate(
     x: Array, drift_variance: float, dx: float, dy: float, health: float, dt: float
 ) -> None:

@@ -38,7 +38,7 @@ def new_yaw_drift() -> Array:
     return memory
 
 
-@njit(cache=True, error_model="numpy")
+@njit
 def step_yaw_drift(memory: Array, motion: Array, turn: float, contact: float, dt: float) -> float:
     """Takes the reported yaw's change, and the least of the feet's contacts.
 
@@ -64,7 +64,7 @@ def step_yaw_drift(memory: Array, motion: Array, turn: float, contact: float, dt
     return gain
 
 
-@njit(cache=True, error_model="numpy")
+@njit
 def _measure(memory: Array, motion: Array) -> tuple[float, float]:
     """The spell's drift and the variance of that, or NaN if the robot was not still."""
     up = upward(motion)

@@ -11,7 +11,7 @@ from surefoot.arrays import Array
 from surefoot.go2.body import CALF_LENGTH, HIP_LENGTH, HIP_POSITIONS, SIDE, THIGH_LENGTH
 from surefoot.go2.joints import LOWER, UPPER
 from surefoot.go2.vectors import Vector, add, cross, dot, scale, subtract, vector_at
-from surefoot.kernels import bind, njit
+from surefoot.kernels import njit
 
 TOLERANCE = 1e-7  # m; a closed-form solution this near its target needs no refinement
 REFINEMENTS = 12
@@ -21,10 +21,7 @@ DAMPING = 1e-4  # m^2, keeps the pseudo-inverse bounded where the Jacobian loses
 def foot_positions(q: Array) -> Array:
     """Foot centres, m. (..., 12) to (..., 4, 3)."""
     feet = np.empty((*q.shape[:-1], 4, 3))
-    if q.ndim == 1:  # a run asks only for these, and so need not load numba
-        bind(_foot_positions, _rows(q), feet.reshape(-1, 4, 3))()
-    else:
-        _foot_positions(_rows(q), feet.reshape(-1, 4, 3))
+    _foot_positions(_rows(q), feet.reshape(-1, 4, 3))
     return feet
 
 
@@ -46,7 +43,7 @@ def _rows(values: Array) -> Array:
     return np.array(values, np.float64, order="C").reshape(-1, 12)
 
 
-@njit(cache=True)
+@njit
 def leg_kinematics(leg: int, q: Vector) -> tuple[Vector, tuple[Vector, Vector, Vector]]:
     """The foot centre, and the columns of its Jacobian: hip, thigh, calf."""
     sin, cos = math.sin(q[0]), math.cos(q[0])
@@ -63,7 +60,7 @@ def leg_kinematics(leg: int, q: Vector) -> tuple[Vector, tuple[Vector, Vector, V
     )
 
 
-@njit(cache=True, error_model="numpy")
+@njit
 def solve(columns: tuple[Vector, Vector, Vector], b: Vector) -> Vector:
     """The x for which the matrix with these columns, times x, is b. Not finite if singular."""
     first, second, third = columns
@@ -71,7 +68,7 @@ def solve(columns: tuple[Vector, Vector, Vector], b: Vector) -> Vector:
     return scale(1.0 / dot(first, rows[0]), (dot(rows[0], b), dot(rows[1], b), dot(rows[2], b)))
 
 
-@njit(cache=True)
+@njit
 def _limited(leg: int, joint: int, angle: float) -> float:
     """The angle within the joint's range that is nearest, going either way round."""
     lower, upper = LOWER[3 * leg + joint], UPPER[3 * leg + joint]
@@ -80,7 +77,7 @@ def _limited(leg: int, joint: int, angle: float) -> float:
     return float(lower if angle < lower else upper if angle > upper else angle)  # keeps a NaN
 
 
-@njit(cache=True)
+@njit
 def _closed_form(leg: int, target: Vector, branch: float) -> Vector:
     """`branch` is 1 for a foot below the thigh joint in the plane of the leg, -1 for one above."""
     x, y, z = subtract(target, vector_at(HIP_POSITIONS[leg], 0))
@@ -96,13 +93,13 @@ def _closed_form(leg: int, target: Vector, branch: float) -> Vector:
     return hip, _limited(leg, 1, math.atan2(-x, down) - lean), calf
 
 
-@njit(cache=True)
+@njit
 def _miss(leg: int, q: Vector, target: Vector) -> float:
     error = subtract(target, leg_kinematics(leg, q)[0])
     return math.sqrt(dot(error, error))
 
 
-@njit(cache=True)
+@njit
 def _free_column(index: int, angle: float, column: Vector, error: Vector) -> Vector:
     """The Jacobian's column, or zero if the error presses this joint against a limit."""
     pull = dot(column, error)
@@ -110,7 +107,7 @@ def _free_column(index: int, angle: float, column: Vector, error: Vector) -> Vec
     return (0.0, 0.0, 0.0) if pressed else column
 
 
-@njit(cache=True)
+@njit
 def _refined(leg: int, q: Vector, target: Vector) -> Vector:
     """Steps of the damped pseudo-inverse, (J'J + damping)^-1 J' error, while they help."""
     miss, damping = _miss(leg, q, target), DAMPING
@@ -137,7 +134,7 @@ def _refined(leg: int, q: Vector, target: Vector) -> Vector:
     return q
 
 
-@njit(cache=True)
+@njit
 def _leg_angles(leg: int, target: Vector) -> Vector:
     below = _refined(leg, _closed_form(leg, target, 1.0), target)
     miss = _miss(leg, below, target)
@@ -147,7 +144,7 @@ def _leg_angles(leg: int, target: Vector) -> Vector:
     return above if _miss(leg, above, target) < miss - TOLERANCE else below
 
 
-@njit(cache=True)
+@njit
 def _foot_positions(q: Array, feet: Array) -> None:
     for row in range(len(q)):
         for leg in range(4):
@@ -155,7 +152,7 @@ def _foot_positions(q: Array, feet: Array) -> None:
             foot[0], foot[1], foot[2] = leg_kinematics(leg, vector_at(q[row], 3 * leg))[0]
 
 
-@njit(cache=True)
+@njit
 def _jacobians(q: Array) -> Array:
     result = np.empty((len(q), 4, 3, 3))
     for row in range(len(q)):
@@ -167,7 +164,7 @@ def _jacobians(q: Array) -> Array:
     return result
 
 
-@njit(cache=True)
+@njit
 def _inverse_kinematics(feet: Array) -> Array:
     q = np.empty((len(feet), 4, 3))
     for row in range(len(feet)):

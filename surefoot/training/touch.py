@@ -21,12 +21,12 @@ _REACH = 0.004  # m past a sphere's surface, within which ground is looked for
 Face = tuple[float, Vector]  # signed distance from a point, and the outward normal
 
 
-@njit(cache=True, inline="always")
+@njit
 def _corner(tile: Array, i: int, j: int) -> Vector:
     return i * CELL, j * CELL, tile[i & (CELLS - 1), j & (CELLS - 1)]
 
 
-@njit(cache=True)
+@njit
 def _height(tile: Array, blocky: bool, x: float, y: float) -> float:
     i, j = math.floor(x / CELL), math.floor(y / CELL)
     first: float = _corner(tile, i, j)[2]
@@ -37,7 +37,7 @@ def _height(tile: Array, blocky: bool, x: float, y: float) -> float:
     return first + max(u, v) * (side - first) + min(u, v) * (_corner(tile, i + 1, j + 1)[2] - side)
 
 
-@njit(cache=True)
+@njit
 def ground_heights(
     heights: Array, blocky: NDArray[np.bool_], tiles: NDArray[np.int64], points: Array
 ) -> Array:
@@ -50,19 +50,19 @@ def ground_heights(
     return result
 
 
-@njit(cache=True)
+@njit
 def _away(offset: Vector) -> Face:
     distance = math.sqrt(dot(offset, offset)) + 1e-12
     return distance, scale(1 / distance, offset)
 
 
-@njit(cache=True)
+@njit
 def _from_edge(point: Vector, start: Vector, end: Vector) -> Vector:
     edge, offset = subtract(end, start), subtract(point, start)
     return subtract(offset, scale(min(max(dot(offset, edge) / dot(edge, edge), 0.0), 1.0), edge))
 
 
-@njit(cache=True, inline="always")
+@njit
 def _triangle(tile: Array, i: int, j: int, half: int, point: Vector, reach: float) -> Face:
     a, b, c = (
         _corner(tile, i, j),
@@ -88,7 +88,7 @@ def _triangle(tile: Array, i: int, j: int, half: int, point: Vector, reach: floa
     return _away(nearest) if outside else (distance, normal)
 
 
-@njit(cache=True, inline="always")
+@njit
 def _block(tile: Array, i: int, j: int, point: Vector) -> Face:
     x, y, z = subtract(point, _corner(tile, i, j))
     offset = x - min(max(x, 0.0), CELL), y - min(max(y, 0.0), CELL), max(z, 0.0)
@@ -101,7 +101,7 @@ def _block(tile: Array, i: int, j: int, point: Vector) -> Face:
     return face
 
 
-@njit(cache=True)
+@njit
 def _two_faces(tile: Array, blocky: bool, point: Vector, reach: float) -> tuple[Face, Face]:
     """The nearest face, and the next if the two form a hollow."""
     first = second = (_FAR, _UP)
@@ -125,13 +125,13 @@ def _two_faces(tile: Array, blocky: bool, point: Vector, reach: float) -> tuple[
     return first, second
 
 
-@njit(cache=True)
+@njit
 def _stands_out(face: Face, nearest: Face) -> bool:
     """Whether the nearest point of `face` lies above the plane of `nearest`."""
     return nearest[0] - face[0] * dot(face[1], nearest[1]) > 1e-4
 
 
-@njit(cache=True)
+@njit
 def place_planes(
     heights: Array,
     blocky: NDArray[np.bool_],

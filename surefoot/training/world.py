@@ -60,7 +60,7 @@ def _model(timestep: float) -> mujoco.MjModel:
     return spec.compile()
 
 
-@njit(cache=True)
+@njit
 def _delayed(recent: Array, lag: Array) -> Array:
     """Each robot's targets `lag` periods ago, from (robots, newest first, 12)."""
     targets = np.empty((len(recent), 12))

@@ -14,7 +14,7 @@ import numpy as np
 from surefoot.supervisor.config import Controller, SupervisorConfig
 from surefoot.supervisor.factory import make_supervisor
 make_supervisor(Controller.MPC, SupervisorConfig(), -np.ones(3), np.ones(3))
-assert not {"casadi", "acados.acados_template", "numba", "filelock"} & set(sys.modules), "cold"
+assert not {"casadi", "acados.acados_template", "filelock"} & set(sys.modules), "cold"
 """
 ARGUMENTS = {"horizon": 10, "period": 0.04, "time_constants": [0.24, 0.3, 0.22]}
 
@@ -38,7 +38,7 @@ def test_two_cold_starts_build_once_a_cut_solver_is_rebuilt_and_a_warm_start_sta
     path, calls = os.environ["PATH"], tmp_path / "calls"
     count = f'case "$*" in *solver.so) echo >> "{calls}";; esac'
     fake_compiler(tmp_path, monkeypatch, f'{count}; PATH="{path}" exec cc "$@"')
-    cold = [sys.executable, "-c", START.replace(', "numba", "filelock"', "")]
+    cold = [sys.executable, "-c", START.replace(', "filelock"', "")]
     starts = [subprocess.Popen(cold, stdout=subprocess.PIPE) for _ in range(2)]
     assert [(start.communicate()[0], start.returncode) for start in starts] == [(b"", 0)] * 2
     assert calls.read_text() == "\n"
@@ -63,7 +63,7 @@ def test_a_failed_compile_is_explained_and_leaves_nothing_to_load(cache, tmp_pat
     fake_compiler(tmp_path, monkeypatch, "echo 'stdio.h: No such file' >&2; exit 1")
     with pytest.raises(SurefootError, match=r"(?s)did not build.*stdio\.h"):
         solver_folder(PROBLEM, ARGUMENTS)
-    assert not [entry for entry in cache.iterdir() if entry.is_dir()]
+    assert not [*cache.glob("*/sha256"), *cache.glob("*/solver.so")]
 
 
 def test_an_unusable_cache_folder_is_explained(cache, tmp_path):

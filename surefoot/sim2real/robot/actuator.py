@@ -13,7 +13,7 @@ from surefoot.kernels import njit
 _FULL_TORQUE_SPEED = 0.45  # of MAX_SPEED
 
 
-@njit(cache=True)
+@njit
 def joint_torque(joint: int, wanted: float, dq: float) -> float:
     """What a motor can give of `wanted`, N m. Speed takes from driving, never from braking."""
     headroom = (1.0 - np.sign(wanted) * dq / MAX_SPEED[joint]) / (1.0 - _FULL_TORQUE_SPEED)
@@ -21,7 +21,7 @@ def joint_torque(joint: int, wanted: float, dq: float) -> float:
     return float(min(max(wanted, -available), available))
 
 
-@njit(cache=True)
+@njit
 def limit_torque(wanted: Array, dq: Array) -> Array:
     """`joint_torque` of every motor."""
     torque, speeds = np.empty(wanted.shape), np.broadcast_to(dq, wanted.shape)
@@ -30,7 +30,7 @@ def limit_torque(wanted: Array, dq: Array) -> Array:
     return torque
 
 
-@njit(cache=True)
+@njit
 def motor_torque(targets: Array, kp: Array, kd: Array, q: Array, dq: Array) -> Array:
     """Torque of motors that hold `targets`, N m. Recompute it at every physics step."""
     return limit_torque(kp * (targets - q) - kd * dq, dq)
