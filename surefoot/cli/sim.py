@@ -40,11 +40,11 @@ def sim(
 
     Fault times count from the start of the simulation.
     """
-    from surefoot.deploy.injection import FaultSchedule
     from surefoot.deploy.link.network import Network
     from surefoot.deploy.processes import realtime
     from surefoot.deploy.processes.realtime_link import realtime_link
     from surefoot.deploy.processes.signals import signals_as_alarms
+    from surefoot.sim2real.injection import FaultSchedule
     from surefoot.sim2real.physics.backends import require_backend
     from surefoot.sim2real.robot.faults import ROBOT_FAULTS, inject
     from surefoot.sim2real.robot.handset import handset

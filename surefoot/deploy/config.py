@@ -4,7 +4,6 @@ from typing import Any, Literal, Self
 
 from pydantic import Field
 
-from surefoot.deploy.injection import TimedFault
 from surefoot.deploy.outside.layout import OutsideConfig
 from surefoot.deploy.target import Target
 from surefoot.errors import InputError
@@ -15,6 +14,13 @@ from surefoot.settings import Settings
 from surefoot.supervisor.config import Controller, SupervisorConfig, TerrainInput
 
 NO_CATCH, DEFAULT_CATCHER = "none", "default"
+
+
+class TimedFault(Settings):
+    """A fault for a simulator to inject."""
+
+    name: str
+    at: float = Field(ge=0)  # s into the walk
 
 
 class ControlConfig(Settings):

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from surefoot.deploy.catch.lineup import Lineup
-from surefoot.deploy.loops.builder import controller_loops
+from surefoot.deploy.loops.builder import Assemble
 from surefoot.deploy.loops.guard import GuardLoop
 from surefoot.deploy.mission import Mission
 from surefoot.estimation.estimate import Estimate
@@ -141,7 +141,7 @@ class _Track:
 class Replay:
     """The loops, driven by a log. What no loop writes is read back as it was recorded."""
 
-    def __init__(self, log: Path, mission: Mission, lineup: Lineup) -> None:
+    def __init__(self, log: Path, mission: Mission, lineup: Lineup, assemble: Assemble) -> None:
         producers: dict[str, Callable[[Any], Any]] = {
             **{topic: topic.carries if topic.wire else lambda r: r for topic in channels.TOPICS},
             channels.GUARD: self._guard_tick,
@@ -158,7 +158,7 @@ class Replay:
         self._command: Message | None = None
         amend = self._logged if mission.config.true_velocity else None
         self._guard = GuardLoop(mission, self._tracks, amend)
-        self._loops = controller_loops(mission, self._tracks, lineup, self._logged_terrain)
+        self._loops = assemble(mission, self._tracks, lineup, self._logged_terrain)
 
     def run(self) -> Comparison:
         try:

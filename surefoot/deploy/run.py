@@ -31,7 +31,9 @@ from surefoot.trials.recorder import Recorder
 from surefoot.trials.summary import Summary, summarise_log
 
 if TYPE_CHECKING:
+    from surefoot.deploy.loops.builder import Assemble
     from surefoot.deploy.operator.sdl import Gamepad
+    from surefoot.deploy.processes.launcher import Look
 
 
 class Clearance(NamedTuple):
@@ -118,7 +120,13 @@ class Deployment:
         assert self.network is not None
         return self._launch(self.network, {})
 
-    def _launch(self, network: Network, companions: Mapping[str, object]) -> Ending:
+    def _launch(
+        self,
+        network: Network,
+        companions: Mapping[str, object],
+        assemble: "Assemble | None" = None,
+        at_each_look: "Look | None" = None,
+    ) -> Ending:
         # Late, so that lockstep works where DDS cannot be loaded.
         from surefoot.deploy.link.endpoints import Link
         from surefoot.deploy.link.handover import take_control
@@ -138,12 +146,13 @@ class Deployment:
             Launch(
                 self.mission,
                 network,
-                (self.policy.to_bytes(), self.lineup.files()),
+                (self.policy.to_bytes(), self.lineup.files(), assemble),
                 self._open_log,
                 clear_the_bus,
                 partial(_console, self.quiet, gamepad),
                 {**companions, **{module: asked for module, asked in servers.items() if asked}},
                 self.started,
+                at_each_look,
             )
         )
 

@@ -10,12 +10,11 @@ from typing import Any
 from surefoot.arrays import Array
 from surefoot.deploy.catch.lineup import Lineup
 from surefoot.deploy.drivers import Drivers
-from surefoot.deploy.injection import INJECTED_ALARMS, THAW_AFTER, FaultSchedule, InjectedError
 from surefoot.deploy.ipc.bus import Slot
-from surefoot.deploy.loops.builder import controller_loops
 from surefoot.deploy.loops.guard import GuardLoop, closing_tick
 from surefoot.deploy.loops.policy import mission_of
 from surefoot.deploy.mission import Mission
+from surefoot.deploy.processes.child import CONTROLLER, GUARD
 from surefoot.deploy.route import Route
 from surefoot.deploy.script import Script
 from surefoot.errors import SurefootError, with_traceback
@@ -28,6 +27,8 @@ from surefoot.safety.faults import Fault
 from surefoot.safety.interlocks import DAMPED_TIME
 from surefoot.safety.levelling import blind_damping
 from surefoot.safety.modes import POLICY_DRIVES
+from surefoot.sim2real.faulty_loops import faulty_loops
+from surefoot.sim2real.injection import STACK_FAULTS, FaultSchedule, InjectedError
 from surefoot.sim2real.robot.faults import ROBOT_FAULTS, inject
 from surefoot.sim2real.robot.mapper import mapper_for
 from surefoot.sim2real.run_config import RunConfig, simulated_header
@@ -37,8 +38,6 @@ from surefoot.trials import channels
 from surefoot.trials.channels import Sink
 from surefoot.trials.records import TRUTH_PERIOD, GuardTick
 from surefoot.trials.trial import MemorySink, Trial
-
-_ALARMS = {**INJECTED_ALARMS, "second-writer": Fault.SECOND_WRITER}
 
 
 class _Timer:
@@ -83,7 +82,7 @@ class Lockstep:
         self._guard = GuardLoop(mission, self.bus, amend)
         self._loops = [
             (topic, loop, _Timer(loop.period, loop.phase))
-            for topic, loop in controller_loops(mission, self.bus, lineup, self._terrain).items()
+            for topic, loop in faulty_loops(mission, self.bus, lineup, self._terrain).items()
         ]
         self._watchdog = watchdog.Watchdog()
         self._watchdog_timer = _Timer(watchdog.PERIOD)
@@ -169,12 +168,13 @@ class Lockstep:
     def _inject(self, name: str) -> None:
         if name in ROBOT_FAULTS:
             inject(self.robot, name)
-        elif name in _ALARMS:
-            self.alarms |= 1 << _ALARMS[name]
-        elif name in ("controller-kill", "controller-freeze"):
-            self._controller_runs = False
-        elif name in ("guard-kill", "guard-freeze"):
-            self._guard_resumes = self.robot.time + THAW_AFTER if "freeze" in name else math.inf
+        elif name == "second-writer":  # lockstep has no bus for one to write to
+            self.alarms |= 1 << Fault.SECOND_WRITER
+        elif fault := STACK_FAULTS.get(name):
+            self.alarms |= bool(fault.alarm) << fault.alarm
+            self._controller_runs &= fault.process != CONTROLLER
+            if fault.process == GUARD:
+                self._guard_resumes = self.robot.time + fault.lasts
         if not self._controller_runs and self._guard_resumes > self.robot.time:
             self._lose_guard(self.robot.time)  # the launcher's part
 

@@ -11,6 +11,7 @@ from surefoot.deploy.target import Target
 from surefoot.errors import InputError
 from surefoot.files import validate
 from surefoot.policy_export.policy import Policy
+from surefoot.sim2real.faulty_loops import faulty_loops
 from surefoot.sim2real.run_config import RunConfig, read_config
 from surefoot.supervisor.config import Controller
 from surefoot.trials.reader import read_pieces
@@ -62,4 +63,4 @@ def replay_log(
         settings.model_copy(update=happened),
     )
     mission = mission_of(lineup, names, settings, script, duration, target)
-    return Replay(log, mission._replace(drivers=drivers), lineup).run()
+    return Replay(log, mission._replace(drivers=drivers), lineup, faulty_loops).run()

@@ -5,12 +5,12 @@ from typing import Any
 
 from pydantic import Field, field_validator
 
-from surefoot.deploy.config import DEFAULT_CATCHER, NO_CATCH, ControlConfig
-from surefoot.deploy.injection import STACK_FAULTS, TimedFault
+from surefoot.deploy.config import DEFAULT_CATCHER, NO_CATCH, ControlConfig, TimedFault
 from surefoot.deploy.mission import Mission
 from surefoot.deploy.operator.automatic import FIRST_STAND_DELAY
 from surefoot.files import read_yaml, suggestion, validate
 from surefoot.safety.machine import SETTLE_TIME, STAND_UP_TIME
+from surefoot.sim2real.injection import STACK_FAULTS
 from surefoot.sim2real.robot.faults import ROBOT_FAULTS, with_tick_wrap
 from surefoot.sim2real.robot.variation import drawn
 from surefoot.sim2real.sim_config import SimConfig
@@ -19,7 +19,7 @@ from surefoot.trials.header import Header
 FAULTS = {
     **ROBOT_FAULTS,
     "tick-wrap": "the robot's clock wraps around, which is not a fault",
-    **STACK_FAULTS,
+    **{name: fault.description for name, fault in STACK_FAULTS.items()},
 }
 WALK_BEGINS = FIRST_STAND_DELAY + STAND_UP_TIME + SETTLE_TIME  # s into an unattended run
 

@@ -2,6 +2,8 @@
 
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 from surefoot.deploy.link.network import Network, free_domain
 from surefoot.deploy.operator.keyboard import has_keyboard
@@ -13,6 +15,7 @@ from surefoot.errors import InputError, with_traceback
 from surefoot.safety.faults import Fault
 from surefoot.safety.interlocks import FINAL_ALARMS
 from surefoot.sim2real import SIMULATOR
+from surefoot.sim2real.injection import FaultSchedule, inject_into_processes
 from surefoot.sim2real.physics.backends import require_backend
 from surefoot.sim2real.run_config import RunConfig, simulated_header
 from surefoot.trials import channels
@@ -48,7 +51,14 @@ class Run(Deployment):
             return self._in_lockstep()
         with free_domain() as domain:
             robot = self.config.virtual_robot(), self.viewer
-            return self._launch(Network.loopback(domain), {SIMULATOR: robot})
+            return self._launch(Network.loopback(domain), {SIMULATOR: robot}, *self._injectors())
+
+    def _injectors(self) -> tuple[Any, ...]:
+        if not self.config.faults:
+            return ()
+        from surefoot.sim2real.faulty_loops import faulty_loops  # late: it loads the supervisors
+
+        return faulty_loops, partial(inject_into_processes, FaultSchedule(self.config.faults))
 
     def _in_lockstep(self) -> Ending:
         from surefoot.deploy.programs.inlet import Inlet

@@ -1,6 +1,5 @@
 """The channels through which the loops hear each other. A reader never waits."""
 
-from collections.abc import Callable
 from typing import Any, Generic, Protocol, TypeVar
 
 from surefoot.trials.channels import Topic
@@ -51,17 +50,3 @@ class Slot:
 
     def at(self, sequence: int) -> Any:
         return self.value if sequence == self.sequence else None
-
-
-class Tap:
-    """Another channel, with `edit` applied to whatever is read from it."""
-
-    def __init__(self, channel: Channel[Any], edit: Callable[[Any], Any]) -> None:
-        self._channel, self._edit = channel, edit
-
-    def latest(self) -> tuple[int, Any]:
-        sequence, value = self._channel.latest()
-        return sequence, self._edit(value)
-
-    def at(self, sequence: int) -> Any:
-        return self._edit(self._channel.at(sequence))

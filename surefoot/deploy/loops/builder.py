@@ -7,7 +7,6 @@ from surefoot.arrays import Array
 from surefoot.deploy.catch.lineup import Lineup
 from surefoot.deploy.ipc.bus import Bus
 from surefoot.deploy.loops.policy import PolicyLoop
-from surefoot.deploy.loops.sabotage import PolicySabotage, SupervisorSabotage
 from surefoot.deploy.loops.supervisor import PHASE, SupervisorLoop
 from surefoot.deploy.mission import Mission
 from surefoot.supervisor.config import Controller
@@ -24,23 +23,27 @@ class Loop(NamedTuple):
     pace: Callable[[], float] | None = None  # after a step: the period now, where it may change
 
 
+Loops = dict[Topic[Any], Loop]  # by the topic that each writes
+HeightMap = Callable[[], Array] | None
+Assemble = Callable[[Mission, Bus, Lineup, HeightMap], Loops]
+
+
 def controller_loops(
-    mission: Mission, bus: Bus, lineup: Lineup, height_map: Callable[[], Array] | None = None
-) -> dict[Topic[Any], Loop]:
-    """By the topic that each writes. The guard is not among them: it must load no model."""
-    failing = PolicySabotage(mission.config.faults, bus)
-    policy = PolicyLoop(mission, failing.bus, failing.lineup(lineup))
-    loops: dict[Topic[Any], Loop] = {
-        channels.POLICY: Loop(
-            failing.around(policy.step),
-            mission.policy.period,
-            pace=lambda: policy.dispatcher.period,
-        )
-    }
-    if mission.config.controller != Controller.POLICY:
-        sabotage = SupervisorSabotage(mission.config.faults, bus)
-        supervisor = SupervisorLoop(mission, sabotage.bus, height_map)
-        loops[channels.SUPERVISOR] = Loop(
-            sabotage.around(supervisor.step), supervisor.period, PHASE
-        )
-    return loops
+    mission: Mission, bus: Bus, lineup: Lineup, height_map: HeightMap = None
+) -> Loops:
+    """The guard is not among them: it must load no model."""
+    return policy_loop(mission, bus, lineup) | supervisor_loop(mission, bus, height_map)
+
+
+def policy_loop(mission: Mission, bus: Bus, lineup: Lineup) -> Loops:
+    policy = PolicyLoop(mission, bus, lineup)
+    loop = Loop(policy.step, mission.policy.period, pace=lambda: policy.dispatcher.period)
+    return {channels.POLICY: loop}
+
+
+def supervisor_loop(mission: Mission, bus: Bus, height_map: HeightMap) -> Loops:
+    """Empty for a run without a supervisor."""
+    if mission.config.controller == Controller.POLICY:
+        return {}
+    supervisor = SupervisorLoop(mission, bus, height_map)
+    return {channels.SUPERVISOR: Loop(supervisor.step, supervisor.period, PHASE)}

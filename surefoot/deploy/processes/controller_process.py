@@ -5,7 +5,7 @@ import threading
 
 from surefoot.deploy.catch.lineup import Lineup
 from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, Writer
-from surefoot.deploy.loops.builder import Loop, controller_loops
+from surefoot.deploy.loops.builder import Assemble, Loop, controller_loops
 from surefoot.deploy.processes import realtime
 from surefoot.deploy.processes.damping import damp
 from surefoot.deploy.processes.realtime_link import realtime_link
@@ -19,8 +19,11 @@ from surefoot.trials import channels
 SWITCH_INTERVAL = 0.0005  # s that a busy thread keeps the interpreter; the default is 5 ms
 
 
-def run(session: Session, models: tuple[bytes, dict[str, bytes]]) -> None:
-    loops = controller_loops(session.mission, session.exchange.bus, Lineup.from_files(*models))
+def run(session: Session, argument: tuple[bytes, dict[str, bytes], Assemble | None]) -> None:
+    """It is given the first policy, its lineup's files, and any other way to build the loops."""
+    policy, files, assemble = argument
+    lineup, assemble = Lineup.from_files(policy, files), assemble or controller_loops
+    loops = assemble(session.mission, session.exchange.bus, lineup, None)
 
     def run_policy() -> None:
         try:

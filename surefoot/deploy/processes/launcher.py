@@ -5,7 +5,6 @@ If it dies, the guard lays the robot down and the other processes leave.
 """
 
 import os
-import signal
 import sys
 import time
 from collections.abc import Callable, Mapping
@@ -13,7 +12,6 @@ from contextlib import AbstractContextManager, ExitStack, suppress
 from subprocess import TimeoutExpired
 from typing import NamedTuple
 
-from surefoot.deploy.injection import INJECTED_ALARMS, THAW_AFTER, FaultSchedule
 from surefoot.deploy.ipc import exchange as shared_memory
 from surefoot.deploy.ipc.exchange import Exchange
 from surefoot.deploy.ipc.latch import Latch, claim
@@ -36,35 +34,32 @@ from surefoot.safety.interlocks import DAMPED_TIME
 from surefoot.safety.watchdog import Watchdog
 from surefoot.trials import channels
 from surefoot.trials.recorder import Recorder
+from surefoot.trials.records import GuardTick
 
 PERIOD = 0.02  # s between looks at the children
 LAST_RESORT_TIMEOUT = 0.25  # s of the guard's silence after which this process damps as well
 LIE_DOWN_TIMEOUT = 10.0  # s
 FIRST_TICK_TIMEOUT = 10.0  # s. The guard gives up on a silent robot well before.
-_INJECTED_SIGNALS = {
-    "controller-kill": (CONTROLLER, signal.SIGKILL),
-    "controller-freeze": (CONTROLLER, signal.SIGSTOP),
-    "guard-kill": (GUARD, signal.SIGKILL),
-    "guard-freeze": (GUARD, signal.SIGSTOP),
-}
 
 Console = Callable[[Mission, Exchange, Latch], AbstractContextManager[object]]
+Look = Callable[[Mapping[str, Child], Latch, GuardTick | None, float], None]
 
 
 class Launch(NamedTuple):
     mission: Mission
     network: Network
-    models: tuple[bytes, dict[str, bytes]]  # the first policy, and its lineup's files
+    controller: object  # the argument of its process
     open_log: Callable[[], Recorder]  # called at zero on the run's clock
     take_control: Callable[[Link, Latch], None]  # clears the bus of other writers
     console: Console
     companions: Mapping[str, object]  # further processes: module, and its argument
     started: dict[str, Child]  # from `head_start`
+    at_each_look: Look | None = None
 
 
 def run_realtime(launch: Launch) -> Ending:
     """Run to the end. Raises only if the run cannot start."""
-    arguments = {GUARD: None, CONTROLLER: launch.models, **launch.companions}
+    arguments = {GUARD: None, CONTROLLER: launch.controller, **launch.companions}
     outlives_us = launch.mission.target != Target.SPAWNED
     with ExitStack() as stack:
         latch = stack.enter_context(claim(launch.network))
@@ -104,7 +99,7 @@ def run_realtime(launch: Launch) -> Ending:
             for child in children.values():
                 child.send(exchange.epoch)
             try:
-                _oversee(launch.mission, children, exchange, latch, writer, recorder)
+                _oversee(launch.at_each_look, children, exchange, latch, writer, recorder)
             finally:
                 recording.errors += _end_children(children, latch)
                 recording.errors += _see_damped(link) if outlives_us else []
@@ -138,7 +133,7 @@ def _see_damped(link: Link) -> list[SurefootError]:
 
 
 def _oversee(
-    mission: Mission,
+    at_each_look: Look | None,
     children: dict[str, Child],
     exchange: Exchange,
     latch: Latch,
@@ -147,14 +142,14 @@ def _oversee(
 ) -> None:
     scheduler = Scheduler(PERIOD, clock=exchange.now)
     watch, ticks = Watchdog(LAST_RESORT_TIMEOUT, PERIOD), exchange.rings[channels.GUARD]
-    injected, began = FaultSchedule(mission.config.faults), exchange.now()
+    began, failing = exchange.now(), False
     while not latch.ended:
         now = scheduler.wait()
         guard_seq = ticks.head
-        if mission.config.faults:
-            for name in injected.due(ticks.latest()[1], now):
-                _inject(name, children, latch)
-        latch.set_warning(Fault.LOG_FAILING, recorder.failing or "disk-full" in injected.begun)
+        if at_each_look:
+            at_each_look(children, latch, ticks.latest()[1], now)
+        if recorder.failing != failing:
+            latch.set_warning(Fault.LOG_FAILING, failing := recorder.failing)
         dead = {module for module, child in children.items() if child.process.poll() is not None}
         if latch.ended:
             return
@@ -166,14 +161,3 @@ def _oversee(
             latch.raise_alarm(Fault.GUARD_LOST)
             damp(writer, DAMPED_TIME, ticks.latest()[1])
             latch.end()
-
-
-def _inject(name: str, children: dict[str, Child], latch: Latch) -> None:
-    if name in INJECTED_ALARMS:
-        latch.raise_alarm(INJECTED_ALARMS[name])
-    elif name in _INJECTED_SIGNALS:
-        module, number = _INJECTED_SIGNALS[name]
-        children[module].process.send_signal(number)
-        if name == "guard-freeze":
-            time.sleep(THAW_AFTER)
-            children[module].process.send_signal(signal.SIGCONT)

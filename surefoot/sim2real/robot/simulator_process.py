@@ -2,7 +2,6 @@
 
 from contextlib import ExitStack
 
-from surefoot.deploy.injection import FaultSchedule
 from surefoot.deploy.link.endpoints import LOWCMD_TOPIC
 from surefoot.deploy.operator.gamepad import GamepadReader
 from surefoot.deploy.processes import realtime
@@ -12,6 +11,7 @@ from surefoot.go2.command import encode_command, position_command
 from surefoot.go2.joints import STANDING_POSE
 from surefoot.go2.remote import Remote
 from surefoot.safety.timing import Heartbeat
+from surefoot.sim2real.injection import FaultSchedule
 from surefoot.sim2real.robot.faults import ROBOT_FAULTS, inject
 from surefoot.sim2real.robot.handset import Handset
 from surefoot.sim2real.robot.mapper import mapper_for
