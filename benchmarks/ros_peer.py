@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from surefoot.deploy.drivers import RosNetwork
 from surefoot.deploy.link.network import free_domain
+from surefoot.deploy.mission import RosNetwork
 from surefoot.deploy.ros import messages
 from surefoot.deploy.ros.node import Node
 

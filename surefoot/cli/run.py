@@ -92,7 +92,7 @@ def run(
     started = {} if lockstep else context.with_resource(head_start(*modules))
 
     from surefoot.cli.outcome import conclude
-    from surefoot.deploy.drivers import Drivers, ros_network
+    from surefoot.deploy.mission import Drivers, ros_network
     from surefoot.deploy.route import read_route
     from surefoot.deploy.run import Clearance
     from surefoot.evaluation.preflight.layout import config_for

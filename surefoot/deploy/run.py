@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from surefoot.deploy.catch.lineup import Lineup
 from surefoot.deploy.config import ControlConfig
-from surefoot.deploy.drivers import Drivers
 from surefoot.deploy.ipc.exchange import Exchange
 from surefoot.deploy.ipc.latch import Latch
 from surefoot.deploy.link.network import Network
 from surefoot.deploy.loops.policy import mission_of
-from surefoot.deploy.mission import Mission
+from surefoot.deploy.mission import Drivers, Mission
 from surefoot.deploy.operator.keyboard import has_keyboard, keyboard
 from surefoot.deploy.processes.child import LISTENER, ROS_BRIDGE, Child
 from surefoot.deploy.processes.recording import Ending

@@ -6,14 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.arrays import Array
-from surefoot.estimation.clock import StateClock
 from surefoot.estimation.config import EstimatorConfig
 from surefoot.estimation.contact import new_feet, sensor_works, step_contact
-from surefoot.estimation.estimate import Estimate
-from surefoot.estimation.grip import new_grips, step_precision, step_slide
+from surefoot.estimation.estimate import Estimate, StateClock
+from surefoot.estimation.grip import new_grips, new_travel, step_precision, step_slide, step_speeds
 from surefoot.estimation.gyro_offset import OFFSET, new_gyro_offset, step_gyro_offset
 from surefoot.estimation.health import adrift, lifted, new_health, step_health
-from surefoot.estimation.joint_travel import new_travel, step_speeds
 from surefoot.estimation.kalman import (
     BIAS,
     VELOCITY,

@@ -1,7 +1,4 @@
-"""How far to believe that a foot is fixed to the ground, from how the IMU sees it move.
-
-precision = contact / (DEVIATION scatter (1 + speed^2 / ((GRIP_SPEED scatter)^2 + variance)))^2
-"""
+"""How far to believe that a foot is fixed to the ground, and how fast its leg then moves."""
 
 import math
 
@@ -9,7 +6,7 @@ import numpy as np
 
 from surefoot.arrays import Array
 from surefoot.estimation.smoothing import follow
-from surefoot.go2.vectors import Vector, dot, subtract, vector_at
+from surefoot.go2.vectors import Vector, add, dot, scale, subtract, vector_at
 from surefoot.kernels import njit
 
 # A foot's memory: its smoothed velocity over the ground, the time since it touched down, and
@@ -46,10 +43,39 @@ def step_slide(grip: Array, miss: Vector, dt: float) -> float:
 
 @njit
 def step_precision(grip: Array, contact: float, speed: float, variance: float, dt: float) -> float:
-    """1 / the variance of this leg's velocity. `variance` is that of the filter's."""
+    """1 / the variance of this leg's velocity. `variance` is that of the filter's.
+
+    precision = contact / (DEVIATION scatter (1 + speed^2 / ((GRIP_SPEED scatter)^2 + variance)))^2
+    """
     grip[STANCE_TIME] = grip[STANCE_TIME] + dt if contact > 0 else 0.0
     if grip[STANCE_TIME] <= SETTLING_TIME:
         return 0.0
     # The weight falls faster than the speed grows, so a sliding foot has almost no pull.
     slipping = speed**2 / ((GRIP_SPEED * grip[SCATTER]) ** 2 + variance)
     return float(contact / (DEVIATION * grip[SCATTER] * (1 + slipping)) ** 2)
+
+
+CATCH_UP_TIME = 0.006  # s; shorter passes on more jitter, and longer more of the speeds' noise
+LARGEST_MISS = 0.02  # rad; past this an angle has jumped, or states were lost
+
+
+def new_travel() -> Array:
+    """(4, 3) memory for `step_speeds`: the angles that each leg's speeds have added up to."""
+    return np.zeros((4, 3))
+
+
+@njit
+def step_speeds(reached: Array, q: Vector, dq: Vector, planted: bool, dt: float) -> Vector:
+    """Hip, thigh and calf, rad/s. What was missed in a swing or an impact is never made up.
+
+    They are corrected to add up to the angles' change: noise in reported speeds adds up, over a
+    stride, to a distance that was never walked. Angles have no such drift, but their sample times
+    jitter. So slip is judged on the reported speeds: on these, jitter would bias the velocity.
+    """
+    miss = subtract(q, add(vector_at(reached, 0), scale(dt, dq)))
+    if not (planted and dot(miss, miss) < LARGEST_MISS**2):
+        reached[0], reached[1], reached[2] = q
+        return dq
+    speeds = add(dq, scale(1 / max(CATCH_UP_TIME, dt), miss))
+    reached[0], reached[1], reached[2] = add(vector_at(reached, 0), scale(dt, speeds))
+    return speeds

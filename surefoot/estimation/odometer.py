@@ -5,8 +5,7 @@ import math
 import numpy as np
 
 from surefoot.arrays import Array
-from surefoot.estimation.clock import StateClock
-from surefoot.estimation.estimate import Estimate
+from surefoot.estimation.estimate import Estimate, StateClock
 from surefoot.estimation.legs import upward
 from surefoot.estimation.odometry import PlanarPose
 from surefoot.estimation.yaw_drift import DRIFT, TIME, VARIANCE, new_yaw_drift, step_yaw_drift
@@ -50,14 +49,19 @@ class Odometer:
     ) -> PlanarPose:
         """`state` must be finite. `estimate` and `gyro_offset` are the estimator's."""
         if self._states % DECIMATION == 0:
-            offset, motion, velocity, contacts = self._inputs
-            offset[...], motion[...] = gyro_offset, state.motion
-            velocity[...], contacts[...], _, health = estimate
-            self._step(health, self._clock.elapsed(state.tick, now))
-            out = self._out.copy()
-            self._pose = PlanarPose(out[:3], out[3:9], out[9:])
+            dt = self._clock.elapsed(state.tick, now)
+            self._pose = self.advance(state.motion, estimate, gyro_offset, dt)
         self._states += 1
         return self._pose
+
+    def advance(self, motion: Array, estimate: Estimate, offset: Array, dt: float) -> PlanarPose:
+        """One update, `dt` seconds after the last. `motion` is laid out as a state's."""
+        held_offset, held_motion, velocity, contacts = self._inputs
+        held_offset[...], held_motion[...] = offset, motion
+        velocity[...], contacts[...], _, health = estimate
+        self._step(health, dt)
+        out = self._out.copy()
+        return PlanarPose(out[:3], out[3:9], out[9:])
 
 
 def _step(

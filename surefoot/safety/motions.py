@@ -1,12 +1,18 @@
 """What the motors are told in each mode."""
 
+import math
+
 import numpy as np
 
 from surefoot.arrays import Array
+from surefoot.go2.body import END, SIDE
 from surefoot.go2.command import KP, MotorCommand, Q, position_command
+from surefoot.go2.joints import FOLDED_POSE
+from surefoot.go2.rotations import downward
 from surefoot.go2.state import RobotState
 from surefoot.safety.faults import Fault
-from surefoot.safety.levelling import DAMPING, levelling_damping
+from surefoot.safety.levelling import DAMPING, DAMPING_KD, levelling_damping
+from surefoot.safety.machine import STAND_UP_TIME
 from surefoot.safety.modes import (
     DAMPED,
     IDLE,
@@ -16,11 +22,97 @@ from surefoot.safety.modes import (
     STANDING_UP,
     Mode,
 )
-from surefoot.safety.postures import HOLD_KD, HOLD_KP, LieDown, StandUp, smoothstep
+from surefoot.safety.transfer import BumplessTransfer, smoothstep
+
+HOLD_KP, HOLD_KD = 60.0, 5.0  # as Unitree's own stand-up example
+
+FOLD_TIME = STAND_UP_TIME / 2  # s in which the feet come under the hips, before the robot rises
+SOFT_KP = 10.0  # at first, so that a trapped leg does not lever the trunk over
+LEVEL_ENOUGH = 0.03  # rad, which an IMU's mounting may explain
+LEVELLING_GAIN, LEVELLING_RATE = 0.5, 2.0  # extension per rad of lean, and per rad s
+MAX_TRIM, MAX_EXTENSION = 0.7, 1.1
+PITCH_WEIGHT = 1.3  # the hips are this much further apart lengthwise than across
+TIPPING_ROLL, TIPPING_MARGIN, TIPPING_TILT = 0.45, 0.15, 0.7  # rad; the margin is over the start's
+RISEN_ROLL = 0.3  # rad that may be left once the robot has risen
+TIPPING_LOOK_AHEAD = 0.1  # s
+
+LOWERING_KP, LOWERING_KD = 40.0, 2.0
+# A narrow stance topples like a pole, so it goes down fast, with a feedback of the roll rate that
+# would shake a wide one on a slow link. Each pair is for a wide stance, and for a narrow one.
+ADDUCTION = 0.1, 0.3  # rad, the hips' mean
+LOWERING_TIME, LOWERING_LOOK_AHEAD = (0.9, 0.55), (0.03, 0.15)  # s
+RELAX_TIME = 0.4  # s in which the folded legs lose their stiffness
+FOLD_PER_ROLL = 2.0  # extension per rad
+SPLAY = 0.1  # rad, of the hips at the end
+
+
+def _within(values: Array, low: float, high: float) -> Array:
+    """A third of the time of np.clip."""
+    clipped: Array = np.minimum(np.maximum(values, low), high)
+    return clipped
+
+
+def _legs(pose: Array, extension: Array) -> Array:
+    q: Array = FOLDED_POSE + (pose - FOLDED_POSE) * extension.repeat(3)
+    return q
+
+
+class StandUp:
+    """One stand-up: fold, then rise, with PI control of roll and pitch through the legs' length."""
+
+    def __init__(self, start: RobotState, pose: Array) -> None:
+        self._start, self._pose = start.q, pose
+        roll = abs(downward(*start.quaternion.tolist())[1])
+        self._max_roll = max(TIPPING_ROLL, roll + TIPPING_MARGIN)
+        self._trim, self._trimmed_until = np.zeros(4), FOLD_TIME
+        self.tipping = False
+
+    def command(self, state: RobotState, elapsed: float) -> MotorCommand:
+        ahead, left, up = downward(*state.quaternion.tolist())
+        roll = abs(TIPPING_LOOK_AHEAD * state.gyro.item(0) - left)
+        rising = min(max(elapsed / FOLD_TIME - 1, 0.0), 1.0)
+        allowed = self._max_roll + rising * (RISEN_ROLL - self._max_roll)
+        self.tipping = roll > allowed or -up < math.cos(TIPPING_TILT)
+        if elapsed < FOLD_TIME:
+            folded = smoothstep(elapsed / FOLD_TIME)
+            q = self._start + folded * (FOLDED_POSE - self._start)
+            return position_command(q, SOFT_KP + folded * (HOLD_KP - SOFT_KP), HOLD_KD)
+        high = -SIDE * _beyond_level(left) - END * PITCH_WEIGHT * _beyond_level(ahead)
+        dt, self._trimmed_until = elapsed - self._trimmed_until, elapsed
+        self._trim = _within(self._trim + LEVELLING_RATE * high * dt, -MAX_TRIM, MAX_TRIM)
+        risen = smoothstep(rising)
+        trim = self._trim + LEVELLING_GAIN * high * smoothstep(4 * rising)
+        extension = _within(risen - trim, 0.0, MAX_EXTENSION)
+        return position_command(_legs(self._pose, extension), HOLD_KP, HOLD_KD)
+
+
+class LieDown:
+    """One lie-down. The high side folds first, and the hips turn to keep the trunk level."""
+
+    def __init__(self, start: RobotState) -> None:
+        self._start = start.q
+        adduction = np.mean(-SIDE * start.q[::3])
+        self._duration = float(np.interp(adduction, ADDUCTION, LOWERING_TIME))
+        self._look_ahead = float(np.interp(adduction, ADDUCTION, LOWERING_LOOK_AHEAD))
+
+    def command(self, state: RobotState, elapsed: float) -> MotorCommand:
+        roll = self._look_ahead * state.gyro.item(0) - downward(*state.quaternion.tolist())[1]
+        roll *= smoothstep(10 * elapsed)  # faded in, so as not to jolt a robot that leans
+        lowered = smoothstep(elapsed / self._duration)
+        early = FOLD_PER_ROLL * np.maximum(SIDE * roll, 0.0)
+        q = _legs(self._start, np.maximum(1 - lowered - early, 0.0))
+        q[::3] = self._start[::3] + lowered * (SIDE * SPLAY - self._start[::3]) + roll
+        relaxed = smoothstep((elapsed - self._duration) / RELAX_TIME)
+        kd = LOWERING_KD + relaxed * (DAMPING_KD - LOWERING_KD)
+        return position_command(q, LOWERING_KP * (1 - relaxed), kd)
+
+
+def _beyond_level(lean: float) -> float:
+    return lean - min(max(lean, -LEVEL_ENOUGH), LEVEL_ENOUGH)
+
 
 BLEND_TIME = 0.4  # s, into and out of the policy
 AT_REST = 2.0  # rad/s, under which no leg is mid-step
-MIN_KP = 5.0  # N m/rad, to divide by where a policy's joint has no stiffness
 
 
 class Motions:
@@ -36,7 +128,7 @@ class Motions:
         self._mode = self._before = IDLE
         self._start = self._stance = self._last = DAMPING
         self._posture: StandUp | LieDown | None = None
-        self._offset: Array | None = None
+        self._transfer: BumplessTransfer | None = None
         self._seen = 0  # the faults of this mode so far
 
     @property
@@ -62,7 +154,7 @@ class Motions:
 
     def _enter(self, mode: Mode, state: RobotState) -> None:
         self._before, self._mode = self._mode, mode
-        self._start, self._posture, self._offset, self._seen = self._last, None, None, 0
+        self._start, self._posture, self._transfer, self._seen = self._last, None, None, 0
         if mode == STANDING_UP:
             self._posture = StandUp(state, self._pose)
         elif mode == LYING_DOWN:
@@ -89,9 +181,9 @@ class Motions:
         return self._posture.command(state, elapsed) if self._posture else DAMPING
 
     def _taken_over(self, policy: MotorCommand, q: Array, elapsed: float) -> MotorCommand:
-        if self._offset is None:
+        if self._transfer is None:
             torque = self._start[KP] * (self._start[Q] - q)
-            self._offset = q + torque / np.maximum(policy[KP], MIN_KP) - policy[Q]
+            self._transfer = BumplessTransfer(torque, q, policy[Q], policy[KP], BLEND_TIME)
         command = policy.copy()
-        command[Q] += self._offset * (1 - smoothstep(elapsed / BLEND_TIME))
+        command[Q] += self._transfer.offset(elapsed)
         return command

@@ -1,4 +1,4 @@
-"""Checks on the remote: the e-stop, impossible sticks, and whether it is there at all."""
+"""Checks on the remote and on a USB gamepad: the e-stop, impossible sticks, and presence."""
 
 from surefoot.go2.remote import L2, B, Remote
 from surefoot.safety.config import IdleRemote
@@ -50,3 +50,26 @@ def _judge(remote: Remote) -> tuple[bool, bool, int]:
     possible = all(abs(stick) <= STICK_LIMIT for stick in remote[1:])  # false for NaN
     faults = remote.holds(L2 | B) << Fault.REMOTE_ESTOP | (not possible) << Fault.INVALID_STATE
     return idle, possible, faults
+
+
+GAMEPAD_LIFETIME = 0.25  # s for which a reading holds
+
+
+class GamepadChecks:
+    """The judge of a gamepad's readings. After each step `remote` is what counts, or None.
+
+    One that has just been plugged in may report a stick at its end, so nothing counts until
+    its sticks have been seen centred.
+    """
+
+    def __init__(self) -> None:
+        self.remote: Remote | None = None
+
+    def step(self, reading: Remote | None, age: float) -> int:
+        """The faults, as bits. A reading of None is an unplugged gamepad."""
+        if reading is None or not abs(age) < GAMEPAD_LIFETIME:
+            self.remote = None
+            return 1 << Fault.DRIVER_LOST
+        limit = DEAD_ZONE if self.remote is None else 1.0
+        self.remote = reading if all(abs(stick) <= limit for stick in reading[1:]) else None
+        return 0

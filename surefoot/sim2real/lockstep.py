@@ -9,11 +9,10 @@ from typing import Any
 
 from surefoot.arrays import Array
 from surefoot.deploy.catch.lineup import Lineup
-from surefoot.deploy.drivers import Drivers
 from surefoot.deploy.ipc.bus import Slot
 from surefoot.deploy.loops.guard import GuardLoop, closing_tick
 from surefoot.deploy.loops.policy import mission_of
-from surefoot.deploy.mission import Mission
+from surefoot.deploy.mission import Drivers, Mission
 from surefoot.deploy.processes.child import CONTROLLER, GUARD
 from surefoot.deploy.route import Route
 from surefoot.deploy.script import Script

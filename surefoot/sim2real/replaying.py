@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from surefoot.deploy.catch.lineup import Lineup
-from surefoot.deploy.drivers import Drivers
 from surefoot.deploy.loops.policy import mission_of
+from surefoot.deploy.mission import Drivers
 from surefoot.deploy.replay import Comparison, Replay
 from surefoot.deploy.script import Script
 from surefoot.deploy.target import Target

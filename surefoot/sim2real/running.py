@@ -61,7 +61,7 @@ class Run(Deployment):
         return faulty_loops, partial(inject_into_processes, FaultSchedule(self.config.faults))
 
     def _in_lockstep(self) -> Ending:
-        from surefoot.deploy.programs.inlet import Inlet
+        from surefoot.deploy.programs.command_input import CommandInput
         from surefoot.deploy.programs.listener import Listener
         from surefoot.sim2real.lockstep import Lockstep
         from surefoot.sim2real.viewing import Viewer
@@ -77,8 +77,8 @@ class Run(Deployment):
 
             listener = None
             if self.drivers.listen:
-                inlet = Inlet(channels.CLIENT, self.mission, run, raise_alarm)
-                listener = stack.enter_context(Listener(inlet, lockstep=True))
+                commands = CommandInput(channels.CLIENT, self.mission, run, raise_alarm)
+                listener = stack.enter_context(Listener(commands, lockstep=True))
             recorder = stack.enter_context(closing(self._open_log()))
             stack.enter_context(signals_as_alarms(raise_alarm))
             failures = []

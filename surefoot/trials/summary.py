@@ -9,7 +9,6 @@ import numpy as np
 from surefoot.safety.faults import Fault, faults_in
 from surefoot.safety.modes import Mode
 from surefoot.supervisor.config import SUPERVISOR_PERIOD
-from surefoot.trials.drift import odometry_drift
 from surefoot.trials.endings import advice, how_it_ended
 from surefoot.trials.metrics import (
     command_smoothness,
@@ -23,6 +22,7 @@ from surefoot.trials.reader import read_pieces
 from surefoot.trials.signals import Signals, signals_of
 from surefoot.trials.spans import Spans, spans_of, within
 from surefoot.trials.tables import Table, latest
+from surefoot.trials.track import odometry_drift
 from surefoot.trials.trial import Trial
 
 SETTLING = 2.0  # s at the start of each walk that are not scored

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from surefoot.deploy.catch.lineup import Lineup
-from surefoot.deploy.drivers import Drivers
 from surefoot.deploy.ipc.bus import Slot
 from surefoot.deploy.loops.policy import mission_of
+from surefoot.deploy.mission import Drivers
 from surefoot.deploy.outside.feed import OutsideFeed
 from surefoot.deploy.programs.calls import Call, describe_run, obey
-from surefoot.deploy.programs.inlet import Inlet
+from surefoot.deploy.programs.command_input import CommandInput
 from surefoot.deploy.script import Script
 from surefoot.deploy.target import Target
 from surefoot.errors import InputError
@@ -156,9 +156,9 @@ def test_the_simulators_scan_turns_with_the_robot_and_is_late():
 
 def test_a_client_learns_what_to_feed_and_feeds_it():
     sent = Recorded()
-    inlet = Inlet(channels.CLIENT, mission([small()], Target.REAL), sent, print)
-    about = describe_run(inlet, lockstep=False)
+    commands = CommandInput(channels.CLIENT, mission([small()], Target.REAL), sent, print)
+    about = describe_run(commands, lockstep=False)
     assert about["scan_points"] == [[0, 0], [0, 0.1], [0.6, 0], [0.6, 0.1]]
     for name, size in about["observations"].items():
-        obey(Call(id=1, call="observe", name=name, values=[0.3] * size), inlet)
+        obey(Call(id=1, call="observe", name=name, values=[0.3] * size), commands)
     assert [sample.values.tolist() for sample in sent] == [[0.3] * 6]

@@ -7,7 +7,7 @@ from pytest import approx
 from surefoot.go2.body import SIDE
 from surefoot.go2.command import KD, KP, Q, position_command
 from surefoot.go2.joints import FOLDED_POSE, RESTING_POSE, STANDING_POSE
-from surefoot.safety.postures import LieDown, StandUp
+from surefoot.safety.motions import LieDown, StandUp
 from tests.states import make_state, rolled
 
 LYING = make_state(q=RESTING_POSE)

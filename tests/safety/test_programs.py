@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 from surefoot.go2.remote import L2, R1, START, Remote
 from surefoot.safety.faults import Fault, faults_in
-from surefoot.safety.gamepad import GAMEPAD_LIFETIME, GamepadChecks
 from surefoot.safety.modes import Request
 from surefoot.safety.programs import (
     BLOCKED_TIME,
@@ -21,6 +20,7 @@ from surefoot.safety.programs import (
     RouteChecks,
     fresh,
 )
+from surefoot.safety.remote_checks import GAMEPAD_LIFETIME, GamepadChecks
 
 DT = 0.002
 WALK = np.array([0.5, 0.0, 0.0])

@@ -1,11 +1,12 @@
 """Steps that read an ordinary run's log: the feet's calibration, and the tape measure."""
 
+import math
+
 import numpy as np
 import yaml
 
 from surefoot.deploy.bringup.finding import Finding
 from surefoot.estimation.calibration import calibrate_feet
-from surefoot.go2.rotations import roll_pitch_yaw
 from surefoot.go2.state import RobotState
 from surefoot.safety.modes import Mode
 from surefoot.safety.motions import BLEND_TIME
@@ -35,14 +36,9 @@ def foot_calibration(trial: Trial) -> Finding:
 
 
 def against_tape(trial: Trial, measured: float) -> Finding:
-    """The estimated straight line from where the walk began to where it ended, on level ground."""
+    """The odometer's straight line from where the walk began to where it ended."""
     guard = trial.guard[trial.guard["mode"] == Mode.WALKING]
-    states = trial.lowstate
-    rows = np.searchsorted(states["sequence"], guard["state_seq"]).clip(max=len(states) - 1)
-    yaw = roll_pitch_yaw(states["imu_state"]["quaternion"][rows])[:, 2]
-    velocity = (guard["velocity"][:, 0] + 1j * guard["velocity"][:, 1]) * np.exp(1j * yaw)
-    # Gaps are pauses between walks, in which the robot stood.
-    estimated = abs((velocity[1:] * np.diff(guard["time"]).clip(max=0.05)).sum())
+    estimated = math.dist(guard["pose"][0, :2], guard["pose"][-1, :2]) if len(guard) else 0.0
     error = estimated / measured - 1
     text = f"Estimated {estimated:.2f} m against {measured:.2f} m by tape: {error:+.1%}."
     if abs(error) <= TAPE_TOLERANCE:

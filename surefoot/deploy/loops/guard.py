@@ -17,6 +17,7 @@ from surefoot.go2.stance import StanceReader
 from surefoot.go2.state import PERIOD, RobotState
 from surefoot.kernels import bind
 from surefoot.safety.catch_checks import CatchChecks
+from surefoot.safety.envelope import CommandShaper
 from surefoot.safety.faults import Evidence, Fault, Response, faults_in
 from surefoot.safety.health_checks import HealthChecks
 from surefoot.safety.interlocks import ESTOPS, gives_way, run_is_over
@@ -27,7 +28,6 @@ from surefoot.safety.modes import DAMPED, DOWN, ON_ITS_FEET
 from surefoot.safety.motions import Motions
 from surefoot.safety.remote_checks import RemoteChecks
 from surefoot.safety.sensor_checks import SensorChecks
-from surefoot.safety.shaping import CommandShaper
 from surefoot.safety.state_checks import StateChecks
 from surefoot.safety.support_checks import SupportChecks
 from surefoot.safety.target_checks import TargetChecks

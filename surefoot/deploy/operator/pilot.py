@@ -7,10 +7,8 @@ from surefoot.arrays import Array
 from surefoot.deploy.ipc.bus import Bus
 from surefoot.deploy.mission import Mission
 from surefoot.deploy.operator.automatic import ScriptSource, UnattendedSource
-from surefoot.deploy.operator.gamepad import GamepadSource
-from surefoot.deploy.operator.keys import KeySource
+from surefoot.deploy.operator.manual import GamepadSource, KeySource, RemoteSource
 from surefoot.deploy.operator.programs import ProgramSource
-from surefoot.deploy.operator.remote import RemoteSource
 from surefoot.deploy.operator.source import SILENT, STILL, CommandSource, Demand, Situation
 from surefoot.deploy.operator.waypoints import RouteSource
 from surefoot.deploy.target import Target

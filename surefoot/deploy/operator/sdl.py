@@ -10,7 +10,7 @@ from typing import Any
 from surefoot.deploy.ipc.exchange import Exchange
 from surefoot.deploy.ipc.latch import Latch
 from surefoot.deploy.mission import Mission
-from surefoot.deploy.operator.gamepad import gamepad_input
+from surefoot.deploy.operator.manual import gamepad_input
 from surefoot.deploy.target import Target
 from surefoot.errors import InputError
 from surefoot.go2 import remote as keys

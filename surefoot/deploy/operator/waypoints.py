@@ -3,8 +3,8 @@
 import math
 
 from surefoot.arrays import Array
-from surefoot.deploy.operator.pursuit import Pursuit
 from surefoot.deploy.operator.source import SILENT, Demand, Situation
+from surefoot.deploy.pursuit import Pursuit
 from surefoot.deploy.route import Route
 from surefoot.safety.envelope import Envelope
 from surefoot.safety.interlocks import dead_man_held

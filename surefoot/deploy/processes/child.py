@@ -16,7 +16,7 @@ from typing import Any
 from surefoot.errors import SurefootError
 
 GUARD, CONTROLLER = f"{__package__}.guard_process", f"{__package__}.controller_process"
-LISTENER = "surefoot.deploy.programs.listener_process"
+LISTENER = "surefoot.deploy.programs.serving"
 ROS_BRIDGE = "surefoot.deploy.ros.bridge_process"
 _MAIN = f"{__package__}.child_main"
 EXIT_GRACE = 2.0  # s for a child to leave by itself before it is killed

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from surefoot.deploy.programs.address import PROTOCOL
-from surefoot.deploy.programs.inlet import Inlet
+from surefoot.deploy.programs.command_input import CommandInput
 from surefoot.errors import InputError
 from surefoot.estimation.odometry import odometry_of
 from surefoot.safety.modes import Mode
@@ -28,50 +28,50 @@ class Call(BaseModel):
     age: float = 0.0
 
 
-def obey(call: Call, inlet: Inlet) -> None:
+def obey(call: Call, commands: CommandInput) -> None:
     """Raises InputError for a call that cannot be carried out."""
     match call.call:
         case "hello" if call.protocol != PROTOCOL:
             raise InputError("This client and the run are of different releases. Install one.")
-        case "drive" | "resume" if inlet.mission.planned:
+        case "drive" | "resume" if commands.mission.planned:
             raise InputError("This run follows a script or waypoints, so a program cannot steer.")
         case "drive":
-            inlet.drive(call.velocity)
+            commands.drive(call.velocity)
             if not possible(*call.velocity):
                 raise InputError(
                     f"The velocity {call.velocity} counts as zero. Give finite numbers, up to "
                     f"{IMPOSSIBLE_SPEED:g} m/s and {IMPOSSIBLE_TURN:g} rad/s."
                 )
         case "resume":
-            inlet.resume()
+            commands.resume()
         case "policy":
-            inlet.use_policy(call.name)
+            commands.use_policy(call.name)
         case "observe":
-            inlet.outside.put(call.name, call.values, call.age)
+            commands.outside.put(call.name, call.values, call.age)
         case "stop":
-            inlet.stop()
+            commands.stop()
         case "finish":
-            inlet.finish()
+            commands.finish()
         case "emergency_stop":
-            inlet.emergency_stop()
+            commands.emergency_stop()
 
 
-def describe_run(inlet: Inlet, lockstep: bool) -> dict[str, Any]:
-    envelope, points = inlet.mission.envelope(), inlet.outside.scan_points
+def describe_run(commands: CommandInput, lockstep: bool) -> dict[str, Any]:
+    envelope, points = commands.mission.envelope(), commands.outside.scan_points
     return {
         "lockstep": lockstep,
-        "hardware": inlet.mission.hardware,
+        "hardware": commands.mission.hardware,
         "low": envelope.low.tolist(),
         "high": envelope.high.tolist(),
-        "policies": [each.name for each in inlet.mission.policies],
-        "observations": inlet.outside.sizes,
+        "policies": [each.name for each in commands.mission.policies],
+        "observations": commands.outside.sizes,
         "scan_points": [] if points is None else points.tolist(),
     }
 
 
 @np.errstate(all="ignore")  # a faulty robot reports anything
-def describe_state(inlet: Inlet) -> dict[str, Any]:
-    newest = inlet.newest()
+def describe_state(commands: CommandInput) -> dict[str, Any]:
+    newest = commands.newest()
     assert newest is not None
     tick, state = newest
     odometry = odometry_of(tick, state.quaternion, state.gyro)
@@ -87,7 +87,7 @@ def describe_state(inlet: Inlet) -> dict[str, Any]:
         "quaternion": odometry.quaternion.tolist(),
         "velocity": [*odometry.velocity[:2].tolist(), float(odometry.angular_velocity[2])],
         "command": tick.wanted.tolist(),
-        "policy": inlet.policy_in_force(),
+        "policy": commands.policy_in_force(),
         "faults": tick.faults,
         "stop_reason": tick.stop_reason,
     }

@@ -15,7 +15,7 @@ from pydantic import ValidationError
 
 from surefoot.deploy.programs.address import VARIABLE, peer_is_this_user, socket_path
 from surefoot.deploy.programs.calls import Call, describe_run, describe_state, obey
-from surefoot.deploy.programs.inlet import Inlet
+from surefoot.deploy.programs.command_input import CommandInput
 from surefoot.errors import InputError
 from surefoot.go2.state import PERIOD
 
@@ -62,8 +62,8 @@ def _bind(path: Path) -> socket.socket:
 class Listener:
     """The server of `surefoot.client`, for this user's processes alone."""
 
-    def __init__(self, inlet: Inlet, lockstep: bool = False) -> None:
-        self._inlet, self._lockstep = inlet, lockstep
+    def __init__(self, commands: CommandInput, lockstep: bool = False) -> None:
+        self._commands, self._lockstep = commands, lockstep
         self.path = Path(socket_path())
         self._server = _bind(self.path)
         self._selector = selectors.DefaultSelector()
@@ -74,7 +74,7 @@ class Listener:
 
     def serve(self, timeout: float) -> float:
         """Answer the calls that come within `timeout`. Returns the CPU seconds that it took."""
-        ready = self._selector.select(min(timeout, self._inlet.flush()))
+        ready = self._selector.select(min(timeout, self._commands.flush()))
         began = time.thread_time()
         for key, _ in ready:
             self._accept() if key.data is None else self._read(key.data)
@@ -85,18 +85,18 @@ class Listener:
 
         A call takes at least one step, so that a program which only polls sees time pass.
         """
-        if self._inlet.newest() is None:
+        if self._commands.newest() is None:
             return
-        now = self._inlet.port.now()
+        now = self._commands.port.now()
         for client in self._clients.copy():
             if client.due is not None and client.due <= now + 1e-9:
                 self._answer(client)
         self.serve(0.0)
-        while not (self._everyone_waits() or self._inlet.finished or interrupted()):
+        while not (self._everyone_waits() or self._commands.finished or interrupted()):
             self.serve(_PATIENCE)
-        if not self._clients and (self._stopped or not self._inlet.mission.planned):
-            self._inlet.finish()  # or the clock would race on for ever
-        self._inlet.flush()
+        if not self._clients and (self._stopped or not self._commands.mission.planned):
+            self._commands.finish()  # or the clock would race on for ever
+        self._commands.flush()
 
     def __enter__(self) -> Self:
         return self
@@ -148,21 +148,21 @@ class Listener:
         if call.call == "drive":
             self._driver = client
         try:
-            obey(call, self._inlet)
+            obey(call, self._commands)
         except InputError as error:
             client.reply["error"] = str(error)
-        self._inlet.flush()
+        self._commands.flush()
         if call.call == "hello":
-            client.reply |= describe_run(self._inlet, self._lockstep)
+            client.reply |= describe_run(self._commands, self._lockstep)
         if self._lockstep:
-            client.due = self._inlet.port.now() + max(call.wait, PERIOD)
+            client.due = self._commands.port.now() + max(call.wait, PERIOD)
         else:
             self._answer(client)
 
     def _answer(self, client: _Client) -> None:
         client.due, client.answered = None, time.monotonic()
         try:
-            reply = json.dumps(client.reply | describe_state(self._inlet))
+            reply = json.dumps(client.reply | describe_state(self._commands))
             client.connection.sendall(reply.encode() + b"\n")
         except OSError:  # it has gone, or does not read
             self._drop(client)
@@ -172,4 +172,4 @@ class Listener:
         client.connection.close()
         self._clients.remove(client)
         if client is self._driver:
-            self._inlet.withdraw()
+            self._commands.withdraw()

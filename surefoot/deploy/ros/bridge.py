@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from surefoot.deploy.programs.inlet import Inlet
+from surefoot.deploy.programs.command_input import CommandInput
 from surefoot.deploy.ros import messages
 from surefoot.deploy.ros.node import Node
 from surefoot.deploy.ros.telemetry import Notes, Telemetry
@@ -20,17 +20,17 @@ _COUNTED = 256  # velocities held between two looks, to tell a flood
 class Bridge:
     """Call `step` without pause. It sleeps until a message arrives or one is due."""
 
-    def __init__(self, node: Node, inlet: Inlet) -> None:
-        self._node, self._inlet, self._telemetry = node, inlet, Telemetry(node)
+    def __init__(self, node: Node, commands: CommandInput) -> None:
+        self._node, self._commands, self._telemetry = node, commands, Telemetry(node)
         self._velocities = [
             node.subscription("cmd_vel", kind, depth=_COUNTED)
             for kind in (messages.Twist, messages.TwistStamped)
         ]
         requests = {  # the stops come last, so that they win a tie
-            "resume": inlet.resume,
-            "stop": inlet.stop,
-            "finish": inlet.finish,
-            "emergency_stop": inlet.emergency_stop,
+            "resume": commands.resume,
+            "stop": commands.stop,
+            "finish": commands.finish,
+            "emergency_stop": commands.emergency_stop,
         }
         self._requests = [
             (node.subscription(f"surefoot/{name}", messages.Empty, reliable=True), obey)
@@ -39,20 +39,20 @@ class Bridge:
         self._policy = node.subscription("surefoot/policy", messages.String, reliable=True)
         self._outside = {
             name: node.subscription(name, messages.Float32MultiArray)
-            for name in inlet.outside.sizes
+            for name in commands.outside.sizes
         }
         self._refusal, self._refused_at = "", -math.inf
         self._due, self._published = 0.0, -1.0
 
     def step(self) -> None:
-        inlet, port = self._inlet, self._inlet.port
-        if self._node.wait(min(self._due - port.now(), inlet.flush())):
+        commands, port = self._commands, self._commands.port
+        if self._node.wait(min(self._due - port.now(), commands.flush())):
             self._take()
-            inlet.flush()
+            commands.flush()
             time.sleep(REST)
         if (now := port.now()) >= self._due:
             self._due = (now // PERIOD + 1) * PERIOD
-            if (newest := inlet.newest()) and newest[0].time > self._published:
+            if (newest := commands.newest()) and newest[0].time > self._published:
                 self._published = newest[0].time
                 self._telemetry.publish(
                     time.time() - (now - self._published), *newest, self._notes()
@@ -63,14 +63,14 @@ class Bridge:
             message, count = subscription.take()
             if count:  # a sender's own stamp is ignored: its clock may be anywhere
                 twist = getattr(message, "twist", message)
-                self._inlet.drive((twist.linear.x, twist.linear.y, twist.angular.z), count)
+                self._commands.drive((twist.linear.x, twist.linear.y, twist.angular.z), count)
         if choice := self._policy.take()[0]:
             with self._refusing():
-                self._inlet.use_policy(choice.data)
+                self._commands.use_policy(choice.data)
         for name, subscription in self._outside.items():
             if observed := subscription.take()[0]:
                 with self._refusing():
-                    self._inlet.outside.put(name, observed.data)
+                    self._commands.outside.put(name, observed.data)
         for subscription, obey in self._requests:
             if subscription.take()[1]:
                 obey()
@@ -81,8 +81,8 @@ class Bridge:
         try:
             yield
         except InputError as error:
-            self._refusal, self._refused_at = str(error)[:300], self._inlet.port.now()
+            self._refusal, self._refused_at = str(error)[:300], self._commands.port.now()
 
     def _notes(self) -> Notes:
-        recent = self._inlet.port.now() - self._refused_at < REFUSAL_SHOWN
-        return Notes(self._inlet.policy_in_force(), self._refusal if recent else "")
+        recent = self._commands.port.now() - self._refused_at < REFUSAL_SHOWN
+        return Notes(self._commands.policy_in_force(), self._refusal if recent else "")

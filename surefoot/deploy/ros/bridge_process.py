@@ -2,9 +2,9 @@
 
 import gc
 
-from surefoot.deploy.drivers import RosNetwork
+from surefoot.deploy.mission import RosNetwork
 from surefoot.deploy.processes.session import Session
-from surefoot.deploy.programs.inlet import Inlet
+from surefoot.deploy.programs.command_input import CommandInput
 from surefoot.deploy.programs.serving import serve_programs
 from surefoot.deploy.ros.bridge import Bridge
 from surefoot.deploy.ros.node import Node
@@ -12,8 +12,10 @@ from surefoot.trials import channels
 
 
 def run(session: Session, network: RosNetwork) -> None:
-    inlet = Inlet(channels.ROS, session.mission, session.exchange, session.latch.raise_alarm)
+    commands = CommandInput(
+        channels.ROS, session.mission, session.exchange, session.latch.raise_alarm
+    )
     with Node(network) as node:
-        bridge = Bridge(node, inlet)
+        bridge = Bridge(node, commands)
         gc.freeze()
-        serve_programs(session, inlet, bridge.step)
+        serve_programs(session, commands, bridge.step)

@@ -19,9 +19,9 @@ from cyclonedds.qos import Policy, Qos
 from cyclonedds.sub import DataReader
 from cyclonedds.topic import Topic
 
-from surefoot.deploy.drivers import RosNetwork
 from surefoot.deploy.link.endpoints import ANY_SAMPLE, silence_dds
 from surefoot.deploy.link.network import loopback_config
+from surefoot.deploy.mission import RosNetwork
 from surefoot.deploy.ros.messages import TYPE_HASHES
 from surefoot.errors import SurefootError
 

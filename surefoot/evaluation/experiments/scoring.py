@@ -12,12 +12,12 @@ from surefoot.arrays import Array
 from surefoot.deploy.script import Script
 from surefoot.sim2real.run_config import WALK_BEGINS
 from surefoot.supervisor.config import SUPERVISOR_PERIOD
-from surefoot.trials.drift import angle_between, relative
 from surefoot.trials.metrics import STRIDE, mean, moving_mean, rms
 from surefoot.trials.records import TRUTH_PERIOD
 from surefoot.trials.signals import Signals, signals_of
 from surefoot.trials.summary import SETTLING, summarise_signals, walks_of
 from surefoot.trials.tables import latest
+from surefoot.trials.track import angle_between, relative
 from surefoot.trials.trial import Trial
 
 LEAST_PROGRESS = 0.5  # of the distance asked for; a robot stuck at a step has not succeeded

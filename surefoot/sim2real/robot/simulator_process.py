@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 
 from surefoot.deploy.link.endpoints import LOWCMD_TOPIC
-from surefoot.deploy.operator.gamepad import GamepadReader
+from surefoot.deploy.operator.manual import GamepadReader
 from surefoot.deploy.processes import realtime
 from surefoot.deploy.processes.realtime_link import realtime_link
 from surefoot.deploy.processes.session import Session

@@ -7,12 +7,10 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from surefoot.cli.options import by_name
-from surefoot.deploy.catch.catch import Catch
-from surefoot.deploy.catch.dispatch import Dispatcher
-from surefoot.deploy.catch.failure import FailureMonitor
+from surefoot.deploy.catch.catch import Catch, FailureMonitor
+from surefoot.deploy.catch.dispatch import Dispatcher, first_phase
 from surefoot.deploy.catch.lineup import Lineup
 from surefoot.deploy.catch.risk import FRAME, Posture, RiskModel
-from surefoot.deploy.catch.stride import first_phase
 from surefoot.deploy.catch.transfer import Transfer
 from surefoot.deploy.config import ControlConfig
 from surefoot.deploy.loops.policy import facts_of

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 from surefoot.client import Fault, Mode, RunEndedError, connect
-from surefoot.deploy.drivers import Drivers
+from surefoot.deploy.mission import Drivers
 from surefoot.deploy.programs.listener import Listener
 from surefoot.deploy.script import Script
 from surefoot.errors import InputError, SurefootError

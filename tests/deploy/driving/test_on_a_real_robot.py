@@ -2,11 +2,10 @@
 
 import pytest
 
-from surefoot.deploy.drivers import Drivers
 from surefoot.deploy.loops.policy import facts_of
-from surefoot.deploy.mission import Mission
-from surefoot.deploy.operator.gamepad import gamepad_input
-from surefoot.deploy.programs.inlet import Inlet
+from surefoot.deploy.mission import Drivers, Mission
+from surefoot.deploy.operator.manual import gamepad_input
+from surefoot.deploy.programs.command_input import CommandInput
 from surefoot.deploy.route import Route
 from surefoot.deploy.target import Target
 from surefoot.go2.remote import L2, R1, START, A, B, Remote
@@ -29,7 +28,7 @@ class Bench:
             drivers=Drivers(**drivers),
         )
         self.robot, self.run = robot, Lockstep(policy, mission, robot)
-        self.program = Inlet(channels.CLIENT, mission, self.run, None)
+        self.program = CommandInput(channels.CLIENT, mission, self.run, None)
         self._steps, self.meanwhile = self.run.steps(self), lambda: None
         next(self._steps)
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from surefoot.deploy.operator.pursuit import Pursuit
+from surefoot.deploy.pursuit import Pursuit
 from surefoot.deploy.route import Route, read_route
 from surefoot.errors import InputError
 from surefoot.go2.rotations import roll_pitch_yaw

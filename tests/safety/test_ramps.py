@@ -7,7 +7,7 @@ from hypothesis.extra.numpy import arrays
 from pytest import approx
 
 from surefoot.safety.config import SafetyConfig
-from surefoot.safety.shaping import CommandShaper
+from surefoot.safety.envelope import CommandShaper
 
 CRUISING = SimpleNamespace(cruising=True, slowing=False)
 SLOWING = SimpleNamespace(cruising=False, slowing=True)

@@ -16,7 +16,7 @@ from surefoot.trials.channels import Topic
 from surefoot.trials.records import CATCHER, GuardTick, ProgramInput
 
 
-class Inlet:
+class CommandInput:
     """The writer of one programs' channel.
 
     Each message holds all that was asked so far, so the guard misses nothing by reading only the
