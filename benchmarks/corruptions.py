@@ -19,7 +19,7 @@ from pydantic import ValidationError
 from benchmarks.walkers import load_walker
 from surefoot.deploy.script import Script
 from surefoot.evaluation.preflight.candidate import Candidate
-from surefoot.evaluation.preflight.runner import examine
+from surefoot.evaluation.preflight.examination import examine
 from surefoot.evaluation.preflight.suite import Hunting, Searches, Suite, find_suite, read_suite
 from surefoot.go2.joints import JOINT_NAMES
 from surefoot.policy_export.description import PolicyDescription
@@ -139,9 +139,9 @@ def try_case(walker: str, corruption: str, suite: Suite, config: RunConfig) -> C
     if corruption and wrong == right.description:
         return None
     policy = right.described_as(wrong)
-    examination = examine(Candidate("", policy.to_bytes(), config), suite, Workers(1, quiet=True))
+    examination = examine(Candidate("", policy, config), suite, Workers(1, quiet=True))
     if failures := examination.failures:
-        slip = examination.first_tour.slip
+        slip = examination.first_tour.mistake
         detail = f"{failures[0].name}; {slip.remedy if slip else failures[0].detail}"
         return Case(True, False, slip.kind if slip else "", detail)
     summary = summarise(run_lockstep(policy, config, Script.constant((0.5, 0, 0), 10)))

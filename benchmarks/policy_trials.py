@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from surefoot.deploy.script import Script
-from surefoot.evaluation.preflight.walking import velocity_of
+from surefoot.evaluation.scenario import Outcome
 from surefoot.policy_export.loading import load_policy
 from surefoot.safety.modes import Mode
 from surefoot.sim2real.lockstep import run_lockstep
@@ -68,7 +68,9 @@ def measure(case: Case, model: Path | None, seeds: range) -> dict[str, float]:
         trial = run_lockstep(policy, config, Script.constant(case.command, seconds))
         summary, truth = summarise(trial), trial.truth
         start = trial.guard["time"][np.argmax(trial.guard["mode"] == Mode.WALKING)]
-        twist = velocity_of(trial)[(truth["time"] > start + 2) & (truth["time"] < start + seconds)]
+        twist = Outcome(None, trial).velocity[
+            (truth["time"] > start + 2) & (truth["time"] < start + seconds)
+        ]
         failed = summary["fell"] or summary["stop_reason"] is not None
         short = case.group == "steps" and truth["position"][:, 0].max() < STAIRS
         if failed or short:

@@ -18,13 +18,13 @@ import numpy as np
 from benchmarks.walkers import WALKERS, load_walker
 from surefoot.deploy.script import Step
 from surefoot.evaluation.preflight.candidate import Candidate
-from surefoot.evaluation.preflight.diagnosis import diagnose
-from surefoot.evaluation.preflight.runner import examine
-from surefoot.evaluation.preflight.slamming import Population, on_field_robot
+from surefoot.evaluation.preflight.examination import examine
+from surefoot.evaluation.preflight.hunt import Population, on_field_robot
+from surefoot.evaluation.preflight.page import diagnose
 from surefoot.evaluation.preflight.suite import find_suite, read_suite
-from surefoot.evaluation.preflight.walking import simulate
+from surefoot.evaluation.scenario import walk
 from surefoot.sim2real.run_config import RunConfig
-from surefoot.trials.summary import Summary, summarise
+from surefoot.trials.summary import Summary
 from surefoot.workers import Workers
 
 WALK = 30.0  # s on each fresh robot
@@ -47,12 +47,11 @@ def fresh_walk(candidate: Candidate, population: Population, seed: int) -> Summa
         commands = extreme, extreme, np.zeros(3), random.uniform(envelope.low, envelope.high)
         vx, vy, wz = 0.999 * envelope.cap(commands[random.integers(4)])
         steps.append(Step(duration=min(random.uniform(0.3, 3.0), left), vx=vx, vy=vy, wz=wz))
-    walk = on_field_robot("fresh", candidate, population, seed, steps)
-    return summarise(simulate(candidate.policy, walk, wire=False))
+    return walk(on_field_robot("fresh", candidate, population, seed, steps)).summary
 
 
 def judge(name: str, seed: int, minutes: float, workers: Workers) -> Outcome:
-    candidate = Candidate(name, load_walker(name).to_bytes(), RunConfig(sim={"seed": seed}))
+    candidate = Candidate(name, load_walker(name), RunConfig(sim={"seed": seed}))
     examination = examine(candidate, read_suite(find_suite("default")), workers)
     row = f"| `{name}` | {examination.verdict} |"
     if examination.failures:

@@ -56,7 +56,7 @@ def wiggle(robot: options.Robot = None, attach: options.Attach = None) -> None:
     """Step 3: move each joint in turn, with the robot hanging."""
     from surefoot.cli.outcome import conclude
     from surefoot.deploy.bringup.wiggle import DURATION, SCHEDULE, judge_wiggle, wiggle_policy
-    from surefoot.deploy.run import Clearance
+    from surefoot.deploy.gate.admission import Clearance
     from surefoot.deploy.script import Script
     from surefoot.sim2real.run_config import RunConfig
     from surefoot.sim2real.running import Run
@@ -139,9 +139,9 @@ def catch(
     from surefoot.deploy.bringup import shove
     from surefoot.deploy.catch.lineup import load_catcher
     from surefoot.deploy.config import DEFAULT_CATCHER, NO_CATCH
-    from surefoot.deploy.run import Clearance
+    from surefoot.deploy.gate.admission import Clearance
     from surefoot.deploy.script import Script
-    from surefoot.evaluation.preflight.pair import rehearse_shove
+    from surefoot.evaluation.preflight.conditions import rehearse_shove
     from surefoot.sim2real.run_config import read_config
     from surefoot.sim2real.running import Run
     from surefoot.trials.reader import read_log

@@ -1,6 +1,7 @@
 """`surefoot preflight`."""
 
 import json
+import math
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -33,6 +34,13 @@ def preflight(
     scene: options.Scene = None,
     scene_scale: options.SceneScale = None,
     start: options.Start = None,
+    goal: Annotated[
+        str | None,
+        typer.Option(metavar="X,Y", help="Where on the scene to walk.  [default: straight across]"),
+    ] = None,
+    waypoints: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A path over the scene, as for run.")
+    ] = None,
     outside: options.OutsideSource = None,
     payload: options.Payload = None,
     seed: options.Seed = None,
@@ -49,13 +57,15 @@ def preflight(
     as_json: options.Json = False,
 ) -> None:
     """Say go, limited or no-go for a policy, and leave the folder that `run --robot` takes."""
-    from surefoot.evaluation.preflight import layout
+    from surefoot.deploy.gate.folder import config_for
+    from surefoot.deploy.route import read_route
     from surefoot.evaluation.preflight.candidate import Candidate
-    from surefoot.evaluation.preflight.host import try_host
-    from surefoot.evaluation.preflight.runner import examine, usual_workers
+    from surefoot.evaluation.preflight.crossing import route_to
+    from surefoot.evaluation.preflight.examination import add_real_time, examine, usual_workers
     from surefoot.evaluation.preflight.saving import check_destination, save
     from surefoot.evaluation.preflight.suite import find_suite, read_suite
     from surefoot.policy_export.loading import load_policy
+    from surefoot.policy_export.policy import Policy
     from surefoot.sim2real.physics.backends import require_backend
     from surefoot.sim2real.run_config import read_config
     from surefoot.sim2real.sim_config import Backend
@@ -64,6 +74,7 @@ def preflight(
     policy, *others = policies or [options.DEFAULT_POLICY]
     if others:
         raise InputError("--policy: each policy of a run has its own pass. Give one at a time.")
+    options.one_of(goal=goal, waypoints=waypoints)
     suite_path = find_suite(suite)
     demands = read_suite(suite_path)
     ground = {"model": model, "scene": scene, "scene_scale": scene_scale, "start": start}
@@ -71,7 +82,7 @@ def preflight(
     if sim and sim.lower() not in (*every, BOTH):
         raise InputError(f"--sim: '{sim}' should be {', '.join(every)} or {BOTH}.")
     world = options.simulated_world(None, payload=payload, seed=seed, **ground)
-    settings = read_config(layout.config_for(policy, config))
+    settings = read_config(config_for(policy, config))
     settings = settings.overridden(
         {
             "controller": controller,
@@ -84,7 +95,11 @@ def preflight(
     chosen = sim.lower() if sim else settings.sim.backend.value
     simulators = every if chosen == BOTH else [chosen]
     name = policy.resolve().name.removesuffix(".onnx")
-    candidate = Candidate(name, load_policy(policy).to_bytes(), settings, suite_path.parent)
+    route = read_route(waypoints) if waypoints else None
+    if goal is not None:
+        route = route_to(_place(goal), settings.sim)
+    exported = Policy.from_bytes(load_policy(policy).to_bytes())  # test the bytes that will travel
+    candidate = Candidate(name, exported, settings, suite_path.parent, route)
     for each in map(candidate.within, simulators):
         require_backend(each.config.sim)
         each.check(demands)
@@ -94,7 +109,7 @@ def preflight(
             examination = examine(candidate, demands, pool, fail_fast, simulators)
         if not examination.failures:
             print("Pre-flight: a short run in real time", file=sys.stderr)
-            examination.real_time = try_host(examination.candidate, examination.delay_margin)
+            add_real_time(examination)
     except KeyboardInterrupt:
         raise SurefootError("Interrupted. Nothing was saved.") from None
     result = save(examination, suite_path, output)
@@ -103,6 +118,16 @@ def preflight(
     else:
         _show(result)
     raise typer.Exit(0 if result["passed"] else 1)
+
+
+def _place(goal: str) -> tuple[float, float]:
+    try:
+        x, y = map(float, goal.split(","))
+    except ValueError:
+        x = y = math.nan
+    if not math.isfinite(x + y):
+        raise InputError(f"--goal: '{goal}' should be two numbers in metres, such as 6,0.")
+    return x, y
 
 
 def _show(result: dict[str, Any]) -> None:

@@ -93,9 +93,9 @@ def run(
 
     from surefoot.cli.outcome import conclude
     from surefoot.deploy.mission import Drivers, ros_network
+    from surefoot.deploy.gate.admission import Clearance
+    from surefoot.deploy.gate.folder import config_for
     from surefoot.deploy.route import read_route
-    from surefoot.deploy.run import Clearance
-    from surefoot.evaluation.preflight.layout import config_for
     from surefoot.policy_export.loading import load_policy
     from surefoot.policy_export.plausibility import policy_warnings
     from surefoot.sim2real.physics.backends import keeps_real_time

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from surefoot.deploy.catch.lineup import Lineup
 from surefoot.deploy.config import ControlConfig
+from surefoot.deploy.gate.admission import OVERRIDE, Clearance, admit, admit_catcher
+from surefoot.deploy.gate.folder import find_pass
 from surefoot.deploy.ipc.exchange import Exchange
 from surefoot.deploy.ipc.latch import Latch
 from surefoot.deploy.link.network import Network
@@ -33,17 +35,6 @@ if TYPE_CHECKING:
     from surefoot.deploy.loops.builder import Assemble
     from surefoot.deploy.operator.sdl import Gamepad
     from surefoot.deploy.processes.launcher import Look
-
-
-class Clearance(NamedTuple):
-    """Where pre-flight's gate looks for a real robot's pass."""
-
-    policy: Path | None = None  # as the user named it; a pass may lie beside it
-    config: Path | None = None
-    declared: ControlConfig | None = None  # what the pass must cover, if not the run's own config
-    skip: bool = False  # run with no pass. The log records it.
-    others: Sequence[Path] = ()  # as `policy`, for the run's other policies
-    proving_catcher: bool = False  # the bring-up step, which runs a catcher that is not yet proven
 
 
 class RunResult(NamedTuple):
@@ -101,9 +92,7 @@ class Deployment:
     def execute(self) -> RunResult:
         self.check()
         if self.target == Target.REAL:
-            from surefoot.evaluation.preflight.gate import clear  # late: it times a virtual robot
-
-            self.overrides = [*self.overrides, *clear(self)]
+            self.clear()
         return self._outcome(self._drive())
 
     def check(self) -> None:
@@ -114,6 +103,33 @@ class Deployment:
             raise InputError("Only a virtual robot has lockstep or a viewer. Leave out `network`.")
         self.drivers.require_possible(self.lockstep, scripted=self.script is not None)
         self.config.require_possible(self.target, self.lockstep)
+
+    def clear(self) -> None:
+        """Pass the gate with every policy. That may lower the limits, and turn the catch off."""
+        assert self.network is not None
+        clearance, config = self.clearance, self.clearance.declared or self.config
+        paths = [clearance.policy or Path(self.policy_name)]
+        paths += clearance.others or map(Path, self.others)
+        pairs = list(zip([self.policy, *self.others.values()], paths, strict=True))
+        passes = [find_pass(each, config, path)[0] for each, path in pairs if not clearance.skip]
+        for held in filter(None, passes):
+            self.config = held.enforced_on(self.config)
+        self.check()  # its script, against the new limits
+        catcher = None if clearance.proving_catcher else self.lineup.catcher
+        if catcher and not admit_catcher(catcher, self.config, self.network, passes):
+            self.drop_catch()
+        for policy, path in pairs:
+            overridden = admit(policy, config, path, clearance, self.time_computer)
+            self.overrides = [*self.overrides, *overridden]
+
+    def time_computer(
+        self, policy: Policy, config: ControlConfig, delay_margin: float
+    ) -> tuple[bool, str]:
+        """The gate's `ComputerTimer`. It takes a virtual robot, so a subclass supplies it."""
+        raise InputError(
+            "This run has no way to time the computer. Use surefoot.sim2real.running.Run, or run "
+            f"as with {OVERRIDE}."
+        )
 
     def _drive(self) -> Ending:
         assert self.network is not None

@@ -6,6 +6,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, Self, TypeVar
 
+import numpy as np
+
+from surefoot.arrays import Array
 from surefoot.deploy.route import Route
 from surefoot.deploy.script import Script
 from surefoot.go2.state import PERIOD
@@ -55,6 +58,12 @@ class Outcome:
     @cached_property
     def summary(self) -> Summary:
         return summarise(self.trial)
+
+    @cached_property
+    def velocity(self) -> Array:
+        """(n, 3): the true vx, vy and wz, at each of the truth's samples."""
+        truth = self.trial.truth
+        return np.column_stack([truth["velocity"][:, :2], truth["angular_velocity"][:, 2]])
 
 
 class Walk:

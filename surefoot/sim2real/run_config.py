@@ -23,6 +23,15 @@ FAULTS = {
 }
 WALK_BEGINS = FIRST_STAND_DELAY + STAND_UP_TIME + SETTLE_TIME  # s into an unattended run
 
+# A test chooses its faults and its ground. A real robot's foot sensors are not the virtual one's.
+_NOT_IN_A_TEST: dict[str, Any] = {
+    "faults": True,
+    "sim": dict.fromkeys(("terrain", "scene", "scene_scale", "start", "pushes", "suspended"), True)
+    | {"isaac": {"window"}},
+    "estimator": {"foot_calibration"},
+    "outside": {"from_program"},
+}
+
 
 class RunConfig(ControlConfig):
     """A whole config file."""
@@ -47,6 +56,17 @@ class RunConfig(ControlConfig):
     def suspended(self) -> "RunConfig":
         """For a hanging robot, whose speed no supervisor could correct."""
         return self.overridden({"controller": "policy", "sim": {"suspended": True}}, "--suspended")
+
+    def on_a_quiet_floor(self, max_speed: float) -> "RunConfig":
+        """For a test of the policy itself: flat ground, no faults, no catch, and this speed cap."""
+        settings = self.model_dump(exclude_unset=True, exclude=_NOT_IN_A_TEST)
+        capped = {
+            "catch": NO_CATCH,
+            "controller": self.controller,
+            "safety": {"max_speed": max_speed},
+            "sim": {"model_scenery": False} if self.sim.model else {},
+        }
+        return RunConfig.model_validate(settings).overridden(capped, "--config")
 
     def overridden(self, changes: dict[str, Any], source: str) -> "RunConfig":
         """A checked copy with nested `changes` applied. None leaves a value as it is."""

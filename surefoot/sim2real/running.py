@@ -1,17 +1,24 @@
-"""One logged run, on whichever robot and clock were asked for."""
+"""One logged run, on whichever robot and clock were asked for, and the drill that times one."""
 
+import tempfile
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
+from pathlib import Path
 
+from surefoot.deploy.config import ControlConfig
+from surefoot.deploy.gate.admission import judge_latency, latencies
+from surefoot.deploy.gate.passes import real_envelope
 from surefoot.deploy.link.network import Network, free_domain
 from surefoot.deploy.operator.keyboard import has_keyboard
 from surefoot.deploy.processes.recording import Ending
 from surefoot.deploy.processes.signals import signals_as_alarms
 from surefoot.deploy.run import Deployment
+from surefoot.deploy.script import Script
 from surefoot.deploy.target import Target
-from surefoot.errors import InputError, with_traceback
+from surefoot.errors import InputError, SurefootError, with_traceback
+from surefoot.policy_export.policy import Policy
 from surefoot.safety.faults import Fault
 from surefoot.safety.interlocks import FINAL_ALARMS
 from surefoot.sim2real import SIMULATOR
@@ -20,6 +27,9 @@ from surefoot.sim2real.physics.backends import require_backend
 from surefoot.sim2real.run_config import RunConfig, simulated_header
 from surefoot.trials import channels
 from surefoot.trials.header import Header
+from surefoot.trials.reader import read_log
+
+_EARLIEST_ESTOP = 3.0  # s into the drill's walk
 
 
 @dataclass
@@ -38,6 +48,13 @@ class Run(Deployment):
                     "Nobody can drive this run. Give --command VX,VY,WZ, --script FILE, "
                     "--waypoints FILE, --listen, --ros DOMAIN or --gamepad."
                 )
+
+    def time_computer(
+        self, policy: Policy, config: ControlConfig, delay_margin: float
+    ) -> tuple[bool, str]:
+        """On the nominal robot: a model or a scene of the workstation's may not have travelled."""
+        plain = RunConfig.model_validate(config.model_dump(exclude_unset=True, exclude={"sim"}))
+        return time_in_real_time(policy, plain, delay_margin)
 
     def _header(self) -> Header:
         if self.target != Target.SPAWNED:
@@ -94,3 +111,34 @@ class Run(Deployment):
             for each in errors:
                 recorder.note_error(str(each))
         return Ending(run.bus[channels.GUARD].latest()[1], recorder.dropped, errors)
+
+
+def estop_drill(policy: Policy, config: RunConfig) -> tuple[RunConfig, Script]:
+    """L2+B at full speed, on a quiet floor under a real robot's limits."""
+    envelope = real_envelope(policy, config)
+    full_speed = envelope.high[0]
+    at = max(_EARLIEST_ESTOP, full_speed / config.safety.max_acceleration + 1)
+    pressed = {"faults": [{"name": "remote-estop", "at": at}]}
+    quiet = config.on_a_quiet_floor(envelope.max_speed)
+    return quiet.overridden(pressed, "the drill"), Script.constant((full_speed, 0, 0), at + 1)
+
+
+def time_in_real_time(policy: Policy, config: RunConfig, delay_margin: float) -> tuple[bool, str]:
+    """Whether this computer, as busy as it is now, runs the drill with little enough latency."""
+    config, script = estop_drill(policy, config.overridden({"sim": {"backend": "mujoco"}}, ""))
+    with tempfile.TemporaryDirectory() as scratch:
+        log = Path(scratch, "host.mcap")
+        try:
+            result = Run(policy, "policy", config, log, script, quiet=True).execute()
+        except Exception as error:  # DDS fails to load in many ways, and an answer is still due
+            return False, f"the run did not start ({error}); try surefoot doctor"
+        delays = latencies(read_log(log), policy.description.period)
+    reason = result.summary["stop_reason"]
+    if reason in (Fault.OPERATOR_STOP.label, Fault.HANG_UP.label):
+        raise SurefootError("Interrupted while timing this computer.")
+    if result.errors:
+        return False, str(result.errors[0])
+    if reason != Fault.REMOTE_ESTOP.label or not len(delays):
+        why = f"stopped because {Fault[reason.upper()].explanation}" if reason else "never stopped"
+        return False, f"the virtual robot {why}"
+    return judge_latency(delays, delay_margin)

@@ -1,60 +1,93 @@
 """What is being examined, and the walks that it is given."""
 
-import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from surefoot.deploy.catch.lineup import Lineup
-from surefoot.deploy.config import NO_CATCH
-from surefoot.deploy.loops.policy import facts_of
-from surefoot.deploy.mission import Mission
+from surefoot.deploy.gate.passes import real_envelope
+from surefoot.deploy.route import Route
 from surefoot.deploy.script import Script, Step
 from surefoot.deploy.target import Target
+from surefoot.errors import InputError
 from surefoot.evaluation.preflight.suite import Condition, Suite
+from surefoot.evaluation.scenario import Scenario
 from surefoot.policy_export.policy import Policy
+from surefoot.safety.config import SafetyConfig
 from surefoot.safety.envelope import Envelope
 from surefoot.sim2real.physics.backends import require_backend
 from surefoot.sim2real.physics.terrain import scenery_of
 from surefoot.sim2real.run_config import WALK_BEGINS, RunConfig
+from surefoot.sim2real.running import estop_drill
 
 LEG_TIME = 3.0  # s of each command in a tour
 STAND_TIME = 2.0  # s at zero command, at either end of a tour
 STOP_TIME = 1.0  # s at zero command after a condition's walk
 PUSH_TIME = 0.1  # s
-ESTOP_AT = 3.0  # s into the drill's walk
+SETTLING = 1.0  # s at the start of each step that are not judged, at least
+RESPONSE_TIME = 0.5  # s that a policy is given to follow, once our ramp has ended
+OWN_SCENE = "own scene"
 
 
-class Walk(NamedTuple):
-    """All that `surefoot run` needs to repeat a trial."""
+@dataclass(frozen=True)
+class Exercise(Scenario):
+    """One of pre-flight's scenarios, with a name for each step of its script."""
 
-    name: str
-    config: RunConfig
-    steps: dict[str, Step]  # by what each is called in messages
-    lockstep: bool = True
+    labels: tuple[str, ...] = ()
+    lockstep: bool = True  # of the `surefoot run` that repeats it
 
     @property
     def script(self) -> Script:
-        return Script(steps=tuple(self.steps.values()))
+        assert isinstance(self.plan, Script)
+        return self.plan
+
+    @property
+    def steps(self) -> dict[str, Step]:
+        return dict(zip(self.labels, self.script.steps, strict=True))
+
+    @property
+    def spans(self) -> dict[str, tuple[float, float]]:
+        """When each step begins and ends, on the run's clock."""
+        edges = accumulate((step.duration for step in self.script.steps), initial=WALK_BEGINS)
+        return dict(zip(self.labels, pairwise(edges), strict=True))
+
+    @property
+    def judged(self) -> dict[str, tuple[float, float]]:
+        """The part of each span in which the policy has had its command for long enough."""
+        waits = _waits(self.script.steps, self.config.safety)
+        spans = zip(self.spans.items(), waits, strict=True)
+        return {name: (start + wait, end) for (name, (start, end)), wait in spans}
+
+    def following(self, steps: Mapping[str, Step]) -> Self:
+        return replace(self, plan=Script(steps=tuple(steps.values())), labels=tuple(steps))
+
+    def holding(self, steps: Mapping[str, Step]) -> Self:
+        """As `following`, but a step to which our ramp is slow lasts that much longer."""
+        waits = _waits(list(steps.values()), self.config.safety)
+        return self.following(
+            {
+                name: step.model_copy(update={"duration": step.duration + wait - SETTLING})
+                for (name, step), wait in zip(steps.items(), waits, strict=True)
+            }
+        )
 
 
 class Candidate(NamedTuple):
-    """The policy is kept as the bytes that will travel, so that those are what is tested."""
+    """A policy and the config under which it is to run."""
 
     name: str
-    policy_file: bytes
+    policy: Policy
     config: RunConfig
     suite_folder: Path = Path()
-
-    @property
-    def policy(self) -> Policy:
-        return _opened(self.policy_file)
+    route: Route | None = None  # over the config's own ground; without one, straight across it
 
     @property
     def envelope(self) -> Envelope:
-        """The commands that a real robot would be allowed."""
-        return Mission(facts_of(self.policy), self.config, target=Target.REAL).envelope()
+        return real_envelope(self.policy, self.config)
 
     @property
     def catcher(self) -> Policy | None:
@@ -65,7 +98,7 @@ class Candidate(NamedTuple):
             config=self.config.overridden({"sim": {"backend": simulator}}, "--sim")
         )
 
-    def limited_as(self, walk: Walk) -> "Candidate":
+    def limited_as(self, walk: Exercise) -> "Candidate":
         return self._replace(config=self.config.model_copy(update={"safety": walk.config.safety}))
 
     def check(self, suite: Suite) -> None:
@@ -82,6 +115,8 @@ class Candidate(NamedTuple):
         """The suite's, and a walk on the config's own ground, which a model's only reports."""
         sim = self.config.sim
         if not (sim.scene or any(each.solids or each.fields for each in scenery_of(sim))):
+            if self.route:
+                raise InputError("--goal and --waypoints lead over a scene. Add --scene FILE.")
             return suite.conditions
         scene = sim.scene or sim.model
         own = Condition(
@@ -90,9 +125,9 @@ class Candidate(NamedTuple):
             start=sim.start,
             required=sim.scene is not None,
         )
-        return {"own scene": own} | suite.conditions
+        return {OWN_SCENE: own} | suite.conditions
 
-    def tours(self) -> list[Walk]:
+    def tours(self) -> list[Exercise]:
         """Every direction at full stick, on a flat floor.
 
         The bare policy goes first. The guard falls back on it, and no supervisor hides its faults.
@@ -100,21 +135,23 @@ class Candidate(NamedTuple):
         still = Step(duration=STAND_TIME)
         steps = {"stand": still, **self._legs(), "stop": still}
         controller, payload = self.config.controller, self.config.sim.payload
-        tours = [Walk("bare policy", self.world({"controller": "policy"}), steps)]
+        tours = [self.exercise("bare policy", {"controller": "policy"})]
         if controller != "policy":
-            tours.append(Walk(controller.value, self.world(), steps))
+            tours.append(self.exercise(controller.value, {}))
         if payload:
-            tours.append(Walk("no payload", self.world({"sim": {"payload": 0.0}}), steps))
-        return tours
+            tours.append(self.exercise("no payload", {"sim": {"payload": 0.0}}))
+        return [tour.holding(steps) for tour in tours]
 
-    def walk(self, name: str, condition: Condition, seconds: float, seed: int = 0) -> Walk:
+    def walk(self, name: str, condition: Condition, seconds: float, seed: int = 0) -> Exercise:
         """Ahead at full stick, and then a stop. `seed` is added to the config's."""
         sim, force = self.config.sim, condition.push
+        ahead = Step(duration=seconds, vx=self.envelope.high[0])
+        late = _waits([ahead], self.config.safety)[0] - SETTLING
         ground = {"terrain", "roughness", "slope_degrees", "step_height", "friction"}
         ground |= {"scene_scale", "start"}
         pushes = [
             {
-                "time": WALK_BEGINS + at * seconds,
+                "time": WALK_BEGINS + late + at * seconds,
                 "force": (0, side * force, 0),
                 "duration": PUSH_TIME,
             }
@@ -130,13 +167,18 @@ class Candidate(NamedTuple):
         if condition.strength:
             strength = condition.strength * np.array(sim.actuator.strength or 1.0)
             changes["actuator"]["strength"] = np.maximum(strength.round(3), 0.1).tolist()
-        steps = {"walk": self._ahead(seconds), "stop": Step(duration=STOP_TIME)}
-        return Walk(name, self.world({"sim": changes}), steps)
+        steps = {"walk": ahead, "stop": Step(duration=STOP_TIME)}
+        return self.exercise(name, {"sim": changes}).holding(steps)
 
-    def drill(self) -> Walk:
-        """L2+B at full speed."""
-        config = self.world({"faults": [{"name": "remote-estop", "at": ESTOP_AT}]})
-        return Walk("e-stop", config, {"walk": self._ahead(ESTOP_AT + 1)})
+    def drill(self) -> Exercise:
+        config, script = estop_drill(self.policy, self.config)
+        return Exercise(self.policy, config, script, "e-stop", wire=True, labels=("walk",))
+
+    def exercise(self, name: str, changes: dict[str, Any]) -> Exercise:
+        """With no plan yet: the user's config under a real robot's cap, on a quiet, flat floor."""
+        quiet = self.config.on_a_quiet_floor(self.envelope.max_speed)
+        config = quiet.overridden(changes, "the suite, added to the config")
+        return Exercise(self.policy, config, name=name, wire=True)
 
     def _legs(self) -> dict[str, Step]:
         envelope = self.envelope
@@ -156,32 +198,11 @@ class Candidate(NamedTuple):
             if np.any([vx, vy, wz])
         }
 
-    def _ahead(self, seconds: float) -> Step:
-        return Step(duration=seconds, vx=self.envelope.high[0])
 
-    def world(self, changes: dict[str, Any] | None = None) -> RunConfig:
-        """The user's config under a real robot's speed cap, on a quiet, flat floor."""
-        settings = self.config.model_dump(exclude_unset=True, exclude=_NOT_SIMULATED)
-        capped = {
-            "catch": NO_CATCH,  # the verdict is on the policy itself
-            "controller": self.config.controller,
-            "safety": {"max_speed": self.envelope.max_speed},
-            "sim": {"model_scenery": False} if self.config.sim.model else {},
-        }
-        quiet = RunConfig.model_validate(settings).overridden(capped, "--config")
-        return quiet.overridden(changes or {}, "the suite, added to the config")
-
-
-# The suite chooses the faults and the world. A real robot's foot sensors are not the virtual one's.
-_NOT_SIMULATED: dict[str, Any] = {
-    "faults": True,
-    "sim": dict.fromkeys(("terrain", "scene", "scene_scale", "start", "pushes", "suspended"), True)
-    | {"isaac": {"window"}},
-    "estimator": {"foot_calibration"},
-    "outside": {"from_program"},
-}
-
-
-@functools.lru_cache(maxsize=16)
-def _opened(policy_file: bytes) -> Policy:
-    return Policy.from_bytes(policy_file)
+def _waits(steps: Sequence[Step], safety: SafetyConfig) -> list[float]:
+    """Seconds from the start of each step until it is judged."""
+    changes = np.diff([(0, 0, 0), *((step.vx, step.vy, step.wz) for step in steps)], axis=0)
+    linear = np.hypot(*changes[:, :2].T) / safety.max_acceleration
+    ramps = np.maximum(linear, np.abs(changes[:, 2]) / safety.max_yaw_acceleration)
+    waits: list[float] = np.maximum(ramps + RESPONSE_TIME, SETTLING).round(2).tolist()
+    return waits

@@ -8,26 +8,28 @@ starts afresh. No earlier walk counts there, because some policies are less stea
 import itertools
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from surefoot.evaluation.preflight.candidate import Candidate, Walk
-from surefoot.evaluation.preflight.margins import attempt
-from surefoot.evaluation.preflight.slamming import (
-    AT_RANDOM,
-    WALK,
-    Population,
-    Slammed,
-    random_walk,
-    repeated_walk,
-    shortened,
-    slam,
-)
+from surefoot.deploy.script import Step
+from surefoot.evaluation import scenario
+from surefoot.evaluation.preflight.candidate import Candidate, Exercise
+from surefoot.evaluation.preflight.checks import Check, mishap
+from surefoot.evaluation.preflight.conditions import attempt
 from surefoot.evaluation.preflight.suite import Condition, Suite
-from surefoot.evaluation.preflight.verdicts import Check
+from surefoot.go2.rotations import tilt
+from surefoot.go2.state import PERIOD
+from surefoot.sim2real.robot.variation import DELAY_STEPS, STRENGTH
+from surefoot.sim2real.rough_operator import repeats, slams
+from surefoot.sim2real.run_config import WALK_BEGINS
 from surefoot.workers import Workers
+
+AT_RANDOM, REPEATED = "slammed sticks", "repeated moves"
+WALK = 20.0  # s on each robot
+_MOVES = 3  # that lead up to a tilt
 
 NAME = AT_RANDOM
 # Shares of the speed that was asked for, and of the yaw rate and both accelerations.
@@ -36,6 +38,102 @@ NEAR_FALL = 0.7  # of the tilt that counts as a fall
 WARY_ROUNDS = 3  # in place of one, after a fall or a near one. Each further fall adds one.
 _GENTLEST = 0.2, 0.4  # m/s^2 and rad/s^2, the least that a config may have
 _ROBOTS_APART = 100_000  # between the robots of one `--seed` and of the next
+
+
+class Population(NamedTuple):
+    """Field robots, but none beyond the policy's margins."""
+
+    delay: float  # s at most, state and command together
+    strength: float  # at least
+
+    @property
+    def text(self) -> str:
+        """Completes "field robots", if it leaves any out."""
+        bounds = [f"up to {1000 * self.delay:g} ms of delay"] * (
+            self.delay < round(PERIOD * DELAY_STEPS[1], 6)
+        )
+        bounds += [f"at least {self.strength:.0%} strength"] * (self.strength > STRENGTH[0])
+        return f" with {' and '.join(bounds)}" if bounds else ""
+
+
+class Slammed(NamedTuple):
+    """A walk, and how it went."""
+
+    walk: Exercise
+    tilt: float  # rad, the most
+    time: float  # of that tilt, or of the failure
+    failure: str  # empty if there was none
+
+    @property
+    def text(self) -> str:
+        safety, robot = self.walk.config.safety, self.walk.config.virtual_robot()
+        limits = f"{safety.max_speed:g} m/s and {safety.max_acceleration:g} m/s^2"
+        traits = (
+            f"{1000 * (robot.actuator.delay + robot.sensors.delay):.0f} ms of delay, "
+            f"{np.mean(robot.actuator.strength or 1):.0%} strength, friction {robot.friction:.1f}"
+        )
+        outcome = self.failure or f"stayed up, tilting to {self.tilt:.2f} rad"
+        return f"at {limits}, on field robot {robot.seed} ({traits}): {outcome}"
+
+    @property
+    def moves(self) -> list[Step]:
+        """Those that had begun by then."""
+        steps = self.walk.steps
+        begun = [steps[name] for name, (start, _) in self.walk.spans.items() if start < self.time]
+        return begun or list(steps.values())[:1]
+
+
+def random_walk(candidate: Candidate, population: Population, seed: int) -> Exercise:
+    """Random slams on the field robot of that seed."""
+    envelope, safety = candidate.envelope, candidate.config.safety
+    ramp = min(envelope.max_speed, envelope.high[0]) / safety.max_acceleration
+    steps = slams(np.random.default_rng([seed, 7]), envelope, ramp, WALK)
+    return on_field_robot(AT_RANDOM, candidate, population, seed, steps)
+
+
+def repeated_walk(
+    candidate: Candidate, population: Population, seed: int, lead: Slammed
+) -> Exercise:
+    """The moves that tilted `lead`'s robot, on that robot, at phases drawn by `seed`."""
+    steps = repeats(
+        np.random.default_rng([seed, 8]), lead.moves[-_MOVES:], candidate.envelope, WALK
+    )
+    return on_field_robot(REPEATED, candidate, population, lead.walk.config.sim.seed, steps)
+
+
+def on_field_robot(
+    name: str, candidate: Candidate, population: Population, seed: int, steps: Sequence[Step]
+) -> Exercise:
+    walk = candidate.exercise(name, {"sim": {"variation": "field", "seed": seed}})
+    robot = walk.config.virtual_robot()
+    assert robot.actuator.strength
+    within: dict[str, object] = {
+        "strength": np.maximum(robot.actuator.strength, population.strength).tolist()
+    }
+    if robot.actuator.delay + robot.sensors.delay > population.delay + PERIOD / 2:
+        within["delay"] = population.delay  # which is then the whole delay
+    walk = replace(walk.but(sim={"actuator": within}), wire=False)
+    return walk.following({f"move {n}": step for n, step in enumerate(steps, 1)})
+
+
+def slam(walk: Exercise, suite: Suite) -> Slammed:
+    outcome = scenario.walk(walk)
+    times, quaternions = outcome.trial.truth["time"], outcome.trial.truth["quaternion"]
+    tilts = tilt(quaternions) * (times > WALK_BEGINS)  # no limit eases a stand-up
+    time, failure = mishap(outcome) or (float(times[tilts.argmax()]), "")
+    if not failure and tilts.max() > suite.hunt.tilt:
+        failure = f"tilted to {tilts.max():.2f} rad, {time - WALK_BEGINS:.1f} s into the walk"
+    return Slammed(walk, float(tilts.max()), time, failure)
+
+
+def shortened(fall: Slammed, suite: Suite) -> Slammed:
+    """The fewest last moves that fail again."""
+    steps = dict(zip(fall.walk.steps, fall.moves, strict=False))
+    for count in sorted({min(count, len(steps)) for count in (2, 4, len(steps))}):
+        walk = fall.walk.following(dict(list(steps.items())[-count:]))
+        if (shorter := slam(walk, suite)).failure:
+            return shorter
+    return fall
 
 
 class Hunt(NamedTuple):
@@ -124,7 +222,7 @@ def hunt(
         walked = []
     found = Hunt(len(falls), population, walked, None, {}, stalled)
     if falls:
-        explain = partial(_explained, found, candidate, suite, falls[-1], simulators)
+        explain = partial(_explained, found, suite, falls[-1], simulators)
         (found,) = workers.in_order([explain], "Shortening the fall")
     return found
 
@@ -140,7 +238,7 @@ class _Hunter(NamedTuple):
     def stalls(self) -> str:
         """Why it does not walk within these limits, if so. Standing still is no pass."""
         walk = self.candidate.walk(NAME, Condition(), self.suite.walk_seconds)
-        job = partial(attempt, self.candidate, self.suite, walk)
+        job = partial(attempt, walk, self.suite)
         ((_, failure),) = self.workers.in_order([job], "Trying lower limits")
         return failure
 
@@ -166,11 +264,13 @@ class _Hunter(NamedTuple):
         walked += own
         return None
 
-    def _first_fall(self, walks: list[Walk], clean: list[Slammed], label: str) -> Slammed | None:
+    def _first_fall(
+        self, walks: list[Exercise], clean: list[Slammed], label: str
+    ) -> Slammed | None:
         config, envelope = self.candidate.config, self.candidate.envelope
         label += f" in {config.sim.backend.value}, at {envelope.max_speed:g} m/s"
         label += f" and {config.safety.max_acceleration:g} m/s^2"
-        jobs = [partial(slam, self.candidate, self.suite, walk) for walk in walks]
+        jobs = [partial(slam, walk, self.suite) for walk in walks]
         for each in self.workers.in_order(jobs, label):
             if each.failure:
                 return each
@@ -178,15 +278,12 @@ class _Hunter(NamedTuple):
         return None
 
 
-def _explained(
-    found: Hunt, candidate: Candidate, suite: Suite, fall: Slammed, simulators: Sequence[str]
-) -> Hunt:
+def _explained(found: Hunt, suite: Suite, fall: Slammed, simulators: Sequence[str]) -> Hunt:
     """With the fall shortened, and tried in the other simulators."""
-    fall = shortened(candidate, suite, fall)
+    fall = shortened(fall, suite)
     outcomes = dict.fromkeys(simulators, fall)
     for name in set(simulators) - {fall.walk.config.sim.backend}:
-        config = fall.walk.config.overridden({"sim": {"backend": name}}, NAME)
-        outcomes[name] = slam(candidate, suite, fall.walk._replace(config=config))
+        outcomes[name] = slam(fall.walk.but(sim={"backend": name}), suite)
     agreed = all(each.failure for each in outcomes.values())
     disputed = {} if agreed else {name: each.text for name, each in outcomes.items()}
     return found._replace(fall=fall, disputed=disputed)

@@ -1,40 +1,63 @@
-"""Whether a policy that walks badly is misread: does one of the usual slips make it walk well?"""
+"""Whether a policy that walks badly is misread: does one of the usual mistakes explain it?
+
+A short probe on the bare virtual robot ranks the guesses. No verdict rests on it: the best are then
+walked through the whole stack.
+"""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
+import onnx
+from onnx.numpy_helper import to_array
 
+from surefoot.arrays import Array
+from surefoot.deploy.loops.policy import senses_of
+from surefoot.estimation.estimate import Estimate
 from surefoot.evaluation.preflight.candidate import Candidate
-from surefoot.evaluation.preflight.probe import probe, tracking_error
-from surefoot.evaluation.preflight.slips import Slip, usual_slips
-from surefoot.evaluation.preflight.static_checks import static_checks
+from surefoot.evaluation.preflight.checks import Check, refuses, static_checks
+from surefoot.evaluation.preflight.mistakes import Mistake, usual_mistakes
 from surefoot.evaluation.preflight.suite import Suite
-from surefoot.evaluation.preflight.tour import Tour, take_tour
-from surefoot.evaluation.preflight.tour_checks import judge_tours
-from surefoot.evaluation.preflight.untrained import looks_untrained
-from surefoot.evaluation.preflight.verdicts import Check, refuses
+from surefoot.evaluation.preflight.tour import Tour, judge_tours, take_tour
+from surefoot.go2.body import FOOT_RADIUS
+from surefoot.go2.command import encode_command, position_command
+from surefoot.go2.kinematics import foot_positions
+from surefoot.go2.rotations import tilt
+from surefoot.go2.state import PERIOD, RobotState
+from surefoot.policy_export.policy import Policy
+from surefoot.sim2real.sim_config import SimConfig
+from surefoot.sim2real.virtual_go2 import VirtualGo2
 
 NAME = "misread"
-TOURED = 2  # slips, of those that the probe ranks first
-# A loose walker is called misread only if a slip leaves this share of its tracking error, and
+TOURED = 2  # mistakes, of those that the probe ranks first
+# A loose walker is called misread only if a mistake leaves this share of its tracking error, and
 # nothing loose; or else the second share.
 MENDED, TRANSFORMED = 0.85, 0.5
 
+_COMMANDS = np.array([[0.0, 0, 0], [0.5, 0, 0], [0.3, 0, 1.0], [-0.5, 0, 0], [0, 0.4, 0]])
+_SECONDS = 0.3, 1.2, 1.0, 1.4, 1.1  # of each; the second half is scored
+_FALLEN = 0.6  # rad
+_LOADED = 20.0  # N on a foot
+_FULL_STICK = np.array([0.5, 0.5, 1.0])  # m/s, m/s and rad/s
+
+SPREAD = 0.1  # by which a fresh layer's deviation may differ. Walkers have a layer with thrice it.
+REACH = 2.0  # of its bound. Theirs reach 7 and more.
+_SMALLEST = 256  # weights in a layer, for its deviation to tell
+
 
 class FirstTour(NamedTuple):
-    """The bare policy's tour, and the slip that explains what was wrong with it, if any."""
+    """The bare policy's tour, and the mistake that explains what was wrong with it, if any."""
 
     tour: Tour
-    slip: Slip | None = None
-    tried: int = 0  # slips
+    mistake: Mistake | None = None
+    tried: int = 0  # mistakes
     untrained: bool = False
 
     @property
     def check(self) -> Check:
-        if self.slip:
-            return Check(NAME, False, f"it walks better with {self.slip.remedy}", self.tour.walk)
-        tried = f"none of {self.tried} usual slips explains its faults"
+        if self.mistake:
+            return Check(NAME, False, f"it walks better with {self.mistake.remedy}", self.tour.walk)
+        tried = f"none of {self.tried} usual mistakes explains its faults"
         return Check(NAME, True, tried if self.tried else "nothing suggests it")
 
 
@@ -44,33 +67,90 @@ def take_first_tour(candidate: Candidate, suite: Suite) -> FirstTour:
         return FirstTour(tour)
     if refuses(checks) and looks_untrained(candidate.policy):
         return FirstTour(tour, untrained=True)
-    slips = usual_slips(candidate.policy)
-    for slip in _likeliest(candidate, slips):
-        mended = candidate.policy.described_as(slip.description).to_bytes()
-        other, other_checks = _judged(candidate._replace(policy_file=mended), suite)
+    mistakes = usual_mistakes(candidate.policy)
+    for mistake in _likeliest(candidate, mistakes):
+        mended = candidate.policy.described_as(mistake.description)
+        other, other_checks = _judged(candidate._replace(policy=mended), suite)
         if refuses(other_checks):
             continue
         share = MENDED if all(check.passed for check in other_checks) else TRANSFORMED
         if refuses(checks) or _error(other) <= share * _error(tour):
-            return FirstTour(tour, slip, len(slips))
-    return FirstTour(tour, None, len(slips))
+            return FirstTour(tour, mistake, len(mistakes))
+    return FirstTour(tour, None, len(mistakes))
 
 
 def _judged(candidate: Candidate, suite: Suite) -> tuple[Tour, list[Check]]:
-    tour = take_tour(candidate.tours()[0], candidate, suite)
+    tour = take_tour(candidate.tours()[0])
     return tour, [*static_checks(candidate, suite), *judge_tours([tour], suite.limits)]
 
 
-def _likeliest(candidate: Candidate, slips: list[Slip]) -> list[Slip]:
+def _likeliest(candidate: Candidate, mistakes: list[Mistake]) -> list[Mistake]:
     best: list[tuple[float, int]] = []
-    for index, slip in enumerate(slips):
+    for index, mistake in enumerate(mistakes):
         bar = best[-1][0] if len(best) == TOURED else math.inf
-        score = probe(candidate.policy.described_as(slip.description), bar)
+        score = probe(candidate.policy.described_as(mistake.description), bar)
         if score < bar:
             best = sorted([*best, (score, index)])[:TOURED]
-    return [slips[index] for _, index in best]
+    return [mistakes[index] for _, index in best]
 
 
 def _error(tour: Tour) -> float:
     wanted = {name: np.array([s.vx, s.vy, s.wz]) for name, s in tour.walk.steps.items()}
     return sum(tracking_error(wanted[name], got) for name, got in tour.speeds.items())
+
+
+def tracking_error(wanted: Array, got: Array) -> float:
+    """sum(abs(got - wanted) / full stick), over the three axes."""
+    return float(np.abs((got - wanted) / _FULL_STICK).sum())
+
+
+def probe(policy: Policy, give_up: float = math.inf) -> float:
+    """The summed tracking error and tilt. Infinite after a fall, or once it exceeds `give_up`."""
+    description, score = policy.description, 0.0
+    height = FOOT_RADIUS - foot_positions(policy.default_pose)[:, 2].min()
+    with VirtualGo2(SimConfig()) as robot:
+        robot.physics.place(np.array([0, 0, height]), np.array([1.0, 0, 0, 0]), policy.default_pose)
+        for seconds, command in zip(_SECONDS, _COMMANDS, strict=True):
+            wanted = np.clip(command, description.command_low, description.command_high)
+            motion = [
+                _tick(robot, policy, wanted) for _ in range(round(seconds / description.period))
+            ]
+            *got, leaning = np.mean(motion[len(motion) // 2 :], axis=0)
+            score += tracking_error(wanted, np.array(got)) + leaning
+            if not score <= give_up:
+                return math.inf
+    return score
+
+
+def _tick(robot: VirtualGo2, policy: Policy, wanted: Array) -> Array:
+    """vx, vy, wz and tilt after one of the policy's periods; NaN once it has fallen."""
+    truth = robot.truth()
+    leaning = float(tilt(truth.quaternion))
+    if truth.trunk_contact or not leaning < _FALLEN:
+        return np.full(4, np.nan)
+    state = robot.step()
+    assert state is not None
+    known = Estimate(
+        truth.velocity, (truth.foot_force > _LOADED).astype(float), truth.position[2], 1.0
+    )
+    output = policy.step(senses_of(RobotState(state), known, wanted))
+    robot.receive(encode_command(position_command(output.targets, output.kp, output.kd)))
+    for _ in range(round(policy.description.period / PERIOD) - 1):
+        robot.step()
+    return np.array([*truth.velocity[:2], truth.angular_velocity[2], leaning])
+
+
+def looks_untrained(policy: Policy) -> bool:
+    """Whether every layer is still as PyTorch draws it: uniform within +-1 / sqrt(inputs)."""
+    weights = map(to_array, onnx.load_from_string(policy.model).graph.initializer)
+    layers = [each for each in weights if each.ndim == 2 and min(each.shape) > 1]
+    layers = [each for each in layers if each.size >= _SMALLEST]
+    return bool(layers) and all(map(_is_fresh, layers))
+
+
+def _is_fresh(layer: Array) -> bool:
+    return any(  # exporters store a layer either way round
+        abs(layer.std() * np.sqrt(3 * inputs) - 1) < SPREAD
+        and np.abs(layer).max() * np.sqrt(inputs) < REACH
+        for inputs in layer.shape
+    )

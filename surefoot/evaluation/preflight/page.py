@@ -1,27 +1,101 @@
-"""A pre-flight's HTML report, and the words that the terminal shares with it."""
+"""A pre-flight in words: the cause of a no-go, the HTML report, and what the terminal shows."""
 
 import shlex
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from surefoot.evaluation.preflight.margins import level_text
-from surefoot.evaluation.preflight.tour import Tour
+from surefoot.evaluation.preflight import hunt
+from surefoot.evaluation.preflight.checks import CheckKind, refuses
+from surefoot.evaluation.preflight.conditions import level_text
+from surefoot.evaluation.preflight.examination import Examination
+from surefoot.evaluation.preflight.tour import Tour, judge_tours
 from surefoot.go2.joints import JOINT_NAMES
-from surefoot.report.pages.blocks import (
-    COLOURS,
-    Banner,
-    Block,
-    Figure,
-    Grid,
-    Section,
-    Text,
-    Tiles,
-)
+from surefoot.report.pages.blocks import COLOURS, Banner, Block, Figure, Grid, Section, Text, Tiles
 from surefoot.report.pages.render import render_page
 
+_COMPARE = "Compare `surefoot policy show` with the training config:"
+_STRAIN = (
+    "It is too hard on the motors",
+    f"{_COMPARE} the gains and the action scale. If they agree, train with a cost on torque.",
+)
+_STATIC = "Its description is unlike that of any sound Go2 policy", f"{_COMPARE} that value."
+# By the kind of the first check that failed, or else by its name.
+_CAUSES: dict[CheckKind | str, tuple[str, str]] = {
+    CheckKind.NEVER_WALKS: (
+        "It stands but never walks",
+        f"{_COMPARE} the command's place and scale, and any gait clock. Then see whether this "
+        "checkpoint walks in its own trainer.",
+    ),
+    CheckKind.WRONG_WAY: (
+        "It goes the wrong way",
+        f"{_COMPARE} the joint order and the command's signs.",
+    ),
+    CheckKind.NEVER_STOPS: (
+        "It will not stand still",
+        f"{_COMPARE} the default pose and the command.",
+    ),
+    CheckKind.OWN_SCENE: (
+        "It does not get across the scene",
+        "To try another way, give --goal X,Y or --waypoints FILE. For a pass on flat floors, leave "
+        "out --scene; an earlier one still holds.",
+    ),
+    "stand": ("It cannot stand", f"{_COMPARE} the joint order, the terms' order and their scales."),
+    "lie down": ("It does not lie down safely", "Repeat the walk and look at its end in a report."),
+    **dict.fromkeys(("description", "period", "kp"), _STATIC),
+    **dict.fromkeys(("torque", "saturation", "chatter"), _STRAIN),
+    "normaliser": ("It sees inputs far from its training", f"{_COMPARE} the named term."),
+    "estimate and solver": (
+        "Its gait defeats the estimator or the supervisor",
+        "Try `--controller policy`, and look at the footfalls in a report of the walk.",
+    ),
+    "e-stop": ("An e-stop does not bring it down safely", "Try a lower safety.max_speed."),
+    "delay margin": ("It cannot bear a real robot's delay", "Train it with randomised latency."),
+    "strength margin": (
+        "It cannot walk on motors as weak as real ones",
+        "Train it with randomised motor strength, or carry less.",
+    ),
+    hunt.NAME: (
+        "It falls on field robots at every speed at which it walks",
+        "Train it with randomised delay, strength and friction, with changing commands, and with "
+        "some standing still.",
+    ),
+    "real time": (
+        "This computer cannot run it in time",
+        "Close other programs, and run `surefoot doctor`.",
+    ),
+}
+
 _AXES = ("Forward speed, m/s", "Sideways speed, m/s", "Turning rate, rad/s")
+
+
+class Diagnosis(NamedTuple):
+    cause: str
+    advice: str
+
+
+def diagnose(examination: Examination) -> Diagnosis:
+    """Of an examination that has failures."""
+    first_tour, first = examination.first_tour, examination.failures[0]
+    if first_tour and (mistake := first_tour.mistake):
+        return Diagnosis(
+            f"It looks misread: it walks well with {mistake.remedy}.",
+            f"Check the {mistake.kind} against the training config. Nothing was changed: if the "
+            "guess is right, correct the description and run pre-flight again.",
+        )
+    other = f"It fails at '{first.name}'", "Repeat that walk, and open its report."
+    cause, advice = _CAUSES.get(first.kind or first.name, other)
+    if first_tour and first_tour.untrained:
+        return Diagnosis(
+            f"{cause}, and it looks untrained: its weights are still those of a new network.",
+            "Export a checkpoint from the end of training. A trainer also saves one at the start.",
+        )
+    toured = judge_tours([first_tour.tour], examination.suite.limits) if first_tour else []
+    if first_tour and first_tour.tried and refuses(toured):
+        advice += f" None of {first_tour.tried} usual mistakes mends it."
+    said = first.kind not in (None, CheckKind.OWN_SCENE)  # the detail would only repeat the cause
+    return Diagnosis(f"{cause}." if said else f"{cause}: {first.detail.rstrip('.')}.", advice)
 
 
 def scope(result: dict[str, Any]) -> str:
@@ -79,7 +153,7 @@ def table_rows(result: dict[str, Any]) -> list[tuple[str, Text, str]]:
 
 def disagreement_grid(result: dict[str, Any]) -> Grid | None:
     """None for a single simulator."""
-    simulators = result["simulator"].split(" and ")
+    simulators = result["simulators"]
     rows = [
         (each["name"], *(each["details"].get(name, "not reached") for name in simulators))
         for each in result["disagreements"]

@@ -11,15 +11,15 @@ from typing import Any
 import yaml
 
 from surefoot.deploy.config import DEFAULT_CATCHER, ControlConfig
+from surefoot.deploy.gate import folder as layout
+from surefoot.deploy.gate.passes import WORLD, Pass, Verdict, digest, issue_pass, term_files
+from surefoot.deploy.route import Route
 from surefoot.errors import InputError
-from surefoot.evaluation.preflight import layout, pair, refusals
-from surefoot.evaluation.preflight.candidate import Candidate, Walk
-from surefoot.evaluation.preflight.diagnosis import diagnose
+from surefoot.evaluation.preflight.candidate import Candidate
+from surefoot.evaluation.preflight.checks import Check, CheckKind
+from surefoot.evaluation.preflight.conditions import UNITS
 from surefoot.evaluation.preflight.examination import Examination
-from surefoot.evaluation.preflight.margins import UNITS
-from surefoot.evaluation.preflight.page import report_page
-from surefoot.evaluation.preflight.passes import WORLD, Pass, digest, issue_pass, term_files
-from surefoot.evaluation.preflight.verdicts import Check, Verdict
+from surefoot.evaluation.preflight.page import diagnose, report_page
 from surefoot.trials.outputs import creating, unused_path
 
 Result = dict[str, Any]  # what `preflight --json` prints
@@ -44,7 +44,7 @@ def save(examination: Examination, suite_path: Path, output: Path | None) -> Res
 def _fill(examination: Examination, suite_path: Path, draft: Path, folder: Path) -> Result:
     candidate = examination.candidate
     (draft / layout.TRIALS).mkdir(parents=True)
-    (draft / layout.POLICY).write_bytes(candidate.policy_file)
+    (draft / layout.POLICY).write_bytes(candidate.policy.to_bytes())
     settings = _travelling_config(candidate)
     if settings["catch"] not in (None, DEFAULT_CATCHER) and (catcher := candidate.catcher):
         settings["catch"] = "catch/catcher.onnx"  # not beside the policy, which must be alone
@@ -52,19 +52,26 @@ def _fill(examination: Examination, suite_path: Path, draft: Path, folder: Path)
         (draft / settings["catch"]).write_bytes(catcher.to_bytes())
     _write_yaml(draft / layout.CONFIG, settings)
     shutil.copyfile(suite_path, draft / layout.SUITE)
-    for number, path in enumerate(term_files(candidate), 1):
+    for number, path in enumerate(term_files(candidate.policy), 1):
         (draft / layout.TERMS).mkdir(exist_ok=True)
         shutil.copyfile(path, draft / layout.TERMS / f"{number}_{path.name}")
     result = _result(examination, suite_path.stem, _Reproducer(draft, folder))
     # A busy computer says nothing against the policy, so that failure outranks no earlier pass.
     failures = [check for check in examination.failures if check is not examination.real_time]
-    if failure := next(iter(failures), examination.lowered_for):
+    # Nor does a failure on the user's scene, so one on a flat floor is recorded in its place.
+    causes = [*failures, *filter(None, [examination.lowered_for])]
+    if failure := min(causes, key=lambda each: each.kind is CheckKind.OWN_SCENE, default=None):
         failed = candidate.limited_as(failure.walk) if failure.walk else candidate
         refusal = _pass(examination, failed, suite_path, "no-go")
-        refusals.record(refusal, draft / (layout.REFUSAL if failures else layout.FAILED_LIMITS))
+        if failure.kind is CheckKind.OWN_SCENE:
+            scene = candidate.config.sim.scene or candidate.config.sim.model
+            refusal = refusal.model_copy(update={"scene": str(scene)})
+        layout.record_refusal(
+            refusal, draft / (layout.REFUSAL if failures else layout.FAILED_LIMITS)
+        )
     if not examination.failures:
         held = _pass(examination, candidate, suite_path, examination.verdict)
-        paired = any(check.passed for check in examination.checks if check.name == pair.NAME)
+        paired = any(check.passed for check in examination.checks if check.kind is CheckKind.CATCH)
         if paired and (catcher := candidate.catcher):
             held = held.model_copy(update={"catcher": digest(catcher.to_bytes())})
         (draft / layout.PASS).write_text(held.model_dump_json(indent=2) + "\n", "utf-8")
@@ -74,10 +81,10 @@ def _fill(examination: Examination, suite_path: Path, draft: Path, folder: Path)
 
 
 def _pass(examination: Examination, limited: Candidate, suite_path: Path, verdict: Verdict) -> Pass:
-    held = issue_pass(limited, examination.suite, suite_path.stem, examination.delay_margin)
+    simulator, margin = " and ".join(examination.findings), examination.delay_margin
+    held = issue_pass(limited.policy, limited.config, suite_path, simulator, margin)
     found = {
         "verdict": verdict,
-        "simulator": examination.simulators,
         "disagreements": tuple(each.name for each in examination.disagreements),
         "min_strength": examination.population.strength,
     }
@@ -85,28 +92,30 @@ def _pass(examination: Examination, limited: Candidate, suite_path: Path, verdic
 
 
 class _Reproducer:
-    """Stores each walk once, as a config and a script."""
+    """Stores each walk once, as a config and a script or waypoints."""
 
     def __init__(self, draft: Path, folder: Path) -> None:
         self.folder = folder
         self._draft = draft
-        self._stored: list[Walk] = []
+        self._stored: list[object] = []
 
     def command(self, check: Check) -> str | None:
         walk, policy = check.walk, str(self.folder)
         if walk is None:
             return None if check.passed else shlex.join(["surefoot", "policy", "show", policy])
-        if walk not in self._stored:
-            self._stored.append(walk)
-        stem = re.sub(r"[^a-z0-9]+", "_", f"{self._stored.index(walk) + 1} {walk.name.lower()}")
-        config, script = (Path(layout.TRIALS, stem[:60] + end) for end in (".yaml", "_script.yaml"))
+        if (key := (walk.name, walk.config, walk.plan)) not in self._stored:
+            self._stored.append(key)
+        stem = re.sub(r"[^a-z0-9]+", "_", f"{self._stored.index(key) + 1} {walk.name.lower()}")
+        option = "waypoints" if isinstance(walk.plan, Route) else "script"
+        config, plan = (Path(layout.TRIALS, f"{stem[:60]}{end}.yaml") for end in ("", f"_{option}"))
         # A config's paths are read relative to it.
         moved = walk.config.overridden({"sim": walk.config.sim.written(Path.cwd())}, stem)
         settings = moved.model_dump(mode="json", exclude_unset=True)
         _write_yaml(self._draft / config, settings)
-        _write_yaml(self._draft / script, walk.script.model_dump(mode="json"))
+        assert walk.plan
+        _write_yaml(self._draft / plan, walk.plan.model_dump(mode="json"))
         words = ["surefoot", "run", "--policy", policy, "--config", str(self.folder / config)]
-        words += ["--script", str(self.folder / script)]
+        words += [f"--{option}", str(self.folder / plan)]
         return shlex.join(words + ["--lockstep"] * walk.lockstep)
 
 
@@ -119,11 +128,12 @@ def _result(examination: Examination, suite_name: str, reproducer: _Reproducer) 
     envelope, searched = candidate.envelope, [margin.check for margin in examination.margins]
     first, lowered_for = examination.first_tour, examination.lowered_for
     failures, safety, hunted = examination.failures, candidate.config.safety, examination.hunted
+    mistake = first.mistake if first else None
     return {
         "verdict": examination.verdict,
         "passed": not failures,
         "diagnosis": diagnose(examination)._asdict() if failures else None,
-        "slip": first and first.slip and {"kind": first.slip.kind, "remedy": first.slip.remedy},
+        "slip": mistake and {"kind": mistake.kind, "remedy": mistake.remedy},
         "limits": {
             "max_speed": envelope.max_speed,
             "max_yaw_rate": float(max(envelope.high[2], -envelope.low[2])),
@@ -149,7 +159,8 @@ def _result(examination: Examination, suite_name: str, reproducer: _Reproducer) 
         "warnings": examination.warnings,
         "policy": candidate.name,
         "suite": suite_name,
-        "simulator": examination.simulators,
+        "simulator": " and ".join(examination.findings),
+        "simulators": list(examination.findings),
         "seed": candidate.config.sim.seed,
         "controller": candidate.config.controller.value,
         "payload": candidate.config.sim.payload,

@@ -1,6 +1,5 @@
 """A suite's YAML: what a policy must do to pass, and which margins to look for."""
 
-import operator
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -16,6 +15,7 @@ SHIPPED = Path(__file__).parents[2] / "configs" / "preflight"
 MAX_CONDITIONS = 50
 
 Share = Annotated[float, Field(ge=0, le=1)]
+Place = Annotated[tuple[float, ...], Field(min_length=2, max_length=2)]  # x and y, m
 Positive = Annotated[float, Field(gt=0)]
 
 
@@ -56,10 +56,10 @@ class Condition(Settings):
     roughness: float | None = Field(None, gt=0, le=0.15)  # m
     slope_degrees: float | None = Field(None, gt=0, le=35)
     step_height: float | None = Field(None, gt=0, le=0.25)  # m
-    # Left out of the suite's digest unless they are given, so that earlier passes still hold.
-    scene: Path | None = Field(None, exclude_if=operator.not_)  # relative to the suite
-    scene_scale: SceneScale | None = Field(None, exclude_if=operator.not_)
-    start: StartPose | None = Field(None, exclude_if=operator.not_)
+    scene: Path | None = None  # relative to the suite. The walk crosses it.
+    scene_scale: SceneScale | None = None
+    start: StartPose | None = None
+    goal: Place | None = None  # on the scene; without one, straight across it
     friction: float | None = Field(None, ge=0.02, le=3)
     delay: float = Field(0.0, ge=0, le=0.1)  # s, on top of the actuators' own
     payload: float = Field(0.0, ge=0, le=20)  # kg, on top of the declared load
@@ -67,6 +67,12 @@ class Condition(Settings):
     strength: float | None = Field(None, ge=0.1, le=1)  # share of the motors' own
     seeds: int = Field(1, ge=1, le=20)
     required: bool = True  # otherwise it is only reported
+
+    @model_validator(mode="after")
+    def _goal_is_on_a_scene(self) -> Self:
+        if self.goal and not self.scene:
+            raise ValueError("goal: it is a place on a scene. Add `scene`, or remove it")
+        return self
 
 
 class Search(Settings):

@@ -8,12 +8,12 @@ import pytest
 from surefoot.deploy.bringup.shove import proof_path, record_proof
 from surefoot.deploy.catch.lineup import load_catcher
 from surefoot.deploy.config import ControlConfig
+from surefoot.deploy.gate import admission
+from surefoot.deploy.gate.passes import Pass, digest
 from surefoot.deploy.link.network import Network
 from surefoot.deploy.run import Deployment
 from surefoot.errors import InputError
-from surefoot.evaluation.preflight import catch_gate
-from surefoot.evaluation.preflight.pair import rehearse_shove
-from surefoot.evaluation.preflight.passes import Pass, digest
+from surefoot.evaluation.preflight.conditions import rehearse_shove
 from surefoot.policy_export.loading import load_policy
 from surefoot.sim2real.run_config import RunConfig
 from surefoot.trials.reader import read_log
@@ -29,7 +29,8 @@ def cleared(catch=None, passes=()):
     """Nothing is sent or heard: with no proof on disk, the gate opens no link."""
     policy, config = load_policy(Path("paper")), ControlConfig(catch=catch)
     run = Deployment(policy, "paper", config, Path("unused"), network=Network(0, "absent0"))
-    catch_gate.clear_catch(run, passes)
+    if not admission.admit_catcher(run.lineup.catcher, config, run.network, passes):
+        run.drop_catch()
     return run.mission
 
 
@@ -42,7 +43,7 @@ def test_an_unproven_catcher_is_off_or_if_it_was_named_refused(capsys):
 
 
 def test_a_proven_catcher_must_also_have_passed_with_every_policy(monkeypatch):
-    monkeypatch.setattr(catch_gate, "_is_proven", lambda *_: True)
+    monkeypatch.setattr(admission, "_is_proven", lambda *_: True)
     paired = Pass.model_construct(catcher=digest(load_catcher("default").to_bytes()))
     assert cleared(passes=[paired]).catcher is not None
     assert cleared(passes=[paired, Pass.model_construct()]).catcher is None

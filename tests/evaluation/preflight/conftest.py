@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from surefoot.evaluation.preflight.candidate import Candidate
-from surefoot.evaluation.preflight.runner import add_hunt, examine
+from surefoot.evaluation.preflight.examination import add_hunt, examine
 from surefoot.evaluation.preflight.saving import save
 from surefoot.evaluation.preflight.suite import Hunting, find_suite, read_suite
 from surefoot.sim2real.run_config import RunConfig
@@ -19,7 +19,7 @@ def hunted(examination, candidate):
     suite = examination.suite.model_copy(update={"hunt": Hunting(minutes=0.3)})
     copy = replace(examination, candidate=candidate, suite=suite)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("surefoot.evaluation.preflight.slamming.WALK", 4.0)
+        patch.setattr("surefoot.evaluation.preflight.hunt.WALK", 4.0)
         add_hunt(copy, Workers(1))
     return copy
 
@@ -45,7 +45,7 @@ def suite(suite_path):
 @pytest.fixture(scope="package")
 def candidate(walker):
     config = RunConfig.model_validate({"controller": "policy", "sim": {"payload": 1}})
-    return Candidate("walker", walker.to_bytes(), config)
+    return Candidate("walker", walker, config)
 
 
 @pytest.fixture(scope="package")
@@ -65,7 +65,7 @@ def spinner(walker):
     """It claims to turn seven times as fast as it was trained to, and falls if it tries."""
     commands = {"vx": [-0.5, 0.5], "vy": [-0.4, 0.4], "wz": [-7, 7]}
     policy = walker.described_as(walker.description.changed(commands=commands))
-    return Candidate("spinner", policy.to_bytes(), RunConfig.model_validate(TOO_BRISK))
+    return Candidate("spinner", policy, RunConfig.model_validate(TOO_BRISK))
 
 
 @pytest.fixture(scope="package")

@@ -4,20 +4,19 @@ import shlex
 import numpy as np
 import pytest
 
+from surefoot.deploy.gate.admission import judge_latency, latencies
 from surefoot.errors import InputError
 from surefoot.evaluation.preflight.candidate import Candidate
-from surefoot.evaluation.preflight.diagnosis import diagnose
-from surefoot.evaluation.preflight.host import judge_latency, latencies
-from surefoot.evaluation.preflight.margins import find_margin
-from surefoot.evaluation.preflight.runner import examine
-from surefoot.evaluation.preflight.suite import Search, Searches, find_suite, read_suite
-from surefoot.evaluation.preflight.tour import Reading, take_tour
-from surefoot.evaluation.preflight.tour_checks import judge_tours
-from surefoot.evaluation.preflight.untrained import looks_untrained
-from surefoot.evaluation.preflight.walking import simulate
+from surefoot.evaluation.preflight.conditions import attempt, find_margin
+from surefoot.evaluation.preflight.examination import examine
+from surefoot.evaluation.preflight.misreading import looks_untrained
+from surefoot.evaluation.preflight.page import diagnose
+from surefoot.evaluation.preflight.suite import Condition, Search, Searches, find_suite, read_suite
+from surefoot.evaluation.preflight.tour import Reading, judge_tours, take_tour
+from surefoot.evaluation.scenario import walk
 from surefoot.policy_export.loading import load_policy
 from surefoot.policy_export.policy import Policy
-from surefoot.sim2real.run_config import RunConfig
+from surefoot.sim2real.run_config import WALK_BEGINS, RunConfig
 from surefoot.workers import Workers
 from tests.cli.command_line import invoke
 from tests.policy_export.samples import describe, linear_model
@@ -28,7 +27,7 @@ def failed(checks):
 
 
 def misdescribed(walker, **fields):
-    return walker.described_as(walker.description.changed(**fields)).to_bytes()
+    return walker.described_as(walker.description.changed(**fields))
 
 
 def test_the_bundled_policy_passes_loaded_and_unloaded(examination):
@@ -58,7 +57,7 @@ def test_the_tour_keeps_to_a_real_robots_speeds_and_to_flat_ground(candidate):
 
 def test_directions_that_were_never_trained_are_left_out(candidate, walker):
     commands = {"vx": [0, 0.3], "vy": [0, 0], "wz": [0, 0]}
-    narrow = candidate._replace(policy_file=misdescribed(walker, commands=commands))
+    narrow = candidate._replace(policy=misdescribed(walker, commands=commands))
     assert list(narrow.tours()[0].steps) == ["stand", "walk forward", "stop"]
 
 
@@ -103,6 +102,24 @@ def test_a_statistic_past_its_limit_refuses_only_if_it_harms_the_motors(examinat
     assert (check.passed, check.required) == (False, name not in ("lean", "tilt"))
 
 
+@pytest.mark.parametrize("slow", [{"max_acceleration": 0.2}, {"max_yaw_acceleration": 0.4}])
+def test_a_tour_is_judged_after_our_own_ramp(walker, suite, slow):
+    commands = {"vx": [0, 0.5], "vy": [0, 0], "wz": [0, 1]}
+    config = RunConfig(controller="policy", safety=slow)
+    gentle = Candidate("", misdescribed(walker, commands=commands), config)
+    assert failed(judge_tours([take_tour(gentle.tours()[0])], suite.limits)) == []
+
+
+def test_walks_shoves_and_the_e_stop_wait_for_full_speed(walker, suite):
+    safety = {"max_speed": 1.0, "max_acceleration": 0.2}  # 5 s to get there
+    gentle = Candidate("", walker, RunConfig(controller="policy", safety=safety))
+    speed, failure = attempt(gentle.walk("", Condition(), 3), suite)
+    assert not failure and speed > 0.8
+    first_shove, _ = gentle.walk("", Condition(push=10), 3).config.sim.pushes
+    assert first_shove.time > WALK_BEGINS + 5
+    assert gentle.drill().config.faults[0].at > 5
+
+
 def test_an_input_far_from_training_is_named(suite):
     """Trained, its normaliser says, with gravity pointing up."""
     mean, deviation = np.zeros(45), np.full(45, 1e3)
@@ -110,8 +127,8 @@ def test_an_input_far_from_training_is_named(suite):
     commands = {"vx": 0, "vy": 0, "wz": 0}
     description = describe(commands=commands, action_scale=0.01)
     policy = Policy(linear_model(normaliser=(mean, deviation)), description)
-    candidate = Candidate("", policy.to_bytes(), RunConfig(controller="policy"))
-    checks = judge_tours([take_tour(candidate.tours()[0], candidate, suite)], suite.limits)
+    candidate = Candidate("", policy, RunConfig(controller="policy"))
+    checks = judge_tours([take_tour(candidate.tours()[0])], suite.limits)
     (check,) = (each for each in checks if each.name == "normaliser")
     assert not check.passed
     assert "projected_gravity.z" in check.detail
@@ -122,7 +139,7 @@ def test_an_input_far_from_training_is_named(suite):
     [({"period": 0.005}, "period"), ({"kp": 10}, "kp"), ({"kp": [20] + [30] * 11}, "description")],
 )
 def test_a_slip_in_the_description_fails_before_any_walk(candidate, walker, suite, fields, name):
-    wrong = candidate._replace(policy_file=misdescribed(walker, **fields))
+    wrong = candidate._replace(policy=misdescribed(walker, **fields))
     examination = examine(wrong, suite, Workers(1), fail_fast=True)
     assert failed(examination.checks) == [name]
     assert not examination.tours
@@ -138,11 +155,11 @@ def test_a_search_brackets_the_level_that_fails(candidate, suite, needed, passed
 
 
 def test_a_margin_holds_on_every_seed(candidate, suite, monkeypatch):
-    def attempt(_, __, walk):
+    def scripted(walk, _):
         sim = walk.config.sim
         return 0.5, "fell" * (sim.actuator.strength[0] < (0.55, 0.75, 0.65)[sim.seed])
 
-    monkeypatch.setattr("surefoot.evaluation.preflight.margins.attempt", attempt)
+    monkeypatch.setattr("surefoot.evaluation.preflight.conditions.attempt", scripted)
     search = Search(levels=(0.9, 0.8, 0.7, 0.6, 0.5), needed=0.7, seeds=3)
     margins = Searches(delay=suite.margins.delay, strength=search)
     margin = find_margin("strength", candidate, suite.model_copy(update={"margins": margins}))
@@ -157,7 +174,9 @@ def test_a_misread_policy_is_refused_with_its_slip_and_left_as_it_is(walker, tmp
         [t.term for t in terms].index(n) for n in ("base_ang_vel", "projected_gravity")
     )
     terms[gyro], terms[gravity] = terms[gravity], terms[gyro]
-    (tmp_path / "wrong.onnx").write_bytes(wrong := misdescribed(walker, observations=terms))
+    (tmp_path / "wrong.onnx").write_bytes(
+        wrong := misdescribed(walker, observations=terms).to_bytes()
+    )
     status, output = invoke("preflight", "--policy", "wrong.onnx", "--workers", 1, "-o", "out")
     cause = "NO-GO. It looks misread: it walks well with base_ang_vel and projected_gravity swapped"
     assert status == 1 and output.startswith(cause)
@@ -169,13 +188,13 @@ def test_a_misread_policy_is_refused_with_its_slip_and_left_as_it_is(walker, tmp
 
 def test_an_untrained_checkpoint_is_called_so(shared, walker, suite):
     fresh = load_policy(shared / "policies/mjlab_gait_phase")
-    found = examine(Candidate("", fresh.to_bytes(), RunConfig()), suite, Workers(1))
+    found = examine(Candidate("", fresh, RunConfig()), suite, Workers(1))
     assert diagnose(found).cause.startswith("It stands but never walks, and it looks untrained")
     assert not looks_untrained(walker)
 
 
 def test_latency_counts_targets_that_stay_in_force(candidate):
-    trial = simulate(candidate.policy, candidate.drill())
+    trial = walk(candidate.drill()).trial
     delays = latencies(trial, 0.02)
     assert delays == pytest.approx(0.002)  # in lockstep the guard hears of a target a tick later
     assert judge_latency(delays, 0.0041)[0]
@@ -189,7 +208,7 @@ def test_a_no_go_leaves_no_pass_and_a_command_that_repeats_it(walker, tmp_path, 
     """Field report 9: a hand-edited config, and a robot that cannot stand."""
     monkeypatch.chdir(tmp_path)
     scales = [8 * scale for scale in walker.description.action_scale]
-    (tmp_path / "it's wrong.onnx").write_bytes(misdescribed(walker, action_scale=scales))
+    (tmp_path / "it's wrong.onnx").write_bytes(misdescribed(walker, action_scale=scales).to_bytes())
     options = "preflight", "--policy", "it's wrong.onnx", "--workers", 1
     status, output = invoke(*options, "--json")
     result = json.loads(output)

@@ -8,17 +8,19 @@ from pathlib import Path
 import pytest
 import yaml
 
+from surefoot.deploy.gate.admission import Clearance, admit
+from surefoot.deploy.gate.folder import config_for, find_pass
+from surefoot.deploy.gate.passes import digest, issue_pass, read_pass
+from surefoot.deploy.link.network import Network
+from surefoot.deploy.run import Deployment
 from surefoot.errors import InputError
-from surefoot.evaluation.preflight.candidate import Candidate
+from surefoot.evaluation.preflight.checks import Check, CheckKind
 from surefoot.evaluation.preflight.findings import Findings
-from surefoot.evaluation.preflight.gate import admit, find_pass
-from surefoot.evaluation.preflight.layout import config_for
-from surefoot.evaluation.preflight.passes import issue_pass, read_pass
 from surefoot.evaluation.preflight.saving import save
-from surefoot.evaluation.preflight.verdicts import Check
 from surefoot.policy_export.loading import load_policy
 from surefoot.policy_export.policy import Policy
 from surefoot.sim2real.run_config import RunConfig, read_config
+from surefoot.sim2real.running import time_in_real_time
 from surefoot.trials.reader import read_log
 from tests.cli.command_line import finish
 from tests.cli.command_line import start as start_command
@@ -47,9 +49,13 @@ def folder(passed_folder, tmp_path, monkeypatch):
     return Path(shutil.copytree(passed_folder, tmp_path / "carried"))
 
 
-def as_run(policy, **changes):
-    config = read_config(config_for(policy, None)).overridden(changes, "test")
-    return Candidate("", load_policy(policy).to_bytes(), config)
+def as_run(path, **changes):
+    """The policy, its config and its path, as `run --policy PATH` gives them to the gate."""
+    return load_policy(path), read_config(config_for(path, None)).overridden(changes, "test"), path
+
+
+def admitted(path, skip=False, **changes):
+    return admit(*as_run(path, **changes), Clearance(skip=skip), time_in_real_time)
 
 
 def edit_pass(folder, **changes):
@@ -69,7 +75,7 @@ def edit_pass(folder, **changes):
 )
 def test_the_folder_alone_covers_its_run_and_gentler_ones(folder, changes):
     for policy in folder, folder / "policy.onnx":
-        assert find_pass(as_run(policy, **changes), policy)[0].delay_margin == 0.008
+        assert find_pass(*as_run(policy, **changes))[0].delay_margin == 0.008
 
 
 @pytest.mark.parametrize(
@@ -87,7 +93,7 @@ def test_the_folder_alone_covers_its_run_and_gentler_ones(folder, changes):
 )
 def test_a_run_beyond_the_pass_is_refused(folder, changes, reason):
     with pytest.raises(InputError, match=reason):
-        admit(as_run(folder, **changes), folder, None, skip=False)
+        admitted(folder, **changes)
 
 
 def other_policy(folder):
@@ -114,22 +120,23 @@ def other_suite(folder):
 def test_a_changed_folder_is_refused(folder, change, reason):
     change(folder)
     with pytest.raises(InputError, match=reason):
-        admit(as_run(folder), folder, None, skip=False)
+        admitted(folder)
 
 
 def test_a_pass_among_the_results_is_found_for_the_original_policy(folder, walker_path):
     run = as_run(walker_path, controller="policy")
-    assert find_pass(run, walker_path)[0] is None
+    assert find_pass(*run)[0] is None
     shutil.copytree(folder, "results/preflight/earlier")
-    assert find_pass(run, walker_path)[0] is not None
+    assert find_pass(*run)[0] is not None
 
 
-def refuse(examination, suite_path, output, **changes):
+def refuse(examination, suite_path, output, kinds=(None,), **changes):
     """Save a later pre-flight of the same policy that said no-go."""
     candidate = examination.candidate
     changed = candidate._replace(config=candidate.config.overridden(changes, "test"))
     failed = replace(examination, candidate=changed)
-    failed.findings = {"mujoco": Findings(failed.suite.limits, [Check("stand", False, "fell")])}
+    checks = [Check(str(kind), False, "fell", kind=kind) for kind in kinds]
+    failed.findings = {"mujoco": Findings(failed.suite.limits, checks)}
     return Path(save(failed, suite_path, output)["folder"])
 
 
@@ -137,17 +144,17 @@ def refuse(examination, suite_path, output, **changes):
 def test_a_newer_no_go_outranks_a_pass(folder, examination, suite_path, output):
     shutil.copytree(folder, "results/preflight/earlier")
     second = refuse(examination, suite_path, output, sim={"actuator": {"delay": 0.04}})
-    assert find_pass(as_run(second), second) == (None, f"{second} holds no pass")
+    assert find_pass(*as_run(second)) == (None, f"{second} holds no pass")
     with pytest.raises(InputError, match=r"older than a no-go .* sim.actuator.delay 0.04"):
-        admit(as_run(folder), folder, None, skip=False)
+        admitted(folder)
     third = Path(save(examination, suite_path, None)["folder"])
-    assert find_pass(as_run(third), third)[0]
+    assert find_pass(*as_run(third))[0]
 
 
 def test_a_no_go_that_travelled_counts_on_another_computer(folder, examination, suite_path):
     refuse(examination, suite_path, folder.with_name("later"))
     shutil.rmtree("state")
-    assert find_pass(as_run(folder), folder)[0] is None
+    assert find_pass(*as_run(folder))[0] is None
 
 
 @pytest.mark.parametrize(
@@ -161,25 +168,60 @@ def test_a_no_go_that_travelled_counts_on_another_computer(folder, examination, 
 )
 def test_a_no_go_that_asked_for_more_leaves_the_pass(folder, examination, suite_path, more):
     refuse(examination, suite_path, None, **more)
-    assert find_pass(as_run(folder), folder)[0]
+    assert find_pass(*as_run(folder))[0]
+
+
+def test_a_no_go_on_a_scene_leaves_the_pass_unless_it_failed_on_the_flat_too(
+    folder, examination, suite_path
+):
+    scene = {"sim": {"scene": "yard.xml"}}
+    refused = refuse(examination, suite_path, None, [CheckKind.OWN_SCENE], **scene)
+    assert read_pass(refused / "no-go.json").scene == "yard.xml"
+    assert find_pass(*as_run(folder))[0]
+    refuse(examination, suite_path, None, [CheckKind.OWN_SCENE, None], **scene)
+    assert find_pass(*as_run(folder))[0] is None
+
+
+@pytest.fixture
+def released(folder):
+    """A folder that release 0.2.0 wrote for the bundled policy, under a suite named `short`."""
+    for name, stored in ("pass.json", "pass_2.json"), ("config.yaml", "config_2.yaml"):
+        shutil.copyfile(Path(__file__).with_name("fixtures") / stored, folder / name)
+    edit_pass(folder, policy=digest(load_policy(folder).to_bytes()))  # it varies with the CPU
+    return folder
+
+
+def test_a_pass_of_the_last_release_covers_its_run_until_a_no_go(released, examination, suite_path):
+    assert find_pass(*as_run(released))[0].delay_margin == 0.032
+    assert "was tested as 0.8" in find_pass(*as_run(released, safety={"max_tilt": 1.0}))[1]
+    refuse(examination, suite_path, None, controller="adaptive", sim={"payload": 0})
+    assert "older than a no-go" in find_pass(*as_run(released))[1]
+
+
+def test_a_deployment_that_cannot_time_the_computer_is_refused(folder):
+    policy, config, _ = as_run(folder)
+    run = Deployment(policy, "walker", config, Path("a.mcap"), network=Network(0, "absent0"))
+    run.clearance = Clearance(folder)
+    with pytest.raises(InputError, match="no way to time the computer"):
+        run.execute()
 
 
 def test_a_busy_computer_earns_no_pass_and_outranks_none(folder, examination, suite_path):
     late = replace(examination, real_time=Check("real time", False, "latency 90 ms"))
     result = save(late, suite_path, None)
     assert result["verdict"] == "no-go" and not Path(result["folder"], "pass.json").exists()
-    assert find_pass(as_run(folder), folder)[0]
+    assert find_pass(*as_run(folder))[0]
 
 
-def test_a_pass_from_an_easier_world_covers_no_ordinary_one(candidate, suite):
+def test_a_pass_from_an_easier_world_covers_no_ordinary_one(candidate, suite_path):
     easy = candidate.config.overridden({"sim": {"actuator": {"delay": 0}}}, "test")
-    held = issue_pass(candidate._replace(config=easy), suite, "short", 0.02)
-    assert list(held.gaps(candidate, suite)) == [
+    held = issue_pass(candidate.policy, easy, suite_path, "mujoco", 0.02)
+    assert list(held.gaps(candidate.policy, candidate.config, suite_path)) == [
         "sim.actuator.delay is 0.004, and was tested as 0.0"
     ]
 
 
-def test_a_pass_is_bound_to_the_users_own_terms(suite, tmp_path, monkeypatch):
+def test_a_pass_is_bound_to_the_users_own_terms(suite_path, tmp_path, monkeypatch):
     terms = tmp_path / "terms.py"
     terms.write_text(
         "from surefoot.policy_export.terms import register_term\n"
@@ -187,15 +229,15 @@ def test_a_pass_is_bound_to_the_users_own_terms(suite, tmp_path, monkeypatch):
     )
     monkeypatch.setenv("SUREFOOT_TERMS", str(terms))
     policy = Policy(linear_model(3), describe(observations=["preflight_spin"]))
-    candidate = Candidate("", policy.to_bytes(), RunConfig())
-    held = issue_pass(candidate, suite, "short", 0.02)
-    assert list(held.gaps(candidate, suite)) == []
+    run = policy, RunConfig(), suite_path
+    held = issue_pass(*run, "mujoco", 0.02)
+    assert list(held.gaps(*run)) == []
     terms.write_text(terms.read_text().replace("senses.gyro", "-senses.gyro"))
-    assert list(held.gaps(candidate, suite)) == ["the custom observation terms have changed"]
+    assert list(held.gaps(*run)) == ["the custom observation terms have changed"]
 
 
 def test_the_override_says_what_was_lacking(folder):
-    (record,) = admit(as_run(folder, sim={"payload": 5}), folder, None, skip=True)
+    (record,) = admitted(folder, sim={"payload": 5}, skip=True)
     assert record.startswith("--skip-preflight")
     assert "the payload is 5 kg" in record
 

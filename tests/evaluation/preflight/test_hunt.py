@@ -8,14 +8,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from surefoot.deploy.gate.admission import Clearance
+from surefoot.deploy.gate.folder import find_pass
 from surefoot.deploy.link.network import Network
-from surefoot.deploy.run import Clearance
 from surefoot.deploy.script import Script
 from surefoot.errors import InputError
-from surefoot.evaluation.preflight import gate, hunt
-from surefoot.evaluation.preflight.diagnosis import diagnose
+from surefoot.evaluation.preflight import hunt
+from surefoot.evaluation.preflight.hunt import Population, Slammed, random_walk
+from surefoot.evaluation.preflight.page import diagnose
 from surefoot.evaluation.preflight.saving import save
-from surefoot.evaluation.preflight.slamming import Population, Slammed, random_walk
 from surefoot.evaluation.preflight.suite import Hunting, find_suite, read_suite
 from surefoot.sim2real.run_config import read_config
 from surefoot.sim2real.running import Run
@@ -67,7 +68,7 @@ def test_a_script_beyond_those_limits_is_refused_on_a_robot(limited_folder, spin
     run = Run(spinner.policy, "spinner", spinner.config, tmp_path / "a", script, network=robot)
     run.clearance = Clearance(limited_folder)
     with pytest.raises(InputError, match="wz is 6"):
-        gate.clear(run)
+        run.clear()
 
 
 def test_the_limits_that_failed_outrank_an_older_go(
@@ -76,9 +77,9 @@ def test_the_limits_that_failed_outrank_an_older_go(
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
     lucky = Path(save(replace(examination, candidate=spinner), suite_path, None)["folder"])
-    assert gate.find_pass(spinner, lucky)[0].verdict == "go"
+    assert find_pass(spinner.policy, spinner.config, lucky)[0].verdict == "go"
     save(limited, suite_path, None)
-    assert gate.find_pass(spinner, lucky)[0].verdict == "limited"
+    assert find_pass(spinner.policy, spinner.config, lucky)[0].verdict == "limited"
 
 
 def test_a_policy_that_falls_at_every_speed_at_which_it_walks_is_refused(examination):
@@ -96,12 +97,12 @@ def test_a_policy_that_falls_at_every_speed_at_which_it_walks_is_refused(examina
 def test_the_hunt_lengthens_after_a_fall_or_a_near_one_and_counts_only_its_last_limits(
     candidate, suite, monkeypatch, tilt, falls_above, rung, minutes
 ):
-    def slam(_, __, walk):
+    def slam(walk, _):
         falls = walk.config.safety.max_acceleration > falls_above and walk.config.sim.seed % 8 == 3
         return Slammed(walk, tilt, 9.0, "fell" * falls)
 
     monkeypatch.setattr(hunt, "slam", slam)
-    monkeypatch.setattr(hunt, "shortened", lambda _, __, fall: fall)
+    monkeypatch.setattr(hunt, "shortened", lambda fall, _: fall)
     monkeypatch.setattr(hunt, "attempt", lambda *_: (0.5, ""))
     suite = suite.model_copy(update={"hunt": Hunting()})
     found = hunt.hunt(candidate, suite, WHOLE, Workers(1), ["mujoco"])

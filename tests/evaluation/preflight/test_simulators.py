@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 import yaml
 
+from surefoot.deploy.gate.passes import read_pass
 from surefoot.errors import InputError
+from surefoot.evaluation.preflight.checks import Check, Margin
 from surefoot.evaluation.preflight.findings import Findings
-from surefoot.evaluation.preflight.passes import read_pass
 from surefoot.evaluation.preflight.saving import save
 from surefoot.evaluation.preflight.tour import Tour
-from surefoot.evaluation.preflight.verdicts import Check, Margin
 from tests.backends import needs_isaac
 from tests.cli.command_line import invoke
 

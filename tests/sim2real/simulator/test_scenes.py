@@ -198,7 +198,7 @@ def test_preflight_walks_a_configs_scene_and_a_suites_and_keeps_its_floor_clear(
     path = scene(tmp_path, FLOOR + WALL)
     (tmp_path / "run.yaml").write_text("sim: {scene: scene.xml, start: [-3, 0], model: robot.xml}")
     model(tmp_path, WALL)
-    candidate = Candidate("", walker.to_bytes(), read_config(tmp_path / "run.yaml"), tmp_path)
+    candidate = Candidate("", walker, read_config(tmp_path / "run.yaml"), tmp_path)
     own = candidate.conditions(read_suite(find_suite("default")))["own scene"]
     for condition, start in (own, (-3, 0)), (Condition(scene="scene.xml"), (0, 0, 0)):
         sim = candidate.walk("", condition, 3).config.sim

@@ -8,28 +8,32 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
+import yaml
 from pydantic import AfterValidator, Field
 
 from surefoot import __version__
 from surefoot.deploy.config import ControlConfig
+from surefoot.deploy.loops.policy import facts_of
+from surefoot.deploy.mission import Mission
+from surefoot.deploy.target import Target
 from surefoot.errors import InputError
-from surefoot.evaluation.preflight.candidate import Candidate
-from surefoot.evaluation.preflight.suite import Suite
-from surefoot.evaluation.preflight.verdicts import Verdict
-from surefoot.files import read_text, validate
+from surefoot.files import read_text, read_yaml, validate
+from surefoot.go2.rig import Rig
+from surefoot.policy_export.policy import Policy
 from surefoot.policy_export.terms import is_user_term, user_term_files
 from surefoot.safety.config import HARDWARE_SPEED_CAP
+from surefoot.safety.envelope import Envelope
 from surefoot.settings import Settings
-from surefoot.sim2real.sim_config import SimConfig
 
 Config = TypeVar("Config", bound=ControlConfig)
 Velocity = tuple[float, float, float]
+Verdict = Literal["go", "limited", "no-go"]
 
 # The sections and keys of `sim` that describe the robot and its floor.
 WORLD = {"actuator", "sensors", "friction", "rolling_friction", "foot_softness"}
 # Where a lower value is known to be no harder. Any other change of the world may be.
 _EASIER_IF_LOWER = {"actuator.delay", "actuator.jitter", "sensors.delay", "sensors.jitter"}
-_SAME_QUESTION = "policy", "terms", "suite", "control"
+_ACCEPTED_VERSIONS = __version__, "0.1.0"  # release 0.2.0 wrote "0.1.0"
 _RATES = "max_acceleration", "max_yaw_acceleration"
 
 
@@ -55,6 +59,9 @@ class Pass(Settings):
     policy: str
     terms: tuple[str, ...]
     suite: str
+    # Release 0.2.0 left this false. Its `suite` is of the parsed settings, which cannot be checked.
+    suite_is_of_file: bool = False
+    scene: str | None = None  # of a no-go that failed only on the user's own ground
     control: dict[str, Any]  # by dotted name
     payload: float = Field(ge=0)  # kg; all lighter loads are covered too
     max_speed: float = Field(gt=0)  # m/s
@@ -78,76 +85,94 @@ class Pass(Settings):
         lowered = {k: min(v, asked[k] or v) for k, v in limits.items() if v}
         return config.model_copy(update={"safety": safety.model_copy(update=lowered)})
 
-    def gaps(self, candidate: Candidate, suite: Suite) -> Iterator[str]:
-        """Each way in which a run goes beyond this pass. `suite` is the one that lies beside it."""
+    def gaps(self, policy: Policy, config: ControlConfig, suite: Path) -> Iterator[str]:
+        """Each way in which a run goes beyond this pass. `suite` is the file beside it."""
         if self.verdict == "no-go":
             yield "its verdict is no-go"
             return
-        if self.version != __version__:
+        if self.version not in _ACCEPTED_VERSIONS:
             yield f"it is from Surefoot {self.version}, and this is {__version__}"
             return
-        if self.policy != digest(candidate.policy_file):
+        if self.policy != digest(policy.to_bytes()):
             yield "it is for other weights or another description"
             return
-        if self.terms != _term_digests(candidate):
+        if self.terms != _term_digests(policy):
             yield "the custom observation terms have changed"
-        if self.suite != _suite_digest(suite):
+        if _suite_digest(suite) != self.suite and self.suite_is_of_file:
             yield "its suite has changed"
-        control = _control(candidate)
-        for name in sorted(control.keys() | self.control.keys()):
-            if (now := control.get(name)) != (then := self.control.get(name)):
+        control, tested = _control(config), self._whole_control
+        for name in sorted(control.keys() | tested.keys()):
+            if (now := control.get(name)) != (then := tested.get(name)):
                 yield f"{name} is {now}, and was tested as {then}"
-        if (payload := candidate.config.sim.payload) > self.payload:
+        if (payload := config.sim.payload) > self.payload:
             yield f"the payload is {payload:g} kg, and {self.payload:g} kg was tested"
-        envelope = candidate.envelope
+        envelope = real_envelope(policy, config)
         beyond = (envelope.low < self.low) | (envelope.high > self.high)
         if beyond[2]:
             yield f"turns reach {envelope.high[2]:g} rad/s, and {self.high[2]:g} was tested"
         if beyond[:2].any() or envelope.max_speed > self.max_speed:
             yield f"speeds reach {envelope.max_speed:g} m/s, and {self.max_speed:g} m/s was tested"
         for name in _RATES:
-            if (now := getattr(candidate.config.safety, name)) > (getattr(self, name) or 0.0):
+            if (now := getattr(config.safety, name)) > (getattr(self, name) or 0.0):
                 yield f"safety.{name} is {now:g}, and was tested as {getattr(self, name)}"
-        usual = _world(SimConfig())
-        for name, now in _world(candidate.config.sim).items():
-            then = self.world.get(name, usual[name])
-            if now != then and not (name in _EASIER_IF_LOWER and now < then):
+        usual, world = _world(type(config.sim)()), _world(config.sim)
+        for name in world | self.world:
+            now, then = world.get(name), self.world.get(name, usual.get(name))
+            if now != then and not (name in _EASIER_IF_LOWER and now is not None and now < then):
                 yield f"sim.{name} is {now}, and was tested as {then}"
+
+    @property
+    def _whole_control(self) -> dict[str, Any]:
+        """A setting that is newer than the pass counts as tested at its default."""
+        return _control(ControlConfig()) | self.control
 
     def overrules(self, held: "Pass") -> bool:
         """Whether this no-go is the later word on what `held` covers.
 
-        It is, unless it asked more of the policy: another suite or controller, more load, speed or
-        acceleration. A different `sim` is no excuse, since it is the newer picture of the robot.
+        It is, unless it asked more of the policy: a scene, another suite or controller, more load,
+        speed or acceleration. A different `sim` is no excuse: it is the newer picture of the robot.
         """
+        comparable = self.suite_is_of_file == held.suite_is_of_file
+        same_suite = self.suite == held.suite if comparable else self.suite_name == held.suite_name
         return (
             self.verdict == "no-go"
             and datetime.fromisoformat(self.issued) >= datetime.fromisoformat(held.issued)
-            and all(getattr(self, key) == getattr(held, key) for key in _SAME_QUESTION)
+            and self.scene is None
+            and same_suite
+            and (self.policy, self.terms) == (held.policy, held.terms)
+            and self._whole_control == held._whole_control
             and self.payload <= held.payload
             and self.max_speed <= max(held.max_speed, HARDWARE_SPEED_CAP)
             and all((getattr(self, key) or 0) <= (getattr(held, key) or math.inf) for key in _RATES)
         )
 
 
-def issue_pass(candidate: Candidate, suite: Suite, suite_name: str, delay_margin: float) -> Pass:
-    envelope, usual = candidate.envelope, _world(SimConfig())
+def real_envelope(policy: Policy, config: ControlConfig) -> Envelope:
+    """The commands that a real robot would be allowed."""
+    return Mission(facts_of(policy), config, target=Target.REAL).envelope()
+
+
+def issue_pass(
+    policy: Policy, config: ControlConfig, suite: Path, simulator: str, delay_margin: float
+) -> Pass:
+    envelope, usual = real_envelope(policy, config), _world(type(config.sim)())
     return Pass(
         issued=datetime.now(UTC).isoformat(),
-        simulator=candidate.config.sim.backend.value,
-        suite_name=suite_name,
+        simulator=simulator,
+        suite_name=suite.stem,
         version=__version__,
-        policy=digest(candidate.policy_file),
-        terms=_term_digests(candidate),
+        policy=digest(policy.to_bytes()),
+        terms=_term_digests(policy),
         suite=_suite_digest(suite),
-        control=_control(candidate),
-        payload=candidate.config.sim.payload,
+        suite_is_of_file=True,
+        control=_control(config),
+        payload=config.sim.payload,
         max_speed=envelope.max_speed,
         low=envelope.low.tolist(),
         high=envelope.high.tolist(),
-        max_acceleration=candidate.config.safety.max_acceleration,
-        max_yaw_acceleration=candidate.config.safety.max_yaw_acceleration,
-        world={k: v for k, v in _world(candidate.config.sim).items() if v != usual[k]},
+        max_acceleration=config.safety.max_acceleration,
+        max_yaw_acceleration=config.safety.max_yaw_acceleration,
+        world={k: v for k, v in _world(config.sim).items() if v != usual[k]},
         delay_margin=delay_margin,
     )
 
@@ -163,24 +188,25 @@ def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def term_files(candidate: Candidate) -> list[Path]:
+def term_files(policy: Policy) -> list[Path]:
     """The user's own code, if the policy runs any of it."""
-    used = any(is_user_term(term.term) for term in candidate.policy.description.observations)
+    used = any(is_user_term(term.term) for term in policy.description.observations)
     return user_term_files() if used else []
 
 
-def _term_digests(candidate: Candidate) -> tuple[str, ...]:
-    return tuple(sorted(digest(path.read_bytes()) for path in term_files(candidate)))
+def _term_digests(policy: Policy) -> tuple[str, ...]:
+    return tuple(sorted(digest(path.read_bytes()) for path in term_files(policy)))
 
 
-def _suite_digest(suite: Suite) -> str:
-    return digest(suite.model_dump_json().encode())
+def _suite_digest(suite: Path) -> str:
+    """Of what the file says, whatever its comments and layout."""
+    return digest(yaml.safe_dump(read_yaml(suite)).encode())
 
 
-def _control(candidate: Candidate) -> dict[str, Any]:
+def _control(config: ControlConfig) -> dict[str, Any]:
     """Limits of speed and acceleration are judged as ranges. The feet's calibration is measured on
     the robot, after pre-flight, and only gives the estimator a starting point."""
-    settings = candidate.config.model_dump(
+    settings = config.model_dump(
         mode="json",
         include=set(ControlConfig.model_fields) - {"catch", "faults", "sim"},
         exclude={
@@ -192,7 +218,7 @@ def _control(candidate: Candidate) -> dict[str, Any]:
     return dict(_dotted(settings))
 
 
-def _world(sim: SimConfig) -> dict[str, Any]:
+def _world(sim: Rig) -> dict[str, Any]:
     return dict(_dotted(sim.model_dump(mode="json", include=WORLD)))
 
 

@@ -1,4 +1,4 @@
-"""The usual slips in a policy's description, each with the description that would mend it."""
+"""The usual mistakes in a policy's description, each with the description that would mend it."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -38,10 +38,10 @@ _POSES: dict[str, dict[str, float]] = {
 _PER_JOINT = "default_pose", "kp", "kd", "action_scale", "action_offset"
 _SCALED = "action_scale", "kp", "kd"
 
-Change = tuple[str, str, dict[str, Any]]  # a `Slip`'s kind and remedy, and the fields to change
+Change = tuple[str, str, dict[str, Any]]  # a `Mistake`'s kind and remedy, and the fields to change
 
 
-class Slip(NamedTuple):
+class Mistake(NamedTuple):
     """One way in which a policy may have been misdescribed."""
 
     kind: str  # the part of the description, such as "joint order"
@@ -49,18 +49,18 @@ class Slip(NamedTuple):
     description: PolicyDescription
 
 
-def usual_slips(policy: Policy) -> list[Slip]:
+def usual_mistakes(policy: Policy) -> list[Mistake]:
     """Those that change something, and leave a description that could be right."""
     given = policy.description
-    slips: list[Slip] = []
+    mistakes: list[Mistake] = []
     changes = _joint_orders, _histories, _observations, _actions
     for kind, remedy, fields in (each for change in changes for each in change(given)):
         with suppress(ValidationError, InputError):
             mended = given.changed(**fields)
-            new = mended != given and all(mended != slip.description for slip in slips)
+            new = mended != given and all(mended != mistake.description for mistake in mistakes)
             if new and not probable_slips(policy.described_as(mended)):
-                slips.append(Slip(kind, remedy, mended))
-    return slips
+                mistakes.append(Mistake(kind, remedy, mended))
+    return mistakes
 
 
 def _joint_orders(given: PolicyDescription) -> Iterator[Change]:

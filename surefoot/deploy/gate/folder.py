@@ -1,0 +1,94 @@
+"""The folder that a pre-flight leaves and that travels to the robot, and the search for a pass.
+
+A no-go outranks older passes. Each is kept in its own folder and in the user's state folder, so
+that it counts wherever `--output` put it.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import platformdirs
+
+from surefoot.deploy.config import ControlConfig
+from surefoot.deploy.gate.passes import Pass, digest, read_pass
+from surefoot.errors import InputError
+from surefoot.policy_export.policy import Policy
+
+RESULTS = "results/preflight"
+POLICY, CONFIG, SUITE, PASS = "policy.onnx", "config.yaml", "suite.yaml", "pass.json"
+REFUSAL, FAILED_LIMITS = "no-go.json", "failed-limits.json"  # the second beside a `limited` pass
+REPORT, RESULT, TRIALS, TERMS = "report.html", "result.json", "trials", "terms"
+
+
+def folder_of(policy: Path) -> Path | None:
+    """The pre-flight folder that `--policy` names, or whose policy file it names."""
+    policy = policy.expanduser()
+    folder = policy.parent if policy.name == POLICY else policy
+    return folder if all((folder / name).is_file() for name in (POLICY, RESULT)) else None
+
+
+def config_for(policy: Path, given: Path | None) -> Path | None:
+    """`--config`, or else the config that travels with the policy."""
+    folder = folder_of(policy)
+    return given or (folder and folder / CONFIG)
+
+
+def record_refusal(refusal: Pass, path: Path) -> None:
+    text = refusal.model_dump_json(indent=2) + "\n"
+    path.write_text(text, "utf-8")
+    with suppress(OSError):  # a read-only home must not cost the user the report
+        _ledger(refusal.policy).mkdir(parents=True, exist_ok=True)
+        (_ledger(refusal.policy) / f"{digest(text.encode())[:16]}.json").write_text(text, "utf-8")
+
+
+def find_pass(policy: Policy, config: ControlConfig, path: Path) -> tuple[Pass | None, str]:
+    """A pass that covers the run, or else why the nearest one does not.
+
+    It is looked for in the folder at `path`, and then among this folder's results, newest first.
+    """
+    own = folder_of(path)
+    if own and not (own / PASS).is_file():  # no other folder's pass speaks for it
+        return None, f"{own} holds no pass"
+    others = sorted(Path(RESULTS).glob(f"*/{PASS}"), key=os.path.getmtime)[::-1]
+    folders = [each.parent for each in others]
+    nearest: list[tuple[int, str]] = []
+    for folder in [own, *folders] if own else folders:
+        try:
+            held = read_pass(folder / PASS)
+            if folder is not own and held.policy != digest(policy.to_bytes()):
+                continue
+            gaps = list(held.gaps(policy, held.enforced_on(config), folder / SUITE))
+        except InputError as error:
+            if folder is not own:
+                continue  # it may be about anything
+            gaps = [str(error).rstrip(".")]
+        if not gaps:
+            refusal = _overruling(held, folder)
+            if refusal is None:
+                return held, ""
+            changes = ", ".join(f"sim.{name} {value}" for name, value in refusal.world.items())
+            when = refusal.issued[:16].replace("T", " ")
+            gaps = [f"the pass is older than a no-go of {when} UTC{changes and ' with '}{changes}"]
+        nearest.append((0 if folder is own else len(gaps), f"in {folder}, {'; '.join(gaps)}"))
+    absent = f"none for this policy lies beside it or in {RESULTS}"
+    return None, min(nearest, key=lambda each: each[0], default=(0, absent))[1]
+
+
+def _overruling(held: Pass, folder: Path) -> Pass | None:
+    """A no-go since `held`, which lies in `folder`, that outranks it."""
+    return next((each for each in _known(held, folder) if each.overrules(held)), None)
+
+
+def _known(held: Pass, folder: Path) -> Iterator[Pass]:
+    places = folder.resolve().parent, Path(RESULTS)
+    names = REFUSAL, FAILED_LIMITS
+    beside = [path for place in places for name in names for path in place.glob(f"*/{name}")]
+    for path in [*beside, *_ledger(held.policy).glob("*.json")]:
+        with suppress(InputError):  # it may be about anything
+            yield read_pass(path)
+
+
+def _ledger(policy: str) -> Path:
+    return platformdirs.user_state_path("surefoot") / "no-go" / policy[:16]

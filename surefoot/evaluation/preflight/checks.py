@@ -1,0 +1,134 @@
+"""A row of pre-flight's result, and the measures of a walk that several checks share."""
+
+import math
+from collections.abc import Iterable, Sequence
+from enum import Enum
+from typing import NamedTuple
+
+import numpy as np
+
+from surefoot.arrays import Array
+from surefoot.deploy.route import Route
+from surefoot.deploy.script import Script
+from surefoot.evaluation.preflight.candidate import Candidate, Exercise
+from surefoot.evaluation.preflight.suite import Suite
+from surefoot.evaluation.scenario import Outcome
+from surefoot.go2.joints import MAX_TORQUE
+from surefoot.policy_export.plausibility import probable_slips
+from surefoot.safety.faults import Fault, Response
+from surefoot.safety.modes import Mode
+from surefoot.safety.motions import BLEND_TIME
+from surefoot.sim2real.run_config import WALK_BEGINS
+from surefoot.trials.summary import walks_of
+from surefoot.trials.tables import Table
+
+
+class CheckKind(Enum):
+    """Marks the checks and failures that later steps treat in a way of their own."""
+
+    NEVER_WALKS = "it does not walk"
+    WRONG_WAY = "the wrong way"
+    NEVER_STOPS = "it does not stop"
+    OWN_SCENE = "on the user's own ground"
+    CATCH = "with the catcher"
+
+
+class Check(NamedTuple):
+    """One row of the result."""
+
+    name: str
+    passed: bool
+    detail: str
+    walk: Exercise | None = None  # that shows the failure
+    required: bool = True  # otherwise it is only reported
+    kind: CheckKind | None = None
+
+
+def refuses(checks: Iterable[Check]) -> list[Check]:
+    """Those that make the verdict no-go."""
+    return [check for check in checks if check.required and not check.passed]
+
+
+class Margin(NamedTuple):
+    """How far one thing can get worse, on every seed, before the policy stops walking."""
+
+    name: str
+    holds: float | None  # the hardest level at which the policy walked
+    fails: float | None  # the next one; None past the end of the search
+    check: Check
+    rank: int  # how many of the search's levels it walked at
+
+
+def static_checks(candidate: Candidate, suite: Suite) -> list[Check]:
+    policy, limits = candidate.policy, suite.limits
+    slips = " ".join(probable_slips(policy))
+    sound = f"{policy.observation_size} observations; symmetric, with a standing pose"
+    return [
+        Check("description", not slips, slips or sound),
+        _within("period", [policy.description.period], limits.period, "s"),
+        _within("kp", policy.description.kp, limits.kp, "N m/rad"),
+    ]
+
+
+def _within(name: str, values: Sequence[float], limits: tuple[float, float], unit: str) -> Check:
+    (low, high), least, most = limits, min(values), max(values)
+    found = f"{least:g}" if least == most else f"{least:g} to {most:g}"
+    passed = low <= least and most <= high
+    advice = "" if passed else ". If it really was trained so, widen this limit in your own suite"
+    return Check(name, passed, f"{found} {unit}; {low:g} to {high:g} passes{advice}")
+
+
+def under_policy(outcome: Outcome, table: Table) -> Table:
+    """The rows in which the policy alone drove the robot."""
+    time, trial, end = table["time"], outcome.trial, _planned_end(outcome.scenario.plan)
+    if math.isinf(end):
+        end = walks_of(trial.guard)[-1, 1]
+    rows: Table = table[(time - WALK_BEGINS > BLEND_TIME) & (time < end)]
+    return rows
+
+
+def _planned_end(plan: Script | Route | None) -> float:
+    return WALK_BEGINS + plan.duration if isinstance(plan, Script) else math.inf
+
+
+def motor_load(outcome: Outcome) -> Array:
+    """(n, 12): torque as a share of each motor's limit."""
+    torque = under_policy(outcome, outcome.trial.lowstate)["motor_state"]["tau_est"][:, :12]
+    load: Array = np.abs(torque) / MAX_TORQUE
+    return load
+
+
+def bypassed_share(outcome: Outcome) -> float:
+    return float((under_policy(outcome, outcome.trial.guard)["response"] >= Response.BYPASS).mean())
+
+
+def column_rms(values: Array) -> Array:
+    rms: Array = np.sqrt(np.square(values, dtype=float).mean(axis=0))
+    return rms
+
+
+def mishap(outcome: Outcome) -> tuple[float, str] | None:
+    """When a walk first went wrong, and a phrase that says how.
+
+    Pre-flight asks for more than a `finished` ending: the trunk must never touch the ground.
+    """
+    summary, guard, truth = outcome.summary, outcome.trial.guard, outcome.trial.truth
+    events = []
+    if summary["stop_reason"]:
+        fault = Fault[summary["stop_reason"].upper()]
+        events.append((summary["stop_time"], f"stopped because {fault.explanation}"))
+    walking = guard["time"][guard["mode"] == Mode.WALKING]
+    if len(walking):
+        on_its_feet = (truth["time"] >= walking[0]) & (truth["time"] <= walking[-1])
+        if len(grounded := truth["time"][truth["trunk_contact"] & on_its_feet]):
+            events.append((float(grounded[0]), "the trunk hit the ground"))
+    elif not events:
+        events.append((0.0, "never got up to walk"))
+    if summary["fell"] and not events:
+        events.append((float(truth["time"][-1]), "fell over"))
+    if not events:
+        return None
+    (time, what), plan = min(events), outcome.scenario.plan
+    if not WALK_BEGINS + 0.01 < time < _planned_end(plan):
+        return time, f"{what}, {'before' if time < WALK_BEGINS + 0.02 else 'after'} the walk"
+    return time, f"{what}, {time - WALK_BEGINS:.1f} s into the walk"
