@@ -17,11 +17,11 @@ import numpy as np
 
 from benchmarks.walkers import WALKERS
 from surefoot.deploy.script import Script
+from surefoot.evaluation.experiments import metrics
 from surefoot.evaluation.experiments.description import find_experiment
 from surefoot.evaluation.experiments.plan import PlannedTrial, make_plan
 from surefoot.evaluation.experiments.results import HARM_METRICS, harms
-from surefoot.evaluation.experiments.walking import Walker
-from surefoot.workers import run_jobs
+from surefoot.evaluation.scenario import walk_all
 
 HELD_OUT = ["rl_lab_isaac_order", "himloco", "rough45"]  # the supervisor was not tuned on these
 FLAT, ROUGH, LONG = "field flat", "field rough", "field 10 m"
@@ -54,7 +54,7 @@ def run(arguments):
         count = int(seeds or len(plan.seeds))
         walks += [PlannedTrial(cell, first + seed) for cell in cells for seed in range(count)]
     left, rows = Counter(walk.cell.condition for walk in walks), []
-    scores = run_jobs(Walker(plan.policies), walks, arguments.workers, "Trials")
+    scores = walk_all(map(plan.scenario, walks), metrics.score, arguments.workers, "Trials")
     for (cell, seed), score in zip(walks, scores, strict=True):
         names = cell.condition, cell.policy, cell.variant, seed
         figures = {name: f"{np.array(score[name], float):.5g}" for name in FIGURES}

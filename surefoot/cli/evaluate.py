@@ -78,8 +78,7 @@ def evaluate(
         print(json.dumps(outcome) if as_json else done)
         return
 
-    from surefoot.evaluation.experiments.reports.selection import make_report
-    from surefoot.evaluation.experiments.reports.writing import PAGE, write_report
+    from surefoot.evaluation.experiments.reports.writing import PAGE, make_report, write_report
     from surefoot.evaluation.experiments.results import Results
     from surefoot.report.pages.spreadsheet import plain
 

@@ -92,9 +92,9 @@ def run(
     started = {} if lockstep else context.with_resource(head_start(*modules))
 
     from surefoot.cli.outcome import conclude
-    from surefoot.deploy.mission import Drivers, ros_network
     from surefoot.deploy.gate.admission import Clearance
     from surefoot.deploy.gate.folder import config_for
+    from surefoot.deploy.mission import Drivers, ros_network
     from surefoot.deploy.route import read_route
     from surefoot.policy_export.loading import load_policy
     from surefoot.policy_export.plausibility import policy_warnings

@@ -17,6 +17,7 @@ from surefoot.sim2real.lockstep import Lockstep, assembled
 from surefoot.sim2real.run_config import RunConfig, simulated_header
 from surefoot.trials import channels
 from surefoot.trials.channels import Sink
+from surefoot.trials.endings import Ending
 from surefoot.trials.records import GuardTick
 from surefoot.trials.summary import Summary, summarise
 from surefoot.trials.trial import MemorySink, Trial
@@ -58,6 +59,10 @@ class Outcome:
     @cached_property
     def summary(self) -> Summary:
         return summarise(self.trial)
+
+    @property
+    def ending(self) -> Ending:
+        return Ending(self.summary["ending"])
 
     @cached_property
     def velocity(self) -> Array:

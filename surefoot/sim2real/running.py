@@ -4,8 +4,8 @@ import tempfile
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 from pathlib import Path
+from typing import Any
 
 from surefoot.deploy.config import ControlConfig
 from surefoot.deploy.gate.admission import judge_latency, latencies

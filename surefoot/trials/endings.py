@@ -59,6 +59,14 @@ def _unattended(header: Header) -> bool:
     return header.source != "robot" and bool(header.config.get("script") or drivers)
 
 
+def is_down(tilt: Any, grounded: Any = False, max_tilt: float = FALLEN_TILT) -> Any:
+    """Whether a robot has fallen: it leans past `max_tilt`, or its trunk is `grounded`.
+
+    It takes one robot or arrays. Training and hunts set a lower `max_tilt`, to count stumbles too.
+    """
+    return (tilt > max_tilt) | grounded
+
+
 def falls(signals: Signals) -> dict[str, bool | None]:
     """A rollover and a collapse are falls, and a scrape is not. None where the log has a gap."""
     guard, motion = signals.guard, signals.motion
@@ -66,7 +74,7 @@ def falls(signals: Signals) -> dict[str, bool | None]:
     # Each ends at its last tick: while a guard is frozen, the robot is damped and sinks.
     driven[:, 1] = guard["time"][latest(guard["time"], driven[:, 1] - 1e-7)]
     grounded = spans_of(motion["time"], motion["trunk_contact"] & within(motion["time"], driven))
-    rollover = bool(np.any(motion["tilt"] > FALLEN_TILT))
+    rollover = bool(np.any(is_down(motion["tilt"])))
     collapse = (
         not rollover
         and bool(

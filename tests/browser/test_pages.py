@@ -10,8 +10,7 @@ from typer.testing import CliRunner
 
 from surefoot.cli.main import app
 from surefoot.evaluation.experiments.plan import make_plan
-from surefoot.evaluation.experiments.reports.selection import make_report
-from surefoot.evaluation.experiments.reports.writing import write_report
+from surefoot.evaluation.experiments.reports.writing import make_report, write_report
 from surefoot.go2.kinematics import foot_positions
 from surefoot.trials.reader import read_log
 from tests.browser.chromium import PATIENCE

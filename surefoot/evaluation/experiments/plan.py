@@ -15,6 +15,7 @@ from surefoot.deploy.mission import Mission
 from surefoot.deploy.script import Script
 from surefoot.errors import InputError
 from surefoot.evaluation.experiments.description import Case, Experiment, read_experiment
+from surefoot.evaluation.scenario import Scenario, before_lying_down
 from surefoot.files import suggestion
 from surefoot.policy_export.loading import load_policy
 from surefoot.policy_export.policy import Policy
@@ -66,6 +67,13 @@ class Plan(NamedTuple):
         """The distinct trials: cells that differ only in name share theirs."""
         cells = {cell.digest: cell for cell in self.cells}.values()
         return [PlannedTrial(cell, seed) for cell in cells for seed in self.seeds]
+
+    def scenario(self, trial: PlannedTrial) -> Scenario:
+        """Lying down is not scored. The catch would hide falls, so it is off unless it is named."""
+        cell, seed = trial
+        config = cell.config if cell.config.catch else cell.config.without_catch()
+        unseeded = Scenario(self.policies[cell.policy], config, cell.script, hook=before_lying_down)
+        return unseeded.but(sim={"seed": seed})
 
 
 def make_plan(

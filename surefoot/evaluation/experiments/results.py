@@ -1,6 +1,7 @@
 """The scores of a finished experiment, and the flat tables made from them."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -8,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from surefoot.arrays import Array
-from surefoot.evaluation.experiments.metrics import METRICS
+from surefoot.evaluation.experiments.metrics import METRICS, Score
 from surefoot.evaluation.experiments.plan import Plan, PlannedTrial
-from surefoot.evaluation.experiments.scoring import Score
 from surefoot.supervisor.config import Controller
+from surefoot.trials.endings import Ending
 from surefoot.trials.statistics import compare, mean_and_deviation, rate_interval
 
 Record = dict[str, Any]
@@ -61,12 +62,14 @@ class Results:
     def _summary(self) -> Iterator[Record]:
         for cell, scores in self._scores.items():
             successes = sum(score["success"] for score in scores)
+            endings = Counter(score["ending"] for score in scores)
             record = {
                 **_named(*cell),
                 "trials": len(scores),
-                "falls": sum(score["fell"] for score in scores),
+                "falls": endings[Ending.FELL],
                 "distance": sum(score["distance"] or 0.0 for score in scores),
                 "stops": sum(score["stop_reason"] is not None for score in scores),
+                **{each.value: endings[each] for each in Ending},
                 "success_rate": successes / len(scores),
             }
             record["success_low"], record["success_high"] = rate_interval(successes, len(scores))

@@ -19,6 +19,7 @@ from surefoot.safety.faults import Fault, Response
 from surefoot.safety.modes import Mode
 from surefoot.safety.motions import BLEND_TIME
 from surefoot.sim2real.run_config import WALK_BEGINS
+from surefoot.trials.endings import Ending
 from surefoot.trials.summary import walks_of
 from surefoot.trials.tables import Table
 
@@ -114,21 +115,29 @@ def mishap(outcome: Outcome) -> tuple[float, str] | None:
     """
     summary, guard, truth = outcome.summary, outcome.trial.guard, outcome.trial.truth
     events = []
-    if summary["stop_reason"]:
-        fault = Fault[summary["stop_reason"].upper()]
-        events.append((summary["stop_time"], f"stopped because {fault.explanation}"))
+    if outcome.ending is not Ending.FINISHED:
+        stopped = summary["stop_time"]
+        events.append((float(truth["time"][-1]) if stopped is None else stopped, _told(outcome)))
     walking = guard["time"][guard["mode"] == Mode.WALKING]
-    if len(walking):
+    if len(walking) and outcome.ending is not Ending.BLOCKED:  # that touch is of the obstacle
         on_its_feet = (truth["time"] >= walking[0]) & (truth["time"] <= walking[-1])
         if len(grounded := truth["time"][truth["trunk_contact"] & on_its_feet]):
             events.append((float(grounded[0]), "the trunk hit the ground"))
-    elif not events:
-        events.append((0.0, "never got up to walk"))
-    if summary["fell"] and not events:
-        events.append((float(truth["time"][-1]), "fell over"))
     if not events:
         return None
     (time, what), plan = min(events), outcome.scenario.plan
-    if not WALK_BEGINS + 0.01 < time < _planned_end(plan):
-        return time, f"{what}, {'before' if time < WALK_BEGINS + 0.02 else 'after'} the walk"
+    if not len(walking) or time <= WALK_BEGINS + 0.01:
+        return min(time, WALK_BEGINS), f"{what}, before the walk"
+    if time >= _planned_end(plan):
+        return time, f"{what}, after the walk"
     return time, f"{what}, {time - WALK_BEGINS:.1f} s into the walk"
+
+
+def _told(outcome: Outcome) -> str:
+    if outcome.ending is Ending.BLOCKED:
+        return "was blocked"
+    if reason := outcome.summary["stop_reason"]:
+        return f"stopped because {Fault[reason.upper()].explanation}"
+    if outcome.ending is Ending.FELL:
+        return "fell over"
+    return "was stopped by an error" if outcome.trial.errors else "never got up to walk"

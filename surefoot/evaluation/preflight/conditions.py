@@ -31,6 +31,7 @@ from surefoot.go2.rotations import tilt
 from surefoot.policy_export.policy import Policy
 from surefoot.safety.faults import Fault
 from surefoot.sim2real.run_config import WALK_BEGINS, RunConfig
+from surefoot.trials.endings import Ending
 from surefoot.trials.summary import walks_of
 
 UNITS = {
@@ -160,9 +161,10 @@ def run_drill(walk: Exercise) -> Check:
     reaction = commands["time"][min(np.flatnonzero(stiff)[-1] + 1, len(commands) - 1)] - pressed
     travel = np.linalg.norm(truth["position"][-1, :2] - truth["position"][0, :2])
     height, steepest = truth["position"][-1, 2], tilt(truth["quaternion"]).max()
-    passed = reaction <= LONGEST_REACTION and not summary["fell"]
+    fell = outcome.ending is Ending.FELL
+    passed = reaction <= LONGEST_REACTION and not fell
     detail = (
-        f"damped after {1000 * reaction:.0f} ms; {'fell' if summary['fell'] else 'sank'} to "
+        f"damped after {1000 * reaction:.0f} ms; {'fell' if fell else 'sank'} to "
         f"{height:.2f} m within {travel:.2f} m, tilting up to {steepest:.2f} rad"
     )
     return Check(walk.name, bool(passed), detail, None if passed else walk)
@@ -190,7 +192,7 @@ def try_pair(candidate: Candidate, suite: Suite) -> Check:
 
     def outcome(walk: Exercise, catch: str) -> tuple[bool, int]:
         summary = scenario.walk(replace(walk.but(catch=catch), hook=_at_a_stop)).summary
-        return not (summary["fell"] or summary["stop_reason"]), summary["catches"]
+        return summary["ending"] == Ending.FINISHED, summary["catches"]
 
     _, needless = outcome(candidate.tours()[0], catcher)
     walks = [candidate.walk(CATCH, Condition(push=force), _SHOVED_SECONDS) for force in SHOVES]

@@ -25,6 +25,7 @@ from surefoot.go2.state import PERIOD
 from surefoot.sim2real.robot.variation import DELAY_STEPS, STRENGTH
 from surefoot.sim2real.rough_operator import repeats, slams
 from surefoot.sim2real.run_config import WALK_BEGINS
+from surefoot.trials.endings import is_down
 from surefoot.workers import Workers
 
 AT_RANDOM, REPEATED = "slammed sticks", "repeated moves"
@@ -121,7 +122,7 @@ def slam(walk: Exercise, suite: Suite) -> Slammed:
     times, quaternions = outcome.trial.truth["time"], outcome.trial.truth["quaternion"]
     tilts = tilt(quaternions) * (times > WALK_BEGINS)  # no limit eases a stand-up
     time, failure = mishap(outcome) or (float(times[tilts.argmax()]), "")
-    if not failure and tilts.max() > suite.hunt.tilt:
+    if not failure and is_down(tilts.max(), max_tilt=suite.hunt.tilt):
         failure = f"tilted to {tilts.max():.2f} rad, {time - WALK_BEGINS:.1f} s into the walk"
     return Slammed(walk, float(tilts.max()), time, failure)
 

@@ -27,6 +27,7 @@ from surefoot.go2.state import PERIOD, RobotState
 from surefoot.policy_export.policy import Policy
 from surefoot.sim2real.sim_config import SimConfig
 from surefoot.sim2real.virtual_go2 import VirtualGo2
+from surefoot.trials.endings import is_down
 
 NAME = "misread"
 TOURED = 2  # mistakes, of those that the probe ranks first
@@ -126,7 +127,7 @@ def _tick(robot: VirtualGo2, policy: Policy, wanted: Array) -> Array:
     """vx, vy, wz and tilt after one of the policy's periods; NaN once it has fallen."""
     truth = robot.truth()
     leaning = float(tilt(truth.quaternion))
-    if truth.trunk_contact or not leaning < _FALLEN:
+    if is_down(leaning, truth.trunk_contact, _FALLEN) or math.isnan(leaning):
         return np.full(4, np.nan)
     state = robot.step()
     assert state is not None

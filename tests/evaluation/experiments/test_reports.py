@@ -9,13 +9,13 @@ from surefoot.evaluation.experiments.description import find_experiment
 from surefoot.evaluation.experiments.metrics import METRICS
 from surefoot.evaluation.experiments.plan import make_plan
 from surefoot.evaluation.experiments.reports import published
-from surefoot.evaluation.experiments.reports.claims import paired
-from surefoot.evaluation.experiments.reports.selection import make_report
+from surefoot.evaluation.experiments.reports.parts import paired
 from surefoot.evaluation.experiments.reports.terrain import terrain_report
-from surefoot.evaluation.experiments.reports.writing import write_report
+from surefoot.evaluation.experiments.reports.writing import make_report, write_report
 from surefoot.evaluation.experiments.results import Results
 from surefoot.evaluation.experiments.terrain.study import run_terrain_study
 from surefoot.report.pages.render import render_page
+from surefoot.trials.endings import ending_of
 from tests.trials.pages import Page
 
 
@@ -26,7 +26,8 @@ def results_of(plan, metrics_of):
         usual = dict.fromkeys([*METRICS, "vx_bias", "estimate_vx_bias"], 0.1)
         outcome = {"success": True, "fell": False, "stop_reason": None}
         outcome |= {"distance": 3.0, "catches": 0}
-        scores[walk.key] = usual | outcome | metrics_of(walk)
+        score = usual | outcome | metrics_of(walk)
+        scores[walk.key] = score | {"ending": ending_of(score)}
     return Results(plan, scores)
 
 

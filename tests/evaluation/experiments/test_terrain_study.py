@@ -2,20 +2,21 @@ import math
 
 import numpy as np
 import pytest
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
 
 from surefoot.evaluation.experiments.terrain.ground import (
     BODY_PERIOD,
     CELL,
     SEVERITIES,
+    residual_set,
     terrain_residual,
 )
 from surefoot.evaluation.experiments.terrain.offline_gp import (
     OfflineGp,
     fit_posterior,
-    fit_regressor,
 )
-from surefoot.evaluation.experiments.terrain.residual_set import residual_set
-from surefoot.evaluation.experiments.terrain.rollout import ground_of
+from surefoot.evaluation.experiments.terrain.study import ground_of
 from surefoot.go2.body import GRAVITY
 from surefoot.go2.joints import STANDING_POSE
 from surefoot.supervisor.interface import SupervisorInput
@@ -68,14 +69,18 @@ def test_level_ground_does_nothing_and_a_slope_pulls_back():
     assert uphill[:3] == pytest.approx([-GRAVITY * math.tan(0.1) * BODY_PERIOD, 0, 0])
 
 
-def test_the_fast_mean_is_scikit_learns_and_only_relevant_inputs_count():
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_the_fit_is_scikit_learns_and_only_relevant_inputs_count():
     inputs, residuals, _ = residual_set(120)
     assert inputs.shape == (120, 22) and residuals.shape == (120, 6)
     known, output, asked = inputs[:100], residuals[:100, 2], inputs[100:]
     posterior = fit_posterior(known, output)
     ours = [OfflineGp(known, [posterior]).predict(point)[0] for point in asked]
     centre, scale = known.mean(axis=0), known.std(axis=0)
-    regressor = fit_regressor((known - centre) / scale, (output - output.mean()) / output.std())
+    shape = RBF(np.full(22, 20.0), (10, 1e4))
+    kernel = ConstantKernel(1.0, (1e-2, 1e3)) * shape + WhiteKernel(0.1, (1e-6, 10.0))
+    regressor = GaussianProcessRegressor(kernel)
+    regressor.fit((known - centre) / scale, (output - output.mean()) / output.std())
     theirs = output.mean() + output.std() * regressor.predict((asked - centre) / scale)
     assert ours == pytest.approx(theirs, abs=1e-6)
     assert ours == pytest.approx(residuals[100:, 2], abs=1e-3)

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from surefoot.deploy.script import Script
+from surefoot.evaluation import scenario
+from surefoot.evaluation.experiments import metrics
 from surefoot.evaluation.experiments.metrics import METRICS
-from surefoot.evaluation.experiments.plan import Cell, PlannedTrial
-from surefoot.evaluation.experiments.walking import Walker
+from surefoot.evaluation.experiments.plan import Cell, Plan, PlannedTrial
 from surefoot.policy_export.loading import load_policy
 from surefoot.sim2real.lockstep import run_lockstep
 from surefoot.sim2real.run_config import RunConfig
@@ -22,7 +23,8 @@ def policy():
 
 def walk(policy, **settings):
     cell = Cell("p", "c", "v", RunConfig(**settings), SCRIPT, "")
-    return Walker({"p": policy})(PlannedTrial(cell, 0))
+    plan = Plan("", None, {"p": policy}, [cell], range(1))
+    return metrics.score(scenario.walk(plan.scenario(PlannedTrial(cell, 0))))
 
 
 def test_a_whole_walk_scores_as_surefoot_run_does(policy):
@@ -38,7 +40,7 @@ def test_a_whole_walk_scores_as_surefoot_run_does(policy):
 
 def test_a_fall_before_scoring_begins_counts_in_full(policy):
     score = walk(policy, controller="policy", faults=[{"name": "tilt", "at": 0.5}])
-    assert (score["fell"], score["success"], score["stop_reason"]) == (True, False, "tilt")
+    assert (score["ending"], score["success"], score["stop_reason"]) == ("fell", False, "tilt")
     assert (score["vx_rmse"], score["vx_rmse_stride"], score["progress"]) == (0.5, 0.5, 0)
     assert score["roll_rmse"] is not None and score["supervisor_ms"] is None
 

@@ -1,13 +1,16 @@
-"""The report that any experiment gets."""
+"""The report that any experiment gets, and which variant won."""
 
+import itertools
 import math
 
-from surefoot.evaluation.experiments.reports.names import heading_of, name_of, unit_of
+import numpy as np
+
+from surefoot.evaluation.experiments.metrics import heading_of, name_of, unit_of
 from surefoot.evaluation.experiments.reports.parts import Report, bars, p_value, percent, spread
-from surefoot.evaluation.experiments.reports.winner import winner
 from surefoot.evaluation.experiments.results import Record, Results
-from surefoot.report.pages.blocks import Block, Grid, Section, Text, Tone, number
-from surefoot.trials.statistics import SIGNIFICANCE, mean_and_deviation
+from surefoot.report.pages.blocks import Banner, Block, Grid, Section, Text, Tone, number
+from surefoot.trials.endings import Ending
+from surefoot.trials.statistics import SIGNIFICANCE, compare, mean_and_deviation
 
 _READING = (
     "Means and standard deviations over the seeds. A change is against the named baseline on the "
@@ -59,14 +62,14 @@ def _outcomes(results: Results, policy: str) -> Grid:
         [condition, *(cells[condition, variant] for variant in results.variants)]
         for condition in results.conditions
     ]
-    title = "Success: no fall, no safety stop, and at least half the distance asked for"
+    title = "Success: the walk finished, with at least half the distance asked for"
     return Grid(["Condition", *results.variants], rows, title, csv="summary.csv")
 
 
 def _outcome(summary: Record) -> Text:
     text = f"{summary['success_rate']:.0%}"
-    if summary["falls"] or summary["stops"]:
-        text += " ({falls} fell, {stops} stopped)".format(**summary)
+    if others := [f"{summary[e]} {e}" for e in Ending if e is not Ending.FINISHED and summary[e]]:
+        text += f" ({', '.join(others)})"
     return Text(text, "bad" if summary["falls"] else "warn" if summary["success_rate"] < 1 else "")
 
 
@@ -127,3 +130,52 @@ def _change(comparison: Record) -> Text:
     tone: Tone = "good" if comparison["difference"] < 0 else "bad"
     text = f"{percent(comparison['change'])}, {p_value(comparison['p'])}"
     return Text(text, tone if comparison["p"] < SIGNIFICANCE else "")
+
+
+def winner(results: Results) -> Banner:
+    """By the first metric, averaged over the policies and conditions and paired by seed.
+
+    A variant that falls more often than another is not called the winner.
+    """
+    metric = results.experiment.metrics[0]
+    places = list(itertools.product(results.policies, results.conditions))
+
+    def samples(variant: str, key: str) -> np.ndarray:
+        return np.array([results.sample(*place, variant, key) for place in places])
+
+    by_seed = {
+        variant: np.array([mean_and_deviation(seed)[0] for seed in samples(variant, metric).T])
+        for variant in results.variants
+    }
+    means = {variant: mean_and_deviation(sample)[0] for variant, sample in by_seed.items()}
+    falls = {variant: int(np.nansum(samples(variant, "fell"))) for variant in results.variants}
+    ranked = sorted((each for each in means if np.isfinite(means[each])), key=means.__getitem__)
+    walks = len(places) * len(results.plan.seeds)
+    lines = [
+        f"{variant}: {means[variant]:.3g} {unit_of(metric)}".rstrip()
+        + (f", against which {ranked[0]} is {_lower(means[ranked[0]], means[variant])}" * (n > 0))
+        + f". It fell in {falls[variant]} of {walks} walks."
+        for n, variant in enumerate(ranked)
+    ]
+    if len(ranked) < 2:
+        return Banner("", f"No winner: under two variants have a {name_of(metric)}", lines)
+    best, second = ranked[:2]
+    test = compare(by_seed[best], by_seed[second])
+    lines.append(
+        f"Means over all conditions and policies. {best} beat {second} on {test.lower} of "
+        f"{test.pairs} seeds, {p_value(test.p)}."
+    )
+    lead = f"{name_of(metric)} is {_lower(means[best], means[second])} than with {second}"
+    if means[best] == means[second]:
+        return Banner("", f"A tie: {best} and {second} have the same {name_of(metric)}", lines)
+    if falls[best] > falls[safest := min(ranked, key=falls.__getitem__)]:
+        title = f"No clear winner: with {best} the {lead}, but it falls more often than {safest}"
+        return Banner("warn", title, lines)
+    if not test.significant:
+        return Banner("warn", f"No clear winner: with {best} the {lead}, perhaps by chance", lines)
+    return Banner("good", f"{best} wins: the {lead}", lines)
+
+
+def _lower(value: float, other: float) -> str:
+    share = 1 - value / other if other else 0.0
+    return f"{share:.{0 if share >= 0.1 else 1}%} lower"

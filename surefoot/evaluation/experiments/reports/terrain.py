@@ -5,30 +5,33 @@ from functools import partial
 
 import numpy as np
 
+from surefoot.evaluation.experiments.metrics import heading_of
 from surefoot.evaluation.experiments.reports import published
-from surefoot.evaluation.experiments.reports.claims import (
+from surefoot.evaluation.experiments.reports.parts import (
     RULE,
     Claim,
+    Report,
+    bars,
     claim_grid,
     claim_records,
     claim_tally,
     observed,
     paired,
+    spread,
 )
-from surefoot.evaluation.experiments.reports.names import heading_of
-from surefoot.evaluation.experiments.reports.parts import Report, bars, spread
 from surefoot.evaluation.experiments.results import Record
 from surefoot.evaluation.experiments.terrain import body_problem, ground
-from surefoot.evaluation.experiments.terrain.residual_set import COMPONENTS, INPUT_LIMITS
-from surefoot.evaluation.experiments.terrain.rollout import (
+from surefoot.evaluation.experiments.terrain.ground import COMPONENTS, INPUT_LIMITS
+from surefoot.evaluation.experiments.terrain.study import (
+    HELD_OUT,
     HORIZON,
     SPEED,
     STEPS,
     TRANSIENT,
     Method,
+    TerrainStudy,
     ground_of,
 )
-from surefoot.evaluation.experiments.terrain.study import HELD_OUT, TerrainStudy
 from surefoot.report.pages.blocks import Block, Figure, Grid, Row, Section, Text, number
 from surefoot.trials.statistics import mean_and_deviation
 

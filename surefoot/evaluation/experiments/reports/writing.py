@@ -1,7 +1,9 @@
-"""A report as a new folder: one page, and a CSV file for each table."""
+"""The report that an experiment asks for, as a new folder: a page and its CSV files."""
 
 from pathlib import Path
 
+from surefoot.evaluation.experiments.reports.general import general_report
+from surefoot.evaluation.experiments.reports.paper import paper_report
 from surefoot.evaluation.experiments.reports.parts import Report
 from surefoot.evaluation.experiments.results import Results
 from surefoot.report.pages.blocks import Section
@@ -10,6 +12,26 @@ from surefoot.report.pages.spreadsheet import write_csv
 from surefoot.trials.outputs import creating, unused_path
 
 PAGE = "index.html"
+
+
+def make_report(results: Results, workers: int | None) -> Report:
+    general = general_report(results)
+    if results.experiment.report is None:
+        return general
+    if results.experiment.report == "paper":
+        first, general = paper_report(results), general._replace(headlines=[])
+    else:
+        # Late: these bring CasADi.
+        from surefoot.evaluation.experiments.reports.terrain import terrain_report
+        from surefoot.evaluation.experiments.terrain.study import run_terrain_study
+
+        first = terrain_report(run_terrain_study(results.plan.seeds, workers))
+    return Report(
+        first.sections + general.sections,
+        first.tables | general.tables,
+        first.headlines + general.headlines,
+        general.verdicts + first.verdicts,
+    )
 
 
 def write_report(results: Results, report: Report, folder: Path) -> Path:

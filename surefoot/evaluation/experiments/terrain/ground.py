@@ -1,4 +1,4 @@
-"""Smoothed random ground, and what it does to a rigid body (sections 4.2 and 4.3).
+"""Smoothed random ground, what it does to a rigid body, and samples of that (sections 4.2, 4.3).
 
 The paper gives no model of the terrain's force. This one is ours, and has no fitted constant.
 """
@@ -21,8 +21,17 @@ STANDING_HEIGHT = 0.3  # m
 SUPPORT = np.array([0.19, 0.14])  # m from the centre to the feet, ahead and to the side
 _NEIGHBOURS = np.mgrid[-1:2, -1:2].reshape(2, -1).T  # cells
 
+SAMPLES = 5000
+# m/s^2 and rad/s^2: half of gravity, and about what the body's weight gives at the feet's reach.
+INPUT_LIMITS = np.array([5.0, 5.0, 5.0, 100.0, 50.0, 30.0])
+COMPONENTS = ("vx", "vy", "vz", "wx", "wy", "wz")
+_MAPS = 10  # of each severity
+_HALF_MAP = CELL * SIDE_CELLS / 2
+_STATE_CENTRE = np.array([_HALF_MAP, 0, 0, 0, 0, 0, 0.4, 0, 0, 0, 0, 0])
+_STATE_REACH = np.array([_HALF_MAP, _HALF_MAP, 0.1, 0.3, 0.3, 0.3, 0.4, 0.3, 0.3, 1, 1, 1])
 
-class Ground:
+
+class SmoothGround:
     """A periodic field of smoothed random heights."""
 
     def __init__(self, deviation: float, random: np.random.Generator) -> None:
@@ -63,3 +72,21 @@ def terrain_residual(state: Array, descriptor: Array, contact: Array) -> Array:
     moment = np.cross([*contact, -STANDING_HEIGHT], force)
     residual: Array = BODY_PERIOD * np.concatenate([force / MASS, moment / INERTIA])
     return residual
+
+
+def residual_set(samples: int = SAMPLES) -> tuple[Array, Array, Array]:
+    """The 22 inputs of Eq. 60, the six residuals, and what they would be with a central contact.
+
+    The contact point is random and not an input, so the last is the best possible prediction.
+    """
+    random = np.random.default_rng([0, 0])  # rollouts use [1, seed], so they meet other maps
+    maps = [SmoothGround(each, random) for each in SEVERITIES.values() for _ in range(_MAPS)]
+    states = _STATE_CENTRE + _STATE_REACH * random.uniform(-1, 1, (samples, 12))
+    inputs = INPUT_LIMITS * random.uniform(-1, 1, (samples, 6))
+    terrain = np.array([maps[n % len(maps)].descriptor(state) for n, state in enumerate(states)])
+    contacts = SUPPORT * random.uniform(-1, 1, (samples, 2))
+    residuals, expected = (
+        np.array(list(map(terrain_residual, states, terrain, points)))
+        for points in (contacts, 0 * contacts)
+    )
+    return np.hstack([states, inputs, terrain]), residuals, expected

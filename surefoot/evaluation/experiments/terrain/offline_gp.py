@@ -1,18 +1,17 @@
 """Independent GPs with a length scale for each input, fitted once (section 4.4)."""
 
-import warnings
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.gaussian_process import GaussianProcessRegressor
-from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
+from scipy.linalg import cho_factor, cho_solve
+from scipy.optimize import minimize
+from scipy.spatial.distance import cdist
 
 from surefoot.arrays import Array
 
-# The likelihood's gradient takes n^2 numbers for each of 24 hyperparameters at every step, so they
-# are chosen on this many samples. The posterior then uses all of them.
+# Each step of the likelihood's search costs n^3, so the 24 hyperparameters are chosen on this many
+# samples. The posterior then uses all of them.
 TUNING_SAMPLES = 300
 # In deviations of the input. With less, so few samples let 22 scales fit the noise.
 SHORTEST_SCALE = 10.0
@@ -26,24 +25,49 @@ class Posterior(NamedTuple):
     offset: float
 
 
-def fit_regressor(inputs: Array, output: Array) -> GaussianProcessRegressor:
-    """Eq. 61's kernel by maximum likelihood. Both arguments must be standardised."""
-    # An input that does not matter ends at the longest scale, which scikit-learn warns about.
-    shape = RBF(np.full(inputs.shape[1], 2 * SHORTEST_SCALE), (SHORTEST_SCALE, 1e4))
-    kernel = ConstantKernel(1.0, (1e-2, 1e3)) * shape + WhiteKernel(0.1, (1e-6, 10.0))
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        tuned = GaussianProcessRegressor(kernel).fit(
-            inputs[:TUNING_SAMPLES], output[:TUNING_SAMPLES]
-        )
-    return GaussianProcessRegressor(tuned.kernel_, optimizer=None).fit(inputs, output)
+def log_likelihood(logs: Array, inputs: Array, output: Array) -> tuple[float, Array]:
+    """log p = -y' K^-1 y / 2 - log|K| / 2, less a constant, and its gradient in `logs`.
+
+    K = s exp(-|(z - z') / l|^2 / 2) + n I (Eq. 61), and `logs` is log (s, l..., n).
+    d log p = trace((a a' - K^-1) dK) / 2, with a = K^-1 y.
+    """
+    scaled, signal, factor = _factorised(np.exp(logs), inputs)
+    weights = cho_solve(factor, output)
+    spread = np.outer(weights, weights) - cho_solve(factor, np.eye(len(output)))
+    weighted = spread * signal
+    by_scale = weighted.sum(axis=1) @ scaled**2 - np.vecdot(scaled, weighted @ scaled, axis=0)
+    by_noise = np.exp(logs[-1]) * np.trace(spread) / 2
+    value = -output @ weights / 2 - np.log(np.diag(factor[0])).sum()
+    return float(value), np.array([weighted.sum() / 2, *by_scale, by_noise])
+
+
+def _factorised(settings: Array, inputs: Array) -> tuple[Array, Array, Any]:
+    """The inputs over their length scales, K without its noise, and K's Cholesky factor."""
+    scaled = inputs / settings[1:-1]
+    signal = settings[0] * np.exp(-0.5 * cdist(scaled, scaled, "sqeuclidean"))
+    return scaled, signal, cho_factor(signal + settings[-1] * np.eye(len(inputs)), lower=True)
+
+
+def _likeliest(inputs: Array, output: Array) -> Array:
+    """s, l... and n, for standardised samples. An input that does not matter gets the longest l."""
+    scales = [(2 * SHORTEST_SCALE, SHORTEST_SCALE, 1e4)] * inputs.shape[1]
+    ranges = np.log([(1.0, 1e-2, 1e3), *scales, (0.1, 1e-6, 10.0)])  # first guess, least and most
+
+    def cost(logs: Array) -> tuple[float, Array]:
+        value, gradient = log_likelihood(logs, inputs, output)
+        return -value, -gradient
+
+    found = minimize(cost, ranges[:, 0], method="L-BFGS-B", jac=True, bounds=ranges[:, 1:])
+    settings: Array = np.exp(found.x)
+    return settings
 
 
 def fit_posterior(inputs: Array, output: Array) -> Posterior:
     scales, offset, scale = inputs.std(axis=0), float(output.mean()), output.std()
-    regressor = fit_regressor((inputs - inputs.mean(axis=0)) / scales, (output - offset) / scale)
-    signal = regressor.kernel_.k1
-    weights = scale * signal.k1.constant_value * regressor.alpha_
-    return Posterior(scales * signal.k2.length_scale, weights, offset)
+    inputs, output = (inputs - inputs.mean(axis=0)) / scales, (output - offset) / scale
+    settings = _likeliest(inputs[:TUNING_SAMPLES], output[:TUNING_SAMPLES])
+    weights = cho_solve(_factorised(settings, inputs)[2], output)
+    return Posterior(scales * settings[1:-1], scale * settings[0] * weights, offset)
 
 
 class OfflineGp:
