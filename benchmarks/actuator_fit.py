@@ -15,8 +15,7 @@ import numpy as np
 from surefoot.go2.command import encode_command
 from surefoot.go2.state import JOINT_Q
 from surefoot.sim2real.fitting.actuator_fit import fit_actuators
-from surefoot.sim2real.fitting.recording import JointRecording
-from surefoot.sim2real.fitting.tracking_csv import read_tracking_csv
+from surefoot.sim2real.fitting.recording import JointRecording, read_tracking_csv
 from surefoot.sim2real.sim_config import ActuatorConfig, SimConfig
 from surefoot.sim2real.virtual_go2 import VirtualGo2
 

@@ -17,7 +17,7 @@ from surefoot.policy_export.loading import load_policy
 from surefoot.training.config import read_recipe
 from surefoot.training.curriculum import Curriculum
 from surefoot.training.export import Expert
-from surefoot.training.learners import Reinforcer
+from surefoot.training.learners import PpoLearner
 from surefoot.training.networks import make_models
 from surefoot.training.task import Task
 
@@ -49,7 +49,7 @@ def main() -> int:
         task = TimedTask(config, stage, curriculum, 1, rng)
         task.expert = Expert(load_policy(Path("default")), task)
         models = make_models(task.seen, config.policy.layers)
-        learner = Reinforcer(task, stage, config.horizon, models[name], models["critic"])
+        learner = PpoLearner(task, stage, config.horizon, models[name], models["critic"])
         learner.iterate(stage.critic_first)
         task.seconds = task.expert_seconds = task.world.physics_seconds = 0.0
         started, cpu = time.perf_counter(), time.process_time()

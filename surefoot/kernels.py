@@ -117,7 +117,8 @@ def _fingerprint(function: FunctionType) -> bytes:
     names = tuple(dict.fromkeys(_names(function.__code__)))
     named = [function.__globals__.get(name) for name in names]
     enclosed = [cell.cell_contents for cell in function.__closure__ or ()]
-    return _digest((function.__code__, function.__defaults__, *named, *enclosed), names)
+    own = function.__module__, function.__code__, function.__defaults__  # a load imports the module
+    return _digest((*own, *named, *enclosed), names)
 
 
 def _digest(value: Any, names: tuple[str, ...]) -> bytes:

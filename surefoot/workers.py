@@ -26,6 +26,7 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 _LINES_APART = 10.0  # s
+_SPAWN = multiprocessing.get_context("spawn")  # ONNX Runtime does not survive a fork
 
 
 def cores() -> int:
@@ -42,11 +43,10 @@ class Workers:
         self._count, self._quiet = count or cores(), quiet
         self._pool: ProcessPoolExecutor | None = None
         if self._count > 1:
-            context = multiprocessing.get_context("spawn")  # ONNX Runtime does not survive a fork
             self._scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-            self._lifeline, self._holder = context.Pipe(duplex=False)
+            self._lifeline, self._holder = _SPAWN.Pipe(duplex=False)
             setup = self._lifeline, self._scratch.name
-            self._pool = ProcessPoolExecutor(self._count, context, _start_worker, setup)
+            self._pool = ProcessPoolExecutor(self._count, _SPAWN, _start_worker, setup)
 
     def __enter__(self) -> Self:
         return self
@@ -93,6 +93,23 @@ def run_jobs(
 
 
 @contextmanager
+def in_background(jobs: Sequence[Callable[[], None]]) -> Iterator[None]:
+    """A process for each job, all at once. They end with the block, or if this process dies."""
+    lifeline, holder = _SPAWN.Pipe(duplex=False)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch, lifeline:
+        processes = [_SPAWN.Process(target=_serve, args=(lifeline, scratch, job)) for job in jobs]
+        try:
+            for process in processes:
+                process.start()
+            yield
+        finally:
+            holder.close()
+            for process in filter(lambda each: each.pid, processes):
+                process.kill()
+                process.join()
+
+
+@contextmanager
 def progress(label: str, total: int, quiet: bool = False) -> Iterator[Callable[[], None]]:
     """Yields what to call after each step. Off a terminal, it prints a line now and then."""
     console, steps, shown = Console(stderr=True, quiet=quiet), itertools.count(1), -math.inf
@@ -110,6 +127,11 @@ def progress(label: str, total: int, quiet: bool = False) -> Iterator[Callable[[
                 shown = time.monotonic()
 
         yield advance
+
+
+def _serve(lifeline: Connection, scratch: str, job: Callable[[], None]) -> None:
+    _start_worker(lifeline, scratch)
+    job()
 
 
 def _start_worker(lifeline: Connection, scratch: str) -> None:

@@ -10,7 +10,7 @@ from surefoot.deploy.target import Target
 from surefoot.errors import InputError
 
 if TYPE_CHECKING:
-    from surefoot.deploy.bringup.finding import Finding
+    from surefoot.deploy.bringup.steps import StepResult
     from surefoot.deploy.link.network import Network
 
 app = typer.Typer(help="First steps on a new robot. Take them in order.", no_args_is_help=True)
@@ -106,7 +106,7 @@ def silence(robot: options.Robot = None, attach: options.Attach = None) -> None:
 @app.command()
 def feet(log: Log) -> None:
     """Step 5: print the foot sensors' calibration, from a run that stood up on level ground."""
-    from surefoot.deploy.bringup.from_logs import TOPICS, foot_calibration
+    from surefoot.deploy.bringup.steps import TOPICS, foot_calibration
     from surefoot.trials.reader import read_log
 
     _conclude(foot_calibration(read_log(log, TOPICS)))
@@ -120,7 +120,7 @@ def tape(
     ],
 ) -> None:
     """Step 6: compare the distance that the estimator saw with a tape measure."""
-    from surefoot.deploy.bringup.from_logs import TOPICS, against_tape
+    from surefoot.deploy.bringup.steps import TOPICS, against_tape
     from surefoot.trials.reader import read_log
 
     _conclude(against_tape(read_log(log, TOPICS), distance))
@@ -183,6 +183,6 @@ def _network(robot: str | None, attach: int | None) -> "Network":
     return network
 
 
-def _conclude(finding: "Finding") -> NoReturn:
+def _conclude(finding: "StepResult") -> NoReturn:
     print(finding.text)
     raise typer.Exit(0 if finding.passed else 1)

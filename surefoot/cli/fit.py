@@ -23,8 +23,7 @@ def fit(
     """Fit the virtual Go2's actuators and the supervisor's response model to a recording."""
     import yaml
 
-    from surefoot.sim2real.fitting.from_log import read_for_fitting
-    from surefoot.sim2real.fitting.tracking_csv import read_tracking_csv
+    from surefoot.sim2real.fitting.recording import read_for_fitting, read_tracking_csv
     from surefoot.trials.outputs import creating, unused_path
 
     walk = None

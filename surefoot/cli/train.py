@@ -58,12 +58,12 @@ def train(
         ):
             raise InputError(f"{folder}: holds an earlier run. Pass --resume, or another --output.")
 
+        from surefoot.training.learners import Rank, assisted
         from surefoot.training.trainer import Trainer, assist
-        from surefoot.training.workers import Worker, assisted
         from surefoot.workers import cores
 
         threads = threads or max(cores() // workers, 1)
-        trainer = Trainer(config, folder, threads, Worker(0, workers))  # refuses bad input first
+        trainer = Trainer(config, folder, threads, Rank(0, workers))  # refuses bad input first
         with assisted(workers, partial(assist, config, folder, threads)):
             _run(trainer, config, folder)
     except OSError as error:

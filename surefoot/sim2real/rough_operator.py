@@ -14,6 +14,17 @@ PARTWAY = 0.25  # of those others stop short of it: some policies are least stea
 STRIDE = 0.5  # s, over which a repeated move is shifted to meet every phase of the gait
 
 
+def slammed_sticks(random: np.random.Generator, shape: int | tuple[int, ...] = 3) -> Array:
+    """Each stick thrown to an end or let go: -1, 0 or 1."""
+    return (random.integers(3, size=shape) - 1).astype(np.float64)
+
+
+def command_for(sticks: Array, low: Array, high: Array) -> Array:
+    """What sticks from -1 to 1 ask for, within these ranges."""
+    command: Array = np.abs(sticks) * np.where(sticks > 0, high, low)
+    return command
+
+
 def slams(
     random: np.random.Generator, envelope: Envelope, ramp: float, seconds: float
 ) -> list[Step]:
@@ -28,8 +39,8 @@ def slams(
             sticks = -sticks
         else:
             partway = random.random() < PARTWAY
-            sticks = random.uniform(-1, 1, 3) if partway else random.choice([-1.0, 0, 1], 3)
-        command = np.abs(sticks) * np.where(sticks > 0, envelope.high, envelope.low)
+            sticks = random.uniform(-1, 1, 3) if partway else slammed_sticks(random)
+        command = command_for(sticks, envelope.low, envelope.high)
         steps.append(_step(ramp + random.uniform(*HOLD), command, envelope))
     return steps
 

@@ -1,6 +1,5 @@
 """A training recipe: the policy to make, the world it learns in, and the stages that teach it."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -8,7 +7,10 @@ from pydantic import AfterValidator, Field, model_validator
 
 from surefoot.errors import InputError
 from surefoot.files import read_yaml, suggestion, validate
-from surefoot.settings import Settings, ordered
+from surefoot.policy_export.locating import BUNDLED
+from surefoot.settings import Settings
+from surefoot.sim2real.batch.ranges import Randomisation
+from surefoot.sim2real.batch.tiles import Ground
 
 RECIPES = Path(__file__).parents[1] / "configs" / "training"
 _MAX_FRAMES = 4_000_000  # in a batch; distillation then holds 9 GB
@@ -20,26 +22,11 @@ def _around_zero(span: tuple[float, float]) -> tuple[float, float]:
     return span
 
 
-_Factor = Annotated[float, Field(gt=0, le=3)]
-_Factors = Annotated[tuple[_Factor, _Factor], AfterValidator(ordered)]
-_Delay = Annotated[float, Field(ge=0, le=0.1)]
-_Softness = Annotated[float, Field(ge=0.004, le=0.1)]
-_Lever = Annotated[float, Field(gt=0, le=0.05)]
 _Speed = Annotated[float, Field(ge=-3, le=3)]
 _Speeds = Annotated[tuple[_Speed, _Speed], AfterValidator(_around_zero)]
 _Layers = Annotated[
     tuple[Annotated[int, Field(ge=1, le=2048)], ...], Field(min_length=1, max_length=8)
 ]
-
-
-class Ground(StrEnum):
-    FLAT = "flat"
-    ROUGH = "rough"
-    SLOPES = "slopes"
-    STEPS = "steps"
-    STAIRS = "stairs"
-    OBSTACLES = "obstacles"
-    GAPS = "gaps"
 
 
 _TERRAIN = dict(zip(Ground, (1, 4.5, 0.8, 0.7, 2, 0.6, 0.3), strict=True))
@@ -57,34 +44,12 @@ class PolicyConfig(Settings):
     layers: _Layers = (256, 128, 128)
 
 
-class Commands(Settings):
+class CommandRanges(Settings):
     """The ranges that the policy learns to follow."""
 
     vx: _Speeds = (-0.7, 1.1)  # m/s
     vy: _Speeds = (-0.4, 0.4)  # m/s
     wz: _Speeds = (-1.0, 1.0)  # rad/s
-
-
-class Randomisation(Settings):
-    """The spread of the robots. Each episode draws a new one."""
-
-    mass: _Factors = (0.8, 1.2)  # times each link's
-    payload: float = Field(6.0, ge=0, le=15)  # kg at most, in half of the episodes
-    mass_centre: float = Field(0.02, ge=0, le=0.1)  # m either way, of the trunk
-    friction: _Factors = (0.4, 1.2)
-    foot_softness: Annotated[tuple[_Softness, _Softness], AfterValidator(ordered)] = (0.008, 0.02)
-    rolling_share: float = Field(0.0, ge=0, le=1)  # of robots whose feet resist rolling
-    # m. Unitree's model gives its feet 0.01, and twice that against spinning.
-    rolling: Annotated[tuple[_Lever, _Lever], AfterValidator(ordered)] = (0.004, 0.015)
-    gains: _Factors = (0.7, 1.3)
-    joint_friction: _Factors = (0.1, 1.5)  # times the simulator's
-    armature: _Factors = (0.55, 1.35)  # times the simulator's
-    latency: Annotated[tuple[_Delay, _Delay], AfterValidator(ordered)] = (0.0, 0.04)  # s
-    push: float = Field(0.6, ge=0, le=3)  # m/s, the most that a push adds on each level axis
-    usual_latency: _Delay = 0.0  # s, the likeliest within `latency`
-    strength: _Factors = (1.0, 1.0)  # share of its torque that a joint delivers, at most 1
-    joint_zero: float = Field(0.008, ge=0, le=0.1)  # rad, deviation of each encoder's offset
-    ice: float = Field(0.0, ge=0, le=1)  # share of flat ground with friction under 0.3
 
 
 class Stumbling(Settings):
@@ -135,7 +100,7 @@ class Weights(Settings):
     tipping: float = 0.0
 
 
-class Stage(Settings):
+class TrainingStage(Settings):
     """A stretch of training in one world."""
 
     iterations: int = Field(ge=1, le=10**7)  # each takes `horizon` steps with every robot
@@ -151,7 +116,7 @@ class Stage(Settings):
     rewards: Weights = Field(default_factory=Weights)
 
 
-class PpoStage(Stage):
+class PpoStage(TrainingStage):
     """A stage of reinforcement learning."""
 
     optimizer: Literal["adam", "muon"] = "muon"
@@ -175,10 +140,10 @@ class TrainingConfig(Settings):
     robots: int = Field(512, ge=2, le=65536)
     horizon: int = Field(24, ge=2, le=512)
     policy: PolicyConfig = Field(default_factory=PolicyConfig)
-    commands: Commands = Field(default_factory=Commands)
+    commands: CommandRanges = Field(default_factory=CommandRanges)
     teacher: PpoStage | None = None  # PPO with privileged senses
     expert: Path | None = None  # in place of a teacher: a finished policy, or a bundled one's name
-    distil: Stage | None = None  # without it, the student starts as a copy of the expert
+    distil: TrainingStage | None = None  # without it, the student starts as a copy of the expert
     provokers: tuple[Path, ...] = Field((), max_length=64)  # policies whose stumbles are caught
     refine: tuple[PpoStage, ...] = Field((), max_length=20)  # PPO on the student
 
@@ -197,7 +162,7 @@ class TrainingConfig(Settings):
                 raise ValueError(f"{name}: make `minibatch` no more than robots x horizon")
         return self
 
-    def stages(self) -> dict[str, Stage]:
+    def stages(self) -> dict[str, TrainingStage]:
         later = {f"refine {number}": stage for number, stage in enumerate(self.refine, 1)}
         stages = {"teacher": self.teacher, "distil": self.distil, **later}
         return {name: stage for name, stage in stages.items() if stage}
@@ -225,7 +190,9 @@ def read_recipe(path: Path) -> TrainingConfig:
     config = validate(TrainingConfig, read_yaml(path), path)
 
     def found(policy: Path) -> Path:
-        return beside.resolve() if (beside := path.parent / policy).exists() else policy
+        """A bundled policy's name means that policy, even beside a folder of the same name."""
+        beside, bundled = path.parent / policy, (BUNDLED / f"{policy}.onnx").is_file()
+        return beside.resolve() if beside.is_file() or (beside.exists() and not bundled) else policy
 
     expert, provokers = config.expert and found(config.expert), tuple(map(found, config.provokers))
     return config.model_copy(update={"expert": expert, "provokers": provokers})

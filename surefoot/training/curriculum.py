@@ -4,8 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.arrays import Array
-from surefoot.training.config import Commands, Ground
-from surefoot.training.terrains import LEVELS
+from surefoot.sim2real.batch.tiles import LEVELS, Ground
+from surefoot.sim2real.rough_operator import command_for, slammed_sticks
+from surefoot.training.config import CommandRanges
 
 _PROMOTE, _DEMOTE = 0.75, 0.5  # of the distance that an episode's commands asked for
 _TELLING_DISTANCE = 1.0  # m; an episode that asked for less proves nothing
@@ -49,7 +50,7 @@ class Curriculum:
 
 
 def draw_commands(
-    ranges: Commands, count: int, rng: np.random.Generator, slams: float = 0.0
+    ranges: CommandRanges, count: int, rng: np.random.Generator, slams: float = 0.0
 ) -> Array:
     """(count, 3), with the commands that operators give most made common."""
     low, high = np.transpose([ranges.vx, ranges.vy, ranges.wz])
@@ -58,7 +59,6 @@ def draw_commands(
     straight = kind < _STRAIGHT
     commands[straight] = rng.uniform(0.1, 0.9, (straight.sum(), 1)) * [high[0], 0, 0]
     slammed = rng.random(count) < slams
-    ends = np.array([low, 0 * low, high])
-    commands[slammed] = ends[rng.integers(3, size=(slammed.sum(), 3)), range(3)]
+    commands[slammed] = command_for(slammed_sticks(rng, (slammed.sum(), 3)), low, high)
     commands[kind > 1 - _STANDING] = 0
     return commands

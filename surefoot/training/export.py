@@ -23,7 +23,7 @@ from surefoot.training.task import Task
 _PRODUCER = "surefoot train"
 
 
-class _Graph:
+class _GraphBuilder:
     def __init__(self) -> None:
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[onnx.TensorProto] = []
@@ -47,7 +47,7 @@ class _Graph:
 
 def to_policy(student: Perceptron, description: PolicyDescription) -> Policy:
     """The mirroring that `Task` did around the network goes into the graph."""
-    graph, (of_observation, of_action) = _Graph(), mirrors(description)
+    graph, (of_observation, of_action) = _GraphBuilder(), mirrors(description)
     size = len(of_observation.sign)
     clock = graph.apply("Gather", "obs", graph.constant([size - 2, size - 1], np.int64), axis=1)
     side = graph.apply("MatMul", clock, graph.constant(HALF_CYCLE[:, None]))

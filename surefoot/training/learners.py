@@ -1,7 +1,15 @@
-"""The two ways of learning: PPO, and imitation by DAgger. Each takes one iteration at a time."""
+"""The two ways of learning: PPO, and imitation by DAgger. Each takes one iteration at a time.
 
-from collections.abc import Callable
-from typing import Protocol
+With several processes, each steps its share of the robots, and they average gradients.
+"""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -9,15 +17,50 @@ from rsl_rl.algorithms import PPO
 from rsl_rl.models import MLPModel
 from rsl_rl.storage import RolloutStorage
 from rsl_rl.utils.utils import reduce_gradients_in_buckets
-from torch import Tensor
+from torch import Tensor, distributed
 
-from surefoot.training.config import PpoStage, Stage
+from surefoot.training.config import PpoStage, TrainingStage
 from surefoot.training.networks import make_muon
 from surefoot.training.task import Task
-from surefoot.training.workers import ALONE, Worker
+from surefoot.workers import in_background
 
 _REMEMBERED = 12  # iterations of DAgger's data
 _BUCKET = 64  # MB of gradients in one exchange
+
+
+class Rank(NamedTuple):
+    """Process number `rank` of `of`. The first reports and saves."""
+
+    rank: int = 0
+    of: int = 1
+
+
+ALONE = Rank()
+
+
+@contextmanager
+def assisted(count: int, work: Callable[[Rank], None]) -> Iterator[None]:
+    """The caller is the first of `count`, and each of the others does `work`."""
+    if count == 1:
+        yield
+        return
+    os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+    with tempfile.TemporaryDirectory() as folder:
+        meeting = Path(folder, "meeting").as_uri()
+        others = [partial(_serve, Rank(rank, count), meeting, work) for rank in range(1, count)]
+        try:
+            with in_background(others):
+                distributed.init_process_group("gloo", meeting, world_size=count, rank=0)
+                yield
+        finally:
+            if distributed.is_initialized():
+                distributed.destroy_process_group()
+
+
+def _serve(worker: Rank, meeting: str, work: Callable[[Rank], None]) -> None:
+    distributed.init_process_group("gloo", meeting, world_size=worker.of, rank=worker.rank)
+    work(worker)
+    distributed.barrier()  # the first may still be reading the last gradients
 
 
 class Learner(Protocol):
@@ -27,7 +70,9 @@ class Learner(Protocol):
         """Act for one horizon, then learn from it. Returns figures for the log."""
 
 
-class Reinforcer:
+class PpoLearner:
+    """rsl_rl's PPO, on a task."""
+
     def __init__(
         self,
         task: Task,
@@ -35,7 +80,7 @@ class Reinforcer:
         horizon: int,
         actor: MLPModel,
         critic: MLPModel,
-        worker: Worker = ALONE,
+        worker: Rank = ALONE,
     ) -> None:
         self._task, self._stage, self._horizon = task, stage, horizon
         self._workers = worker.of
@@ -77,16 +122,16 @@ class Reinforcer:
                 ppo.process_env_step(task.seen, rewards, torch.from_numpy(ended), extras)
             ppo.compute_returns(task.seen)
         losses, _ = ppo.update()
-        divergence = self._divergence()
-        if settled and stage.target_kl and stage.rate_adapts == "iteration":
-            change = np.clip((stage.target_kl / (divergence + 1e-9)) ** 0.3, 0.5, 1.2)
-            self.optimizer.param_groups[0]["lr"] *= float(change)
-        return {
-            "learning/divergence": divergence,
+        figures = {
             "learning/value loss": losses["value"],
             "learning/rate": ppo.learning_rate,
             "learning/action noise": ppo.actor.output_std.mean().item(),
         }
+        if settled and stage.target_kl and stage.rate_adapts == "iteration":
+            figures["learning/divergence"] = divergence = self._divergence()
+            change = np.clip((stage.target_kl / (divergence + 1e-9)) ** 0.3, 0.5, 1.2)
+            self.optimizer.param_groups[0]["lr"] *= float(change)
+        return figures
 
     @torch.no_grad()
     def _divergence(self) -> float:
@@ -100,17 +145,17 @@ class Reinforcer:
         return float(divergence) / self._workers
 
 
-class Imitator:
+class DaggerLearner:
     """The student drives, and learns what the expert would have done in its place."""
 
     def __init__(
         self,
         task: Task,
-        stage: Stage,
+        stage: TrainingStage,
         horizon: int,
         student: MLPModel,
         expert: Callable[[], Tensor],
-        worker: Worker = ALONE,
+        worker: Rank = ALONE,
     ) -> None:
         self._task, self._stage, self._horizon, self._workers = task, stage, horizon, worker.of
         self._network, self._expert = student.mlp, expert

@@ -7,9 +7,9 @@ from scipy.spatial.transform import Rotation
 
 from surefoot.arrays import Array
 from surefoot.go2.body import FOOT_RADIUS
+from surefoot.sim2real.batch.world import BatchedWorld
 from surefoot.training import mirror
 from surefoot.training.rewards import STANCE_HEIGHT
-from surefoot.training.world import World
 
 _TOUCH = 0.001  # m
 # Base frame, m: under the lidar, then the front and back of the belly.
@@ -26,7 +26,7 @@ SCAN_MIRROR = mirror.joined(
 )
 
 
-class Pose(NamedTuple):
+class TrunkState(NamedTuple):
     rotation: Array  # (robots, 3, 3), base to world
     velocity: Array  # base frame
     height: Array  # m over the ground, as are the next two
@@ -35,13 +35,13 @@ class Pose(NamedTuple):
     contact: Array
 
 
-def pose_of(world: World) -> Pose:
+def trunk_state(world: BatchedWorld) -> TrunkState:
     rotation = Rotation.from_quat(world.qpos[:, 3:7], scalar_first=True).as_matrix()
     underside = world.qpos[:, None, :3] + _UNDERSIDE @ rotation.mT
     points = np.concatenate([world.centres[:, :4], underside], 1)
     ground = world.ground(points)
     above = points[..., 2] - ground
-    return Pose(
+    return TrunkState(
         rotation,
         np.einsum("nji,nj->ni", rotation, world.qvel[:, :3]),
         world.qpos[:, 2] - ground.mean(1),
@@ -51,7 +51,7 @@ def pose_of(world: World) -> Pose:
     )
 
 
-def privileged(world: World, pose: Pose, command: Array, slow_error: Array) -> Array:
+def privileged(world: BatchedWorld, pose: TrunkState, command: Array, slow_error: Array) -> Array:
     """Scaled so that each varies by about one."""
     return np.column_stack(
         [
@@ -68,7 +68,7 @@ def privileged(world: World, pose: Pose, command: Array, slow_error: Array) -> A
     )
 
 
-def scan(world: World, pose: Pose, upset: Array) -> Array:
+def scan(world: BatchedWorld, pose: TrunkState, upset: Array) -> Array:
     """The ground around each foot, and its slope under those that touch it. Then `upset`.
 
     A teacher that saw this would step around things in ways that a blind student cannot copy.

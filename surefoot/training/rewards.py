@@ -44,7 +44,7 @@ class Motion(NamedTuple):
     rise_ahead: Array  # m from each sole up to the ground that it is about to meet
 
 
-class Term(NamedTuple):
+class Reward(NamedTuple):
     unit: str
     value: Callable[[Motion], Array]
 
@@ -70,46 +70,46 @@ def _stomp(m: Motion) -> Array:
 
 
 TERMS = {
-    "vel_track": Term("1", lambda m: np.exp(-_square(m.error[:, :2]) / 0.25)),
-    "yaw_track": Term("1", lambda m: np.exp(-(m.error[:, 2] ** 2) / 0.25)),
-    "effort": Term("N²m²", lambda m: _sum(m.torque_squared)),
-    "orient": Term("1", lambda m: _square(m.gravity[:, :2])),
-    "air_time": Term(
+    "vel_track": Reward("1", lambda m: np.exp(-_square(m.error[:, :2]) / 0.25)),
+    "yaw_track": Reward("1", lambda m: np.exp(-(m.error[:, 2] ** 2) / 0.25)),
+    "effort": Reward("N²m²", lambda m: _sum(m.torque_squared)),
+    "orient": Reward("1", lambda m: _square(m.gravity[:, :2])),
+    "air_time": Reward(
         "s per s", lambda m: _sum(m.landing * np.minimum(m.air_time - _MIN_AIR_TIME, 0.05))
     ),
-    "slip": Term("m² per s²", lambda m: _sum(m.contact * _square(m.foot_velocity))),
-    "smooth": Term("rad²", lambda m: _square(m.targets[:, 0] - m.targets[:, 1])),
-    "alive": Term("1", lambda m: np.ones(len(m.error))),
-    "vel_close": Term("1", lambda m: _closeness(m.error, (0.12, 0.3, 1.5))),
-    "drift": Term("1", lambda m: _closeness(m.slow_error, (0.1, 0.15, 0.2))),
-    "gait": Term("1", lambda m: _sum(np.abs(m.contact - (m.swing > 0))) / 4),
-    "clearance": Term(
+    "slip": Reward("m² per s²", lambda m: _sum(m.contact * _square(m.foot_velocity))),
+    "smooth": Reward("rad²", lambda m: _square(m.targets[:, 0] - m.targets[:, 1])),
+    "alive": Reward("1", lambda m: np.ones(len(m.error))),
+    "vel_close": Reward("1", lambda m: _closeness(m.error, (0.12, 0.3, 1.5))),
+    "drift": Reward("1", lambda m: _closeness(m.slow_error, (0.1, 0.15, 0.2))),
+    "gait": Reward("1", lambda m: _sum(np.abs(m.contact - (m.swing > 0))) / 4),
+    "clearance": Reward(
         "1", lambda m: _square(np.clip(m.swing - m.foot_height / FOOT_LIFT, 0, m.swing))
     ),
-    "height": Term("m²", lambda m: (m.height - STANCE_HEIGHT) ** 2),
-    "bounce": Term("m² per s²", lambda m: m.velocity[:, 2] ** 2),
-    "sway": Term("rad² per s²", lambda m: _square(m.gyro[:, :2])),
-    "splay": Term("rad²", lambda m: _square(m.q[:, ::3])),
-    "knock": Term("1", lambda m: m.knocks),
-    "limits": Term(
+    "height": Reward("m²", lambda m: (m.height - STANCE_HEIGHT) ** 2),
+    "bounce": Reward("m² per s²", lambda m: m.velocity[:, 2] ** 2),
+    "sway": Reward("rad² per s²", lambda m: _square(m.gyro[:, :2])),
+    "splay": Reward("rad²", lambda m: _square(m.q[:, ::3])),
+    "knock": Reward("1", lambda m: m.knocks),
+    "limits": Reward(
         "rad",
         lambda m: _sum(np.maximum(np.maximum(LOWER - m.q, m.q - UPPER) + _LIMIT_MARGIN, 0)),
     ),
-    "jerk": Term(
+    "jerk": Reward(
         "rad²", lambda m: _square(m.targets[:, 0] - 2 * m.targets[:, 1] + m.targets[:, 2])
     ),
-    "still": Term("rad per s", lambda m: m.standing * _sum(np.abs(m.dq))),
-    "prance": Term(
+    "still": Reward("rad per s", lambda m: m.standing * _sum(np.abs(m.dq))),
+    "prance": Reward(
         "1", lambda m: _square(np.clip(m.foot_height / FOOT_LIFT - m.swing - 0.3, 0, 1))
     ),
-    "stomp": Term("m² per s²", _stomp),
-    "veer": Term("rad per s", lambda m: np.abs(m.slow_error[:, 2])),
-    "posture": Term("rad²", lambda m: m.standing * _square(m.q - STANDING_POSE)),
-    "fall": Term("1 per s", lambda m: m.fell),
-    "narrow": Term("m", lambda m: _sum(np.maximum(_HALF_TRACK - m.foot_spread, 0))),
-    "blocked": Term("m", lambda m: _sum(m.swing * np.clip(m.rise_ahead, 0, 0.2))),
-    "overspeed": Term("rad per s", lambda m: _sum(np.maximum(np.abs(m.dq) - _SAFE_SPEED, 0))),
-    "tipping": Term("1", lambda m: np.maximum(np.hypot(*m.gravity[:, :2].T) - _SAFE_TILT, 0)),
+    "stomp": Reward("m² per s²", _stomp),
+    "veer": Reward("rad per s", lambda m: np.abs(m.slow_error[:, 2])),
+    "posture": Reward("rad²", lambda m: m.standing * _square(m.q - STANDING_POSE)),
+    "fall": Reward("1 per s", lambda m: m.fell),
+    "narrow": Reward("m", lambda m: _sum(np.maximum(_HALF_TRACK - m.foot_spread, 0))),
+    "blocked": Reward("m", lambda m: _sum(m.swing * np.clip(m.rise_ahead, 0, 0.2))),
+    "overspeed": Reward("rad per s", lambda m: _sum(np.maximum(np.abs(m.dq) - _SAFE_SPEED, 0))),
+    "tipping": Reward("1", lambda m: np.maximum(np.hypot(*m.gravity[:, :2].T) - _SAFE_TILT, 0)),
 }
 
 # What is left of a term's weight while a robot recovers from a stumble, and on steps and stairs.

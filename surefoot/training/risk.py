@@ -18,8 +18,8 @@ from surefoot.deploy.catch.risk import MEMORIES, Posture, RiskModel
 from surefoot.policy_export.loading import load_policy
 from surefoot.policy_export.policy import Policy
 from surefoot.training import mirror
+from surefoot.training.batched_walk import BatchedWalk
 from surefoot.training.interface import PERIOD
-from surefoot.training.rehearsal import Rehearsal
 from surefoot.workers import run_jobs
 
 HORIZON = 40  # steps: the risk is that of a fall within this time, if the policy goes on
@@ -38,17 +38,17 @@ class Samples(NamedTuple):
     weight: Array
 
 
-def provoke(policy: Policy, robots: int, steps: int, rng: np.random.Generator) -> Samples:
-    rehearsal, posture, rows = Rehearsal(policy, robots, rng), Posture(robots), []
+def collect_samples(policy: Policy, robots: int, steps: int, rng: np.random.Generator) -> Samples:
+    batch, posture, rows = BatchedWalk(policy, robots, rng), Posture(robots), []
     postures = []
     for _ in range(steps):
-        senses = rehearsal.sense()
-        posture.fresh |= rehearsal.age == 0
+        senses = batch.sense()
+        posture.fresh |= batch.age == 0
         postures.append(posture.step(senses, PERIOD).astype(np.float32))
-        flat = np.where(rehearsal.world.friction > 0.4, _ON_A_FLOOR, _ON_ICE)
-        ground = np.where(rehearsal.curriculum.kind == 0, flat, _ON_BAD_GROUND)
-        before = rehearsal.age.copy(), rehearsal.stumbles.upset, ground
-        rows.append((*before, rehearsal.act(rehearsal.crowd.targets(senses), policy.kp, policy.kd)))
+        flat = np.where(batch.world.friction > 0.4, _ON_A_FLOOR, _ON_ICE)
+        ground = np.where(batch.curriculum.kind == 0, flat, _ON_BAD_GROUND)
+        before = batch.age.copy(), batch.stumbles.upset, ground
+        rows.append((*before, batch.act(batch.policy.targets(senses), policy.kp, policy.kd)))
     age, upset, ground, fell = np.transpose(rows, (1, 0, 2))
     # Steps to the next fall, and to the next kick or restart, after which the future says nothing.
     to_fall, to_surprise = np.full((2, steps + 1, robots), np.inf)
@@ -67,13 +67,13 @@ def provoke(policy: Policy, robots: int, steps: int, rng: np.random.Generator) -
 def gather(policies: list[Path], batches: int, steps: int, workers: int) -> Samples:
     """`batches` of robots under each policy."""
     jobs = list(enumerate(policies * batches))
-    parts = list(run_jobs(partial(_batch, steps), jobs, workers, "Rehearsals"))
+    parts = list(run_jobs(partial(_batch, steps), jobs, workers, "Batches"))
     return Samples(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _batch(steps: int, job: tuple[int, Path]) -> Samples:
     seed, path = job
-    return provoke(load_policy(path), _ROBOTS, steps, np.random.default_rng(seed))
+    return collect_samples(load_policy(path), _ROBOTS, steps, np.random.default_rng(seed))
 
 
 def fit(samples: Samples, updates: int) -> RiskModel:

@@ -5,9 +5,9 @@ from numpy.typing import NDArray
 
 from surefoot.arrays import Array
 from surefoot.go2.joints import STANDING_POSE
+from surefoot.sim2real.batch.world import BatchedWorld, Rows
 from surefoot.training.config import Stumbling
 from surefoot.training.interface import PERIOD
-from surefoot.training.world import Rows, World
 
 _KICK_STEPS, _RECOVERY_STEPS = 5, 60
 _SIDEWAYS = 0.65  # share of the kicks; a Go2 is three times as long as it is wide
@@ -16,8 +16,8 @@ _LEVER = np.array([0.08, 0.08, 0.05])  # m either way from the base, where a kic
 _FIRST_REACH, _LEAST_REACH, _ADAPTATION = 0.6, 0.3, 0.18
 _FOREIGN_STEPS = 3, 10  # from a kick to the hand-over
 _FOREIGN_OFFSET = 0.6  # deviation, in actions
-# A stranger is a policy that walks narrow, tall or low. It holds its pose through the kick.
-_STRANGER_STEPS = 2, 6
+# A foreign start mimics a policy that walks narrow, tall or low, and holds its pose through a kick.
+_FOREIGN_START_STEPS = 2, 6
 _INWARDS = np.kron([1.0, -1.0, 1.0, -1.0], [1.0, 0.0, 0.0])
 _CROUCH = np.tile([0.0, 0.5, -1.0], 4)  # folds each leg, and keeps its foot under the hip
 _DIAGONAL = np.repeat([1.0, -1.0, -1.0, 1.0], 3)
@@ -30,7 +30,7 @@ class Stumbles:
     legs for a moment, and then hands them over as the catch does.
     """
 
-    def __init__(self, config: Stumbling, world: World, rng: np.random.Generator) -> None:
+    def __init__(self, config: Stumbling, world: BatchedWorld, rng: np.random.Generator) -> None:
         self._config, self._world, self._rng = config, world, rng
         robots = len(world.qpos)
         self._reach = np.full(robots, _FIRST_REACH)
@@ -64,8 +64,8 @@ class Stumbles:
         self._world.wrench[rows] = 0
         return stumbling
 
-    def meet_strangers(self, rows: Rows, yaw: Array, action_scale: float) -> Array:
-        """Puts these robots in a stranger's stride, and kicks them. Returns its targets."""
+    def start_foreign(self, rows: Rows, yaw: Array, action_scale: float) -> Array:
+        """Puts these robots in another gait's stride, and kicks them. Returns its targets."""
         rng, count = self._rng, len(rows)
         lift = rng.uniform(-0.35, 0.35, (count, 1)) * _DIAGONAL
         pose = STANDING_POSE + rng.normal(0, _SCATTER, (count, 12))
@@ -77,7 +77,7 @@ class Stumbles:
         self._world.qvel[rows, :2] = speed * np.column_stack([np.cos(yaw), np.sin(yaw)])
         self._kick(rows)
         self.since[rows] = -1  # `step` comes before their first action
-        self._foreign_steps[rows] = rng.integers(*_STRANGER_STEPS, size=count)
+        self._foreign_steps[rows] = rng.integers(*_FOREIGN_START_STEPS, size=count)
         targets: Array = pose + _SAG * (lift < 0.1)
         self._offset[rows], self._own[rows] = (targets - STANDING_POSE) / action_scale, 0.0
         return targets

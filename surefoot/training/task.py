@@ -14,33 +14,35 @@ from surefoot.deploy.catch.catch import CREEP
 from surefoot.deploy.catch.dispatch import first_phase
 from surefoot.go2.body import FOOT_RADIUS
 from surefoot.go2.joints import STANDING_POSE
+from surefoot.go2.rotations import tilt
 from surefoot.policy_export.action import ActionMap
 from surefoot.policy_export.observation import Observer
 from surefoot.policy_export.policy import Policy
+from surefoot.safety.transfer import targets_for
+from surefoot.sim2real.batch.tiles import Ground, make_tiles
+from surefoot.sim2real.batch.world import BatchedSensors, BatchedWorld, Rows
 from surefoot.training import mirror
-from surefoot.training.config import Ground, Stage, TrainingConfig
+from surefoot.training.config import TrainingConfig, TrainingStage
 from surefoot.training.curriculum import Curriculum, draw_commands
-from surefoot.training.handovers import HandoverDeck, Handovers
 from surefoot.training.interface import FRAME, PERIOD, describe, mirrors
 from surefoot.training.privileged import (
     PRIVILEGED_MIRROR,
     SCAN_MIRROR,
-    Pose,
-    pose_of,
+    TrunkState,
     privileged,
     scan,
+    trunk_state,
 )
 from surefoot.training.rewards import ON_STAIRS, SWING_SHARE, TERMS, WHILE_UPSET, Motion
-from surefoot.training.sensors import Sensors
+from surefoot.training.stumble_starts import StartSampler, StumbleStarts
 from surefoot.training.stumbles import Stumbles
-from surefoot.training.terrains import make_tiles
-from surefoot.training.world import Rows, World
+from surefoot.trials.endings import is_down
 
 _EPISODE = 500  # steps
 _COMMAND_CHANGE, _PUSH = PERIOD / 4, PERIOD / 8  # chances in each step
 _STRIDE_SMOOTHING = PERIOD / 0.4
 _TROT = np.array([0.0, 0.5, 0.5, 0.0])  # each leg's lead, in cycles
-_UPRIGHT = np.cos(0.7)  # a little short of the tilt at which the guard stops
+_MAX_TILT = 0.7  # rad, a little short of the tilt at which the guard stops
 _OUTWARDS = np.array([-1.0, 1.0, -1.0, 1.0])  # along y, for each leg
 _LOOK_AHEAD = 0.08  # m in front of a foot
 _STAIRS = [list(Ground).index(kind) for kind in (Ground.STEPS, Ground.STAIRS)]
@@ -60,27 +62,29 @@ class Task:
     def __init__(
         self,
         config: TrainingConfig,
-        stage: Stage,
+        stage: TrainingStage,
         curriculum: Curriculum,
         threads: int,
         rng: np.random.Generator,
-        provokers: Sequence[Policy] = (),
+        source_policies: Sequence[Policy] = (),
     ) -> None:
         robots, tiles = len(curriculum.kind), make_tiles(rng, stage.riser)
         self._config, self._curriculum, self._rng = config, curriculum, rng
         self._weights = np.array([getattr(stage.rewards, name) for name in TERMS])
-        self.world = World(robots, PERIOD, stage.substeps, stage.randomisation, threads, rng, tiles)
+        self.world = BatchedWorld(
+            robots, PERIOD, stage.substeps, stage.randomisation, threads, rng, tiles
+        )
         self._stumbles = Stumbles(stage.stumbling, self.world, rng)
-        self._slams, self._strangers = stage.stumbling.slams, stage.stumbling.strangers
+        self._slams, self._foreign_starts = stage.stumbling.slams, stage.stumbling.strangers
         self._push = stage.randomisation.push
         curriculum.share_out(stage.terrain)
-        self._provoked, self._deck = stage.stumbling.provoked, None
-        if self._provoked and provokers:
-            states = Handovers.provoked(provokers, stage, tiles, rng)
-            self._deck = HandoverDeck(states, curriculum.kind, rng)
+        self._stumble_share, self._starts = stage.stumbling.provoked, None
+        if self._stumble_share and source_policies:
+            states = StumbleStarts.collected(source_policies, stage, tiles, rng)
+            self._starts = StartSampler(states, curriculum.kind, rng)
         on_stairs = np.isin(curriculum.kind, _STAIRS)
         self._exposure = np.where(on_stairs, _KICKS_ON_STAIRS, 1.0)
-        self._cut_short = 0.8 * self._strangers * ~on_stairs
+        self._cut_short = 0.8 * self._foreign_starts * ~on_stairs
         # (terms, robots). Stairs within a foot's usual lift need no allowance.
         high = on_stairs & (stage.riser > _LOW_RISER)
         self._on_ground = np.array([np.where(high, ON_STAIRS.get(n, 1.0), 1.0) for n in TERMS])
@@ -90,7 +94,7 @@ class Task:
         self._actions = ActionMap(self.description)
         self._history_mirror, self._action_mirror = mirrors(self.description)
         self.ended = np.ones(robots, bool)  # by the last step
-        self._sensors = Sensors(self.world, stage.randomisation.joint_zero, rng)
+        self._sensors = BatchedSensors(self.world, stage.randomisation.joint_zero, rng)
         self._goal, self._wander, self._slow_error = np.zeros((3, robots, 3))
         self._steering, self._asked, self._covered = np.zeros((3, robots))
         self.targets, self._air_time = np.zeros((robots, 3, 12)), np.zeros((robots, 4))
@@ -110,14 +114,14 @@ class Task:
         self.targets[:, 1:] = self.targets[:, :-1]
         self.targets[:, 0] = targets
         self.world.step(targets, np.full(12, policy.kp), np.full(12, policy.kd))
-        pose = pose_of(self.world)
-        fell = ~((pose.rotation[:, 2, 2] > _UPRIGHT) & (pose.belly_gap > 0))
+        pose = trunk_state(self.world)
+        fell = is_down(tilt(self.world.qpos[:, 3:7]), ~(pose.belly_gap > 0), _MAX_TILT)
         motion, upset = self._motion(pose, fell), self._stumbles.upset
         values = np.array([term.value(motion) for term in TERMS.values()])
         values *= np.minimum(self._on_ground, 1 - self._forgiven * upset)
         self._age += 1
         ended = fell | (self._age >= _EPISODE)
-        # Cutting some episodes short makes time for more strangers.
+        # Cutting some episodes short makes time for more foreign starts.
         ended |= self._stumbles.recovered & (self._rng.random(len(fell)) < self._cut_short)
         self._count(values, motion, fell)
         if ended.any():
@@ -165,8 +169,8 @@ class Task:
         # Steps and stairs run across x, and are mostly met head on.
         head_on = np.pi * rng.integers(2, size=count) + rng.normal(0, 0.25, count)
         yaw = np.where(rng.random(count) < 0.7, head_on, rng.uniform(-np.pi, np.pi, count))
-        if self._deck:
-            self._deck.settle(rows, fell & (self._stumbles.upset[rows] > 0))
+        if self._starts:
+            self._starts.reweigh(rows, fell & (self._stumbles.upset[rows] > 0))
         stumbling = self._stumbles.reset(rows, fell)
         self.world.reset(rows, STANDING_POSE, yaw, stumbling)
         self._sensors.reset(rows)
@@ -174,25 +178,25 @@ class Task:
         for values in (self._age, self._asked, self._covered, self._slow_error, self._air_time):
             values[rows] = 0
         self.targets[rows] = STANDING_POSE
-        met = rng.random(count) < self._strangers * self._exposure[rows]
+        met = rng.random(count) < self._foreign_starts * self._exposure[rows]
         if met.any():
             scale = self._config.policy.action_scale
-            held = self._stumbles.meet_strangers(rows[met], yaw[met], scale)
+            held = self._stumbles.start_foreign(rows[met], yaw[met], scale)
             self.targets[rows[met]] = held[:, None]
         self._new_commands(rows)
-        if self._deck:
-            self._catch(*self._deck.deal(rows[rng.random(count) < self._provoked]))
+        if self._starts:
+            self._catch(*self._starts.draw(rows[rng.random(count) < self._stumble_share]))
 
-    def _catch(self, rows: Rows, states: Handovers) -> None:
+    def _catch(self, rows: Rows, states: StumbleStarts) -> None:
         """Starts these robots' episodes where another policy left off."""
         if not len(rows):
             return
-        held = states.qpos[:, 7:] + states.torque / self._config.policy.kp
+        held = targets_for(states.torque, states.qpos[:, 7:], self._config.policy.kp)
         self.world.tile[rows], self.targets[rows] = states.tile, held[:, None]
         self.world.set_friction(rows, states.friction)
         self.world.place(rows, states.qpos, states.qvel, held)
         self._stumbles.resume(rows, states.wrench, states.kicked)
-        self._hand_over(rows)
+        self._start_catching(rows)
         brief = rows[self._rng.random(len(rows)) < _BRIEF]
         self._age[brief] = _EPISODE - self._rng.integers(*_CATCH, size=len(brief))
 
@@ -207,11 +211,11 @@ class Task:
         self._wander += 0.02 * rng.standard_normal((robots, 3)) - 0.04 * self._wander
         pushed = np.flatnonzero(rng.random(robots) < _PUSH)
         self.world.qvel[pushed, :2] += rng.uniform(-self._push, self._push, (len(pushed), 2))
-        self._hand_over(self._stumbles.step(self._exposure))
-        if self._deck:  # a catch ends with a stand
+        self._start_catching(self._stumbles.step(self._exposure))
+        if self._starts:  # a catch ends with a stand
             self._goal[self._stumbles.recovered & (rng.random(robots) < _THEN_STANDS)] = 0
 
-    def _hand_over(self, rows: Rows) -> None:
+    def _start_catching(self, rows: Rows) -> None:
         """As the catch does: with no history, in stride, and mostly told to stop."""
         stopping = rows[self._rng.random(len(rows)) < 0.8]
         self._goal[stopping], self._steering[stopping] = CREEP, 0
@@ -219,7 +223,7 @@ class Task:
         phase = first_phase(self.world.qpos[rows, 7:], self.world.qvel[rows, 6:])
         self._observer.set_clock(phase * self._config.policy.gait_period, rows)
 
-    def _motion(self, pose: Pose, fell: NDArray[np.bool_]) -> Motion:
+    def _motion(self, pose: TrunkState, fell: NDArray[np.bool_]) -> Motion:
         world, contact = self.world, pose.contact
         error = np.column_stack([pose.velocity[:, :2], world.qvel[:, 5]]) - self._command
         self._slow_error += _STRIDE_SMOOTHING * (error - self._slow_error)
@@ -257,7 +261,7 @@ class Task:
         )
 
     def _observe(self) -> None:
-        world, pose = self.world, pose_of(self.world)
+        world, pose = self.world, trunk_state(self.world)
         self._command = self._goal + self._steering[:, None] * self._wander * (self._goal != 0)
         self.senses = self._sensors.read(self._command)
         history = self._observer.step(self.senses)

@@ -13,14 +13,13 @@ from torch.utils.tensorboard import SummaryWriter
 from surefoot.errors import InputError
 from surefoot.policy_export.loading import load_policy
 from surefoot.policy_export.saving import save_policy
-from surefoot.training.config import PpoStage, Stage, TrainingConfig
+from surefoot.training.config import PpoStage, TrainingConfig, TrainingStage
 from surefoot.training.curriculum import Curriculum
 from surefoot.training.export import Expert, copy_weights, load_expert, to_policy
 from surefoot.training.interface import describe
-from surefoot.training.learners import Imitator, Learner, Reinforcer
+from surefoot.training.learners import ALONE, DaggerLearner, Learner, PpoLearner, Rank
 from surefoot.training.networks import make_models
 from surefoot.training.task import Task
-from surefoot.training.workers import ALONE, Worker
 
 _CHECKPOINT_VERSION = 1
 _CHECKPOINT_EVERY = 30.0  # s
@@ -36,10 +35,10 @@ class Trainer:
     """One run of a recipe. `folder` gets checkpoint.pt, curves, policy.onnx and policy.json."""
 
     def __init__(
-        self, config: TrainingConfig, folder: Path, threads: int, worker: Worker = ALONE
+        self, config: TrainingConfig, folder: Path, threads: int, worker: Rank = ALONE
     ) -> None:
         self._config, self._threads, self._folder, self._worker = config, threads, folder, worker
-        self._provokers = [load_policy(path) for path in config.provokers]
+        self._source_policies = [load_policy(path) for path in config.provokers]
         self._checkpoint = folder / "checkpoint.pt"
         self._expert = config.expert and load_expert(config.expert, describe(config))
         torch.set_num_threads(threads)
@@ -47,7 +46,7 @@ class Trainer:
         self._bits = np.random.PCG64(config.seed).jumped(worker.rank)
         self._rng = np.random.Generator(self._bits)
         self._curriculum = Curriculum(config.robots // worker.of, self._rng)
-        sample = Task(config, Stage(iterations=1), Curriculum(2, self._rng), 1, self._rng)
+        sample = Task(config, TrainingStage(iterations=1), Curriculum(2, self._rng), 1, self._rng)
         self._models = make_models(sample.seen, config.policy.layers)
         if self._expert and not config.distil:
             copy_weights(self._expert, self._models["student"].mlp, sample.description)
@@ -79,19 +78,19 @@ class Trainer:
             if self.done.get(name, 0) < stage.iterations:
                 yield from self._run_stage(name, stage)
 
-    def _learner(self, name: str, stage: Stage, task: Task) -> Learner:
+    def _learner(self, name: str, stage: TrainingStage, task: Task) -> Learner:
         models, horizon = self._models, self._config.horizon
         if isinstance(stage, PpoStage):
             actor = models["teacher" if name == "teacher" else "student"]
-            return Reinforcer(task, stage, horizon, actor, models["critic"], self._worker)
+            return PpoLearner(task, stage, horizon, actor, models["critic"], self._worker)
         expert = (
             Expert(self._expert, task) if self._expert else lambda: models["teacher"](task.seen)
         )
-        return Imitator(task, stage, horizon, models["student"], expert, self._worker)
+        return DaggerLearner(task, stage, horizon, models["student"], expert, self._worker)
 
-    def _run_stage(self, name: str, stage: Stage) -> Iterator[Progress]:
+    def _run_stage(self, name: str, stage: TrainingStage) -> Iterator[Progress]:
         task = Task(
-            self._config, stage, self._curriculum, self._threads, self._rng, self._provokers
+            self._config, stage, self._curriculum, self._threads, self._rng, self._source_policies
         )
         learner = self._learner(name, stage, task)
         if name in self._optimizers:
@@ -159,5 +158,5 @@ class Trainer:
         self._bits.advance(self.steps << 32)  # so as not to meet the same episodes
 
 
-def assist(config: TrainingConfig, folder: Path, threads: int, worker: Worker) -> None:
+def assist(config: TrainingConfig, folder: Path, threads: int, worker: Rank) -> None:
     Trainer(config, folder, threads, worker).assist()

@@ -3,9 +3,9 @@ import pytest
 import yaml
 
 from surefoot.deploy.bringup import wiggle
-from surefoot.deploy.bringup.from_logs import against_tape, foot_calibration
 from surefoot.deploy.bringup.listening import remote_switched_off, shadow
 from surefoot.deploy.bringup.silence import probe_silence
+from surefoot.deploy.bringup.steps import against_tape, foot_calibration
 from surefoot.deploy.script import Script
 from surefoot.errors import SurefootError
 from surefoot.go2.command import encode_command

@@ -11,17 +11,22 @@ from surefoot.go2.body import MASS
 from surefoot.go2.joints import STANDING_POSE
 from surefoot.policy_export.loading import load_policy
 from surefoot.policy_export.senses import random_senses
+from surefoot.sim2real.batch.ranges import Randomisation, field_population
+from surefoot.sim2real.batch.world import BatchedWorld
+from surefoot.sim2real.robot.variation import drawn
+from surefoot.sim2real.sim_config import SimConfig
 from surefoot.training import mirror
-from surefoot.training.config import Randomisation, TrainingConfig, read_recipe
+from surefoot.training.config import TrainingConfig, read_recipe
 from surefoot.training.curriculum import Curriculum
-from surefoot.training.risk import MIRROR, fit, provoke
+from surefoot.training.risk import MIRROR, collect_samples, fit
 from surefoot.training.task import Task
 from surefoot.training.trainer import Trainer
-from surefoot.training.world import World
 
 
 def test_a_push_gives_its_impulse_in_the_robots_own_frame():
-    world = World(2, 0.02, 4, Randomisation(mass=(1, 1), payload=0), 1, np.random.default_rng(0))
+    world = BatchedWorld(
+        2, 0.02, 4, Randomisation(mass=(1, 1), payload=0), 1, np.random.default_rng(0)
+    )
     world.reset(np.arange(2), STANDING_POSE, np.array([0, np.pi / 2]))
     world.qpos[:, 2] += 1
     world.push(np.arange(2), np.tile([0, 300.0, 0], (2, 1)), np.zeros((2, 3)))
@@ -71,7 +76,7 @@ def test_a_mirrored_robot_has_the_mirrored_posture():
 
 def test_a_fitted_risk_is_higher_before_a_fall_and_survives_its_file():
     torch.manual_seed(0)
-    samples = provoke(load_policy(Path("paper")), 24, 250, np.random.default_rng(0))
+    samples = collect_samples(load_policy(Path("paper")), 24, 250, np.random.default_rng(0))
     risk = RiskModel.from_bytes(fit(samples, 150).to_bytes()).risk(samples.posture)
     assert risk[samples.falls == 1].mean() > 0.4 > 4 * risk[samples.falls == 0].mean()
 
@@ -86,3 +91,22 @@ def test_a_checkpoint_whose_critic_lacks_the_newest_input_resumes(tmp_path):
     torch.save(state, tmp_path / "checkpoint.pt")
     *_, last = Trainer(recipe, tmp_path, 1).run()
     assert last.stage == "refine 1" and last.figures["learning/value loss"] != pytest.approx(0)
+
+
+def test_a_folder_beside_a_recipe_does_not_shadow_a_bundled_policy(tmp_path):
+    for name in "default", "mine":
+        (tmp_path / name).mkdir()
+    recipe = "{expert: default, provokers: [mine], refine: [{iterations: 1}]}"
+    (tmp_path / "recipe.yaml").write_text(recipe)
+    config = read_recipe(tmp_path / "recipe.yaml")
+    assert (config.expert, config.provokers) == (Path("default"), (tmp_path / "mine",))
+
+
+def test_a_batch_of_field_robots_spans_those_of_the_whole_stack():
+    ranges = field_population()
+    for seed in range(50):
+        robot = drawn(SimConfig(variation="field", seed=seed))
+        delay, strength = robot.actuator.delay + robot.sensors.delay, robot.actuator.strength
+        assert ranges.latency[0] < delay < ranges.latency[1]
+        assert ranges.friction[0] <= robot.friction <= ranges.friction[1]
+        assert ranges.strength[0] <= min(strength) <= max(strength) <= ranges.strength[1]

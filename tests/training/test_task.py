@@ -8,16 +8,17 @@ from surefoot.go2.joints import STANDING_POSE
 from surefoot.go2.kinematics import foot_positions
 from surefoot.policy_export.action import ActionMap
 from surefoot.policy_export.senses import Senses
+from surefoot.sim2real.batch.ranges import Randomisation
+from surefoot.sim2real.batch.tiles import LEVELS, Ground
+from surefoot.sim2real.batch.world import BatchedWorld
 from surefoot.training import mirror
-from surefoot.training.config import Commands, Ground, Randomisation, TrainingConfig, Weights
+from surefoot.training.config import CommandRanges, TrainingConfig, Weights
 from surefoot.training.curriculum import Curriculum, draw_commands
 from surefoot.training.export import Expert, to_policy
 from surefoot.training.interface import action_for, describe
 from surefoot.training.networks import Perceptron
 from surefoot.training.rewards import TERMS
 from surefoot.training.task import Task
-from surefoot.training.terrains import LEVELS
-from surefoot.training.world import World
 
 
 def make_task(actions="joints", robots=8):
@@ -107,7 +108,7 @@ def test_a_robot_on_its_back_has_fallen_and_starts_again():
 def test_motors_answer_a_target_after_the_latency(latency):
     def calf_speeds(change):
         ranges = Randomisation(latency=(latency, latency))
-        world = World(2, 0.005, 3, ranges, 1, np.random.default_rng(0))
+        world = BatchedWorld(2, 0.005, 3, ranges, 1, np.random.default_rng(0))
         world.reset(np.arange(2), STANDING_POSE, np.zeros(2))
         for _ in range(9):
             world.step(STANDING_POSE + change, np.full(12, 30.0), np.full(12, 0.8))
@@ -118,7 +119,7 @@ def test_motors_answer_a_target_after_the_latency(latency):
 
 
 def test_randomisation_covers_its_ranges():
-    world = World(300, 0.02, 4, Randomisation(), 1, np.random.default_rng(0))
+    world = BatchedWorld(300, 0.02, 4, Randomisation(), 1, np.random.default_rng(0))
     world.reset(np.arange(300), STANDING_POSE, np.zeros(300))
     for values, low, high in (world.friction, 0.4, 1.2), (world.stiffness, 0.7, 1.3):
         assert low <= values.min() < low + 0.05 and high - 0.05 < values.max() <= high
@@ -145,6 +146,6 @@ def test_ground_is_shared_out_in_proportion():
 
 
 def test_commands_keep_to_their_ranges_and_include_standing():
-    commands = draw_commands(Commands(vx=(0, 0.8), vy=(0, 0)), 1000, np.random.default_rng(0))
+    commands = draw_commands(CommandRanges(vx=(0, 0.8), vy=(0, 0)), 1000, np.random.default_rng(0))
     assert (commands >= [0, 0, -1]).all() and (commands <= [0.8, 0, 1]).all()
     assert 0.05 < (~commands.any(1)).mean() < 0.25

@@ -4,9 +4,8 @@ import mujoco
 import numpy as np
 import pytest
 
-from surefoot.training.config import Ground
-from surefoot.training.terrains import CELL, CELLS, LEVELS, make_tiles
-from surefoot.training.touch import ground_heights, place_planes
+from surefoot.sim2real.batch.contacts import ground_heights, place_planes
+from surefoot.sim2real.batch.tiles import CELL, CELLS, LEVELS, Ground, make_tiles
 
 RADIUS = 0.022
 TILES = make_tiles(np.random.default_rng(0))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from surefoot.arrays import Array
-from surefoot.deploy.bringup.finding import Finding
+from surefoot.deploy.bringup.steps import StepResult
 from surefoot.deploy.link.endpoints import Link
 from surefoot.deploy.link.listening import wait_for_state
 from surefoot.deploy.loops.policy import senses_of
@@ -44,7 +44,7 @@ def states_from(link: Link, seconds: float) -> Iterator[Timed]:
         state = wait_for_state(link, reader, STATE_TIMEOUT)
 
 
-def shadow(states: Iterable[Timed], policy: Policy) -> Finding:
+def shadow(states: Iterable[Timed], policy: Policy) -> StepResult:
     """What the policy would ask of a standing robot at zero command."""
     estimator = Estimator(EstimatorConfig())
     outputs: list[Array] = []
@@ -67,10 +67,10 @@ def shadow(states: Iterable[Timed], policy: Policy) -> Finding:
         lines.append(f"Calm: at most {step:.2f} rad from the default pose.")
     else:
         lines.append(f"Wild: {step:.2f} rad from the default pose. See `surefoot policy show`.")
-    return Finding(bool(standing and step <= WILD_STEP), "\n".join(lines))
+    return StepResult(bool(standing and step <= WILD_STEP), "\n".join(lines))
 
 
-def remote_switched_off(states: Iterable[Timed]) -> Finding:
+def remote_switched_off(states: Iterable[Timed]) -> StepResult:
     """What the robot reports of a remote that idles, then goes off with a stick held forward."""
     held, checks, before = False, RemoteChecks(IdleRemote.AUTO), 0.0
     for time, state in states:
@@ -78,13 +78,15 @@ def remote_switched_off(states: Iterable[Timed]) -> Finding:
         checks.step(remote, time - before)
         before = time
         if remote is None and held:
-            return Finding(True, _SENDS if checks.sends_when_idle else _SILENT)
+            return StepResult(True, _SENDS if checks.sends_when_idle else _SILENT)
         held = held or (remote is not None and remote.left_y > DEAD_ZONE)
     if not held:
-        return Finding(False, "The left stick was never seen forward. Pair the remote, and repeat.")
+        return StepResult(
+            False, "The left stick was never seen forward. Pair the remote, and repeat."
+        )
     frozen = remote is not None and remote.left_y > DEAD_ZONE
     symptom = "keeps repeating the last stick position" if frozen else "reports centred sticks"
-    return Finding(
+    return StepResult(
         False,
         f"The robot {symptom}, so the guard cannot tell that the remote, and its e-stop, are "
         "gone. Walk only on a tether, with a hand on the keyboard's stop key.",

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from platformdirs import user_state_path
 
-from surefoot.deploy.bringup.finding import Finding
+from surefoot.deploy.bringup.steps import StepResult
 from surefoot.errors import SurefootError
 from surefoot.go2.rotations import tilt
 from surefoot.policy_export.policy import Policy
@@ -26,29 +26,29 @@ INSTRUCTIONS = (
 )
 
 
-def judge_shove(trial: Trial) -> Finding:
+def judge_shove(trial: Trial) -> StepResult:
     guard = trial.guard[trial.guard["mode"] == Mode.WALKING]
     if not len(guard) or trial.guard["stop_reason"].any():
-        return Finding(False, "The catcher did not stand to the end.")
+        return StepResult(False, "The catcher did not stand to the end.")
     if guard["wanted"].any():
-        return Finding(False, "The robot was told to move. Leave the sticks alone, and repeat.")
+        return StepResult(False, "The robot was told to move. Leave the sticks alone, and repeat.")
     time, speed = guard["time"], np.hypot(*guard["velocity"][:, :2].T)
     if speed.max() < SHOVE_SPEED:
         found = f"The trunk reached {speed.max():.2f} m/s, and a shove must give {SHOVE_SPEED:g}."
-        return Finding(False, f"{found} Shove harder.")
+        return StepResult(False, f"{found} Shove harder.")
     moving = np.concatenate([time[:1], time[speed > QUIET_SPEED], time[-1:]])
     quiet = moving[:-1][np.diff(moving) >= QUIET_TIME]  # when each quiet spell began
     shoved = time[speed >= SHOVE_SPEED]
     if not (len(quiet) and quiet[0] < shoved[0] and quiet[-1] >= shoved[-1]):
-        return Finding(False, f"It did not stand still for {QUIET_TIME:g} s before and after.")
+        return StepResult(False, f"It did not stand still for {QUIET_TIME:g} s before and after.")
     states = trial.lowstate[trial.lowstate["time"] >= time[0]]
     leaned = tilt(states["imu_state"]["quaternion"][states["time"] <= time[-1]]).max()
     found = f"The shove gave {speed.max():.2f} m/s, and the trunk leaned {leaned:.2f} rad"
     if leaned > MAX_TILT:
-        return Finding(
+        return StepResult(
             False, f"{found}, over the limit of {MAX_TILT:g}. Do not trust this catcher."
         )
-    return Finding(True, f"{found}. The catcher stood again.")
+    return StepResult(True, f"{found}. The catcher stood again.")
 
 
 def proofs_of(catcher: Policy) -> Path:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from surefoot.deploy.bringup.finding import Finding
 from surefoot.deploy.bringup.listening import Timed
+from surefoot.deploy.bringup.steps import StepResult
 from surefoot.errors import SurefootError
 from surefoot.go2.command import encode_command, position_command
 from surefoot.go2.remote import L2, A
@@ -25,7 +25,7 @@ THIGHS = slice(1, 12, 3)
 
 def probe_silence(
     states: Iterable[Timed], write: Callable[[bytes], None], alarms: Callable[[], int]
-) -> Finding:
+) -> StepResult:
     """Waits for L2+B and then L2+A, raises the legs and falls silent. The caller must damp."""
     config, states, proven = SafetyConfig(), iter(states), False
     checks, handset = StateChecks(config), RemoteChecks(config.idle_remote)
@@ -54,9 +54,11 @@ def probe_silence(
             held = torque
         elif abs(torque) < abs(held) / 3:
             after = elapsed - RAISE - HOLD
-            return Finding(True, f"The motors let go about {after:.2f} s after the last command.")
+            return StepResult(
+                True, f"The motors let go about {after:.2f} s after the last command."
+            )
         elif elapsed > RAISE + HOLD + SILENCE:
-            return Finding(
+            return StepResult(
                 True,
                 f"The motors held their last command for all of {SILENCE:g} s. If this computer "
                 "or its cable fails, only the battery's switch stops them.",

@@ -3,7 +3,7 @@
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from surefoot.deploy.bringup.finding import Finding
+from surefoot.deploy.bringup.steps import StepResult
 from surefoot.go2.joints import JOINT_NAMES, STANDING_POSE
 from surefoot.policy_export.description import PolicyDescription
 from surefoot.policy_export.policy import Policy
@@ -53,7 +53,7 @@ def wiggle_policy() -> Policy:
     return Policy(model.SerializeToString(), PolicyDescription.model_validate(description))
 
 
-def judge_wiggle(trial: Trial) -> Finding:
+def judge_wiggle(trial: Trial) -> StepResult:
     """Whether each joint, and no other, moved in its turn."""
     guard = trial.guard[trial.policy["guard_seq"].clip(max=len(trial.guard) - 1)]
     walking = guard["mode"] == Mode.WALKING
@@ -69,4 +69,4 @@ def judge_wiggle(trial: Trial) -> Finding:
         good = own > FOLLOWED * AMPLITUDE and others < DISTURBED * AMPLITUDE
         lines.append(f"{name:16}{own:6.2f}{others:8.2f}  {'ok' if good else 'WRONG'}")
         passed &= bool(good)
-    return Finding(passed, "\n".join(lines))
+    return StepResult(passed, "\n".join(lines))

@@ -16,20 +16,20 @@ from surefoot.errors import SurefootError
 LIBRARIES = ("numpy", "scipy", "numba", "onnxruntime", "mujoco", "mcap")
 
 
-class Status(StrEnum):
+class Health(StrEnum):
     OK = "ok"
     WARNING = "warning"
     FAILED = "failed"
 
 
-class Finding(NamedTuple):
+class HealthCheck(NamedTuple):
     name: str
-    status: Status
+    status: Health
     detail: str
 
 
-def examine_computer() -> Iterator[Finding]:
-    checks: dict[str, Callable[[], tuple[Status, str]]] = {
+def examine_computer() -> Iterator[HealthCheck]:
+    checks: dict[str, Callable[[], tuple[Health, str]]] = {
         "libraries": _libraries,
         "DDS": _dds,
         "Unitree SDK": _sdk,
@@ -38,12 +38,12 @@ def examine_computer() -> Iterator[Finding]:
     }
     for name, check in checks.items():
         try:
-            yield Finding(name, *check())
+            yield HealthCheck(name, *check())
         except SurefootError as error:
-            yield Finding(name, Status.FAILED, str(error))
+            yield HealthCheck(name, Health.FAILED, str(error))
         except Exception as error:  # native libraries fail to load in many ways
             detail = f"{type(error).__name__}: {error}. {_search_path_advice()}"
-            yield Finding(name, Status.FAILED, detail)
+            yield HealthCheck(name, Health.FAILED, detail)
 
 
 def _search_path_advice() -> str:
@@ -54,14 +54,14 @@ def _search_path_advice() -> str:
     return "Reinstall Surefoot in a fresh virtual environment."
 
 
-def _libraries() -> tuple[Status, str]:
+def _libraries() -> tuple[Health, str]:
     for name in LIBRARIES:
         import_module(name)
     versions = ", ".join(f"{name} {version(name)}" for name in LIBRARIES)
-    return Status.OK, f"Python {platform.python_version()}, {versions}"
+    return Health.OK, f"Python {platform.python_version()}, {versions}"
 
 
-def _dds() -> tuple[Status, str]:
+def _dds() -> tuple[Health, str]:
     import_module("surefoot.deploy.link.endpoints")
     from surefoot.deploy.link.types import TOPIC_TYPES, require_robot_types
 
@@ -70,19 +70,19 @@ def _dds() -> tuple[Status, str]:
     )
     loaded = sorted({path for path in mapped if Path(path).name.startswith("libddsc")})
     if len(loaded) > 1:
-        return Status.FAILED, f"Both {' and '.join(loaded)} are loaded. {_search_path_advice()}"
+        return Health.FAILED, f"Both {' and '.join(loaded)} are loaded. {_search_path_advice()}"
     require_robot_types(*TOPIC_TYPES.values())
-    return Status.OK, f"cyclonedds {version('cyclonedds')}, with the robot's types, on {loaded[0]}"
+    return Health.OK, f"cyclonedds {version('cyclonedds')}, with the robot's types, on {loaded[0]}"
 
 
-def _sdk() -> tuple[Status, str]:
+def _sdk() -> tuple[Health, str]:
     from surefoot.deploy.link.sdk import load_sdk
 
     load_sdk()
-    return Status.OK, f"version {version('unitree-sdk2py-dimos')}, with the robot's types"
+    return Health.OK, f"version {version('unitree-sdk2py-dimos')}, with the robot's types"
 
 
-def _solver() -> tuple[Status, str]:
+def _solver() -> tuple[Health, str]:
     import numpy as np
 
     from surefoot.supervisor.config import SupervisorConfig
@@ -90,15 +90,15 @@ def _solver() -> tuple[Status, str]:
 
     for controller in SUPERVISORS:
         make_supervisor(controller, SupervisorConfig(), -np.ones(3), np.ones(3))
-    return Status.OK, f"built and run for {', '.join(SUPERVISORS)}"
+    return Health.OK, f"built and run for {', '.join(SUPERVISORS)}"
 
 
-def _priority() -> tuple[Status, str]:
+def _priority() -> tuple[Health, str]:
     with ThreadPoolExecutor(1) as thread:  # the priority ends with the thread
         permitted = thread.submit(realtime.go_realtime, realtime.GUARD).result()
     if permitted:
-        return Status.OK, f"real-time priority is permitted; {len(os.sched_getaffinity(0))} cores"
-    return Status.WARNING, (
+        return Health.OK, f"real-time priority is permitted; {len(os.sched_getaffinity(0))} cores"
+    return Health.WARNING, (
         "real-time priority is not permitted, so other programs can delay the guard. Add the line "
         f"'YOUR_USER - rtprio {realtime.GUARD.priority}' to /etc/security/limits.conf "
         "and log in again."

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from surefoot.arrays import Array
-from surefoot.deploy.doctor.host import Finding, Status
+from surefoot.deploy.doctor.host import Health, HealthCheck
 from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, LOWSTATE_TOPIC, Link, Reader
 from surefoot.deploy.link.listening import hears_commands, wait_for_state
 from surefoot.deploy.link.network import Network
@@ -23,26 +23,26 @@ LONGEST_GAP = 0.02  # s: one step of a 50 Hz policy
 PLACEMENT = realtime.Placement(priority=1, core=realtime.GUARD.core)
 
 
-def examine_link(network: Network) -> list[Finding]:
+def examine_link(network: Network) -> list[HealthCheck]:
     # DDS's threads inherit the priority, and it ends with them.
     with ThreadPoolExecutor(1, initializer=realtime.go_realtime, initargs=(PLACEMENT,)) as thread:
         return thread.submit(list, _findings(network)).result()
 
 
-def judge_states(arrivals: Array, ticks: list[int]) -> Finding:
+def judge_states(arrivals: Array, ticks: list[int]) -> HealthCheck:
     """`arrivals` holds the start of listening, then the time of each state, in seconds."""
     rate, gap = len(ticks) / (arrivals[-1] - arrivals[0]), np.diff(arrivals).max()
     detail = f"{rate:.0f} Hz, longest gap {1e3 * gap:.1f} ms"
     if ticks_between(ticks[0], ticks[-1]) <= 0:
         advice = "but the robot's clock does not advance, so the data is frozen. Restart the robot."
-        return Finding("state", Status.FAILED, f"{detail}, {advice}")
+        return HealthCheck("state", Health.FAILED, f"{detail}, {advice}")
     if rate < LOWEST_RATE or gap > LONGEST_GAP:
         advice = f"A Go2 sends at {1 / PERIOD:.0f} Hz. Use a cable, and close busy programs."
-        return Finding("state", Status.WARNING, f"{detail}. {advice}")
-    return Finding("state", Status.OK, detail)
+        return HealthCheck("state", Health.WARNING, f"{detail}. {advice}")
+    return HealthCheck("state", Health.OK, detail)
 
 
-def judge_scheduler(lateness: Array, overruns: int) -> Finding:
+def judge_scheduler(lateness: Array, overruns: int) -> HealthCheck:
     """`lateness` of each tick, in seconds."""
     median, p99, worst = np.percentile(lateness, [50, 99, 100])
     detail = (
@@ -50,18 +50,18 @@ def judge_scheduler(lateness: Array, overruns: int) -> Finding:
         f"{1e3 * p99:.2f} (p99), {1e3 * worst:.2f} (worst), and skipped {overruns} ticks"
     )
     if p99 > PERIOD or worst > LONGEST_GAP:
-        return Finding("jitter", Status.WARNING, f"{detail}. Close busy programs.")
-    return Finding("jitter", Status.OK, detail)
+        return HealthCheck("jitter", Health.WARNING, f"{detail}. Close busy programs.")
+    return HealthCheck("jitter", Health.OK, detail)
 
 
-def _findings(network: Network) -> Iterator[Finding]:
+def _findings(network: Network) -> Iterator[HealthCheck]:
     try:
         with Link(network) as link:
             states = link.reader(LOWSTATE_TOPIC)
-            yield Finding("robot", Status.OK, _describe(link, wait_for_state(link, states)))
+            yield HealthCheck("robot", Health.OK, _describe(link, wait_for_state(link, states)))
             yield _listen(link, states)
     except SurefootError as error:
-        yield Finding("robot", Status.FAILED, str(error))
+        yield HealthCheck("robot", Health.FAILED, str(error))
         return
     scheduler = Scheduler(PERIOD)
     lateness = np.zeros(round(MEASURING_S / PERIOD))
@@ -79,7 +79,7 @@ def _describe(link: Link, state: RobotState) -> str:
     )
 
 
-def _listen(link: Link, states: Reader) -> Finding:
+def _listen(link: Link, states: Reader) -> HealthCheck:
     arrivals, ticks = [time.monotonic()], []
     while arrivals[-1] < arrivals[0] + MEASURING_S:
         ticks.append(wait_for_state(link, states).tick)

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from surefoot.deploy.bringup.finding import Finding
 from surefoot.deploy.bringup.shove import judge_shove
+from surefoot.deploy.bringup.steps import StepResult
 from surefoot.deploy.config import NO_CATCH
 from surefoot.deploy.route import Route
 from surefoot.deploy.script import Script
@@ -170,7 +170,7 @@ def run_drill(walk: Exercise) -> Check:
     return Check(walk.name, bool(passed), detail, None if passed else walk)
 
 
-def rehearse_shove(catcher: Policy, config: RunConfig) -> Finding:
+def rehearse_shove(catcher: Policy, config: RunConfig) -> StepResult:
     """The bring-up step on a virtual robot, before anyone shoves a real one."""
     shove = {"time": WALK_BEGINS + 3, "force": (0, SHOVES[0], 0)}
     sim = {"payload": config.sim.payload, "pushes": [shove]}

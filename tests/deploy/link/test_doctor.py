@@ -8,7 +8,7 @@ import pytest
 from cyclonedds.__library__ import library_path
 from unitree_sdk2py.idl.default import unitree_go_msg_dds__LowState_ as sdk_state
 
-from surefoot.deploy.doctor.host import Status
+from surefoot.deploy.doctor.host import Health
 from surefoot.deploy.doctor.link import judge_scheduler, judge_states
 from surefoot.deploy.link.endpoints import LOWSTATE_TOPIC, Link
 from surefoot.deploy.link.listening import wait_for_state
@@ -78,11 +78,11 @@ def test_a_state_in_another_encoding_is_explained(network):
 @pytest.mark.parametrize(
     ("arrivals", "ticks", "status", "detail"),
     [
-        (STEADY, TICKS, Status.OK, "500 Hz, longest gap 2.0 ms"),
-        (STEADY, [(tick - 500) % 2**32 for tick in TICKS], Status.OK, "500 Hz"),
-        (2.5 * STEADY, TICKS, Status.WARNING, "200 Hz"),
-        (STEADY + 0.03 * (STEADY > 1), TICKS, Status.WARNING, "longest gap 32.0 ms"),
-        (STEADY, [7] * 1000, Status.FAILED, "frozen"),
+        (STEADY, TICKS, Health.OK, "500 Hz, longest gap 2.0 ms"),
+        (STEADY, [(tick - 500) % 2**32 for tick in TICKS], Health.OK, "500 Hz"),
+        (2.5 * STEADY, TICKS, Health.WARNING, "200 Hz"),
+        (STEADY + 0.03 * (STEADY > 1), TICKS, Health.WARNING, "longest gap 32.0 ms"),
+        (STEADY, [7] * 1000, Health.FAILED, "frozen"),
     ],
 )
 def test_states_are_judged_on_rate_gaps_and_the_robots_clock(arrivals, ticks, status, detail):
@@ -93,7 +93,7 @@ def test_states_are_judged_on_rate_gaps_and_the_robots_clock(arrivals, ticks, st
 
 @pytest.mark.parametrize(
     ("late_ticks", "by", "status"),
-    [(1, 0.005, Status.OK), (50, 0.005, Status.WARNING), (1, 0.03, Status.WARNING)],
+    [(1, 0.005, Health.OK), (50, 0.005, Health.WARNING), (1, 0.03, Health.WARNING)],
 )
 def test_jitter_is_judged_on_its_tail(late_ticks, by, status):
     lateness = np.where(np.arange(1000) < late_ticks, by, 1e-4)

@@ -9,7 +9,7 @@ from surefoot.cli.main import app
 from surefoot.errors import InputError
 from surefoot.go2.joints import JOINT_NAMES, STANDING_POSE
 from surefoot.sim2real.fitting.actuator_fit import NAMES, fit_actuators
-from surefoot.sim2real.fitting.tracking_csv import read_tracking_csv
+from surefoot.sim2real.fitting.recording import read_tracking_csv
 from surefoot.sim2real.run_config import read_config
 
 HEADER = ["time", *(f"{kind}_{name[:-6]}" for kind in ("q", "target") for name in JOINT_NAMES)]

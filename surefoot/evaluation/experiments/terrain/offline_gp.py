@@ -35,7 +35,7 @@ def log_likelihood(logs: Array, inputs: Array, output: Array) -> tuple[float, Ar
     weights = cho_solve(factor, output)
     spread = np.outer(weights, weights) - cho_solve(factor, np.eye(len(output)))
     weighted = spread * signal
-    by_scale = weighted.sum(axis=1) @ scaled**2 - np.vecdot(scaled, weighted @ scaled, axis=0)
+    by_scale = weighted.sum(axis=1) @ scaled**2 - np.vecdot(scaled.T, scaled.T @ weighted)
     by_noise = np.exp(logs[-1]) * np.trace(spread) / 2
     value = -output @ weights / 2 - np.log(np.diag(factor[0])).sum()
     return float(value), np.array([weighted.sum() / 2, *by_scale, by_noise])

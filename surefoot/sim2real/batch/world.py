@@ -1,4 +1,4 @@
-"""Many Go2s in MuJoCo, each with its own ground, body, motors and latency."""
+"""Many Go2s in MuJoCo, each with its own ground, body, motors, latency and sensor errors."""
 
 import time
 
@@ -13,11 +13,12 @@ from surefoot.go2.body import FOOT_RADIUS
 from surefoot.go2.joints import LEGS, LOWER, UPPER
 from surefoot.go2.kinematics import foot_positions
 from surefoot.kernels import njit
+from surefoot.policy_export.senses import Senses
+from surefoot.sim2real.batch.contacts import ground_heights, place_planes
+from surefoot.sim2real.batch.ranges import Randomisation
+from surefoot.sim2real.batch.tiles import CELL, CELLS, LEVELS, TileSet, make_tiles
 from surefoot.sim2real.physics.go2_model import JOINT_FRICTION, go2_mjcf
 from surefoot.sim2real.robot.actuator import motor_torque
-from surefoot.training.config import Randomisation
-from surefoot.training.terrains import CELL, CELLS, LEVELS, Tiles, make_tiles
-from surefoot.training.touch import ground_heights, place_planes
 
 Rows = NDArray[np.int64]
 
@@ -35,6 +36,12 @@ _STUMBLE_POSE = np.tile([0.15, 0.25, 0.25], 4)  # rad
 _STUMBLE_SPEED = np.array([0.5, 0.6, 0.2, 1.2, 0.8, 0.8] + [3.0] * 12)  # as qvel
 _PAYLOAD_HEIGHT = 0.1  # m above the base
 _SLIDING_SPEED = 0.6  # rad/s at which dry friction is whole; any sharper and a step goes unstable
+
+# Standard deviations of the sensors. Offsets last for an episode.
+_GYRO_NOISE = 0.04  # rad/s
+_JOINT_NOISE = 0.002  # rad
+_SPEED_NOISE = 0.25  # rad/s
+_TILT_OFFSET = 0.015  # rad
 
 
 def _model(timestep: float) -> mujoco.MjModel:
@@ -73,7 +80,7 @@ def _delayed(recent: Array, lag: Array) -> Array:
     return targets
 
 
-class World:
+class BatchedWorld:
     """The physics of a batch. Arrays have a row per robot; spheres are soles, shins, then knees."""
 
     def __init__(
@@ -84,7 +91,7 @@ class World:
         ranges: Randomisation,
         threads: int,
         rng: np.random.Generator,
-        tiles: Tiles | None = None,
+        tiles: TileSet | None = None,
     ) -> None:
         self._ranges, self._rng, self._substeps = ranges, rng, substeps
         self._timestep = period / substeps
@@ -231,3 +238,38 @@ class World:
             )
         self.velocities = moved / self._timestep
         self.acceleration = (self.qvel[:, :3] - velocity) / self._timestep
+
+
+class BatchedSensors:
+    """What a batch senses: the truth, with a real Go2's errors and some to spare."""
+
+    def __init__(self, world: BatchedWorld, joint_zero: float, rng: np.random.Generator) -> None:
+        self._world, self._joint_zero, self._rng = world, joint_zero, rng
+        self._mount = np.zeros((len(world.qpos), 4, 4))
+        self._joint_offset = np.zeros((len(world.qpos), 12))
+
+    def reset(self, rows: Rows) -> None:
+        x, y = self._rng.normal(0, _TILT_OFFSET / 2, (2, len(rows)))
+        w, z = np.sqrt(1 - x * x - y * y), np.zeros(len(rows))
+        # Multiplies a quaternion from the right by (w, x, y, z).
+        product = [[w, -x, -y, -z], [x, w, z, -y], [y, -z, w, x], [z, y, -x, w]]
+        self._mount[rows] = np.transpose(product, (2, 0, 1))
+        self._joint_offset[rows] = self._rng.normal(0, self._joint_zero, (len(rows), 12))
+
+    def read(self, command: Array) -> Senses:
+        """The senses that a trained policy does not observe are left empty."""
+        qpos, qvel = self._world.qpos, self._world.qvel
+        noise = self._rng.standard_normal((len(qpos), 27))
+        unused = np.empty((len(qpos), 0))
+        return Senses(
+            quaternion=np.einsum("nij,nj->ni", self._mount, qpos[:, 3:7]),
+            gyro=qvel[:, 3:6] + _GYRO_NOISE * noise[:, :3],
+            q=qpos[:, 7:] + self._joint_offset + _JOINT_NOISE * noise[:, 3:15],
+            dq=qvel[:, 6:] + _SPEED_NOISE * noise[:, 15:],
+            command=command,
+            accelerometer=unused,
+            tau=unused,
+            velocity=unused,
+            contacts=unused,
+            height=unused,
+        )

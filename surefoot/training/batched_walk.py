@@ -6,32 +6,25 @@ from numpy.typing import NDArray
 from surefoot.arrays import Array
 from surefoot.errors import InputError
 from surefoot.go2.body import GRAVITY
+from surefoot.go2.rotations import tilt
 from surefoot.policy_export.action import ActionMap
 from surefoot.policy_export.observation import Observer
 from surefoot.policy_export.outside import HEIGHT_SCAN, Outside, neutral
 from surefoot.policy_export.policy import Policy
 from surefoot.policy_export.senses import Senses
-from surefoot.training.config import Commands, Ground, Randomisation, Stumbling
+from surefoot.sim2real.batch.ranges import Randomisation, field_population
+from surefoot.sim2real.batch.tiles import LEVELS, Ground, TileSet
+from surefoot.sim2real.batch.world import BatchedSensors, BatchedWorld, Rows
+from surefoot.training.config import CommandRanges, Stumbling
 from surefoot.training.curriculum import Curriculum, draw_commands
 from surefoot.training.interface import PERIOD
-from surefoot.training.privileged import Pose, pose_of
-from surefoot.training.sensors import Sensors
+from surefoot.training.privileged import TrunkState, trunk_state
 from surefoot.training.stumbles import Stumbles
-from surefoot.training.terrains import LEVELS, Tiles
-from surefoot.training.world import Rows, World
+from surefoot.trials.endings import is_down
 
-FIELD = Randomisation(
-    mass=(0.95, 1.1),
-    payload=2,
-    friction=(0.5, 1.2),
-    ice=0.22,
-    gains=(0.9, 1.15),
-    strength=(0.66, 1.08),
-    joint_friction=(0.2, 1.8),
-    joint_zero=0.012,
-    latency=(0.002, 0.032),
-    usual_latency=0.016,
-    rolling_share=0.3,
+# Field robots, with some load and some ice, and the gains a little off.
+FIELD = field_population().model_copy(
+    update={"mass": (0.95, 1.1), "payload": 2.0, "ice": 0.22, "gains": (0.9, 1.15)}
 )
 GROUND = {Ground.FLAT: 5.0, Ground.ROUGH: 4.0, Ground.SLOPES: 0.5, Ground.STAIRS: 2.0}
 KICKS = Stumbling(kick=600, every=7.0, felled=0.5)
@@ -44,18 +37,18 @@ _ACCELEROMETER_SCALE, _VIBRATION = (0.93, 1.02), (0.2, 2.5)  # the second is a d
 _TORQUE_NOISE = 0.4  # N m
 
 
-class Crowd:
+class BatchedPolicy:
     """One policy, with its own history for each of many robots."""
 
     def __init__(self, policy: Policy, robots: int) -> None:
         if policy.description.period != PERIOD or policy.inference.states:
-            raise InputError("A rehearsal takes only 50 Hz policies with no recurrent state.")
-        self.policy, self.observer = policy, Observer(policy.description, robots)
+            raise InputError("A batch takes only 50 Hz policies with no recurrent state.")
+        self._inference, self.observer = policy.inference, Observer(policy.description, robots)
         self._actions = ActionMap(policy.description)
         self._output = policy.inference.action_output(policy.description.action_output)
 
     def targets(self, senses: Senses) -> Array:
-        seen, inference = self.observer.step(senses), self.policy.inference
+        seen, inference = self.observer.step(senses), self._inference
         actions = np.empty((len(seen), 12))
         for row, observation in enumerate(seen):  # most exports take a batch of one
             inference.observation[...] = observation
@@ -66,7 +59,7 @@ class Crowd:
         return self._actions.targets(actions)
 
 
-class Rehearsal:
+class BatchedWalk:
     """A batch of robots under one policy. Call `sense`, then `act`. The fallen start again."""
 
     def __init__(
@@ -77,18 +70,19 @@ class Rehearsal:
         ground: dict[Ground, float] = GROUND,
         kicks: Stumbling = KICKS,
         ranges: Randomisation = FIELD,
-        tiles: Tiles | None = None,
+        tiles: TileSet | None = None,
     ) -> None:
-        self.crowd, self._rng = Crowd(policy, robots), rng
-        self.world = World(robots, PERIOD, 4, ranges, 1, rng, tiles)
+        self.policy, self._rng = BatchedPolicy(policy, robots), rng
+        self._description, self._default_pose = policy.description, policy.default_pose
+        self.world = BatchedWorld(robots, PERIOD, 4, ranges, 1, rng, tiles)
         self.stumbles = Stumbles(kicks, self.world, rng)
-        self._sensors = Sensors(self.world, ranges.joint_zero, rng)
+        self._sensors = BatchedSensors(self.world, ranges.joint_zero, rng)
         self.curriculum = Curriculum(robots, rng)
         self.curriculum.share_out(ground)
-        low = np.maximum(policy.description.command_low, np.negative(_FASTEST))
-        high = np.minimum(policy.description.command_high, _FASTEST)
-        vx, vy, wz = zip(np.minimum(low, 0), np.maximum(high, 0), strict=True)
-        self._commands = Commands(vx=vx, vy=vy, wz=wz)
+        low = np.clip(policy.description.command_low, np.negative(_FASTEST), 0)
+        high = np.clip(policy.description.command_high, 0, _FASTEST)
+        vx, vy, wz = zip(low, high, strict=True)
+        self._commands = CommandRanges(vx=vx, vy=vy, wz=wz)
         self.goal, self.command = np.zeros((2, robots, 3))
         self.age = np.zeros(robots, int)
         self._accelerometer_scale = rng.uniform(*_ACCELEROMETER_SCALE, (robots, 1))
@@ -96,7 +90,7 @@ class Rehearsal:
         self._restart(np.arange(robots), np.zeros(robots, bool))
 
     def sense(self) -> Senses:
-        pose, robots = pose_of(self.world), len(self.age)
+        pose, robots = trunk_state(self.world), len(self.age)
         force = np.einsum("nji,nj->ni", pose.rotation, self.world.acceleration + _UPWARDS)
         return self._sensors.read(self.command)._replace(
             accelerometer=self._rng.normal(force * self._accelerometer_scale, self._vibration),
@@ -107,8 +101,8 @@ class Rehearsal:
             height=pose.height,
         )
 
-    def _outside(self, pose: Pose) -> Outside:
-        description = self.crowd.policy.description
+    def _outside(self, pose: TrunkState) -> Outside:
+        description = self._description
         outside = neutral(description.channels, pose.height)
         if description.scan:
             heading = np.exp(1j * np.arctan2(pose.rotation[:, 1, 0], pose.rotation[:, 0, 0]))
@@ -120,9 +114,9 @@ class Rehearsal:
     def act(self, targets: Array, kp: Array, kd: Array) -> NDArray[np.bool_]:
         """Returns which robots fell."""
         self.world.step(targets, kp, kd)
-        pose, robots = pose_of(self.world), len(self.age)
-        upright = pose.rotation[:, 2, 2] > np.cos(_FALLEN_TILT)
-        fell: NDArray[np.bool_] = ~(upright & (pose.height > _FALLEN_HEIGHT))
+        pose, robots = trunk_state(self.world), len(self.age)
+        grounded = ~(pose.height > _FALLEN_HEIGHT)
+        fell: NDArray[np.bool_] = is_down(tilt(self.world.qpos[:, 3:7]), grounded, _FALLEN_TILT)
         self.age += 1
         if len(rows := np.flatnonzero(fell | (self.age >= _EPISODE))):
             self._restart(rows, fell[rows])
@@ -139,8 +133,8 @@ class Rehearsal:
         self.world.tile[rows] = self.curriculum.tiles[rows]
         self.stumbles.reset(rows, fell)
         yaw = self._rng.normal(0, 0.5, len(rows))
-        self.world.reset(rows, self.crowd.policy.default_pose, yaw)
+        self.world.reset(rows, self._default_pose, yaw)
         self._sensors.reset(rows)
-        self.crowd.observer.reset(rows)
+        self.policy.observer.reset(rows)
         self.age[rows] = self.command[rows] = 0
         self._steer(rows)

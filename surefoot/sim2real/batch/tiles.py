@@ -1,16 +1,16 @@
-"""The ground that robots train on: one square tile for each kind and level of difficulty.
+"""The ground of a batch: one square tile for each kind and level of difficulty.
 
 A tile repeats in x and y, so a robot can never walk off it.
 """
 
 from collections.abc import Callable
+from enum import StrEnum
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.arrays import Array
-from surefoot.training.config import Ground
 
 CELL = 0.1  # m
 CELLS = 128  # along each side; a power of two, so that a mask wraps an index
@@ -28,7 +28,19 @@ _GAP_DEPTH = 0.12  # m, one cell wide: without sight, a wider gap cannot be cros
 _RIDGE = np.abs((np.arange(CELLS) + 32) % 64 - 32.0)[:, None]
 
 
-class Tiles(NamedTuple):
+class Ground(StrEnum):
+    """The kinds of tile."""
+
+    FLAT = "flat"
+    ROUGH = "rough"
+    SLOPES = "slopes"
+    STEPS = "steps"
+    STAIRS = "stairs"
+    OBSTACLES = "obstacles"
+    GAPS = "gaps"
+
+
+class TileSet(NamedTuple):
     """Tile `LEVELS * kind + level`, with kinds in the order of `Ground`."""
 
     heights: Array  # (tiles, CELLS in x, CELLS in y), m
@@ -58,7 +70,7 @@ _SHAPES: dict[Ground, tuple[Callable[[np.random.Generator], Array], bool]] = {
 }
 
 
-def make_tiles(rng: np.random.Generator, riser: float = _RISER) -> Tiles:
+def make_tiles(rng: np.random.Generator, riser: float = _RISER) -> TileSet:
     shapes = [_SHAPES[kind] for kind in Ground]
     growth = {Ground.STAIRS: riser / _RISER, Ground.STEPS: max(riser / _STEP, 1)}
     heights = [
@@ -66,4 +78,4 @@ def make_tiles(rng: np.random.Generator, riser: float = _RISER) -> Tiles:
         for kind, (shape, _) in zip(Ground, shapes, strict=True)
         for level in range(LEVELS)
     ]
-    return Tiles(np.array(heights), np.repeat([blocky for _, blocky in shapes], LEVELS))
+    return TileSet(np.array(heights), np.repeat([blocky for _, blocky in shapes], LEVELS))

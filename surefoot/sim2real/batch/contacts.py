@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from surefoot.arrays import Array
 from surefoot.go2.vectors import Vector, add, cross, dot, scale, subtract
 from surefoot.kernels import njit
-from surefoot.training.terrains import CELL, CELLS
+from surefoot.sim2real.batch.tiles import CELL, CELLS
 
 _UP = (0.0, 0.0, 1.0)
 _FAR = 1.0  # m, the distance given to ground that is out of reach

@@ -1,11 +1,11 @@
-"""Steps that read an ordinary run's log: the feet's calibration, and the tape measure."""
+"""What a step reports, and the two steps that read an ordinary run's log: the feet and the tape."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import yaml
 
-from surefoot.deploy.bringup.finding import Finding
 from surefoot.estimation.calibration import calibrate_feet
 from surefoot.go2.state import RobotState
 from surefoot.safety.modes import Mode
@@ -17,7 +17,12 @@ TOPICS = channels.GUARD, channels.LOWSTATE  # all that these steps read
 TAPE_TOLERANCE = 0.05  # of the distance
 
 
-def foot_calibration(trial: Trial) -> Finding:
+class StepResult(NamedTuple):
+    passed: bool
+    text: str
+
+
+def foot_calibration(trial: Trial) -> StepResult:
     """From the lying and the standing before the first walk. The text is a config section."""
     guard = trial.guard
     rising = np.isin(guard["mode"], (Mode.IDLE, Mode.STANDING_UP, Mode.STANDING))
@@ -32,16 +37,16 @@ def foot_calibration(trial: Trial) -> Finding:
         )
     )
     section = {"estimator": {"foot_calibration": calibration.model_dump(mode="json")}}
-    return Finding(True, yaml.safe_dump(section, default_flow_style=None).rstrip())
+    return StepResult(True, yaml.safe_dump(section, default_flow_style=None).rstrip())
 
 
-def against_tape(trial: Trial, measured: float) -> Finding:
+def against_tape(trial: Trial, measured: float) -> StepResult:
     """The odometer's straight line from where the walk began to where it ended."""
     guard = trial.guard[trial.guard["mode"] == Mode.WALKING]
     estimated = math.dist(guard["pose"][0, :2], guard["pose"][-1, :2]) if len(guard) else 0.0
     error = estimated / measured - 1
     text = f"Estimated {estimated:.2f} m against {measured:.2f} m by tape: {error:+.1%}."
     if abs(error) <= TAPE_TOLERANCE:
-        return Finding(True, text)
+        return StepResult(True, text)
     advice = "A supervisor would turn this into speed error. Use --controller policy, or more grip."
-    return Finding(False, f"{text}\n{advice}")
+    return StepResult(False, f"{text}\n{advice}")
