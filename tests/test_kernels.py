@@ -84,10 +84,10 @@ def test_every_value_that_a_kernel_reaches_and_the_toolchain_choose_its_folder(
 ):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
 
-    def result(old="", new=""):
+    def result(old="", new="", module="program"):
         monkeypatch.setitem(sys.modules, "limits", limits := ModuleType("limits"))
         exec(SOURCES["limits.py"].replace(old, new), vars(limits))
-        exec(SOURCES["program.py"].partition("bound,")[0], program := {"__name__": "program"})
+        exec(SOURCES["program.py"].partition("bound,")[0], program := {"__name__": module})
         kernels._toolchain.cache_clear()
         return bind(program["total"], np.zeros(2))(0)
 
@@ -97,8 +97,8 @@ def test_every_value_that_a_kernel_reaches_and_the_toolchain_choose_its_folder(
         with monkeypatch.context() as upgrade:
             upgrade.setattr(library, "__version__", "9.9")
             result()
-    result()
-    assert len(list(tmp_path.rglob("sha256"))) == len(edits) + 2
+    result(module="moved")
+    assert len(list(tmp_path.rglob("sha256"))) == len(edits) + 3
 
 
 def test_a_copy_has_arrays_of_its_own_and_no_scalar_makes_it_compile_again():
