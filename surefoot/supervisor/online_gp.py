@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.linalg import blas, lapack
 
 from surefoot.arrays import Array
 from surefoot.kernels import bind
@@ -35,16 +36,14 @@ class OnlineGp:
         self._new_points, self._new_outputs = self._samples[:, :inputs], self._samples[:, inputs:]
         statistics = np.zeros((3, inputs + outputs))
         self.output_mean = statistics[_MEAN, inputs:]  # a view, which each fit updates
-        # With K + noise I = U'U, both the mean and the variance need only U'^-1 k and U'^-1 y.
-        points, whitened = np.zeros((inputs, window)), np.zeros((outputs, window))
-        self._factor = np.zeros(_row_start(window, window))  # U, as rows that start on the diagonal
+        # With K + noise I = LL', both the mean and the variance need only L^-1 k and L^-1 y.
+        points, self._whitened = np.zeros((inputs, window)), np.zeros((outputs, window))
+        self._factor = np.zeros(window**2)  # K and then L, by columns as long as the samples held
         self._query, self._answer = np.zeros(inputs), np.zeros((2, outputs))
-        lengths, model = (
-            np.ones(inputs) * length_scale,
-            (statistics, points, whitened, self._factor),
-        )
-        self._exponents = bind(_exponents, self._samples, lengths, *model)
-        self._factorise = bind(_factorise, whitened, self._factor)
+        lengths, whitened = np.ones(inputs) * length_scale, self._whitened
+        self._standardise = bind(_standardise, self._samples, lengths, statistics, points, whitened)
+        self._exponents = bind(_exponents, points, self._factor)
+        model = statistics, points, whitened, self._factor
         self._predict = bind(_predict, *model, self._query, np.zeros(window), self._answer)
         self._noise = noise
         self.reset()
@@ -72,34 +71,21 @@ class OnlineGp:
 
     def _fit(self) -> None:
         self._fitted = count = min(self._added, len(self._samples))
+        self._standardise(count)
         self._exponents(count)
-        kernel = self._factor[: _row_start(count, count)]
+        kernel = self._factor[: count**2]
         np.exp(kernel, out=kernel)  # numpy's is vectorised
-        self._factorise(count, self._noise)
+        kernel[:: count + 1] += self._noise
+        # LAPACK itself, in place: scipy.linalg.cholesky checks and copies for longer than it works.
+        lower = kernel.reshape(count, count).T
+        lower, failed = lapack.dpotrf(lower, lower=True, clean=False, overwrite_a=True)
+        outputs = self._whitened[:, :count].T
+        outputs[...] = math.nan if failed else blas.dtrsm(1.0, lower, outputs, lower=True)
 
 
-# At this size LAPACK is little faster than these loops, and it takes 0.1 s to load. Each
-# inner one runs along rows, so that it is vectorised.
-
-
-def _row_start(row: int, count: int) -> int:
-    return row * count - row * (row - 1) // 2
-
-
-def _row(row: int, first_column: int, count: int) -> slice:
-    return slice(_row_start(row, count) + first_column - row, _row_start(row + 1, count))
-
-
-def _exponents(
-    samples: Array,
-    lengths: Array,
-    statistics: Array,
-    points: Array,
-    outputs: Array,
-    factor: Array,
-    count: int,
+def _standardise(
+    samples: Array, lengths: Array, statistics: Array, points: Array, outputs: Array, count: int
 ) -> None:
-    """Standardises the samples, and fills `factor` with -|a - b|^2 / 2 of each pair of points."""
     for column in range(samples.shape[1]):
         values, is_input = samples[:count, column], column < len(points)
         mean, squares = values.sum() / count, 0.0
@@ -113,50 +99,20 @@ def _exponents(
         scaled = points[column] if is_input else outputs[column - len(points)]
         for sample in range(count):
             scaled[sample] = (values[sample] - mean) * scale
+
+
+def _exponents(points: Array, factor: Array, count: int) -> None:
+    """-|a - b|^2 / 2 of each pair of points, in one triangle of a matrix of count by count."""
+    factor[: count**2] = 0.0
     for row in range(count):
-        exponents = factor[_row(row, row, count)]
-        exponents[:] = 0.0
+        exponents = factor[row * count + row : (row + 1) * count]
         for axis in range(len(points)):
-            if statistics[_DEVIATION, axis] > 0:
-                _add_exponents(exponents, points[axis, row:count], points[axis, row])
+            _add_exponents(exponents, points[axis, row:count], points[axis, row])
 
 
 def _add_exponents(exponents: Array, values: Array, other: float) -> None:
     for index in range(len(exponents)):
         exponents[index] -= 0.5 * (values[index] - other) ** 2
-
-
-def _factorise(outputs: Array, factor: Array, count: int, noise: float) -> None:
-    """Cholesky's method turns K into U, a row at a time. Then the outputs are whitened."""
-    for row in range(count):
-        new = factor[_row(row, row, count)]
-        new[0] += noise
-        for above in range(0, row - 3, 4):  # four at a time spares loads and stores of `new`
-            a, b = factor[_row(above, row, count)], factor[_row(above + 1, row, count)]
-            c, d = factor[_row(above + 2, row, count)], factor[_row(above + 3, row, count)]
-            a0, b0, c0, d0 = a[0], b[0], c[0], d[0]
-            for column in range(len(new)):
-                new[column] -= (a0 * a[column] + b0 * b[column]) + (c0 * c[column] + d0 * d[column])
-        for above in range(row - row % 4, row):
-            old = factor[_row(above, row, count)]
-            _subtract(new, old[0], old)
-        share = 1 / math.sqrt(new[0])
-        for column in range(len(new)):
-            new[column] *= share
-    for output in range(len(outputs)):
-        _whiten(outputs[output], factor, count)
-
-
-def _subtract(values: Array, share: float, other: Array) -> None:
-    for index in range(len(other)):
-        values[index] -= share * other[index]
-
-
-def _whiten(values: Array, factor: Array, count: int) -> None:
-    """values = U'^-1 values"""
-    for row in range(count):
-        values[row] /= factor[_row_start(row, count)]
-        _subtract(values[row + 1 :], values[row], factor[_row(row, row + 1, count)])
 
 
 def _predict(
@@ -169,23 +125,20 @@ def _predict(
     answer: Array,
     count: int,
 ) -> None:
-    k = scratch[:count]
+    k, first = scratch[:count], len(points)
     k[:] = 0.0
     for axis in range(len(points)):
         value = (query[axis] - statistics[_MEAN, axis]) * statistics[_SCALE, axis]
         _add_exponents(k, points[axis], value)
     for sample in range(count):
         k[sample] = math.exp(k[sample])
-    _whiten(k, factor, count)
-    share = math.sqrt(max(1.0 - _dot(k, k), 0.0))
+    # k = L^-1 k. At 25 Hz the caches are cold, and a call to scipy would cost more than this.
+    for column in range(count):
+        entries, rest = factor[column * (count + 1) : (column + 1) * count], k[column:]
+        rest[0] = solved = rest[0] / entries[0]
+        for row in range(1, len(rest)):
+            rest[row] -= solved * entries[row]
+    share = math.sqrt(max(1.0 - np.dot(k, k), 0.0))
     for output in range(len(outputs)):
-        column = len(points) + output
-        answer[0, output] = statistics[_MEAN, column] + _dot(k, outputs[output])
-        answer[1, output] = statistics[_DEVIATION, column] * share
-
-
-def _dot(a: Array, b: Array) -> float:
-    total = 0.0
-    for index in range(len(a)):
-        total += a[index] * b[index]
-    return total
+        answer[0, output] = statistics[_MEAN, first + output] + np.dot(k, outputs[output, :count])
+        answer[1, output] = statistics[_DEVIATION, first + output] * share
