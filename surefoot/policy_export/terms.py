@@ -237,10 +237,21 @@ def _constant(senses: Senses, _: Memory, value: list[float]) -> Array:
 
 
 @register_term(HEIGHT_SCAN, "outside")
-def _height_scan(senses: Senses, _: Memory) -> Array:
+def _height_scan(
+    senses: Senses, _: Memory, max_distance: float | None = None, miss: float | None = None
+) -> Array:
+    """With `max_distance`, as rays measure it that start level with the base, which mjlab's do.
+
+    Ground that is higher than the base then reads 0, and ground beyond their reach reads `miss`.
+    """
     if HEIGHT_SCAN not in (outside := senses.outside or {}):
         raise ValueError("the policy has no `scan` to say where its points are")
-    return outside[HEIGHT_SCAN]
+    scan = outside[HEIGHT_SCAN]
+    if max_distance is None:
+        return scan
+    return np.where(
+        scan > max_distance, max_distance if miss is None else miss, np.maximum(scan, 0)
+    )
 
 
 @register_term("outside", "outside")

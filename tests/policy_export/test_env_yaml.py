@@ -255,7 +255,9 @@ def test_mjlabs_scan_and_both_of_its_clips(tmp_path):
     description = policy.description
     np.testing.assert_allclose(description.scan.points()[2:4], [[0.11, -0.05], [-0.09, 0.05]])
     assert (description.action_clip[0], description.target_clip[0]) == ((-4, 4), (-0.3, 0.3))
-    assert seen(policy, [0.3] * 6) == pytest.approx(0.06)
+    # Its rays start level with the base, and by default reach 10 m.
+    heights, read = [0.3, 0.0, -0.25, 9.9, 10.1, 30.0], [0.06, 0.0, 0.0, 1.98, 2.0, 2.0]
+    assert seen(policy, heights) == pytest.approx(read)
 
 
 @pytest.mark.parametrize(

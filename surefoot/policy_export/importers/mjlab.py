@@ -69,7 +69,7 @@ def read_metadata(model: Path, metadata: dict[str, str], env: Path | None) -> Dr
                     "period": entry.get("params", {}).get("period")
                 }
             elif name == HEIGHT_SCAN and env and not is_user_term(name):
-                fields["offset"] = entry.get("params", {}).get("offset", 0.0)
+                fields |= _scan_fields(entry["params"], entry["sensor"])
         draft.terms.append(DraftTerm(name, fields))
     return draft
 
@@ -97,8 +97,15 @@ def _read_env(draft: Draft, path: Path, names: list[str]) -> list[dict[str, Any]
             draft.fields["history_layout"] = "frame_major"
     if HEIGHT_SCAN in names and not is_user_term(HEIGHT_SCAN):
         with reading(path, "scene.sensors"):
-            wanted = entries[names.index(HEIGHT_SCAN)]["params"]["sensor_name"]
-            read_mjlab_scanner(
-                draft, {each["name"]: each for each in env["scene"]["sensors"]}[wanted]
-            )
+            scan = entries[names.index(HEIGHT_SCAN)]
+            sensors = {each["name"]: each for each in env["scene"]["sensors"]}
+            scan["sensor"] = sensors[scan["params"]["sensor_name"]]
+            read_mjlab_scanner(draft, scan["sensor"])
     return entries
+
+
+def _scan_fields(params: dict[str, Any], sensor: dict[str, Any]) -> dict[str, Any]:
+    """mjlab takes `offset` from a ray that hits, and not from the value of one that misses."""
+    offset, reach = params.get("offset", 0.0), sensor.get("max_distance", 10.0)
+    miss = reach if params.get("miss_value") is None else params["miss_value"]
+    return {"offset": offset, "params": {"max_distance": reach, "miss": miss + offset}}

@@ -5,6 +5,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from surefoot.arrays import Array
 from surefoot.errors import InputError
@@ -13,6 +14,7 @@ from surefoot.sim2real.physics.shapes import HeightField
 SUFFIXES = (".png", ".npy")
 MAX_POINTS = 5_000_000  # 100 m square at 5 cm
 _MAX_RISE = 1000.0  # m
+_DEEP_LAYOUTS = "LA;16B", "RGB;16B", "RGBA;16B"  # Pillow's names for 16 bits in several channels
 
 
 def read_height_map(path: Path, scale: tuple[float, ...] | None) -> HeightField:
@@ -60,18 +62,33 @@ def _read_array(path: Path) -> tuple[Array, bool]:
 
 def _read_picture(path: Path) -> Array:
     """From 0 for black to 1 for white."""
-    from PIL import Image
-
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(path, formats=["PNG"]) as image:
             require_size(path, image.size[::-1])
             if image.mode == "I;16":
                 return np.asarray(np.divide(np.asarray(image), 65535))
-            pixels = np.asarray(image.convert("RGBA"))
+            if (layout := image.tile[0].args) in _DEEP_LAYOUTS:
+                pixels = _deep_pixels(path, str(layout)) / 65535
+            else:
+                pixels = np.asarray(image.convert("RGBA")) / 255
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise InputError(f"{path}: not a usable PNG ({error}). Save it again.") from None
-    if np.ptp(pixels[..., :3], axis=-1).any() or pixels[..., 3].min() < 255:
+    if np.ptp(pixels[..., :3], axis=-1).any() or (pixels[..., 3:] < 1).any():
         raise InputError(
             f"{path}: has colour or transparency, which is no height. Save it as grey."
         )
-    return np.asarray(pixels[..., 0] / 255)
+    return pixels[..., 0]
+
+
+def _deep_pixels(path: Path, layout: str) -> Array:
+    """RGB or RGBA, from 0 to 65535. Pillow has no such mode, and keeps one byte of each value."""
+
+    def decoded_as(raw_mode: str) -> Array:
+        with Image.open(path, formats=["PNG"]) as image:
+            image.tile = [tile._replace(args=raw_mode) for tile in image.tile]
+            return np.asarray(image, float)
+
+    if layout == "LA;16B":  # its four bytes fit one pixel of RGBA
+        both = decoded_as("RGBA")
+        return (256 * both[..., ::2] + both[..., 1::2])[..., [0, 0, 0, 1]]
+    return 256 * decoded_as(layout) + decoded_as(layout.replace("16B", "16L"))

@@ -1,6 +1,8 @@
 """The robot to simulate: ours or the user's MJCF, checked, with its payload and joint settings."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -17,9 +19,10 @@ from surefoot.sim2real.physics.go2_model import (
     go2_mjcf,
 )
 from surefoot.sim2real.physics.interface import SUSPENDED_HEIGHT
-from surefoot.sim2real.physics.mjcf_file import Spec as Spec
-from surefoot.sim2real.physics.mjcf_file import read_mjcf
 from surefoot.sim2real.sim_config import SimConfig
+
+Spec = Any  # mujoco.MjSpec, mujoco.MjModel and their elements, which ship no types
+_MAX_BYTES = 5_000_000
 
 IMU_SITE = "surefoot_imu"
 FOOT_SITES = tuple(f"surefoot_{leg}_foot" for leg in LEGS)
@@ -33,6 +36,23 @@ _JOINT_SETTINGS = {  # a Go2's, the most that passes without a warning, and the 
 _TOLERANCE = 0.03  # m by which a hip or foot may differ from a Go2's
 PAYLOAD_CENTRE = 0.0, 0.0, 0.1  # m in the base frame
 _PAYLOAD_HALF_SIZE = 0.11, 0.07, 0.04  # m
+
+
+def read_mjcf(path: Path, edit: Callable[[Spec], None] = lambda _: None) -> tuple[Spec, Spec]:
+    """Its spec after `edit`, and the model that it compiles to."""
+    if not path.is_file():
+        raise InputError(f"{path}: no such model file. Give the path of an MJCF (.xml).")
+    if path.suffix != ".xml":
+        raise InputError(f"{path}: MuJoCo reads an MJCF only if its name ends in .xml. Rename it.")
+    if path.stat().st_size > _MAX_BYTES:
+        raise InputError(f"{path}: an MJCF may be at most 5 MB. Keep meshes in their own files.")
+    try:
+        spec = mujoco.MjSpec.from_file(str(path.absolute()))
+        edit(spec)
+        return spec, spec.compile()
+    except ValueError as error:
+        reason = " ".join(str(error).split())
+        raise InputError(f"{path}: MuJoCo cannot load this model: {reason}") from error
 
 
 def robot_spec(config: SimConfig) -> Spec:

@@ -14,6 +14,7 @@ from surefoot.arrays import Array
 Kind = Literal["box", "sphere", "ellipsoid", "cylinder", "capsule", "mesh"]
 Faces = NDArray[np.intp]
 _SIDES = 32  # of a round shape's polygon, which then lies within 1% of its radius
+_ROUNDING = 2e-5  # m; MuJoCo holds a mesh's vertices in single precision
 
 
 class Mesh(NamedTuple):
@@ -21,6 +22,12 @@ class Mesh(NamedTuple):
 
     vertices: Array  # (n, 3) m
     faces: Faces  # (m, 3)
+
+    @property
+    def normals(self) -> Array:
+        """(m, 3), each as long as twice its face's area."""
+        a, b, c = self.vertices[self.faces.T]
+        return np.cross(b - a, c - a)
 
 
 def joined(meshes: list[Mesh]) -> Mesh:
@@ -32,17 +39,15 @@ def joined(meshes: list[Mesh]) -> Mesh:
 def convex_hull(points: Array) -> Mesh:
     from scipy.spatial import ConvexHull  # late: level ground never needs it
 
+    # A point that rounding lifts just off a face or an edge is no corner. MuJoCo's search for the
+    # deepest contact stops at one, and throws the robot.
+    points = points[ConvexHull(points, qhull_options=f"C-{_ROUNDING}").vertices]
     hull = ConvexHull(points)
     faces = hull.simplices.astype(np.intp)
-    inward = np.vecdot(_normals(Mesh(points, faces)), hull.equations[:, :3]) < 0
+    inward = np.vecdot(Mesh(points, faces).normals, hull.equations[:, :3]) < 0
     faces[inward] = faces[inward, ::-1]
     used, renumbered = np.unique(faces, return_inverse=True)
     return Mesh(points[used], renumbered.reshape(-1, 3))
-
-
-def _normals(mesh: Mesh) -> Array:
-    a, b, c = mesh.vertices[mesh.faces.T]
-    return np.cross(b - a, c - a)
 
 
 @functools.cache
@@ -89,7 +94,7 @@ class Solid:
     @functools.cached_property
     def _bounds(self) -> tuple[Array, Array]:
         """z <= (x, y, 1) . each column of the first, and z >= that of the second."""
-        normals = _normals(self.mesh)
+        normals = self.mesh.normals
         lengths = np.linalg.norm(normals, axis=1)
         real = lengths > 1e-12
         normals = normals[real] / lengths[real, None]
@@ -106,7 +111,7 @@ class Solid:
 
     def lowest_top(self) -> float:
         """The lowest point that could be stood on."""
-        normals = _normals(self.mesh)
+        normals = self.mesh.normals
         upward = normals[:, 2] > 0.5 * np.linalg.norm(normals, axis=1)
         return float(self.mesh.vertices[self.mesh.faces[upward], 2].min(initial=np.inf))
 

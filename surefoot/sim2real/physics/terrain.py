@@ -27,6 +27,8 @@ _FOOTPRINT = np.mgrid[-0.42:0.29:15j, -0.24:0.24:11j].reshape(2, -1).T  # m, of 
 _HEADROOM = 0.5  # m
 _START_UNEVENNESS = 0.12  # m, from the lowest to the highest point about a plane
 _START_SLOPE = 25.0  # degrees
+# m, as x + iy in the robot's frame: starts to suggest, the nearest first, and then those behind it.
+_ELSEWHERE = -np.outer(np.arange(1, 41) / 4, np.exp(2j * np.pi * np.arange(16) / 16)).ravel()
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +106,20 @@ class Terrain:
         x, y, degrees = (*start, 0.0)[:3]
         if self.period and not any(start):  # every built-in kind has a level patch there
             return np.array([0.0, 0.0, LYING_HEIGHT]), np.array([1.0, 0.0, 0.0, 0.0])
-        from scipy.spatial.transform import Rotation
+        if pose := self._lie_at(x, y, degrees):
+            return pose
+        places = (_ELSEWHERE * np.exp(1j * math.radians(degrees)) + complex(x, y)).round(1) + 0j
+        free = next((at for at in places if self._lie_at(at.real, at.imag, degrees)), None)
+        advice = "Nor can it within 10 m. Choose a place with --start X,Y,DEGREES."
+        if free is not None:
+            advice = f"It can with --start {free.real:g},{free.imag:g},{degrees:g}."
+        raise InputError(
+            f"sim.start: the robot cannot lie at x {x:g}, y {y:g} m, where the ground is too "
+            f"uneven or too steep. {advice}"
+        )
+
+    def _lie_at(self, x: float, y: float, degrees: float) -> tuple[Array, Array] | None:
+        from scipy.spatial.transform import Rotation  # late: level ground never needs it
 
         turn = Rotation.from_euler("z", degrees, degrees=True)
         points = _FOOTPRINT @ turn.as_matrix()[:2, :2].T + [x, y]
@@ -115,10 +130,7 @@ class Terrain:
         ahead, left, middle = fit = np.linalg.lstsq(plane, ground)[0]
         bumps, slope = ground - plane @ fit, math.degrees(math.atan(math.hypot(ahead, left)))
         if np.ptp(bumps) > _START_UNEVENNESS or slope > _START_SLOPE:
-            raise InputError(
-                f"sim.start: the robot cannot lie at x {x:g}, y {y:g} m, where the ground varies "
-                f"by {np.ptp(ground):.2f} m under it. Choose a place with --start X,Y,DEGREES."
-            )
+            return None
         turn *= Rotation.from_euler("YX", [-math.atan(ahead), math.atan(left)])
         z = middle + bumps.max() + LYING_HEIGHT / math.cos(math.radians(slope))
         return np.array([x, y, z]), turn.as_quat(scalar_first=True)

@@ -1,5 +1,9 @@
 """The user's own ground: MJCF scenes and height maps."""
 
+import re
+import struct
+import zlib
+
 import mujoco
 import numpy as np
 import pytest
@@ -14,6 +18,7 @@ from surefoot.sim2real.lockstep import run_lockstep
 from surefoot.sim2real.physics.backends import require_backend
 from surefoot.sim2real.physics.go2_model import go2_mjcf
 from surefoot.sim2real.physics.mujoco_physics import MujocoPhysics
+from surefoot.sim2real.physics.shapes import HeightField, Mesh, joined
 from surefoot.sim2real.physics.terrain import make_terrain, scenery_of
 from surefoot.sim2real.run_config import RunConfig, read_config
 from surefoot.sim2real.sim_config import SimConfig
@@ -204,3 +209,110 @@ def test_preflight_walks_a_configs_scene_and_a_suites_and_keeps_its_floor_clear(
         sim = candidate.walk("", condition, 3).config.sim
         assert (sim.scene, sim.start, condition.required) == (path, start, True)
     assert make_terrain(candidate.tours()[0].config.sim).solids == ()
+
+
+def mesh_scene(folder, vertices, faces, body=""):
+    points, corners = (" ".join(map(str, np.ravel(each))) for each in (vertices, faces))
+    asset = f'<asset><mesh name="ground" vertex="{points}" face="{corners}"/></asset>'
+    return scene(folder, body + '<geom type="mesh" mesh="ground"/>', asset)
+
+
+def surface(xs, ys, height, bottom=None):
+    """A grid of triangles. With a `bottom`, the same grid lies level under it, facing down."""
+    x, y = (each.ravel() for each in np.meshgrid(xs, ys))
+    faces = HeightField(np.zeros((len(ys), len(xs))), (1, 1)).mesh().faces
+    top = Mesh(np.column_stack([x, y, height(x, y)]), faces)
+    if bottom is None:
+        return top
+    return joined([top, Mesh(np.column_stack([x, y, bottom(x, y)]), faces[:, ::-1])])
+
+
+@pytest.mark.parametrize("depth", [0.1, 0.0])
+def test_a_mesh_is_lain_on_and_walked_on_whether_concave_or_not(tmp_path, walker, depth):
+    xs, profile = [-3, 0.7, 0.9, 1.3, 2.7, 3.1, 7], [0, 0, 0, -depth, -depth, 0, 0]
+    ground = surface(xs, [-2, 2], lambda x, _: np.interp(x, xs, profile), lambda x, _: 0 * x - 0.5)
+    trial = walk(walker, 4, scene=mesh_scene(tmp_path, *ground))
+    assert summarise(trial)["ending"] == "finished"
+    assert np.linalg.norm(trial.truth["velocity"], axis=1).max() < 1.5
+    _, _, z = trial.truth["position"][trial.truth["position"][:, 0] > 1.6][0]
+    assert z + depth == pytest.approx(0.3, abs=0.04)
+
+
+@pytest.mark.parametrize("wound", [1, -1])
+def test_an_arch_keeps_its_opening_however_its_faces_are_wound(tmp_path, wound):
+    def underside(x, _):
+        return np.where(np.abs(x - 2) < 0.55, 0.8, 0.0)
+
+    arch = surface([1, 1.49, 1.5, 2.5, 2.51, 3], [-1, 1], lambda x, _: 0 * x + 1, underside)
+    lid = surface([1, 3], [-1, 1], lambda x, _: 0 * x + 1)  # one face over pillars and opening
+    vertices, faces = joined([lid, Mesh(arch.vertices, arch.faces[10:])])
+    terrain = make_terrain(
+        SimConfig(scene=mesh_scene(tmp_path, vertices, faces[:, ::wound], FLOOR))
+    )
+    points = np.array([[1.2, 0.3], [2.0, 0.3], [2.8, -0.6], [4.0, 0.0]])
+    assert terrain.heights(points) == pytest.approx([1, 1, 1, 0], abs=1e-5)
+    assert terrain.heights(points, ceiling=0.5) == pytest.approx([1, 0, 1, 0], abs=1e-5)
+
+
+@pytest.mark.parametrize("points", [9, 41])
+def test_an_open_surface_keeps_its_hollows_as_columns_or_as_a_height_field(tmp_path, points):
+    steps = np.linspace(-1.5, 1.5, points)
+    path = mesh_scene(tmp_path, *surface(steps, steps, lambda x, y: 0.1 * np.sin(2 * x + y)))
+    config, places = SimConfig(scene=path), np.random.default_rng(0).uniform(-1.4, 1.4, (200, 2))
+    terrain, original = make_terrain(config), rays(mujoco.MjModel.from_xml_path(str(path)), places)
+    np.testing.assert_allclose(terrain.heights(places), original, 0, 5e-4)
+    np.testing.assert_allclose(
+        rays(MujocoPhysics(config, terrain).model, places), original, 0, 5e-4
+    )
+    assert bool(terrain.single_field()) == bool(scenery_of(config)[0].notes) == (points == 41)
+
+
+@pytest.mark.parametrize(("kind", "channels"), [(4, "va"), (2, "vvv"), (6, "vvva")])
+def test_a_png_of_16_bits_keeps_them_all_in_any_channels(tmp_path, kind, channels):
+    values = np.array([[0, 1, 258], [65535, 40000, 255]])
+    pixels = np.dstack([values if each == "v" else 0 * values + 65535 for each in channels])
+    chunks = (
+        b"IHDR" + struct.pack(">IIBB3x", 3, 2, 16, kind),
+        b"IDAT" + zlib.compress(b"".join(b"\0" + row.astype(">u2").tobytes() for row in pixels)),
+        b"IEND",
+    )
+    framed = (struct.pack(f">I{len(c)}sI", len(c) - 4, c, zlib.crc32(c)) for c in chunks)
+    (tmp_path / "map.png").write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(framed))
+    (field,) = make_terrain(SimConfig(scene=tmp_path / "map.png", scene_scale=(1, 65.535))).fields
+    assert field.grid[::-1] == pytest.approx(values / 1000)
+
+
+def test_scenery_with_many_joints_stays_and_a_robot_goes_with_its_absent_assets(tmp_path):
+    plank = '<body pos=".3 0 0"><joint axis="0 1 0"/><geom type="box" size=".1 .5 .02"/>'
+    bridge = f'<body pos="2 0 .1">{9 * plank}{10 * "</body>"}'
+    robot = """<body pos="0 0 .4"><freejoint/><geom type="mesh" mesh="absent" material="paint"/>
+      <body><joint name="go2/RL_calf_joint"/><geom size=".1"/></body></body>"""
+    assets = """<asset><mesh file="absent.obj"/><texture name="t" type="2d" file="absent.png"/>
+      <material name="paint" texture="t"/></asset>"""
+    (scenery,) = scenery_of(SimConfig(scene=scene(tmp_path, FLOOR + bridge + robot, assets)))
+    assert len(scenery.solids) == 9 and "held still" in scenery.notes[0]
+
+
+def test_what_the_masks_keep_from_the_robot_is_left_out_and_named(tmp_path):
+    curtain = '<geom name="curtain" size="1" pos="3 0 0" contype="2" conaffinity="2"/>'
+    path = scene(tmp_path, FLOOR + WALL + curtain)
+    (scenery,) = scenery_of(SimConfig(scene=path))
+    assert len(scenery.solids) == 1 and "curtain: left out" in scenery.notes[0]
+    path = model(tmp_path, FLOOR + WALL + curtain, edit=('contype="1"', 'contype="3"'))
+    assert len(scenery_of(SimConfig(scene=path))[0].solids) == 2
+
+
+def test_tilted_gravity_makes_a_slope_and_another_strength_is_named(tmp_path):
+    config = SimConfig(scene=scene(tmp_path, FLOOR, '<option gravity="-0.2 0 -1.6"/>'))
+    heights = make_terrain(config).heights(np.array([[0.0, 0], [8, 0], [0, 8]]))
+    assert heights == pytest.approx([0, 1, 0], abs=1e-6)
+    assert "a gravity of 1.61 m/s^2: not applied" in scenery_of(config)[0].notes[0]
+
+
+def test_a_start_that_is_refused_comes_with_one_that_is_not(tmp_path):
+    terrain = make_terrain(SimConfig(scene=scene(tmp_path, FLOOR + WALL)))
+    with pytest.raises(InputError) as refusal:
+        terrain.lying_pose((0.9, 0, 30))
+    start = tuple(map(float, re.findall(r"--start (\S+)\.$", str(refusal.value))[0].split(",")))
+    assert terrain.lying_pose(start)[0][2] == pytest.approx(0.11)
+    assert 0 < start[0] < 0.9 and start[2] == 30
