@@ -22,7 +22,7 @@ def demo(
     from surefoot.policy_export.loading import load_policy
     from surefoot.sim2real.run_config import RunConfig
     from surefoot.sim2real.running import Run
-    from surefoot.trials.outputs import unused_path
+    from surefoot.trials.disk import unused_path
 
     config = RunConfig().overridden({"sim": {"terrain": "rough", "payload": PAYLOAD}}, "demo")
     folder, script = unused_path("results", "demo"), Script.constant((SPEED, 0, 0), DURATION)

@@ -23,8 +23,8 @@ def export(
     ] = None,
 ) -> None:
     """Write a log's channels as CSV or Parquet tables, with its config, summary and policy."""
+    from surefoot.trials.disk import unused_path
     from surefoot.trials.export import export_log
-    from surefoot.trials.outputs import unused_path
 
     folder = output or unused_path("results", log.stem)
     for warning in export_log(log, folder, file_format).warnings():

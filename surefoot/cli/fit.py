@@ -24,7 +24,7 @@ def fit(
     import yaml
 
     from surefoot.sim2real.fitting.recording import read_for_fitting, read_tracking_csv
-    from surefoot.trials.outputs import creating, unused_path
+    from surefoot.trials.disk import creating, unused_path
 
     walk = None
     if log.suffix.lower() in (".csv", ".tsv"):

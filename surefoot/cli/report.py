@@ -29,7 +29,7 @@ def report(
     """Explain a trial, compare several, or list a folder of them, in HTML that works offline."""
     from surefoot.report.folder import folder_report
     from surefoot.report.page import trial_report
-    from surefoot.trials.outputs import creating, unused_path
+    from surefoot.trials.disk import creating, unused_path
 
     if any(log.is_dir() for log in logs):
         if len(logs) > 1 or at is not None:

@@ -5,8 +5,7 @@ from operator import itemgetter
 import numpy as np
 
 from surefoot.arrays import Array
-from surefoot.go2.crc import Checksum
-from surefoot.go2.layout import LOW_CMD
+from surefoot.go2.layout import LOW_CMD, Checksum
 
 # A motor command is a (5, 12) array with these rows.
 # Each motor applies TAU + KP * (Q - q) + KD * (DQ - dq).

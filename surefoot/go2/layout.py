@@ -1,11 +1,12 @@
-"""The fields of LowCmd and LowState, and where they lie on the wire and in the C structs.
+"""Messages as CDR, the encoding of DDS and ROS 2, and the fields of LowCmd and LowState.
 
-The two layouts differ. CDR aligns each primitive on its own, while C also aligns each nested
-struct, so on the wire the first motor's mode sits in what C leaves as padding.
+The wire and the C struct differ. CDR aligns each primitive on its own, while C also aligns each
+nested struct, so on the wire the first motor's mode sits in what C leaves as padding.
 """
 
 import functools
 import math
+import zlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -81,6 +82,35 @@ _LOW_STATE: Fields = [
     ("crc", "<u4"),
 ]
 
+_BYTE = np.dtype(np.uint8)
+_MIRROR = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
+
+
+def cdr(*fields: int | str | bytes | NDArray[np.float64]) -> bytes:
+    """A message from its fields in order: 32-bit counts, strings, octets and arrays of float64.
+
+    It is for messages whose size varies. `Layout` is for the others. The DDS bindings' own
+    serialiser would take more CPU than the loops that publish.
+    """
+    body = bytearray()
+    for field in fields:
+        if isinstance(field, np.ndarray):
+            data, alignment = field.tobytes(), 8
+        elif isinstance(field, str):
+            text = field.encode() + b"\0"
+            data, alignment = len(text).to_bytes(4, "little") + text, 4
+        elif isinstance(field, int):
+            data, alignment = field.to_bytes(4, "little"), 4
+        else:
+            data, alignment = field, 1
+        body += bytes(_padding(len(body), alignment)) + data
+    return CDR_HEADER + body
+
+
+def _padding(position: int, size: int) -> int:
+    """CDR aligns each primitive to its own size, counting from the end of the header."""
+    return -position % size
+
 
 def _primitives(dtype: np.dtype[Any], start: int = 0) -> Iterator[tuple[int, int]]:
     """(C offset, size) of every primitive, in declaration order."""
@@ -103,7 +133,7 @@ class Layout:
         on_wire: list[int] = []
         body = 0
         for offset, size in _primitives(self.struct):
-            body += -body % size
+            body += _padding(body, size)
             in_struct += range(offset, offset + size)
             on_wire += range(len(CDR_HEADER) + body, len(CDR_HEADER) + body + size)
             body += size
@@ -133,6 +163,13 @@ class Layout:
         wire[self._on_wire] = struct.reshape(1).view(np.uint8)[self._in_struct]
         return wire.tobytes()
 
+    def flat(self) -> np.dtype[np.void]:
+        """A view of the bytes on the wire, header included, for a message with no nested type."""
+        fields: Any = self.struct.fields
+        offsets = [self.wire_index[offset] for _, offset in fields.values()]
+        formats = [dtype for dtype, _ in fields.values()]
+        return np.dtype({"names": list(fields), "formats": formats, "offsets": offsets})
+
     def slots(self, *path: str) -> NDArray[np.intp]:
         """Where a field lies in a message viewed as an array of that field's type."""
         blank = self.blank()
@@ -146,3 +183,18 @@ class Layout:
 
 LOW_CMD = Layout("LowCmd", _LOW_CMD)
 LOW_STATE = Layout("LowState", _LOW_STATE)
+
+
+class Checksum:
+    """The checksum of one message type, computed from its wire bytes."""
+
+    def __init__(self, layout: Layout) -> None:
+        # Every word but the last, which holds the checksum, with its top byte first.
+        self._order = layout.wire_index[:-4].reshape(-1, 4)[:, ::-1].flatten()
+
+    def of(self, message: bytes | bytearray) -> bytes:
+        """The four bytes that must end `message`."""
+        words = np.frombuffer(message, _BYTE).take(self._order).tobytes()
+        # zlib's CRC has the same polynomial with mirrored bits and a final inversion.
+        mirrored = zlib.crc32(words.translate(_MIRROR)) ^ 0xFFFFFFFF
+        return mirrored.to_bytes(4, "big").translate(_MIRROR)

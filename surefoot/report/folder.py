@@ -16,8 +16,8 @@ from surefoot.report.page import page_of
 from surefoot.report.pages.blocks import Block, Grid, Link, Section, Text, Tiles, number
 from surefoot.report.pages.render import LIBRARY, render_page
 from surefoot.report.pages.spreadsheet import Record, write_csv
+from surefoot.trials.disk import creating
 from surefoot.trials.endings import UNKNOWN
-from surefoot.trials.outputs import creating
 from surefoot.workers import Workers, cores
 
 MOST_TRIALS = 500

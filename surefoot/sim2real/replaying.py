@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from surefoot.deploy.catch.lineup import Lineup
+from surefoot.deploy.config import NO_CATCH
 from surefoot.deploy.loops.policy import mission_of
 from surefoot.deploy.mission import Drivers
 from surefoot.deploy.replay import Comparison, Replay
@@ -29,7 +30,8 @@ def replay_log(
     script, duration = stored.pop("script", None), stored.pop("duration", None)
     drivers = validate(Drivers, stored.pop("drivers", None), log)
     recorded = validate(RunConfig, stored, log)
-    settings = recorded.overridden(read_config(config).model_dump(exclude_unset=True), str(config))
+    changes = read_config(config).model_dump(exclude_unset=True)
+    settings = recorded.overridden(changes, str(config))
     settings = settings.overridden({"controller": controller}, "command line")
     if recorded.controller == Controller.POLICY != settings.controller:
         raise InputError(
@@ -56,7 +58,13 @@ def replay_log(
     if len(lineup.policies) <= len(header.other_policies):
         raise InputError(f"{log}: its copy of one of its policies is damaged.")
     policies = [policy, *lineup.policies[1:]]
-    as_recorded = settings.catch == recorded.catch
+    damaged = ", ".join(first.losses.models)
+    as_recorded = settings.catch == recorded.catch and not (damaged and "catch" in changes)
+    if as_recorded and damaged and recorded.catcher != NO_CATCH:
+        raise InputError(
+            f"{log}: its copy of the catcher or the risk model is damaged ({damaged}). Give a "
+            "--config that names the catcher, such as `catch: default`."
+        )
     lineup = lineup._replace(policies=policies) if as_recorded else Lineup.of(policies, settings)
     names, settings = (
         [header.policy_name, *header.other_policies],

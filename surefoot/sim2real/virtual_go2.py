@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 from surefoot.arrays import Array
 from surefoot.go2.body import SIDE
 from surefoot.go2.command import DQ, KD, KP, TAU, MotorCommand, Q, decode_command
-from surefoot.go2.crc import Checksum
 from surefoot.go2.joints import RESTING_POSE
-from surefoot.go2.layout import LOW_STATE
+from surefoot.go2.layout import LOW_STATE, Checksum
 from surefoot.go2.remote import ABSENT, Remote
 from surefoot.go2.rotations import roll_pitch_yaw
 from surefoot.go2.state import GYRO, JOINT_DQ, JOINT_Q, PERIOD, QUATERNION, REMOTE_BYTES

@@ -89,21 +89,14 @@ class Codec(Generic[Record]):
             else:
                 length = get_args(hint)[1]
                 fields.append((name, "<f8", (lengths.get(length, length),)))
-        # CDR counts alignment from the end of the header and adds no trailing padding.
-        body: Any = np.dtype(fields, align=True).fields
-        self.dtype = np.dtype(
-            {
-                "names": list(body),
-                "formats": [dtype for dtype, _ in body.values()],
-                "offsets": [offset + len(CDR_HEADER) for _, offset in body.values()],
-            }
-        )
+        self.dtype = Layout(record_type.__name__, fields).flat()
+        body: Any = self.dtype.fields
         codes, end = f"<{len(CDR_HEADER)}s", len(CDR_HEADER)
         self._vectors: list[tuple[int, int]] = []  # place after the header, and size in bytes
         for place, (dtype, offset) in enumerate(body.values(), 1):
             code = f"{dtype.itemsize}s" if dtype.shape else _STRUCT_CODES[dtype.kind]
-            codes += f"{len(CDR_HEADER) + offset - end}x{code}"
-            end = len(CDR_HEADER) + offset + dtype.itemsize
+            codes += f"{offset - end}x{code}"
+            end = offset + dtype.itemsize
             self._vectors += [(place, dtype.itemsize)] * bool(dtype.shape)
         self._pack = struct.Struct(codes).pack  # several times faster than filling `dtype`
 

@@ -1,17 +1,15 @@
 """What happened, in words: changes of mode, faults and stops, taken from the guard's ticks."""
 
-import struct
 from collections.abc import Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
-from surefoot.go2.layout import CDR_HEADER
+from surefoot.go2.layout import cdr
 from surefoot.safety.faults import Fault, Response, faults_in
 from surefoot.safety.modes import Mode
-from surefoot.trials.schemas import SEPARATOR, Schema
-from surefoot.trials.tables import Table
+from surefoot.trials.tables import SEPARATOR, Schema, Table
 
 EVENTS = "/events"
 # ROS 2's log message, which Foxglove and rqt show as text.
@@ -54,10 +52,7 @@ class Event(NamedTuple):
 
     def encode(self, stamp: int) -> bytes:
         """CDR of `EVENT_SCHEMA`, with `stamp` in Unix nanoseconds."""
-        body = struct.pack("<iIB3x", *divmod(stamp, 10**9), self.level)
-        for text in (b"surefoot", self.text.encode(), b"", b""):
-            body += struct.pack("<I", len(text) + 1) + text + bytes(4 - len(text) % 4)
-        return CDR_HEADER + body + bytes(4)
+        return cdr(*divmod(stamp, 10**9), bytes([self.level]), "surefoot", self.text, "", "", 0)
 
 
 def label_of(names: type[IntEnum], number: int) -> str:

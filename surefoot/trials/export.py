@@ -11,8 +11,8 @@ import pyarrow as pa
 from pyarrow import csv, parquet
 
 from surefoot.go2.joints import JOINT_NAMES, LEGS
+from surefoot.trials.disk import creating
 from surefoot.trials.events import events_of
-from surefoot.trials.outputs import creating
 from surefoot.trials.reader import read_pieces
 from surefoot.trials.signals import signals_of
 from surefoot.trials.summary import summarise_signals

@@ -11,14 +11,13 @@ from typing import Any, BinaryIO
 from mcap import records
 from mcap.opcode import Opcode
 from mcap.reader import SeekingReader
+from mcap.summary import Summary
 
 from surefoot.errors import InputError
-from surefoot.trials.chunks import Chunk, table_in
-from surefoot.trials.framing import DAMAGE, Framing, stream_of, unsealed
+from surefoot.trials.framing import DAMAGE, Chunk, Framing, stream_of, table_in, unsealed
 from surefoot.trials.header import FORMAT_VERSION, NAMESPACES, Header
 from surefoot.trials.recorder import CLOSING_RECORD, ERROR_RECORD, HEADER_RECORD, POLICY_RECORD
-from surefoot.trials.schemas import Schema, schemas
-from surefoot.trials.tables import Joiner, Table, TableFormat
+from surefoot.trials.tables import Joiner, Schema, Table, TableFormat, schemas
 from surefoot.trials.trial import Losses, Trial
 
 _PIECE_SIZE = 16 << 20  # bytes of messages, about 13 s of a run
@@ -52,7 +51,7 @@ class _Scan:
         self._path, self._file, self._wanted = path, file, topics
         self._framing = Framing(file)
         self._header: Header | None = None
-        self._policy = b""
+        self._opening = 0  # records before the first chunk: MCAP's header, ours, and the models
         self._attachments: dict[str, bytes] = {}
         self._errors: list[str] = []
         self._losses = Losses(cut=True)
@@ -68,9 +67,13 @@ class _Scan:
         framing = self._framing
         if not framing.is_mcap:
             raise InputError(f"{self._path} is not a log: give the .mcap file of a `surefoot run`")
+        opened = False
         for opcode, body in framing:
             with suppress(*DAMAGE):  # of a record that holds no messages
                 self._take(opcode, body)
+            if not opened and (opened := opcode == Opcode.CHUNK):
+                self._look_for_lost_models()
+            self._opening += not opened
             if self._held >= _PIECE_SIZE:
                 yield self._piece()
         self._losses.cut &= not framing.indexes(CLOSING_RECORD)
@@ -86,10 +89,7 @@ class _Scan:
             self._define(records.Channel.read(stream_of(body)))
         elif opcode == Opcode.ATTACHMENT:
             attachment = records.Attachment.read(stream_of(body))
-            intact = int.from_bytes(body[-4:], "little") in (0, zlib.crc32(body[:-4]))
-            if intact and attachment.name == POLICY_RECORD:
-                self._policy = attachment.data
-            elif intact:
+            if int.from_bytes(body[-4:], "little") in (0, zlib.crc32(body[:-4])):
                 self._attachments[attachment.name] = attachment.data
         elif opcode == Opcode.METADATA:
             metadata = records.Metadata.read(stream_of(body))
@@ -101,6 +101,20 @@ class _Scan:
             elif metadata.name == CLOSING_RECORD:
                 self._losses.cut = False
                 self._losses.dropped = max(self._losses.dropped, int(fields["dropped"]))
+
+    def _look_for_lost_models(self) -> None:
+        """Damage may have reached a model's name, so the names come from the file's index."""
+        if self._framing.damaged or self._opening != 2 + len(self._attachments):
+            index = self._index()
+            names = [each.name for each in index.attachment_indexes] if index else ["unknown"]
+            self._losses.models = tuple(sorted({*names} - {*self._attachments, POLICY_RECORD}))
+
+    def _index(self) -> Summary | None:
+        """None for a log that was never closed."""
+        with suppress(*DAMAGE, OSError):
+            self._file.seek(0)
+            return SeekingReader(self._file).get_summary()
+        return None
 
     def _define(self, record: records.Schema | records.Channel) -> None:
         if isinstance(record, records.Schema):
@@ -134,26 +148,25 @@ class _Scan:
         tables = {topic: self._table(topic, self._header) for topic in self._formats}
         self._chunks.clear()
         self._held = 0
+        models = dict(self._attachments)
+        policy = models.pop(POLICY_RECORD, b"")
         losses = replace(
             self._losses,
             damaged_chunks=self._framing.damaged,
             dropped=max(self._losses.dropped, sum(self._missing.values())),
-            policy=not self._policy,
+            policy=not policy,
         )
-        return Trial(
-            self._header, tables, self._policy, losses, tuple(self._errors), self._attachments
-        )
+        return Trial(self._header, tables, policy, losses, tuple(self._errors), models)
 
     def _stored_formats(self, header: Header) -> dict[str, tuple[int, TableFormat]]:
         """Each topic's channel in the file, or -1, and the layout that the file gives it."""
-        if not self._channels:  # the first chunk is lost, and the index repeats its definitions
-            with suppress(*DAMAGE, OSError):
-                self._file.seek(0)
-                if index := SeekingReader(self._file).get_summary():
-                    for schema in index.schemas.values():
-                        self._define(schema)
-                    for channel in index.channels.values():
-                        self._define(channel)
+        # If the first chunk is lost, the index repeats its definitions.
+        if not self._channels and (index := self._index()):
+            with suppress(*DAMAGE):
+                for schema in index.schemas.values():
+                    self._define(schema)
+                for channel in index.channels.values():
+                    self._define(channel)
         formats = {}
         for topic, current in schemas(header).items():
             name = NAMESPACES[header.format_version] + topic

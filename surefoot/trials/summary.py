@@ -71,6 +71,7 @@ def summarise_signals(signals: Signals) -> Summary:
         # A walk too short to score still shows whether the loops kept their rates.
         **_timing(signals, scored if _duration(scored) >= SHORTEST_RATE else walks),
         "log_dropped": signals.losses.dropped,
+        "log_warnings": signals.losses.warnings(),
     }
     for key, value in summary.items():
         if isinstance(value, float):

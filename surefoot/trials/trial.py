@@ -7,8 +7,7 @@ import numpy as np
 
 from surefoot.trials import channels
 from surefoot.trials.header import Header
-from surefoot.trials.schemas import schemas
-from surefoot.trials.tables import Table, TableFormat
+from surefoot.trials.tables import Table, TableFormat, schemas
 
 
 @dataclass
@@ -19,6 +18,7 @@ class Losses:
     damaged_chunks: int = 0  # failed their checksum and were skipped
     dropped: int = 0  # messages missing between the first and the last, or counted by the recorder
     policy: bool = False  # its copy of the policy is damaged
+    models: tuple[str, ...] = ()  # damaged copies of the catcher, its risk model or other policies
 
     @property
     def signals(self) -> bool:
@@ -32,6 +32,7 @@ class Losses:
             f"Damaged stretches of the log, skipped: {self.damaged_chunks}.": self.damaged_chunks,
             f"Messages missing from the log: {self.dropped}.": self.dropped,
             "The log's copy of the policy is damaged.": self.policy,
+            f"Damaged copies of the run's other models: {', '.join(self.models)}.": self.models,
         }
         return [sentence for sentence, applies in sentences.items() if applies]
 

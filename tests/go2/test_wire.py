@@ -20,8 +20,7 @@ from surefoot.go2.command import (
     only_damps,
     position_command,
 )
-from surefoot.go2.crc import Checksum
-from surefoot.go2.layout import LOW_CMD, LOW_STATE
+from surefoot.go2.layout import LOW_CMD, LOW_STATE, Checksum
 from surefoot.go2.state import RobotState, ticks_between
 
 MESSAGES = 200

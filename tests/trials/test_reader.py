@@ -12,8 +12,8 @@ from mcap.writer import Writer
 from surefoot.errors import InputError
 from surefoot.trials import channels, recorder
 from surefoot.trials.reader import read_log, read_pieces
-from surefoot.trials.schemas import Schema, schemas
 from surefoot.trials.summary import summarise
+from surefoot.trials.tables import Schema, schemas
 from tests.trials.runs import POLICY_FILE, messages, record, trial_of
 
 
@@ -80,7 +80,7 @@ def check_one_damaged_byte(path, whole, position, flip):
     trial = read_log(path.with_name("flipped.mcap"))
     assert trial.header == whole.header
     assert trial.policy_file == POLICY_FILE or (trial.losses.policy and not trial.policy_file)
-    assert not trial.losses.cut
+    assert not trial.losses.cut and not trial.losses.models
     lost = np.setdiff1d(np.arange(500), trial.guard["sequence"])
     assert len(set(lost // 125)) <= 1  # one chunk
     assert not len(lost) or trial.losses.warnings()

@@ -4,7 +4,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from mcap.reader import make_reader
 
+from surefoot.errors import InputError
 from surefoot.policy_export.policy import Policy
 from surefoot.report.page import trial_report
 from surefoot.sim2real.replaying import replay_log
@@ -14,6 +16,8 @@ from surefoot.trials.summary import summarise
 
 # A lockstep run of a random linear policy, whose cable is pulled 0.2 s into the walk.
 FORMAT_1 = Path(__file__).parent / "fixtures/format1.mcap"
+# Written by 0.2.0: a lockstep run of the same policy with a catcher, stopped by the operator.
+FORMAT_2 = FORMAT_1.with_name("format2.mcap")
 
 
 def test_format_1_reads_as_it_did():
@@ -44,3 +48,44 @@ def test_format_1_reports_and_exports(tmp_path):
     assert page.index("Age of what the guard acted on") < page.index("Footfalls, estimated")
     export_log(FORMAT_1, tmp_path / "out", "csv")
     assert "state_stale" in (tmp_path / "out/events.csv").read_text()
+
+
+def test_format_2_opens_whole(tmp_path):
+    trial = read_log(FORMAT_2)
+    summary = summarise(trial)
+    assert trial.header.format_version == 2 and not summary["log_warnings"]
+    assert (summary["stop_reason"], summary["stop_time"]) == ("operator_stop", 3.408)
+    assert summary["tilt_max"] == pytest.approx(0.104080478)
+    counts = {topic: len(table) for topic, table in trial.tables.items() if len(table)}
+    loops = {"/guard": 2454, "/policy": 245, "/supervisor": 122}
+    assert counts == {"/lowstate": 2454, "/lowcmd": 2203, "/truth": 490} | loops
+    assert list(trial.attachments) == ["risk.npz"]
+    assert replay_log(FORMAT_2).complete
+    assert "Stopped at 3.41 s" in trial_report([FORMAT_2])
+
+
+def damaged_risk_model(folder, byte, flip=0x01, end=None):
+    with FORMAT_2.open("rb") as file:
+        risk = make_reader(file).get_summary().attachment_indexes[-1]
+    data = bytearray(FORMAT_2.read_bytes())
+    data[risk.offset + byte] ^= flip
+    (folder / "damaged.mcap").write_bytes(data[:end])
+    return folder / "damaged.mcap"
+
+
+# Its opcode, made unknown and then metadata's; its length; its name; its weights.
+@pytest.mark.parametrize(("byte", "flip"), [(0, 64), (0, 5), (1, 1), (4, 1), (30, 1), (999, 1)])
+def test_a_damaged_model_is_named_wherever_the_damage_lies(tmp_path, byte, flip):
+    trial = read_log(damaged_risk_model(tmp_path, byte, flip), [])
+    assert trial.losses.models == ("risk.npz",) and trial.policy_file
+    assert read_log(damaged_risk_model(tmp_path, byte, flip, end=-5000), []).losses.models
+
+
+def test_a_damaged_model_reaches_the_summary_the_report_and_replay(tmp_path):
+    log = damaged_risk_model(tmp_path, 999)
+    (warning,) = summarise(read_log(log))["log_warnings"]
+    assert "risk.npz" in warning and "other models: risk.npz" in trial_report([log])
+    with pytest.raises(InputError, match=r"risk model is damaged \(risk.npz\)"):
+        replay_log(log)
+    (tmp_path / "catch.yaml").write_text("catch: default")
+    assert replay_log(log, config=tmp_path / "catch.yaml").complete

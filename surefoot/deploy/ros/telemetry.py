@@ -1,18 +1,16 @@
 """What the bridge publishes, in the frames of REP 105 and the units of REP 103."""
 
 import math
-import struct
 from typing import NamedTuple
 
 import numpy as np
 
-from surefoot.arrays import Array
 from surefoot.deploy.ros import messages
 from surefoot.deploy.ros.node import Node
 from surefoot.estimation.odometry import Odometry, odometry_of
 from surefoot.go2.body import IMU_POSITION
 from surefoot.go2.joints import JOINT_NAMES
-from surefoot.go2.layout import CDR_HEADER
+from surefoot.go2.layout import cdr
 from surefoot.go2.rotations import projected_gravity
 from surefoot.go2.state import RobotState
 from surefoot.safety.faults import Fault, faults_in
@@ -25,7 +23,6 @@ _OK, _WARN, _ERROR = b"\0", b"\1", b"\2"
 _XYZW = [1, 2, 3, 0]
 _UNKNOWN_COVARIANCE = np.zeros(9)
 
-Field = int | str | bytes | Array
 Stamp = tuple[int, int]  # Unix seconds and nanoseconds
 
 
@@ -34,25 +31,6 @@ class Notes(NamedTuple):
 
     policy: str  # in force
     refusal: str  # why a recent message was not followed
-
-
-def cdr(*fields: Field) -> bytes:
-    """A message from its fields in order: 32-bit counts, strings, octets and arrays of float64.
-
-    The bindings' own serialiser would take more CPU than all the rest of the bridge.
-    """
-    body = bytearray()
-    for field in fields:
-        if isinstance(field, np.ndarray):
-            body += bytes(-len(body) % 8) + field.tobytes()
-        elif isinstance(field, str):
-            text = field.encode() + b"\0"
-            body += bytes(-len(body) % 4) + struct.pack("<I", len(text)) + text
-        elif isinstance(field, int):
-            body += bytes(-len(body) % 4) + struct.pack("<I", field)
-        else:
-            body += field
-    return CDR_HEADER + body
 
 
 def odom_message(stamp: Stamp, odometry: Odometry, _: RobotState) -> bytes:

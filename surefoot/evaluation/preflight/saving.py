@@ -20,7 +20,7 @@ from surefoot.evaluation.preflight.checks import Check, CheckKind
 from surefoot.evaluation.preflight.conditions import UNITS
 from surefoot.evaluation.preflight.examination import Examination
 from surefoot.evaluation.preflight.page import diagnose, report_page
-from surefoot.trials.outputs import creating, unused_path
+from surefoot.trials.disk import creating, unused_path
 
 Result = dict[str, Any]  # what `preflight --json` prints
 

@@ -10,8 +10,7 @@ from surefoot.deploy.ipc.live import LiveRun, live_runs
 from surefoot.report.viewer.frames import TOPICS, Framer
 from surefoot.report.viewer.panel import SPAN
 from surefoot.report.viewer.window import Window
-from surefoot.trials.schemas import schemas
-from surefoot.trials.tables import Table, TableFormat
+from surefoot.trials.tables import Table, TableFormat, schemas
 
 _SEARCH_PERIOD = 0.5  # s between looks for a run
 _UNWATCHED_PERIOD = 1.0  # s between reads of the rings, which hold 4 s

@@ -5,9 +5,8 @@ import pytest
 
 from surefoot.deploy.script import Script
 from surefoot.go2.command import encode_command, position_command
-from surefoot.go2.crc import Checksum
 from surefoot.go2.joints import STANDING_POSE
-from surefoot.go2.layout import LOW_STATE
+from surefoot.go2.layout import LOW_STATE, Checksum
 from surefoot.go2.remote import START, Remote
 from surefoot.go2.rotations import roll_pitch_yaw
 from surefoot.go2.state import JOINT_Q, RobotState

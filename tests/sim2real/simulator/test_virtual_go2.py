@@ -4,9 +4,8 @@ import pytest
 from surefoot.errors import InputError, SurefootError
 from surefoot.go2.body import GRAVITY, MASS
 from surefoot.go2.command import TAU, encode_command, position_command
-from surefoot.go2.crc import Checksum
 from surefoot.go2.joints import FOLDED_POSE, LOWER, MAX_TORQUE, STANDING_POSE, UPPER
-from surefoot.go2.layout import LOW_STATE
+from surefoot.go2.layout import LOW_STATE, Checksum
 from surefoot.go2.remote import A, Remote
 from surefoot.go2.rotations import projected_gravity, roll_pitch_yaw
 from surefoot.go2.state import ACCELEROMETER, JOINT_Q, RobotState, ticks_between

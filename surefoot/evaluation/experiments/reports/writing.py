@@ -9,7 +9,7 @@ from surefoot.evaluation.experiments.results import Results
 from surefoot.report.pages.blocks import Section
 from surefoot.report.pages.render import render_page
 from surefoot.report.pages.spreadsheet import write_csv
-from surefoot.trials.outputs import creating, unused_path
+from surefoot.trials.disk import creating, unused_path
 
 PAGE = "index.html"
 
