@@ -25,7 +25,7 @@ from surefoot.deploy.loops.policy import facts_of
 from surefoot.deploy.mission import Mission
 from surefoot.deploy.operator.automatic import FIRST_STAND_DELAY
 from surefoot.deploy.processes import realtime, undamped
-from surefoot.deploy.processes.realtime_link import realtime_link
+from surefoot.deploy.processes.realtime import realtime_link
 from surefoot.deploy.script import Script
 from surefoot.go2.command import only_damps
 from surefoot.go2.rotations import tilt

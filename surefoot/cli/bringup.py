@@ -88,7 +88,7 @@ def silence(robot: options.Robot = None, attach: options.Attach = None) -> None:
     from surefoot.deploy.link.handover import take_control
     from surefoot.deploy.processes import undamped
     from surefoot.deploy.processes.damping import leave_damped
-    from surefoot.deploy.processes.signals import signals_as_alarms
+    from surefoot.deploy.processes.session import signals_as_alarms
 
     network = _network(robot, attach)
     with claim(network) as latch, Link(network) as link, signals_as_alarms(latch.raise_alarm):

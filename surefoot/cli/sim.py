@@ -42,8 +42,8 @@ def sim(
     """
     from surefoot.deploy.link.network import Network
     from surefoot.deploy.processes import realtime
-    from surefoot.deploy.processes.realtime_link import realtime_link
-    from surefoot.deploy.processes.signals import signals_as_alarms
+    from surefoot.deploy.processes.realtime import realtime_link
+    from surefoot.deploy.processes.session import signals_as_alarms
     from surefoot.sim2real.injection import FaultSchedule
     from surefoot.sim2real.physics.backends import require_backend
     from surefoot.sim2real.robot.faults import ROBOT_FAULTS, inject

@@ -23,7 +23,7 @@ def stop(attach: options.Attach = None, robot: options.Robot = None) -> None:
             request_stop(network)
 
     from surefoot.deploy.processes import undamped
-    from surefoot.deploy.processes.stopping import stop_robot
+    from surefoot.deploy.processes.damping import stop_robot
 
     named = options.network_of(robot, attach)
     networks = {named} if named else alive | undamped.noted()

@@ -19,7 +19,7 @@ from surefoot.deploy.loops.policy import mission_of
 from surefoot.deploy.mission import Drivers, Mission
 from surefoot.deploy.operator.keyboard import has_keyboard, keyboard
 from surefoot.deploy.processes.child import LISTENER, ROS_BRIDGE, Child
-from surefoot.deploy.processes.recording import Ending
+from surefoot.deploy.processes.recording import RunEnd
 from surefoot.deploy.script import Script
 from surefoot.deploy.target import Target
 from surefoot.errors import InputError, SurefootError
@@ -131,7 +131,7 @@ class Deployment:
             f"as with {OVERRIDE}."
         )
 
-    def _drive(self) -> Ending:
+    def _drive(self) -> RunEnd:
         assert self.network is not None
         return self._launch(self.network, {})
 
@@ -141,7 +141,7 @@ class Deployment:
         companions: Mapping[str, object],
         assemble: "Assemble | None" = None,
         at_each_look: "Look | None" = None,
-    ) -> Ending:
+    ) -> RunEnd:
         # Late, so that lockstep works where DDS cannot be loaded.
         from surefoot.deploy.link.endpoints import Link
         from surefoot.deploy.link.handover import take_control
@@ -185,7 +185,7 @@ class Deployment:
         header = header.model_copy(update=particulars)
         return Recorder(self.log, header, self.policy.to_bytes(), self.lineup.files())
 
-    def _outcome(self, ending: Ending) -> RunResult:
+    def _outcome(self, ending: RunEnd) -> RunResult:
         summary = {**summarise_log(self.log), "log": str(self.log)}
         if summary["stop_reason"] == endings.UNKNOWN and ending.last_tick:  # the log missed it
             reason = Fault(ending.last_tick.stop_reason)

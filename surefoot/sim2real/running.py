@@ -12,8 +12,8 @@ from surefoot.deploy.gate.admission import judge_latency, latencies
 from surefoot.deploy.gate.passes import real_envelope
 from surefoot.deploy.link.network import Network, free_domain
 from surefoot.deploy.operator.keyboard import has_keyboard
-from surefoot.deploy.processes.recording import Ending
-from surefoot.deploy.processes.signals import signals_as_alarms
+from surefoot.deploy.processes.recording import RunEnd
+from surefoot.deploy.processes.session import signals_as_alarms
 from surefoot.deploy.run import Deployment
 from surefoot.deploy.script import Script
 from surefoot.deploy.target import Target
@@ -61,7 +61,7 @@ class Run(Deployment):
             return super()._header()
         return simulated_header(self.config, self.mission)
 
-    def _drive(self) -> Ending:
+    def _drive(self) -> RunEnd:
         if self.target != Target.SPAWNED:
             return super()._drive()
         if self.lockstep:
@@ -77,7 +77,7 @@ class Run(Deployment):
 
         return faulty_loops, partial(inject_into_processes, FaultSchedule(self.config.faults))
 
-    def _in_lockstep(self) -> Ending:
+    def _in_lockstep(self) -> RunEnd:
         from surefoot.deploy.programs.command_input import CommandInput
         from surefoot.deploy.programs.listener import Listener
         from surefoot.sim2real.lockstep import Lockstep
@@ -110,7 +110,7 @@ class Run(Deployment):
             errors = run.errors + failures
             for each in errors:
                 recorder.note_error(str(each))
-        return Ending(run.bus[channels.GUARD].latest()[1], recorder.dropped, errors)
+        return RunEnd(run.bus[channels.GUARD].latest()[1], recorder.dropped, errors)
 
 
 def estop_drill(policy: Policy, config: RunConfig) -> tuple[RunConfig, Script]:

@@ -1,7 +1,7 @@
 import numpy as np
 from pytest import approx
 
-from surefoot.deploy.processes.scheduler import Scheduler
+from surefoot.deploy.processes.realtime import Scheduler
 
 
 class Clock:

@@ -12,7 +12,7 @@ from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, LOWSTATE_TOPIC, Link, R
 from surefoot.deploy.link.listening import hears_commands, wait_for_state
 from surefoot.deploy.link.network import Network
 from surefoot.deploy.processes import realtime
-from surefoot.deploy.processes.scheduler import Scheduler
+from surefoot.deploy.processes.realtime import Scheduler
 from surefoot.errors import SurefootError
 from surefoot.go2.state import PERIOD, RobotState, ticks_between
 

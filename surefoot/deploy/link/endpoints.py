@@ -26,7 +26,6 @@ from cyclonedds.sub import DataReader
 from cyclonedds.topic import Topic
 
 from surefoot.deploy.link.network import Network
-from surefoot.deploy.link.stamping import Stamper
 from surefoot.deploy.link.types import (
     LOWCMD_TOPIC,
     LOWSTATE_TOPIC,
@@ -35,6 +34,8 @@ from surefoot.deploy.link.types import (
 )
 from surefoot.deploy.target import Target
 from surefoot.errors import SurefootError
+from surefoot.go2.layout import LOW_STATE
+from surefoot.go2.state import TICK_BYTES, TICK_MODULUS
 
 __all__ = [
     "ANY_SAMPLE",
@@ -56,6 +57,24 @@ _LOG_FATAL = 1  # DDS_LC_FATAL
 
 # A process can create a domain only once, so its links share it. The last to close ends it.
 _domains: WeakValueDictionary[Network, Any] = WeakValueDictionary()
+
+
+class Stamper:
+    """Writes the time of arrival into the `tick` of a simulator that leaves it at zero.
+
+    Unitree's Python simulator does. A real robot's states are never touched: there, a tick that
+    stands still is a fault. So is one that has moved before.
+    """
+
+    def __init__(self, hardware: bool) -> None:
+        self._clockless = not hardware
+
+    def stamp(self, state: bytes, now: float) -> bytes:
+        self._clockless = self._clockless and not any(state[TICK_BYTES])
+        if not (self._clockless and LOW_STATE.matches(state)):
+            return state
+        tick = (round(1000 * now) % TICK_MODULUS).to_bytes(4, "little")
+        return state[: TICK_BYTES.start] + tick + state[TICK_BYTES.stop :]
 
 
 def silence_dds() -> None:

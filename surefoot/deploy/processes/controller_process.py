@@ -8,8 +8,7 @@ from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, Writer
 from surefoot.deploy.loops.builder import Assemble, Loop, controller_loops
 from surefoot.deploy.processes import realtime
 from surefoot.deploy.processes.damping import damp
-from surefoot.deploy.processes.realtime_link import realtime_link
-from surefoot.deploy.processes.scheduler import Scheduler
+from surefoot.deploy.processes.realtime import Scheduler, realtime_link
 from surefoot.deploy.processes.session import Session
 from surefoot.safety import watchdog
 from surefoot.safety.faults import Fault

@@ -7,7 +7,7 @@ from surefoot.deploy.link.listening import wait_for_state
 from surefoot.deploy.loops.guard import DAMPING_MESSAGE, GuardLoop
 from surefoot.deploy.processes import realtime
 from surefoot.deploy.processes.damping import damp
-from surefoot.deploy.processes.realtime_link import realtime_link
+from surefoot.deploy.processes.realtime import realtime_link
 from surefoot.deploy.processes.session import Session
 from surefoot.go2.command import only_damps
 from surefoot.go2.layout import LOW_STATE

@@ -23,10 +23,9 @@ from surefoot.deploy.mission import Mission
 from surefoot.deploy.processes import undamped
 from surefoot.deploy.processes.child import CONTROLLER, GUARD, LISTENER, ROS_BRIDGE, Child
 from surefoot.deploy.processes.damping import NotDampedError, damp, leave_damped
-from surefoot.deploy.processes.recording import Ending, Recording
-from surefoot.deploy.processes.scheduler import Scheduler
-from surefoot.deploy.processes.session import Orders
-from surefoot.deploy.processes.signals import signals_as_alarms
+from surefoot.deploy.processes.realtime import Scheduler
+from surefoot.deploy.processes.recording import Recording, RunEnd
+from surefoot.deploy.processes.session import Orders, signals_as_alarms
 from surefoot.deploy.target import Target
 from surefoot.errors import InputError, SurefootError
 from surefoot.safety.faults import Fault
@@ -57,7 +56,7 @@ class Launch(NamedTuple):
     at_each_look: Look | None = None
 
 
-def run_realtime(launch: Launch) -> Ending:
+def run_realtime(launch: Launch) -> RunEnd:
     """Run to the end. Raises only if the run cannot start."""
     arguments = {GUARD: None, CONTROLLER: launch.controller, **launch.companions}
     outlives_us = launch.mission.target != Target.SPAWNED
@@ -109,7 +108,7 @@ def run_realtime(launch: Launch) -> Ending:
             if isinstance(error, NotDampedError):  # now, while no second Ctrl-C can swallow it
                 with suppress(OSError):
                     print(error, file=sys.stderr, flush=True)
-    return Ending(exchange.bus[channels.GUARD].latest()[1], recorder.dropped, recording.errors)
+    return RunEnd(exchange.bus[channels.GUARD].latest()[1], recorder.dropped, recording.errors)
 
 
 def _end_children(children: dict[str, Child], latch: Latch) -> list[SurefootError]:

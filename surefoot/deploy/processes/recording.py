@@ -12,7 +12,7 @@ from surefoot.trials.records import GuardTick
 INTERVAL = 0.5  # s between flushes, and so about the most that a crash can lose
 
 
-class Ending(NamedTuple):
+class RunEnd(NamedTuple):
     """What is known of a run's end even if its log could not be written."""
 
     last_tick: GuardTick | None

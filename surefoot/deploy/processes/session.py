@@ -1,8 +1,9 @@
 """A run, as one of the launcher's children sees it."""
 
 import os
-from collections.abc import Callable
-from contextlib import suppress
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from multiprocessing.reduction import recv_handle
 from typing import Any, NamedTuple
@@ -11,10 +12,28 @@ from surefoot.deploy.ipc.exchange import Exchange
 from surefoot.deploy.ipc.latch import Latch
 from surefoot.deploy.link.network import Network
 from surefoot.deploy.mission import Mission
-from surefoot.deploy.processes.signals import signals_as_alarms
 from surefoot.errors import with_traceback
 from surefoot.safety.faults import Fault
 from surefoot.trials.channels import TOPICS
+
+ALARMS: dict[int, Fault] = {
+    signal.SIGINT: Fault.OPERATOR_STOP,
+    signal.SIGQUIT: Fault.OPERATOR_STOP,
+    signal.SIGTSTP: Fault.OPERATOR_STOP,
+    signal.SIGTERM: Fault.HANG_UP,
+    signal.SIGHUP: Fault.HANG_UP,
+}
+
+
+@contextmanager
+def signals_as_alarms(raise_alarm: Callable[[Fault], None]) -> Iterator[None]:
+    """The signals that would end or suspend a process stop the robot instead."""
+    before = {each: signal.signal(each, lambda got, _: raise_alarm(ALARMS[got])) for each in ALARMS}
+    try:
+        yield
+    finally:
+        for number, usual in before.items():
+            signal.signal(number, usual)
 
 
 class Orders(NamedTuple):

@@ -5,8 +5,7 @@ import time
 from collections.abc import Callable
 
 from surefoot.deploy.processes import realtime
-from surefoot.deploy.processes.session import Session
-from surefoot.deploy.processes.signals import ALARMS
+from surefoot.deploy.processes.session import ALARMS, Session
 from surefoot.deploy.programs.command_input import CommandInput
 from surefoot.deploy.programs.listener import Listener
 from surefoot.trials import channels

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, LOWSTATE_TOPIC, Link
-from surefoot.deploy.processes.scheduler import Scheduler
+from surefoot.deploy.processes.realtime import Scheduler
 from surefoot.go2.state import PERIOD
 from surefoot.sim2real.virtual_go2 import VirtualGo2
 

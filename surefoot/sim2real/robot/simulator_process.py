@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from surefoot.deploy.link.endpoints import LOWCMD_TOPIC
 from surefoot.deploy.operator.manual import GamepadReader
 from surefoot.deploy.processes import realtime
-from surefoot.deploy.processes.realtime_link import realtime_link
+from surefoot.deploy.processes.realtime import realtime_link
 from surefoot.deploy.processes.session import Session
 from surefoot.go2.command import encode_command, position_command
 from surefoot.go2.joints import STANDING_POSE

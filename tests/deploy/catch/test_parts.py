@@ -14,7 +14,7 @@ from surefoot.deploy.catch.risk import FRAME, Posture, RiskModel
 from surefoot.deploy.catch.transfer import Transfer
 from surefoot.deploy.config import ControlConfig
 from surefoot.deploy.loops.policy import facts_of
-from surefoot.deploy.processes.scheduler import Scheduler
+from surefoot.deploy.processes.realtime import Scheduler
 from surefoot.deploy.script import read_script
 from surefoot.errors import InputError
 from surefoot.go2.joints import STANDING_POSE

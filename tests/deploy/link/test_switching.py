@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from surefoot.deploy.link.switching import CALL_TIMEOUT_S, Switching
+from surefoot.deploy.link.handover_process import CALL_TIMEOUT_S, Switching
 from surefoot.errors import SurefootError
 from surefoot.go2.command import KP, Q
 from surefoot.go2.joints import FOLDED_POSE, RESTING_POSE, STANDING_POSE

@@ -3,7 +3,7 @@
 import pytest
 
 from benchmarks.unitree_simulator import walk
-from surefoot.deploy.link.stamping import Stamper
+from surefoot.deploy.link.endpoints import Stamper
 from surefoot.go2.state import RobotState
 from tests.states import make_state
 
