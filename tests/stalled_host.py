@@ -1,9 +1,8 @@
-"""A pytest plug-in that repeats a real-time test if it failed while the host stalled a core.
+"""A pytest plug-in that repeats a real-time test whose run was stopped by a stall of the host.
 
-Some virtual machines freeze one core for 100 ms now and then. The stack rightly stops the robot
-when its guard's core does that, so such a run says nothing about the test. The repeat, and the
-tests after it, are kept on one core, where a stall pauses all of a run's processes alike. A failure
-with no stall stands.
+The stack rightly stops the robot when a core freezes, so such a run says nothing about the test.
+The evidence must be of that very attempt: a stall, and a log that stops for silence within it. Any
+other failure stands. Only the repeat is kept on one core, where a stall pauses all of a run alike.
 """
 
 import os
@@ -15,9 +14,10 @@ from pathlib import Path
 import pytest
 from _pytest.runner import runtestprotocol
 
-REPEATS = 8
+from tests.programs.stalls import stopped_by_a_stall
+
+REPEATS = 3
 CORES = sorted(os.sched_getaffinity(0))
-_module, _host_stalls = None, False
 
 
 @cache
@@ -32,32 +32,32 @@ def _new_stalls():
     return (_watcher().stdout.read() or b"").decode().splitlines()
 
 
-def _attempt(item, nextitem):
-    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
-    os.sched_setaffinity(0, {CORES[worker % len(CORES)]} if _host_stalls else CORES)
+def _attempt(item, nextitem, cores):
+    """Its reports, and the stop that a stall caused in it, if there was one."""
+    _new_stalls()
+    os.sched_setaffinity(0, cores)
     try:
-        return runtestprotocol(item, log=False, nextitem=nextitem)
+        reports = runtestprotocol(item, log=False, nextitem=nextitem)
     finally:
         os.sched_setaffinity(0, CORES)
+    stop = stopped_by_a_stall(item.config._tmp_path_factory.getbasetemp(), _new_stalls())
+    if stop:  # even after a pass: a fixture that later tests share may hold that run
+        item.session._setupstate.teardown_exact(None)
+    return reports, stop
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_protocol(item, nextitem):
-    global _module, _host_stalls
     if not item.get_closest_marker("realtime"):
         return None
-    if item.module is not _module:  # until then, a shared fixture may carry a stall's effect
-        _module = item.module
-        _new_stalls()
     item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
-    reports = _attempt(item, nextitem)
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
+    reports, stop = _attempt(item, nextitem, CORES)
     for _ in range(REPEATS):
-        if not (any(report.failed for report in reports) and (stalls := _new_stalls())):
+        if not (stop and any(report.failed for report in reports)):
             break
-        print(f"\nRepeating {item.nodeid}: the host stalled {stalls[-1]}", file=sys.stderr)
-        item.session._setupstate.teardown_exact(None)
-        _host_stalls = True
-        reports = _attempt(item, nextitem)
+        print(f"\nRepeating {item.nodeid} after {stop}", file=sys.stderr)
+        reports, stop = _attempt(item, nextitem, {CORES[worker % len(CORES)]})
     for report in reports:
         item.ihook.pytest_runtest_logreport(report=report)
     item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)

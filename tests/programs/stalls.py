@@ -1,12 +1,20 @@
-"""Prints a line whenever a core denies a top-priority thread its turn. Ends with its input."""
+"""Evidence that the host froze a core, which some virtual machines do for 100 ms now and then.
+
+With no argument: until its input ends, prints the Unix times between which a core denied a
+top-priority thread its turn. With a folder: reads such lines, and exits 0 only if a run in the
+folder was stopped by one of them.
+"""
 
 import os
 import sys
 import threading
 import time
 from contextlib import suppress
+from pathlib import Path
 
 STALL = 0.03  # s; the watchdog allows the guard 0.042
+AFTERMATH = 0.1  # s after a stall within which the stop that it causes is latched
+SILENCES = "guard_lost", "controller_lost", "state_stale", "target_stale"
 
 
 def watch(core):
@@ -14,12 +22,37 @@ def watch(core):
     with suppress(PermissionError):
         os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(49))
     while True:
-        before = time.monotonic()
+        before = time.time()
         time.sleep(0.005)
-        if (gap := time.monotonic() - before) > STALL:
-            os.write(1, f"core {core} for {1000 * gap:.0f} ms\n".encode())
+        if (after := time.time()) - before > STALL:
+            os.write(1, f"{before} {after}\n".encode())
 
 
-for core in os.sched_getaffinity(0):
-    threading.Thread(target=watch, args=[core], daemon=True).start()
-sys.stdin.read()
+def stopped_by_a_stall(folder, lines):
+    """Says which log's first stop is for silence and fell within a stall. None if there is none."""
+    from surefoot.errors import InputError
+    from surefoot.trials.reader import read_log
+    from surefoot.trials.summary import summarise
+
+    stalls = [tuple(map(float, line.split())) for line in lines]
+    for log in Path(folder).rglob("*.mcap") if stalls else ():
+        with suppress(InputError, OSError):
+            if log.stat().st_mtime < stalls[0][0]:
+                continue
+            trial = read_log(log, ["/guard"])
+            summary = summarise(trial)
+            if summary["stop_reason"] in SILENCES and summary["stop_time"] is not None:
+                stopped = trial.header.started + summary["stop_time"]
+                for start, end in stalls:
+                    if not trial.header.lockstep and start <= stopped <= end + AFTERMATH:
+                        return f"{summary['stop_reason']} in a stall of {end - start:.3f} s: {log}"
+    return None
+
+
+if __name__ == "__main__":
+    if len(sys.argv) > 1:
+        print(found := stopped_by_a_stall(sys.argv[1], sys.stdin) or "")
+        sys.exit(not found)
+    for core in os.sched_getaffinity(0):
+        threading.Thread(target=watch, args=[core], daemon=True).start()
+    sys.stdin.read()
