@@ -42,6 +42,15 @@ def bind(function: Callable[..., Result], *arrays: NDArray[Any]) -> Callable[...
     return functools.partial(_compiled(function, tuple(map(numba.typeof, examples))), *arrays)
 
 
+def preload() -> None:
+    """Load numba now, which takes half a second, so that a later `bind` takes milliseconds."""
+    bind(_nothing)
+
+
+def _nothing() -> None:
+    pass
+
+
 def njit(function: Function) -> Function:
     """A kernel that Python may call. It is compiled at the first call with each kind of arguments.
 

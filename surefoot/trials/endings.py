@@ -152,27 +152,39 @@ def advice(signals: Signals, scored: Spans) -> dict[str, Any]:
 
 
 def _stall(signals: Signals) -> str | None:
-    """At a stop for silence, a loop that had done its work was not woken, and later went on."""
+    """At a stop for silence: who kept a loop from running, if it later went on."""
     stops = signals.guard[signals.guard["stop_reason"] != 0][:1]
     if not np.isin(stops["stop_reason"], _SILENCES).any() or signals.header.config.get("faults"):
         return None
     for name, ticks in ("guard", signals.guard), ("controller", signals.policy):
-        before, after = ticks[:-2], ticks[1:-1]  # a dead guard's channel gets one closing tick
-        pause = after["time"] - before["time"]
-        stalled = (
-            (pause > _STALL + before["compute"])
-            & (after["sequence"] == before["sequence"] + 1)
-            & (np.abs(after["time"] - stops["time"]) <= pause)
-        )
-        if stalled.any():
-            return (
-                f"This computer did not run the {name} for {1e3 * pause[stalled][0]:.0f} ms, as "
-                "happens in a virtual machine or under load. `surefoot doctor` measures such "
-                "pauses. In simulation, --lockstep is immune to them."
-            )
+        ticks = ticks[:-1]  # a dead guard's channel gets one closing tick
+        published = ticks["time"] + ticks["compute"]
+        pauses = np.diff(published) * (np.diff(ticks["sequence"]) == 1)
+        near = (pauses > _STALL) & (np.abs(published[1:] - stops["time"]) <= pauses)
+        for tick, pause in zip(ticks[1:][near], pauses[near], strict=True):
+            # The guard's ticks, and those of an older log, tell only how long each took.
+            measured = name == "controller" and tick["computed"] > 0
+            if measured and tick["queued"] > pause / 2:
+                return _STARVED.format(1e3 * pause)
+            if (tick["computed"] if measured else tick["compute"]) < pause / 2:
+                return _FROZEN.format(name, 1e3 * pause)
+            if measured:
+                return _SLOW.format(1e3 * tick["computed"])
     return None
 
 
+_FROZEN = (
+    "This computer did not run the {} for {:.0f} ms, as happens in a virtual machine or under "
+    "load. `surefoot doctor` measures such pauses. In simulation, --lockstep is immune to them."
+)
+_STARVED = (
+    "Other programs kept the controller off its core for {:.0f} ms. End other real-time runs, and "
+    "check with `surefoot doctor` that this one may have real-time priority."
+)
+_SLOW = (
+    "The controller itself computed for {:.0f} ms between two ticks. Check the policy's custom "
+    "terms and the size of its network, or use a faster computer."
+)
 _NEVER_MOVED = (
     "The robot was told to walk and barely moved. If nothing blocked it, check the command's "
     "scale, the observations' order and the period with `surefoot policy show`."

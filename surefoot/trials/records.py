@@ -110,6 +110,8 @@ class PolicyTick(NamedTuple):
     driver: int = 0  # which of the run's policies gave `targets`, or CATCHER
     risk: float = 0.0  # of a fall, as the catch estimates it: 0 to 1
     outside_seq: int = -1
+    computed: float = 0.0  # s of CPU that the whole controller used since the last tick
+    queued: float = 0.0  # s that its loops waited for a core in that time
     lateness: float = 0.0
     compute: float = 0.0
 

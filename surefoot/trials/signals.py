@@ -64,7 +64,9 @@ def _reduce(trial: Trial) -> dict[str, Table]:
             value=guard["stop_value"].astype(np.float32),
             collapsed=(guard["height"] < _COLLAPSED) & (guard["estimate_health"] >= HEALTHY),
         ),
-        "policy": table_of(**_pick(trial.policy, *_TIMING, "active", "applied")),
+        "policy": table_of(
+            **_pick(trial.policy, *_TIMING, "computed", "queued", "active", "applied")
+        ),
         "supervisor": table_of(
             **_pick(trial.supervisor, *_TIMING, "active", "residual", "gp_mean", "status")
         ),

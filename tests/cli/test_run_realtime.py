@@ -4,6 +4,8 @@ import os
 import pty
 import resource
 import signal
+import subprocess
+import sys
 import termios
 import threading
 from contextlib import closing, suppress
@@ -25,6 +27,17 @@ from tests.networks import eventually
 pytestmark = pytest.mark.realtime
 
 PATIENCE = 60.0  # s, since these waits take in the start of a whole run
+# Another run's virtual robot, which has fallen behind on this run's controller's core.
+BUSY_SIMULATOR = """
+import time
+from surefoot.deploy.processes import realtime
+realtime.go_realtime(realtime.VIRTUAL_ROBOT._replace(core=realtime.POLICY.core))
+for _ in range(4):
+    until = time.monotonic() + 0.045
+    while time.monotonic() < until:
+        pass
+    time.sleep(0.4)
+"""
 
 
 class LiveRun:
@@ -79,10 +92,13 @@ def robot(tmp_path):
         assert process.wait(10) == 0
 
 
-def test_a_walk_ends_normally_and_replays_exactly(run):
+def test_a_walk_beside_a_busy_simulator_ends_normally_and_replays_exactly(run):
     walk = run("--duration", 4, "--terrain", "rough").reach(Mode.WALKING)
     assert walk.pids.keys() == {"guard", "controller", "simulator"}
+    subprocess.run([sys.executable, "-c", BUSY_SIMULATOR], check=True)
     status, summary = walk.finish()
+    ticks = read_log(walk.log, ["/policy"]).policy
+    assert 0 < ticks["computed"].sum() < ticks["time"][-1] and ticks["queued"].sum() > 0
     assert (status, summary["stop_reason"], summary["fell"]) == (0, None, False)
     assert summary["vx_mean"] > 0.2 and summary["log_dropped"] == 0
     status, text = invoke("replay", walk.log)

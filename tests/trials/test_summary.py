@@ -140,3 +140,23 @@ def test_a_stop_that_a_stalled_computer_caused_gets_a_hint():
     assert "did not run the guard for 102 ms" in summarise(trial)["hint"]
     trial.guard["compute"][749] = 0.1  # its own slowness
     assert summarise(trial)["hint"] is None
+
+
+@pytest.mark.parametrize(
+    ("computed", "queued", "compute", "hint"),
+    [
+        (0.001, 0.0, 0.0, "did not run the controller for 120 ms"),
+        (0.001, 0.0, 0.1, "did not run the controller for 120 ms"),  # frozen in mid-tick
+        (0.001, 0.1, 0.0, "Other programs kept the controller off its core for 120 ms"),
+        (0.1, 0.0, 0.0, "itself computed for 100 ms"),  # the supervisor held the interpreter
+    ],
+)
+def test_the_hint_tells_a_frozen_host_from_a_busy_core_and_our_own_slowness(
+    computed, queued, compute, hint
+):
+    trial = trial_of(messages(2, stop=1.5))
+    trial.guard["stop_reason"][750:] = Fault.CONTROLLER_LOST
+    trial.policy["time"][74 + bool(compute) :] += 0.1
+    for name, value in {"computed": computed, "queued": queued, "compute": compute}.items():
+        trial.policy[name][74] = value
+    assert hint in summarise(trial)["hint"]

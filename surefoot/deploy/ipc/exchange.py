@@ -44,8 +44,8 @@ class Exchange:
     def publish(self, topic: str, record: Any) -> None:
         self.rings[topic].publish(record.time, self._codecs[topic].encode(record))
 
-    def publish_timed(self, topic: str, record: Any, lateness: float) -> None:
-        """Publish a loop's tick with its timing, which is the last two fields of every tick."""
+    def publish_timed(self, topic: str, record: Any, *timing: float) -> None:
+        """Publish a loop's tick, whose last fields become `timing` and then its compute time."""
         began = record.time
-        timed = *record[:-2], lateness, self.now() - began
+        timed = *record[: -len(timing) - 1], *timing, self.now() - began
         self.rings[topic].publish(began, self._codecs[topic].encode(timed))

@@ -26,6 +26,7 @@ class Child:
     """A parent's handle on a process, and the connection to it.
 
     A process of a run is a module with `run(session, argument)`. Any other has `main(connection)`.
+    One that sets `BINDS_KERNELS` has numba loaded before its orders come.
     """
 
     def __init__(self, module: str, python: Path | str = sys.executable, **variables: str) -> None:

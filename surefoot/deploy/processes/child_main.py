@@ -9,6 +9,8 @@ from multiprocessing.connection import Connection
 def main(name: str, fd: str) -> None:
     gc.disable()  # collections slow the imports down, and free little
     module, connection = import_module(name), Connection(int(fd))
+    if getattr(module, "BINDS_KERNELS", False):  # while the launcher is still reading the policy
+        import_module("surefoot.kernels").preload()
     gc.freeze()  # or the first collection would go through all that was imported
     gc.enable()  # before a first run compiles, which leaves 35 MB of garbage
     if hasattr(module, "run"):

@@ -2,6 +2,7 @@
 
 import sys
 import threading
+from collections.abc import Callable
 
 from surefoot.deploy.catch.lineup import Lineup
 from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, Writer
@@ -15,6 +16,7 @@ from surefoot.safety.faults import Fault
 from surefoot.safety.interlocks import DAMPED_TIME
 from surefoot.trials import channels
 
+BINDS_KERNELS = True
 SWITCH_INTERVAL = 0.0005  # s that a busy thread keeps the interpreter; the default is 5 ms
 
 
@@ -26,7 +28,8 @@ def run(session: Session, argument: tuple[bytes, dict[str, bytes], Assemble | No
 
     def run_policy() -> None:
         try:
-            _repeat(session, channels.POLICY, loops[channels.POLICY], realtime.POLICY)
+            times = realtime.ThreadTimes(threads).since_last
+            _repeat(session, channels.POLICY, loops[channels.POLICY], realtime.POLICY, times)
         except Exception as error:
             session.fail(error)
 
@@ -44,20 +47,26 @@ def run(session: Session, argument: tuple[bytes, dict[str, bytes], Assemble | No
     with realtime_link(session.network, realtime.WATCHDOG) as link:
         writer = link.writer(LOWCMD_TOPIC)  # matched from the start, and silent until needed
         session.await_start()
-        for thread in threads:
+        for thread in reversed(threads):  # the policy's looks up the supervisor's
             thread.start()
         _watch_guard(session, writer)
     for thread in threads:
         thread.join(0.1)
 
 
-def _repeat(session: Session, topic: str, loop: Loop, placement: realtime.Placement) -> None:
+def _repeat(
+    session: Session,
+    topic: str,
+    loop: Loop,
+    placement: realtime.Placement,
+    times: Callable[[], tuple[float, ...]] = tuple,
+) -> None:
     realtime.go_realtime(placement)
     exchange = session.exchange
     scheduler = Scheduler(loop.period, start=loop.phase, clock=exchange.now)
     while not session.latch.ended:
         if tick := loop.step(scheduler.wait()):
-            exchange.publish_timed(topic, tick, scheduler.lateness)
+            exchange.publish_timed(topic, tick, *times(), scheduler.lateness)
         if loop.pace:
             scheduler.retime(loop.pace())
 

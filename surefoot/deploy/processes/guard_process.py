@@ -15,6 +15,7 @@ from surefoot.go2.state import PERIOD
 from surefoot.safety.faults import Fault, mask_of
 from surefoot.trials import channels
 
+BINDS_KERNELS = True
 LONGEST_WAIT = 1.5 * PERIOD  # s after which the guard ticks without a new state
 SECOND_WRITER_MEMORY = 1.0  # s for which one foreign command counts
 _CONTESTED = mask_of(Fault.SECOND_WRITER)

@@ -1,10 +1,12 @@
 """Running a loop on time: its priority, its core, its memory and its deadlines."""
 
+import ctypes
 import gc
 import math
 import os
+import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -21,13 +23,17 @@ class Placement(NamedTuple):
 # The guard and its watchdog get different cores, so that neither can starve the other.
 # All stay below 50, where a real-time kernel runs the network card's interrupts.
 GUARD = Placement(priority=48, core=-1)
-VIRTUAL_ROBOT = Placement(priority=47, core=-1)
 WATCHDOG = Placement(priority=46, core=-2)
 POLICY = Placement(priority=45, core=-2)
 SUPERVISOR = Placement(priority=44, core=-2)
-LISTENER = Placement(priority=43, core=-2)
+# A virtual robot that is behind makes up its steps without sleeping. On a shared core, its own or
+# another run's, it would starve a policy beneath it while the guard went on counting. It is beneath
+# the supervisor too, which may hold the interpreter that the policy waits for.
+VIRTUAL_ROBOT = Placement(priority=43, core=-1)
+LISTENER = Placement(priority=42, core=-2)
 
 _CORES = sorted(os.sched_getaffinity(0))
+_MCL_CURRENT, _MCL_ONFAULT = 1, 4  # from sys/mman.h
 
 
 def go_realtime(placement: Placement, thread: int = 0) -> bool:
@@ -48,6 +54,8 @@ def realtime_link(network: Network, placement: Placement) -> Iterator[Link]:
     # so both happen at ordinary priority.
     before, cores = _threads(), os.sched_getaffinity(0)
     with Link(network) as link:
+        # Where that is permitted, no page that a loop has used goes back to the disk.
+        ctypes.CDLL(None).mlockall(_MCL_CURRENT | _MCL_ONFAULT)
         for thread in (0, *(_threads() - before)):
             go_realtime(placement, thread)
         try:
@@ -59,6 +67,30 @@ def realtime_link(network: Network, placement: Placement) -> Iterator[Link]:
 
 def _threads() -> set[int]:
     return {int(task.name) for task in Path("/proc/self/task").iterdir()}
+
+
+class ThreadTimes:
+    """Linux's account of some threads, which tells why a tick was late.
+
+    If they computed, the delay is ours. If they waited for a core, other programs had it. If they
+    did neither, the computer itself stood still.
+    """
+
+    def __init__(self, threads: Iterable[threading.Thread]) -> None:
+        paths = (Path(f"/proc/self/task/{thread.native_id}/schedstat") for thread in threads)
+        self._files = [os.open(path, os.O_RDONLY) for path in paths if path.exists()]
+        self._computed, self._queued = 0.0, 0.0
+        self.since_last()
+
+    def since_last(self) -> tuple[float, float]:
+        """The s that this process computed, and the s that the threads waited for a core."""
+        computed, queued = time.process_time(), 0.0
+        for file in self._files:
+            with suppress(ProcessLookupError):  # a supervisor that failed
+                queued += int(os.pread(file, 64, 0).split()[1]) / 1e9
+        times = computed - self._computed, max(queued - self._queued, 0.0)
+        self._computed, self._queued = computed, queued
+        return times
 
 
 class Scheduler:

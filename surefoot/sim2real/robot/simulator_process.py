@@ -21,6 +21,7 @@ from surefoot.sim2real.virtual_go2 import VirtualGo2
 from surefoot.trials import channels
 from surefoot.trials.records import TRUTH_PERIOD
 
+BINDS_KERNELS = True
 ABANDONED_AFTER = 3.0  # s without launcher or guard
 _FOREIGN_COMMAND = encode_command(position_command(STANDING_POSE, 0.0, 1.0))
 

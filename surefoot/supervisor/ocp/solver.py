@@ -98,6 +98,9 @@ class OcpSolver:
         if gains.size:
             flat = self._low.ravel(), self._high.ravel(), self._plan.ravel()
             self._solved_freely = bind(_solve_freely, gains, self._inputs, *flat)
+        # These bounds of zero bind, so acados is read from the disk now, and not in a later walk.
+        self.solve(np.zeros(nx))
+        self.reset()
 
     def set_parameters(self, parameters: ArrayLike) -> None:
         self._parameters[:] = parameters
