@@ -4,7 +4,7 @@ PYTHON ?= $(shell for each in python3 python3.12 python3.11; \
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test test-browser lint bench mutants check-wheel
+.PHONY: demo test test-browser lint bench results mutants check-wheel
 
 demo: .venv/installed
 	$(BIN)/surefoot demo $(if $(POLICY),--policy "$(POLICY)")
@@ -31,6 +31,17 @@ lint: .venv/installed-dev
 
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.speed
+
+# Each writes its tables into docs/results. One that misses a target does not stop the others.
+RESULTS := speed stops logs reports policy_tick training_throughput simulator scenes+cost \
+	catch+cost actuator_fit safety+sticks safety+stops safety+faults causes \
+	catch+falls catch+quiet catch+switches catch+sturdy policy_trials scenes+sight scenes+loss \
+	tracking estimator odometry verdicts corruptions paper
+
+results: .venv/installed-dev
+	@missed=; for each in $(RESULTS); do \
+		$(BIN)/python -m benchmarks.$$(echo $$each | tr + ' ') --write || missed="$$missed $$each"; \
+	done; test -z "$$missed" || { echo "Missed a target, or failed:$$missed"; exit 1; }
 
 mutants: .venv/installed-dev
 	$(BIN)/mutmut run

@@ -6,12 +6,11 @@ Each prediction is one open-loop run of the suspended virtual Go2 through the wh
 the recorded targets as LowCmd and scored on true joint angles over the second half.
 """
 
-import json
-import sys
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.results import Table, conclude, parser
 from surefoot.go2.command import encode_command
 from surefoot.go2.state import JOINT_Q
 from surefoot.sim2real.fitting.actuator_fit import fit_actuators
@@ -60,7 +59,18 @@ def measure(csv: Path, reference: Path) -> dict[str, object]:
     }
 
 
+def main():
+    options = parser(__doc__)
+    options.add_argument("csv", nargs="?", type=Path, default=REFERENCE / "go2_joint_tracking.csv")
+    options.add_argument("model", nargs="?", type=Path, default=REFERENCE / "unitree_go2.xml")
+    options = options.parse_args()
+    found = measure(options.csv, options.model)
+    table = Table("simulation", "fit", "One recording", "Virtual Go2", "RMS joint error, rad")
+    for name, error in found["rms_error_rad"].items():
+        table.row(name.replace("_", " "), error)
+    table.target("half of the better reference's error", found["fitted_over_reference"] <= 0.5)
+    conclude(options, table)
+
+
 if __name__ == "__main__":
-    defaults = [REFERENCE / "go2_joint_tracking.csv", REFERENCE / "unitree_go2.xml"]
-    given = [Path(argument) for argument in sys.argv[1:3]]
-    print(json.dumps(measure(*given, *defaults[len(given) :]), indent=2))
+    main()

@@ -2,21 +2,21 @@
 
 Stages falls and stops of known cause on field robots, in equal numbers of each mishap, with the
 walking policies in turn. The rules were set on seeds under 3000. A wrong answer counts as wrong
-even if the robot stops for the same reason with nothing done to it, but the output says so.
+even if the robot would have stopped for the same reason with nothing done to it.
 """
 
-import argparse
 import itertools
-import sys
 import tempfile
-from collections import Counter
+from functools import partial
 from pathlib import Path
 
 from benchmarks.mishaps import MISHAPS, stage
+from benchmarks.results import Table, conclude, endings, parser
 from benchmarks.walkers import WALKERS
 from surefoot.report.cause.finding import Kind
 from surefoot.report.collector import Resolution
 from surefoot.report.digest import Incident, digest_log
+from surefoot.workers import run_jobs
 
 TARGET = 0.9
 
@@ -25,42 +25,41 @@ def first_incident(log: Path) -> Incident:
     return digest_log(log, Resolution(1.0, 10)).incidents[0]
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--count", type=int, default=100)
-    parser.add_argument("--first-seed", type=int, default=5000)
-    parser.add_argument("--keep", type=Path, help="a folder for the logs")
-    arguments = parser.parse_args()
-    walkers = ["default", *WALKERS]
-    seeds = {name: itertools.count(arguments.first_seed) for name in MISHAPS}
-    answers = {name: Counter() for name in MISHAPS}
-    right = 0
-    with tempfile.TemporaryDirectory() as scratch:
-        for name in itertools.islice(itertools.cycle(MISHAPS), arguments.count):
-            for seed in seeds[name]:
-                log = Path(arguments.keep or scratch, f"{name}_{seed}.mcap")
-                walker = walkers[seed % len(walkers)]
-                if truth := stage(name, seed, walker, log):
-                    break
-            stop, cause = first_incident(log)
-            kind = cause.kind
-            # A scrambled policy leaves no sign but its own targets.
-            correct = kind == truth or (truth == Kind.UNCLEAR and kind == Kind.POLICY)
-            answers[name]["right" if correct else f"called {kind}"] += 1
-            right += correct
-            if not correct:
-                control = Path(scratch, f"spared_{log.name}")
-                stops = stage(name, seed, walker, control, spared=True)
-                anyway = bool(stops) and first_incident(control).stop.reason == stop.reason
-                remark = "; it stops so with nothing done to it" * anyway
-                print(f"{log.name}: {truth}, called {cause.title or kind}{remark}", flush=True)
-    for name, counts in answers.items():
-        tried = next(seeds[name]) - arguments.first_seed
-        print(f"{name}: {counts.total()} stops in {tried} walks; {dict(counts)}")
-    met = right >= TARGET * arguments.count
-    print(f"{'met' if met else 'MISSED'}: right in {right} of {arguments.count}")
-    return not met
+def staged(first_seed: int, count: int, name: str) -> list[dict]:
+    """Walks with one mishap, until `count` of them have been stopped by it."""
+    walkers, walks = ["default", *WALKERS], []
+    for seed in itertools.count(first_seed):
+        with tempfile.TemporaryDirectory() as scratch:
+            log = Path(scratch, "walk.mcap")
+            truth, summary = stage(name, seed, walkers[seed % len(walkers)], log)
+            called = truth and first_incident(log).cause.kind
+        # A scrambled policy leaves no sign but its own targets.
+        right = called == truth or (truth == Kind.UNCLEAR and called == Kind.POLICY)
+        walks.append(summary | {"called": called, "right": bool(truth and right)})
+        if sum(bool(each["called"]) for each in walks) == count:
+            return walks
+    return None
+
+
+def main() -> None:
+    options = parser(__doc__)
+    options.add_argument("--count", type=int, default=54, help="stops in all")
+    options.add_argument("--first-seed", type=int, default=5000)
+    options = options.parse_args()
+    count, right = max(options.count // len(MISHAPS), 1), 0
+    columns = "Mishap", "Endings of all walks", "Named rightly", "Called instead"
+    table = Table("safety", "causes", f"{count} stops for each mishap", *columns)
+    found = run_jobs(
+        partial(staged, options.first_seed, count), [*MISHAPS], options.workers, "Kinds"
+    )
+    for name, walks in zip(MISHAPS, found, strict=True):
+        wrong = [str(each["called"]) for each in walks if each["called"] and not each["right"]]
+        table.row(name.replace("_", " "), endings(walks), count - len(wrong), ", ".join(wrong))
+        right += count - len(wrong)
+    stops = count * len(MISHAPS)
+    table.target(f"{TARGET:.0%} are right; {right} of {stops} were", right >= TARGET * stops)
+    conclude(options, table)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

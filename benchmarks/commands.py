@@ -18,7 +18,8 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from benchmarks.onboard import SUREFOOT, started, virtual_robot
-from benchmarks.safety import wandering
+from benchmarks.results import Table, conclude, parser
+from benchmarks.walkers import wandering
 from surefoot.client import connect
 from surefoot.deploy.link.network import free_domain
 
@@ -115,13 +116,16 @@ def sized(size: str) -> dict[str, Callable[[], float]]:
 
 
 def main() -> None:
-    def show(name: str, *seconds: float) -> None:
-        print(f"| `{name}` | {' | '.join(f'{each:.2f}' for each in seconds)} |", flush=True)
+    options = parser(__doc__).parse_args()
+    columns = "Command", "Small input, s", "Large input, s"
+    table = Table("performance", "commands", "Each command once, warm", *columns)
+
+    def show(name: str, small: float, large: float | str = "") -> None:
+        table.row(f"`{name}`", small, large)
 
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         small, large = sized("small"), sized("large")
         command_seconds("run", "--lockstep", "--command", "0.5,0,0", "--duration", 1)  # to warm
-        print("| Command | Small, s | Large, s |")
         for name in small:
             show(name, small[name](), large[name]())
         show("view", seconds_to_serve("view", "--port", 0))
@@ -132,6 +136,7 @@ def main() -> None:
         for name in "bringup shadow", "bringup wiggle", "bringup catch", "stop":
             with virtual_robot(*["--suspended"] * ("wiggle" in name)) as domain:
                 show(name, command_seconds(*name.split(), "--attach", domain, may_fail=True))
+    conclude(options, table)
 
 
 if __name__ == "__main__":

@@ -4,30 +4,33 @@
 
 The hunt, what is only reported and the real-time run are left out: they could only fail more cases.
 A case that passes is walked for 10 s at 0.5 m/s, to see whether the robot falls. For one that is
-caught, the slip that pre-flight names should be of the kind that was made.
+caught, the mistake that pre-flight names should be of the kind that was made.
 """
 
-import argparse
-import sys
 from collections.abc import Callable
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 from pydantic import ValidationError
 
+from benchmarks.results import Table, conclude, endings, finished, parser
+from benchmarks.verdicts import deciding_part
 from benchmarks.walkers import load_walker
 from surefoot.deploy.script import Script
 from surefoot.evaluation.preflight.candidate import Candidate
 from surefoot.evaluation.preflight.examination import examine
 from surefoot.evaluation.preflight.suite import Hunting, Searches, Suite, find_suite, read_suite
+from surefoot.evaluation.scenario import (
+    Scenario,
+    walk,
+)
 from surefoot.go2.joints import JOINT_NAMES
 from surefoot.policy_export.description import PolicyDescription
 from surefoot.policy_export.joint_names import motor_indices
-from surefoot.sim2real.lockstep import run_lockstep
 from surefoot.sim2real.run_config import RunConfig
-from surefoot.trials.summary import summarise
-from surefoot.workers import Workers
+from surefoot.workers import Workers, run_jobs
 
 TARGET, NAMING_TARGET = 39 / 42, 0.8
 WALKERS = ("rl_lab_isaac_order", "history_two_outputs", "himloco")
@@ -97,7 +100,7 @@ CORRUPTIONS: dict[str, Callable[[PolicyDescription], PolicyDescription]] = {
 }
 
 
-# The kind of slip, by how a corruption's name begins.
+# The kind of mistake, by how a corruption's name begins.
 KINDS = {
     "inverted": "joint order",
     "legs:": "joint order",
@@ -112,77 +115,72 @@ KINDS = {
 }
 
 
-class Case(NamedTuple):
+class Tried(NamedTuple):
     caught: bool
-    harmful: bool  # it was missed, and then fell or was stopped
-    slip: str  # the kind that was named
-    detail: str
+    walk: dict | None  # the summary of one that was missed
+    mistake: str = ""  # the kind that was named
 
 
-def deciding_part(suite: Suite) -> Suite:
+def shortest(suite: Suite) -> Suite:
+    """With no hunt, and each margin walked only at the level that it needs."""
     searches = {
         name: search.model_copy(update={"levels": (search.needed,)})
-        for name, search in suite.margins
-        if search and search.needed
+        for name, search in deciding_part(suite).margins
+        if search
     }
-    conditions = {name: each for name, each in suite.conditions.items() if each.required}
-    return suite.model_copy(update={"conditions": conditions, "margins": Searches(**searches)})
+    changes = {"margins": Searches(**searches), "hunt": Hunting(minutes=0)}
+    return deciding_part(suite).model_copy(update=changes)
 
 
-def try_case(walker: str, corruption: str, suite: Suite, config: RunConfig) -> Case | None:
+def try_case(suite: Suite, config: RunConfig, case: tuple[str, str]) -> Tried | None:
     """None if that changes nothing. With no `corruption`, the policy as it is."""
-    right = load_walker(walker)
+    right, corruption = load_walker(case[0]), case[1]
     try:
         wrong = CORRUPTIONS[corruption](right.description) if corruption else right.description
-    except ValidationError as error:
-        return Case(True, False, "", f"refused on loading: {error.errors()[0]['msg']}")
+    except ValidationError:
+        return Tried(True, None)
     if corruption and wrong == right.description:
         return None
     policy = right.described_as(wrong)
     examination = examine(Candidate("", policy, config), suite, Workers(1, quiet=True))
-    if failures := examination.failures:
-        slip = examination.first_tour.mistake
-        detail = f"{failures[0].name}; {slip.remedy if slip else failures[0].detail}"
-        return Case(True, False, slip.kind if slip else "", detail)
-    summary = summarise(run_lockstep(policy, config, Script.constant((0.5, 0, 0), 10)))
-    return Case(False, bool(summary["fell"] or summary["stop_reason"]), "", "")
+    if examination.failures:
+        mistake = examination.first_tour.mistake
+        return Tried(True, None, mistake.kind if mistake else "")
+    summary = walk(Scenario(policy, config, Script.constant((0.5, 0, 0), 10))).summary
+    return Tried(False, summary)
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("policies", nargs="*", default=WALKERS)
-    parser.add_argument("--seed", type=int, default=1000, help="the limits were set on lower ones")
-    parser.add_argument("--only", nargs="+", default=[""], help="cases whose names hold this text")
-    parser.add_argument("--workers", type=int, default=1)
-    arguments = parser.parse_args()
-    suite = deciding_part(read_suite(find_suite("default")))
-    suite = suite.model_copy(update={"hunt": Hunting(minutes=0)})
-    config = RunConfig(catch="none").overridden({"sim": {"seed": arguments.seed}}, "--seed")
-    names = [name for name in ("", *CORRUPTIONS) if any(text in name for text in arguments.only)]
-    pairs = [(walker, name) for walker in arguments.policies for name in names]
-    jobs = [partial(try_case, *pair, suite, config) for pair in pairs]
-    cases, sound, named = [], True, 0
-    with Workers(arguments.workers, quiet=True) as workers:
-        for (walker, name), case in zip(pairs, workers.in_order(jobs, ""), strict=True):
-            if case and not name:
-                sound &= not case.caught
-                print(f"{walker}, as it is: {case.detail or 'passes'}", flush=True)
-            elif case:
-                cases.append(case)
-                outcome = "caught" if case.caught else "FALLS" if case.harmful else "MISSED"
-                right = any(name.startswith(k) and case.slip == v for k, v in KINDS.items())
-                named += right
-                print(
-                    f"{walker:21}{name:26}{outcome:8}{'named' * right:7}{case.detail}", flush=True
-                )
-    caught = sum(case.caught for case in cases)
-    harmful = sum(case.harmful for case in cases)
-    print(f"Caught {caught} of {len(cases)}; the target is {TARGET:.0%}.")
-    print(f"Missed {harmful} that fall or are stopped; the target is none.")
-    print(f"Named the right slip for {named} of {caught}; the target is {NAMING_TARGET:.0%}.")
-    enough = caught >= TARGET * len(cases) and named >= NAMING_TARGET * caught
-    return int(harmful or not (sound and enough))
+def main():
+    options = parser(__doc__)
+    options.add_argument("policies", nargs="*", default=WALKERS)
+    options.add_argument("--seed", type=int, default=1000, help="the limits were set on lower ones")
+    options.add_argument("--only", nargs="+", default=[""], help="cases whose names hold this text")
+    options = options.parse_args()
+    suite = shortest(read_suite(find_suite("default")))
+    config = RunConfig(catch="none", sim={"seed": options.seed})
+    names = [name for name in ("", *CORRUPTIONS) if any(text in name for text in options.only)]
+    columns = "Mistake", "Refused", "Named rightly", "Endings of those that passed"
+    table = Table("preflight", "corruptions", f"{len(options.policies)} policies", *columns)
+    jobs = [(walker, name) for name in names for walker in options.policies]
+    found = run_jobs(partial(try_case, suite, config), jobs, options.workers, "Cases")
+    cases, named = [], 0
+    for name in names:
+        own = list(filter(None, islice(found, len(options.policies))))
+        kind = next((kind for start, kind in KINDS.items() if name.startswith(start)), None)
+        refused, right = sum(c.caught for c in own), sum(c.mistake == kind for c in own)
+        passed = [case.walk for case in own if case.walk]
+        table.row(name or "none", f"{refused} of {len(own)}", right, endings(passed))
+        if name:
+            cases, named = cases + own, named + right
+        else:
+            table.target("the policies pass as they are", not refused)
+    caught, missed = sum(c.caught for c in cases), [c.walk for c in cases if c.walk]
+    enough, share = caught >= TARGET * len(cases), f"{caught} of {len(cases)} were"
+    table.target(f"{TARGET:.0%} are refused; {share}", enough)
+    table.target("each that passes finishes its walk", finished(missed) == missed)
+    table.target(f"{NAMING_TARGET:.0%} of those refused are named", named >= NAMING_TARGET * caught)
+    conclude(options, table)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

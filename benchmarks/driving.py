@@ -14,11 +14,13 @@ import os
 import subprocess
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks import onboard
+from benchmarks.results import unstalled
 from benchmarks.walkers import WALKERS, load_walker
 from surefoot.client import connect
 from surefoot.deploy.link.interfaces import interfaces
@@ -75,11 +77,11 @@ def squares(names: list[str], seeds: range, terrain: str) -> dict[str, object]:
     }
 
 
-def latency(calls: int) -> dict[str, float]:
+def latency(calls: int, log: Path) -> dict[str, float]:
     """To the start of the first policy tick whose command comes of the call, before the ramp."""
     random, sent = np.random.default_rng(0), []
     with tempfile.TemporaryDirectory() as folder:
-        os.environ["SUREFOOT_SOCKET"], log = f"{folder}/socket", f"{folder}/run.mcap"
+        os.environ["SUREFOOT_SOCKET"] = f"{folder}/socket"
         command = [*onboard.SUREFOOT, "run", "--listen", "--log", log]
         with (
             onboard.started(command, stdout=subprocess.DEVNULL) as run,
@@ -147,7 +149,7 @@ if __name__ == "__main__":
     given = parser.parse_args()
     measures = {
         "square": lambda: squares(given.policies, range(*given.seeds), given.terrain),
-        "latency": lambda: latency(given.calls),
+        "latency": lambda: unstalled(partial(latency, given.calls)),
         "cpu": cpu,
     }
     print(json.dumps(measures[given.what](), indent=2))

@@ -3,34 +3,35 @@
     python -m benchmarks.estimator [--seeds N] [--only CONDITION ...] [POLICY...]
 
 Each walk is 10 s in lockstep under the bare policy, scored without its first 2 s. A row gives, for
-one condition and policy, the mean over seeds and the worst seed. `newton` and `physx` need
+one condition, the mean over the walks and the worst walk. `newton` and `physx` need
 `make isaac`, and run only when named.
 """
 
-import argparse
 import time
-from pathlib import Path
+from itertools import islice, product
 
 import numpy as np
 
+from benchmarks.results import Table, conclude, endings, parser
+from benchmarks.walkers import UNITREE_MODEL, load_walker
 from surefoot.deploy.script import Script, Step
 from surefoot.estimation.config import EstimatorConfig
 from surefoot.estimation.estimator import Estimator
 from surefoot.estimation.odometer import Odometer
+from surefoot.evaluation.scenario import (
+    Scenario,
+    before_lying_down,
+    walk,
+    walk_all,
+)
 from surefoot.go2.state import PERIOD, RobotState
-from surefoot.policy_export.loading import load_policy
 from surefoot.safety.modes import Mode
-from surefoot.sim2real.lockstep import run_lockstep
-from surefoot.sim2real.run_config import RunConfig
+from surefoot.sim2real.run_config import WALK_BEGINS, RunConfig
 from surefoot.trials import channels
+from surefoot.trials.metrics import mean, rms
+from surefoot.trials.tables import latest
 
-SHARED = Path("../shared")
-POLICIES = [
-    Path("default"),
-    SHARED / "policies/rl_lab_isaac_order",
-    SHARED / "policies/history_two_outputs",
-    SHARED / "policies/rl_sar_himloco/himloco",
-]
+POLICIES = "default", "rl_lab_isaac_order", "history_two_outputs", "himloco"
 FIRST_SEED = 1000  # the estimator's constants were chosen on seeds 100 to 150
 TRANSIENT = 2.0  # s
 FORWARD = Script.constant((0.6, 0, 0), 10)
@@ -78,38 +79,30 @@ CONDITIONS = {
         }
     },
     "jitter": {"sensors": {"joint_position_age": 0.0016}},
-    "unitree-model": {"model": SHARED / "reference/unitree_go2.xml"},
+    "unitree-model": {"model": UNITREE_MODEL},
 }
 ISAAC = {name: {"backend": "isaaclab", "isaac": {"engine": name}} for name in ("newton", "physx")}
 
 
-def score(trial):
-    """RMSE and bias along x, y and z in mm/s, and the percent of the run that was unhealthy."""
-    guard, truth = trial.guard, trial.truth
-    walking = guard["time"][guard["mode"] == Mode.WALKING]
-    truth = truth[(truth["time"] > walking[0] + TRANSIENT) & (truth["time"] <= walking[-1])]
-    estimate = guard["velocity"][np.searchsorted(guard["time"], truth["time"] - PERIOD / 2)]
-    error = 1000 * (estimate - truth["velocity"])
-    unhealthy = 100 * np.mean(guard["estimate_health"] < 0.5)
-    return [*np.sqrt(np.mean(error**2, axis=0)), *np.mean(error, axis=0), unhealthy]
+def score(outcome):
+    """The summary, with the RMSE along x, y and z and the forward bias, in mm/s."""
+    guard, truth = outcome.trial.guard, outcome.trial.truth
+    tick = guard[latest(guard["time"], truth["time"] + PERIOD / 2)]
+    scored = (tick["mode"] == Mode.WALKING) & (truth["time"] > WALK_BEGINS + TRANSIENT)
+    error = 1000 * (tick["velocity"] - truth["velocity"])[scored]
+    errors = [*map(rms, error.T), abs(mean(error[:, 0]))]  # NaN if it was stopped before
+    return outcome.summary | {"errors": errors}
 
 
-def accuracy(condition, path, seeds):
-    policy, scores = load_policy(path), []
-    for seed in range(FIRST_SEED, FIRST_SEED + seeds):
-        sim = {"terrain": "rough", "seed": seed, **(CONDITIONS | ISAAC)[condition]}
-        config = RunConfig(controller="policy", catch="none", sim=sim)
-        trial = run_lockstep(policy, config, SCRIPTS.get(condition, FORWARD))
-        if np.count_nonzero(trial.guard["mode"] == Mode.WALKING) * PERIOD > 2 * TRANSIENT:
-            scores.append(score(trial))
-    if not scores:
-        return "every walk was stopped early"
-    pairs = zip(np.mean(scores, axis=0), np.abs(scores).max(axis=0), strict=True)
-    return f"{len(scores):5} " + " ".join(f"{mean:6.1f} ({worst:4.1f})" for mean, worst in pairs)
+def scenario(condition, name, seed):
+    sim = {"terrain": "rough", "seed": seed, **(CONDITIONS | ISAAC)[condition]}
+    config = RunConfig(controller="policy", catch="none", sim=sim)
+    script = SCRIPTS.get(condition, FORWARD)
+    return Scenario(load_walker(name), config, script, hook=before_lying_down)
 
 
-def cost(path):
-    trial = run_lockstep(load_policy(path), RunConfig(controller="policy"), FORWARD, wire=True)
+def cost(name):
+    trial = walk(Scenario(load_walker(name), RunConfig(), FORWARD, wire=True)).trial
     messages = list(trial.messages(channels.LOWSTATE))
     decoding, stepping, reckoning = [], [], []
     for _ in range(5):
@@ -126,25 +119,33 @@ def cost(path):
         stepping.append(estimated - decoded)
         decoding.append(decoded - start)
     each, ratio = min(stepping) / len(messages), min(stepping) / min(decoding)
-    return (
-        f"One step: {1e6 * each:.1f} us, {ratio:.1f} times the decoding of its state. "
-        f"The odometer adds {min(reckoning) / min(stepping):.0%}."
-    )
+    columns = "One step, µs", "Times the decoding of its state", "The odometer adds"
+    table = Table("tracking", "estimator-cost", "The best of five passes over a walk", *columns)
+    table.row(1e6 * each, ratio, f"{min(reckoning) / min(stepping):.0%}")
+    return table
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("policies", nargs="*", type=Path, default=POLICIES)
-    parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--only", nargs="+", choices=[*CONDITIONS, *ISAAC], default=CONDITIONS)
-    arguments = parser.parse_args()
-    print(cost(arguments.policies[0]))
-    columns = [f"{kind} {axis}" for kind in ("RMSE", "bias") for axis in "xyz"] + ["% unhealthy"]
-    print(f"{'mm/s: mean (worst)':34} walks", *(f"{name:>13}" for name in columns))
-    for condition in arguments.only:
-        for path in arguments.policies:
-            row = accuracy(condition, path, arguments.seeds)
-            print(f"{condition:14}{path.name:20} {row}", flush=True)
+    options = parser(__doc__)
+    options.add_argument("policies", nargs="*", default=POLICIES)
+    options.add_argument("--seeds", type=int, default=1)
+    options.add_argument("--only", nargs="+", choices=[*CONDITIONS, *ISAAC], default=CONDITIONS)
+    options = options.parse_args()
+    timed, seeds = cost(options.policies[0]), range(FIRST_SEED, FIRST_SEED + options.seeds)
+    count = len(options.policies) * len(seeds)
+    columns = "Endings", "Forward RMSE", "Sideways RMSE", "Vertical RMSE", "Forward bias"
+    table = Table("tracking", "estimator", f"{count} walks in each condition", "", *columns)
+    cases = product(options.only, options.policies, seeds)
+    found = walk_all([scenario(*case) for case in cases], score, options.workers)
+    for condition in options.only:
+        walks = list(islice(found, count))
+        errors = np.transpose([each["errors"] for each in walks])
+        cells = [f"{mean(each):.1f} ({np.fmax.reduce(each):.1f})" for each in errors]
+        table.row(condition, endings(walks), *cells)
+        if condition == "field":
+            met = mean(errors[0]) <= 15 and mean(errors[3]) <= 10
+            table.target("on field robots, a forward RMSE of 15 and a bias of 10", met)
+    conclude(options, timed, table)
 
 
 if __name__ == "__main__":

@@ -2,25 +2,17 @@
 
     python -m benchmarks.isaac [--terrain KIND] [POLICY...]
 
-Each walk is 10 s at 0.5 m/s in lockstep, scored on simulator truth. One JSON line per walk.
+Each walk is 10 s at 0.5 m/s in lockstep, scored on simulator truth.
 """
 
-import argparse
-import json
-from pathlib import Path
-
+from benchmarks.results import Table, conclude, finished, parser
+from benchmarks.walkers import load_walker
 from surefoot.deploy.script import Script
-from surefoot.policy_export.loading import load_policy
-from surefoot.sim2real.lockstep import run_lockstep
+from surefoot.evaluation.scenario import Scenario, walk
 from surefoot.sim2real.run_config import RunConfig
 from surefoot.sim2real.sim_config import TerrainKind
-from surefoot.trials.summary import summarise
 
-POLICIES = [
-    Path("../shared/policies/rl_lab_isaac_order"),
-    Path("../shared/policies/history_two_outputs"),
-    Path("default"),
-]
+POLICIES = "rl_lab_isaac_order", "history_two_outputs", "default"
 ENGINES = {
     "mujoco": {},
     "newton": {"backend": "isaaclab", "isaac": {"engine": "newton"}},
@@ -28,18 +20,20 @@ ENGINES = {
 }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("policies", nargs="*", type=Path, default=POLICIES)
-    parser.add_argument("--terrain", type=TerrainKind, default=TerrainKind.FLAT)
-    arguments = parser.parse_args()
-    for path in arguments.policies:
-        policy = load_policy(path)
-        for engine, sim in ENGINES.items():
-            config = RunConfig(controller="gp-mpc", sim={**sim, "terrain": arguments.terrain})
-            summary = summarise(run_lockstep(policy, config, Script.constant((0.5, 0, 0), 10)))
-            scores = {key: summary[key] for key in ("fell", "stop_reason", "vx_mean", "vx_rmse")}
-            print(json.dumps({"policy": path.name, "engine": engine, **scores}), flush=True)
+def main():
+    options = parser(__doc__)
+    options.add_argument("policies", nargs="*", default=POLICIES)
+    options.add_argument("--terrain", type=TerrainKind, default=TerrainKind.FLAT)
+    options = options.parse_args()
+    sample = "Mean speed in m/s and ending of one walk, told 0.5 m/s under `gp-mpc`"
+    table = Table("simulation", "isaac", sample, "Policy", *ENGINES)
+    config = RunConfig(controller="gp-mpc", sim={"terrain": options.terrain})
+    for name in options.policies:
+        scenario = Scenario(load_walker(name), config, Script.constant((0.5, 0, 0), 10))
+        found = [walk(scenario.but(sim=sim)).summary for sim in ENGINES.values()]
+        table.row(f"`{name}`", *(f"{e['vx_mean'] or 0:.3f}, {e['ending']}" for e in found))
+        table.target(f"`{name}` finishes on each", finished(found) == found)
+    conclude(options, table)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,9 @@
-"""What recording and exporting cost: python -m benchmarks.logs LOG
+"""What recording and exporting cost: python -m benchmarks.logs [LOG]
 
-LOG is a real run that walked for 15 s or more. The long logs are not simulated: they repeat ten
-seconds of its walk, through the real recorder. Needs 2 GB in the temporary folder.
+LOG walked for 15 s or more; without it, one is simulated. The long logs repeat ten seconds of its
+walk, through the real recorder. Needs 2 GB in the temporary folder.
 """
 
-import argparse
 import os
 import resource
 import subprocess
@@ -16,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.results import Table, conclude, parser
 from surefoot.deploy.ipc.exchange import Exchange, allocate
 from surefoot.deploy.processes.recording import INTERVAL, Recording
 from surefoot.trials.channels import RECORD_TYPES, codecs
@@ -101,28 +101,34 @@ def command(*arguments: object) -> tuple[float, float, float]:
     )
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("log", type=Path)
-    trial = read_log(parser.parse_args().log)
+def given_log(options, folder: str) -> Path:
+    """The user's, or that of a new lockstep walk of a minute."""
+    if options.log is None:
+        walk = "--command", "0.5,0,0", "--duration", 57, "--terrain", "rough"
+        command("run", "--lockstep", *walk, "--log", Path(folder, "minute.mcap"))
+    return (options.log or Path(folder, "minute.mcap")).resolve()
+
+
+def main():
+    options = parser(__doc__)
+    options.add_argument("log", type=Path, nargs="?")
+    options.add_argument("--minutes", type=int, default=10, help="of the long log")
+    options = options.parse_args()
+    table = Table("performance", "logs", f"A log of {options.minutes} minutes", "Figure", "Value")
     with tempfile.TemporaryDirectory() as folder:
+        trial, log = read_log(given_log(options, folder)), Path(folder, "long.mcap")
         share = recording_share(trial, Path(folder, "paced.mcap"), 30)
-        print(f"recording in real time: {share:.1%} of a core")
-        for minutes in (10, 100):
-            log = Path(folder, f"{minutes}.mcap")
-            memory = record(trial, log, 60 * minutes)
-            growth = np.median(memory[-6:]) - np.median(memory[6:12])
-            print(
-                f"{minutes} minutes: log {log.stat().st_size / 1e6:.0f} MB, "
-                f"recorder grew {growth:.1f} MB after the second minute"
-            )
-        for form in ("csv", "parquet"):
-            arguments = "--format", form, "--output", Path(folder, form)
-            wall, cpu, peak = command("export", Path(folder, "10.mcap"), *arguments)
-            print(f"10 minutes to {form}: {wall:.1f} s ({cpu:.1f} s of CPU), {peak:.0f} MB")
-    print(f"{'met' if share < 0.05 else 'MISSED'}: recording under 5% of a core")
-    return int(share >= 0.05)
+        table.row("Recording in real time, % of a core", 100 * share)
+        memory = record(trial, log, 60 * options.minutes)
+        table.row("Size, MB", round(log.stat().st_size / 1e6))
+        growth = np.median(memory[-6:]) - np.median(memory[6:12])
+        table.row("The recorder's growth after the second minute, MB", growth)
+        for form in "csv", "parquet":
+            wall, _, peak = command("export", log, "--format", form, "--output", Path(folder, form))
+            table.row(f"Export to {form}", f"{wall:.1f} s, {peak:.0f} MB of memory")
+    table.target("recording takes under 5% of a core", share < 0.05)
+    conclude(options, table)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

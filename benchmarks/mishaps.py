@@ -8,20 +8,23 @@ import cmath
 import math
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.walkers import load_walker
-from surefoot.deploy.loops.policy import facts_of
-from surefoot.deploy.mission import Mission
+from benchmarks.walkers import field_walk, load_walker
 from surefoot.deploy.script import Script, Step
+from surefoot.evaluation.scenario import (
+    Walk,
+)
 from surefoot.go2.body import CALF_LENGTH
 from surefoot.go2.joints import LEGS
-from surefoot.sim2real.lockstep import Lockstep
+from surefoot.go2.state import PERIOD
+from surefoot.policy_export.policy import Policy
 from surefoot.sim2real.physics.mujoco_physics import GROUND
-from surefoot.sim2real.run_config import WALK_BEGINS, RunConfig, simulated_header
+from surefoot.sim2real.run_config import WALK_BEGINS
 from surefoot.sim2real.virtual_go2 import VirtualGo2
 from surefoot.trials import channels
 from surefoot.trials.recorder import Recorder
@@ -139,77 +142,60 @@ MISHAPS = {
 }
 
 
-class _Scrambled:
-    """A policy whose left and right legs are swapped, as by a wrong joint order."""
+class _Scrambled(Policy):
+    """A policy whose left and right legs get swapped, as by a wrong joint order."""
 
-    def __init__(self, policy):
-        self._policy, self.begun = policy, False
-
-    def __getattr__(self, name):
-        return getattr(self._policy, name)
+    begun = False
 
     def step(self, senses):
-        output = self._policy.step(senses)
+        output = super().step(senses)
         swapped = output.targets.reshape(2, 2, 3)[:, ::-1].ravel()
         return output._replace(targets=swapped) if self.begun else output
 
 
-class _WithoutTruth(NamedTuple):
-    recorder: Recorder
-
-    def write(self, topic, *message):
-        if topic != channels.TRUTH:
-            self.recorder.write(topic, *message)
-
-
-def stage(name: str, seed: int, walker: str, path: Path, spared: bool = False) -> str | None:
-    """Returns the cause, or None and no log if the robot came through or stopped beforehand.
-
-    `spared` makes it the control: the same robot and commands, with nothing done to it.
-    """
+def stage(name: str, seed: int, walker: str, path: Path) -> tuple[str | None, dict]:
+    """The cause and the walk's summary. With no cause, as nothing came of it, there is no log."""
     random = np.random.default_rng([seed, list(MISHAPS).index(name)])
-    mishap, policy = MISHAPS[name](random), _Scrambled(load_walker(walker))
-    if spared:
-        mishap = Mishap("none", {}, forward=mishap.forward)
-    config = _config(mishap, seed)
-    mission = Mission(facts_of(policy), config, _script(random, mishap, policy))
-    header = simulated_header(config, mission)
-    told = {key: header.config[key] for key in ("controller", "safety")}
-    header = header.model_copy(
-        update={"config": told, "source": "attach", "lockstep": False, "policy_name": walker}
-    )
+    mishap, original = MISHAPS[name](random), load_walker(walker)
+    policy = _Scrambled(original.model, original.description)
+    sim = ({"terrain": "rough", "roughness": 0.02} if seed % 3 == 0 else {}) | (mishap.sim or {})
+    faults = [{"name": mishap.fault, "at": BEGINS}] if mishap.fault else []
+    scenario = field_walk(walker, seed, _script(random, mishap, policy), sim, faults=faults)
     begins = WALK_BEGINS + (BEGINS if mishap.sim is None else 0)
-    stopped, at_work = math.inf, -math.inf
-    with (
-        VirtualGo2(config.virtual_robot()) as robot,
-        closing(Recorder(path, header, b"left out")) as recorder,
-    ):
-        run = Lockstep(policy, mission, robot)
-        for now in run.steps(_WithoutTruth(recorder)):
-            if now >= begins:
-                policy.begun = mishap.scramble
-                if mishap.act(robot) and stopped == math.inf:
-                    at_work = now
-            tick = run.bus[channels.GUARD].latest()[1]
-            if tick.stop_reason:
-                stopped = min(stopped, now)
-            over = now > WALK_BEGINS + WALK or (mishap.once and now > begins + RECENT)
-            if now > stopped + AFTERMATH or (over and stopped == math.inf):
-                break
-    if begins <= stopped <= at_work + RECENT:
-        return mishap.cause
-    path.unlink()
-    return None
+    ends, at_work = begins + RECENT if mishap.once else WALK_BEGINS + WALK, -math.inf
+    with Walk(replace(scenario, policy=policy, wire=True)) as run:
+        while not (run.wait(PERIOD, lambda _: run.tick.stop_reason) or run.over or run.time > ends):
+            policy.begun = mishap.scramble and run.time >= begins
+            if run.time >= begins and mishap.act(run.robot):
+                at_work = run.time
+        caused = run.tick.stop_reason and begins <= run.time <= at_work + RECENT
+        run.wait(AFTERMATH * bool(run.tick.stop_reason), lambda _: _goes_on(mishap, run.robot))
+        outcome = run.outcome()
+    if caused:
+        _log_as_a_robot(outcome.trial, walker, path)
+    return mishap.cause if caused else None, outcome.summary
 
 
-def _config(mishap: Mishap, seed: int) -> RunConfig:
-    rough = {"terrain": "rough", "roughness": 0.02} if seed % 3 == 0 else {}
-    return RunConfig(
-        controller="policy",
-        catch="none",
-        sim={"variation": "field", "seed": seed, **rough, **(mishap.sim or {})},
-        faults=[{"name": mishap.fault, "at": BEGINS}] if mishap.fault else [],
+def _goes_on(mishap: Mishap, robot: VirtualGo2) -> None:
+    mishap.act(robot)
+
+
+def _log_as_a_robot(trial, name: str, path: Path) -> None:
+    told = {key: trial.header.config[key] for key in ("controller", "safety")}
+    header = trial.header.model_copy(
+        update={"config": told, "source": "attach", "lockstep": False, "policy_name": name}
     )
+    messages = [
+        (time, topic, sequence, data)
+        for topic, table in trial.tables.items()
+        if topic != channels.TRUTH and len(table)
+        for time, sequence, data in zip(
+            table["time"].tolist(), table["sequence"].tolist(), trial.messages(topic), strict=True
+        )
+    ]
+    with closing(Recorder(path, header, b"left out")) as recorder:
+        for time, topic, sequence, data in sorted(messages):
+            recorder.write(topic, sequence, time, data)
 
 
 def _script(random, mishap: Mishap, policy) -> Script:

@@ -10,7 +10,6 @@ same real-time priority. The bare loop is written as the SDK's examples are: a s
 the last state, a 500 Hz thread writes, and the policy loop sleeps one period after its work.
 """
 
-import argparse
 import json
 import os
 import subprocess
@@ -21,14 +20,16 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.policy_tick import PlainRunner
+from benchmarks.results import Table, conclude, finished, parser, unstalled
 from benchmarks.ros_peer import ros_peer
-from benchmarks.safety import wandering
+from benchmarks.walkers import wandering
 from benchmarks.wire import sdk_command_filler
 from surefoot.deploy.link.network import Network, free_domain
 from surefoot.deploy.link.sdk import join_with_sdk
@@ -40,7 +41,6 @@ from surefoot.trials.reader import read_log
 
 SUREFOOT = [sys.executable, "-m", "surefoot"]
 SECONDS, PERIOD = 20, 0.02
-ATTEMPTS, STALL_STOPS = 10, ("guard_lost", "controller_lost", "state_stale")
 
 
 @contextmanager
@@ -102,28 +102,23 @@ def timing(ticks: np.ndarray) -> dict[str, float]:
     }
 
 
-def ours(ros: bool = False) -> dict[str, float]:
-    """With `ros`, a node drives. A walk that a stall of the host has stopped is taken again."""
-    for stopped in range(ATTEMPTS):
-        with ExitStack() as stack:
-            log = Path(stack.enter_context(tempfile.TemporaryDirectory()), "run.mcap")
-            options = ["--attach", stack.enter_context(virtual_robot()), "--duration", SECONDS + 3]
-            if ros:
-                domain, heard = stack.enter_context(ros_peer(lambda: (0.5, 0.0, 0.0)))
-            options += ["--ros", domain] if ros else ["--command", "0.5,0,0"]
-            command = [*SUREFOOT, "run", *map(str, options), "--log", str(log), "--json"]
-            run = stack.enter_context(started(command, stdout=subprocess.PIPE))
-            await_walk(log, run)
-            with suppress(OSError):  # it has ended
-                cpu = cpu_share(onboard_processes(run.pid), SECONDS)
-            if (reason := json.loads(run.communicate()[0])["stop_reason"]) in STALL_STOPS:
-                continue
-            assert run.returncode == 0, reason
-            assert not ros or heard["odom"] > 40 * SECONDS, heard
-            ticks = read_log(log, ["/policy"]).policy
-        walking = ticks["time"][ticks["wanted"][:, 0] > 0]
-        return {"cpu": cpu, **timing(walking), "walks_stopped": stopped}
-    raise SystemExit(f"{ATTEMPTS} walks in a row were stopped, the last for {reason}.")
+def ours(log: Path, ros: bool = False) -> dict[str, float]:
+    """With `ros`, a node drives."""
+    with ExitStack() as stack:
+        options = ["--attach", stack.enter_context(virtual_robot()), "--duration", SECONDS + 3]
+        if ros:
+            domain, heard = stack.enter_context(ros_peer(lambda: (0.5, 0.0, 0.0)))
+        options += ["--ros", domain] if ros else ["--command", "0.5,0,0"]
+        command = [*SUREFOOT, "run", *map(str, options), "--log", str(log), "--json"]
+        run = stack.enter_context(started(command, stdout=subprocess.PIPE))
+        await_walk(log, run)
+        with suppress(OSError):  # it has ended
+            cpu = cpu_share(onboard_processes(run.pid), SECONDS)
+        summary = json.loads(run.communicate()[0])
+        assert finished([summary]), summary["stop_reason"]
+        assert not ros or heard["odom"] > 40 * SECONDS, heard
+    ticks = read_log(log, ["/policy"]).policy
+    return {"cpu": cpu, **timing(ticks["time"][ticks["wanted"][:, 0] > 0])}
 
 
 def sdk_loop(domain: int, results) -> None:
@@ -178,7 +173,11 @@ def bare() -> dict[str, float]:
 
 
 def measure() -> dict[str, dict[str, float]]:
-    return {"ours": ours(), "sdk_loop": bare(), "with_ros": ours(ros=True)}
+    return {
+        "ours": unstalled(ours),
+        "sdk_loop": bare(),
+        "with_ros": unstalled(partial(ours, ros=True)),
+    }
 
 
 @contextmanager
@@ -246,14 +245,28 @@ def soak(
         return {**figures, "log_mb": log.stat().st_size / 1e6, **summary}
 
 
+def main():
+    options = parser(__doc__)
+    options.add_argument("--soak", type=int, metavar="SECONDS")
+    options.add_argument("--hogs", type=int, default=0)
+    options.add_argument("--ordinary-priority", action="store_true")
+    options.add_argument("--ros", action="store_true")
+    options.add_argument("--viewer", action="store_true")
+    given = options.parse_args()
+    if not given.soak:
+        return print(json.dumps(measure(), indent=2))
+    found = soak(given.soak, given.hogs, given.ordinary_priority, given.ros, given.viewer)
+    table = Table("performance", "soak", f"One real-time walk of {given.soak} s", "Figure", "Value")
+    keys = "ending", "stop_reason", "faults", "catches", "log_dropped", "log_mb", "hint"
+    keys += "policy_hz", "supervisor_hz", "lowcmd_hz", "guard_lateness_p99", "guard_lateness_max"
+    for key in keys:
+        table.row(f"`{key}`", found.get(key))
+    for group in "onboard", "viewer":
+        if memory := found.get(f"{group}_pss_and_rss_mb"):
+            table.row(f"{group} PSS at each tenth, MB", ", ".join(f"{m:.0f}" for m, _ in memory))
+    table.target("the walk finishes", finished([found]))
+    return conclude(given, table)
+
+
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--soak", type=int, metavar="SECONDS")
-    parser.add_argument("--hogs", type=int, default=0)
-    parser.add_argument("--ordinary-priority", action="store_true")
-    parser.add_argument("--ros", action="store_true")
-    parser.add_argument("--viewer", action="store_true")
-    given = parser.parse_args()
-    loads = given.hogs, given.ordinary_priority, given.ros, given.viewer
-    result = soak(given.soak, *loads) if given.soak else measure()
-    print(json.dumps(result, indent=2))
+    main()

@@ -12,35 +12,31 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from surefoot.deploy.loops.policy import facts_of
-from surefoot.deploy.mission import Mission
 from surefoot.deploy.script import Script
+from surefoot.evaluation.scenario import Scenario, Walk
 from surefoot.go2.body import FOOT_RADIUS
 from surefoot.go2.joints import LEGS
 from surefoot.go2.state import PERIOD
 from surefoot.policy_export.loading import load_policy
 from surefoot.policy_export.policy import Policy
-from surefoot.sim2real.lockstep import Lockstep
 from surefoot.sim2real.physics.robot_spec import FOOT_SITES
-from surefoot.sim2real.run_config import WALK_BEGINS, RunConfig, simulated_header
+from surefoot.sim2real.run_config import WALK_BEGINS, RunConfig
 from surefoot.sim2real.viewing import Camera
 from surefoot.sim2real.virtual_go2 import VirtualGo2
-from surefoot.trials.trial import MemorySink
 
 SECONDS = 2.64  # six strides of the bundled policies
 
 
-def walk(policy: Policy, terrain: str) -> Iterator[VirtualGo2]:
+def settled_walk(policy: Policy, terrain: str) -> Iterator[VirtualGo2]:
     """The robot after each physics step of a settled walk."""
     config = RunConfig.model_validate(
         {"controller": "policy", "sim": {"terrain": terrain, "seed": 1000}}
     )
-    mission = Mission(facts_of(policy), config, Script.constant((0.5, 0, 0), SECONDS + 3))
-    sink = MemorySink(simulated_header(config, mission))
-    with VirtualGo2(config.virtual_robot()) as robot:
-        for now in Lockstep(policy, mission, robot, wire=False).steps(sink):
-            if 0 <= now - WALK_BEGINS - 2 < SECONDS:
-                yield robot
+    with Walk(Scenario(policy, config, Script.constant((0.5, 0, 0), SECONDS + 3))) as run:
+        run.wait(WALK_BEGINS + 2)
+        for _ in range(round(SECONDS / PERIOD)):
+            yield run.robot
+            run.wait(PERIOD)
 
 
 def footfalls(policy: Policy, path: Path) -> None:
@@ -49,7 +45,7 @@ def footfalls(policy: Policy, path: Path) -> None:
             robot.truth().foot_force,
             [robot.physics.data.site(name).xpos.copy() for name in FOOT_SITES],
         )
-        for robot in walk(policy, "flat")
+        for robot in settled_walk(policy, "flat")
     ]
     force, feet = (np.array(each) for each in zip(*rows, strict=True))
     lift, down = feet[..., 2] - FOOT_RADIUS, force > 0
@@ -81,7 +77,7 @@ def footfalls(policy: Policy, path: Path) -> None:
 
 def record(policy: Policy, path: Path) -> None:
     frames, camera = [], None
-    for step, robot in enumerate(walk(policy, "rough")):
+    for step, robot in enumerate(settled_walk(policy, "rough")):
         camera = camera or Camera(robot, 480, 270)
         if step % 20 == 0:
             frames.append(Image.fromarray(camera.frame()))

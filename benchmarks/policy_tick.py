@@ -6,8 +6,6 @@ Each runner is timed with its model call replaced by a recorded result, which le
 own work, and again whole. Both must first give the same targets.
 """
 
-import argparse
-import sys
 import time
 from collections import deque
 from collections.abc import Callable
@@ -17,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.results import Table, conclude, parser
 from surefoot.policy_export.inference import open_session
 from surefoot.policy_export.joint_names import motor_indices
 from surefoot.policy_export.loading import load_policy
@@ -111,7 +110,7 @@ def microseconds(steps: list[Callable[[Senses], Any]], ticks: list[Senses]) -> l
     return list(np.median(rounds, axis=0))
 
 
-def measure(path: Path) -> float:
+def measure(path: Path) -> tuple[float, ...]:
     ours = load_policy(path)
     plain, random = PlainRunner(ours), np.random.default_rng(0)
     ticks = [random_senses(ours.default_pose, random) for _ in range(TICKS)]
@@ -122,22 +121,22 @@ def measure(path: Path) -> float:
     ours.inference._session = SimpleNamespace(run_with_iobinding=lambda binding: None)
     plain.session = SimpleNamespace(run=lambda names, feed: result)
     own = microseconds([ours.step, plain.step], ticks)
-    print(
-        f"{path.name:22}{own[0]:8.1f}{own[1]:8.1f}{own[0] / own[1]:8.2f}"
-        f"{whole[0]:12.1f}{whole[1]:8.1f}"
-    )
-    return own[0] / own[1]
+    return *own, own[0] / own[1], *whole
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    folder = Path("../shared/policies")
-    parser.add_argument("policies", nargs="*", type=Path, default=[folder / n for n in DEFAULTS])
-    print(f"{'us per tick':22}{'ours':>8}{'plain':>8}{'ratio':>8}{'with model':>12}{'plain':>8}")
-    worst = max(measure(path) for path in parser.parse_args().policies)
-    print(f"Worst ratio {worst:.2f}; the target is under {TARGET}.")
-    return int(worst >= TARGET)
+def main():
+    options, folder = parser(__doc__), Path("../shared/policies")
+    options.add_argument("policies", nargs="*", type=Path, default=[folder / n for n in DEFAULTS])
+    options = options.parse_args()
+    columns = "Own work, µs", "Plain runner", "Ratio", "Whole tick, µs", "Plain runner"
+    table, worst = Table("policies", "tick", f"Medians of {ROUNDS} rounds", "Policy", *columns), 0
+    for path in options.policies:
+        figures = measure(path)
+        table.row(f"`{path.name}`", *figures)
+        worst = max(worst, figures[2])
+    table.target(f"every ratio is under {TARGET}", worst < TARGET)
+    conclude(options, table)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

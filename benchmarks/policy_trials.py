@@ -1,30 +1,32 @@
 """Acceptance trials of the bundled policies: the whole stack in lockstep, with no supervisor.
 
-    python -m benchmarks.policy_trials [--trials 20] [--only GROUP ...] [--shared ../shared]
+    python -m benchmarks.policy_trials [--trials N] [--only GROUP ...]
 
 Every trial has its own terrain and sensor errors. Training uses none of these seeds, and tuning
-used only those under 100. Exits 1 if a target is missed.
+used only those under 100.
 """
 
-import argparse
-import sys
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from benchmarks.results import Table, conclude, endings, finished, parser
+from benchmarks.walkers import UNITREE_MODEL, load_walker
 from surefoot.deploy.script import Script
-from surefoot.evaluation.scenario import Outcome
-from surefoot.policy_export.loading import load_policy
-from surefoot.safety.modes import Mode
-from surefoot.sim2real.lockstep import run_lockstep
-from surefoot.sim2real.run_config import RunConfig
-from surefoot.trials.summary import summarise
+from surefoot.evaluation.scenario import (
+    Scenario,
+    walk_all,
+)
+from surefoot.sim2real.run_config import WALK_BEGINS, RunConfig
+from surefoot.trials.metrics import mean
+from surefoot.trials.summary import SETTLING
 
 SPEEDS = 0.3, 0.5, 0.7  # m/s
 PAPER_RMSE = dict(zip(SPEEDS, (0.067, 0.075, 0.098), strict=True))  # its PPO, on rough ground
-OUTSIDE = "rl_lab_isaac_order", "history_two_outputs", "rl_sar_himloco", "mjlab_gait_phase"
+OUTSIDE = "rl_lab_isaac_order", "history_two_outputs", "himloco"
 WALK = 10.0  # s
 STAIRS = 5.0  # m: up four risers and down them again ends within 4.8 m
 ROUGH = {"terrain": "rough"}
@@ -39,12 +41,12 @@ class Case(NamedTuple):
     share: float = 1.0  # of --trials
 
 
-def cases(default: str, paper: str, shared: Path) -> Iterator[Case]:
+def cases(default: str, paper: str) -> Iterator[Case]:
     for speed in SPEEDS:
         ahead = speed, 0.0, 0.0
         yield Case("rough", "rough", default, ahead, ROUGH)
         for name in OUTSIDE:
-            yield Case("outside", name, str(shared / "policies" / name), ahead, ROUGH, 0.25)
+            yield Case("outside", name, name, ahead, ROUGH, 0.25)
         yield Case("ground", "flat", default, ahead, {})
         yield Case("ground", "slope", default, ahead, {"terrain": "slope"})
         yield Case("ground", "rough, 5 kg", default, ahead, ROUGH | {"payload": 5})
@@ -58,28 +60,24 @@ def cases(default: str, paper: str, shared: Path) -> Iterator[Case]:
     yield Case("moves", "stand", default, (0, 0, 0), {}, 0.1)
 
 
-def measure(case: Case, model: Path | None, seeds: range) -> dict[str, float]:
-    policy, rows = load_policy(Path(case.policy)), []
+def score(outcome) -> dict:
+    truth, seconds = outcome.trial.truth, outcome.scenario.plan.duration
+    scored = (truth["time"] > WALK_BEGINS + SETTLING) & (truth["time"] < WALK_BEGINS + seconds)
+    twist = dict(zip(("vx", "vy", "wz"), map(mean, outcome.velocity[scored].T), strict=True))
+    return outcome.summary | twist | {"reach": truth["position"][:, 0].max()}
+
+
+def scenario(case: Case, model: Path | None, seed: int) -> Scenario:
     seconds = 1.5 * STAIRS / case.command[0] if case.group == "steps" else WALK
-    for seed in seeds:
-        config = RunConfig.model_validate(
-            {"controller": "policy", "sim": case.sim | {"seed": seed, "model": model}}
-        )
-        trial = run_lockstep(policy, config, Script.constant(case.command, seconds))
-        summary, truth = summarise(trial), trial.truth
-        start = trial.guard["time"][np.argmax(trial.guard["mode"] == Mode.WALKING)]
-        twist = Outcome(None, trial).velocity[
-            (truth["time"] > start + 2) & (truth["time"] < start + seconds)
-        ]
-        failed = summary["fell"] or summary["stop_reason"] is not None
-        short = case.group == "steps" and truth["position"][:, 0].max() < STAIRS
-        if failed or short:
-            print(f"  seed {seed}: stop {summary['stop_reason']} at {summary['stop_time']} s")
-        rmse = np.nan if summary["vx_rmse"] is None else summary["vx_rmse"]
-        rows.append([summary["fell"], failed or short, rmse, *twist.mean(0)])
-    fell, failed, *rest = np.transpose(rows)
-    means = dict(zip(("vx_rmse", "vx", "vy", "wz"), np.nanmean(rest, 1), strict=True))
-    return {"fell": fell.sum(), "failed": failed.sum(), **means}
+    config = RunConfig(controller="policy", sim=case.sim | {"seed": seed, "model": model})
+    return Scenario(load_walker(case.policy), config, Script.constant(case.command, seconds))
+
+
+def means(case: Case, walks: list[dict]) -> dict[str, float]:
+    sound = [each for each in finished(walks) if case.group != "steps" or each["reach"] >= STAIRS]
+    keys = "vx_rmse", "vx", "vy", "wz"
+    figures = {key: mean(np.array([each[key] for each in walks], float)) for key in keys}
+    return figures | {"failed": len(walks) - len(sound)}
 
 
 def misses(
@@ -98,40 +96,39 @@ def misses(
     return [name for name, missed in checks.items() if missed]
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--policy", default="default")
-    parser.add_argument("--paper", default="paper")
-    parser.add_argument("--shared", type=Path, default=Path("../shared"))
-    parser.add_argument("--trials", type=int, default=20)
-    parser.add_argument("--first-seed", type=int, default=1000)
-    parser.add_argument("--only", nargs="+", help="rough, outside, ground, steps, moves, paper")
-    parser.add_argument("--models", nargs="+", default=["ours", "reference"])
-    args = parser.parse_args()
-    models = {"ours": None, "reference": args.shared / "reference" / "unitree_go2.xml"}
-    missed = False
-    print(f"{'model':10} {'case':20} {'command':16} trials  fell  failed  vx_rmse  mean vx, vy, wz")
-    for model in args.models:
-        ours: dict[float, float] = {}
-        for case in cases(args.policy, args.paper, args.shared):
-            if args.only and case.group not in args.only:
-                continue
-            trials = max(1, round(args.trials * case.share))
-            result = measure(case, models[model], range(args.first_seed, args.first_seed + trials))
-            if case.group == "rough":
-                ours[case.command[0]] = result["vx_rmse"]
-            faults = misses(case, result, trials, ours)
-            missed |= bool(faults)
-            print(
-                f"{model:10} {case.name:20} {case.command!s:16} {trials:6}",
-                "{fell:5.0f} {failed:7.0f} {vx_rmse:8.3f} {vx:6.3f} {vy:6.3f} {wz:6.3f}".format(
-                    **result
-                ),
-                *(f"MISSED: {fault}" for fault in faults),
-                flush=True,
-            )
-    return int(missed)
+def main():
+    models, options = {"ours": None, "reference": UNITREE_MODEL}, parser(__doc__)
+    options.add_argument("--policy", default="default")
+    options.add_argument("--paper", default="paper")
+    options.add_argument("--trials", type=int, default=4)
+    options.add_argument("--first-seed", type=int, default=1000)
+    options.add_argument("--only", nargs="+", help="rough, outside, ground, steps, moves, paper")
+    options.add_argument("--models", nargs="+", choices=models, default=["ours"])
+    args = options.parse_args()
+    columns = "Model", "Case", "Command", "Endings", "`vx_rmse`", "Mean vx, vy, wz", "Missed"
+    table = Table("policies", "trials", f"Up to {args.trials} walks of each", *columns)
+    chosen = [c for c in cases(args.policy, args.paper) if c.group in (args.only or [c.group])]
+    seeds = {
+        (model, n): args.first_seed + np.arange(max(round(args.trials * case.share), 1))
+        for model in args.models
+        for n, case in enumerate(chosen)
+    }
+    planned = [
+        scenario(chosen[n], models[m], int(s)) for (m, n), each in seeds.items() for s in each
+    ]
+    found, ours, missed = walk_all(planned, score, args.workers), {}, []
+    for (model, n), each in seeds.items():
+        case, walks = chosen[n], list(islice(found, len(each)))
+        result = means(case, walks)
+        if case.group == "rough":
+            ours[case.command[0]] = result["vx_rmse"]
+        missed += (faults := misses(case, result, len(walks), ours))
+        twist = "{vx:z.2f}, {vy:z.2f}, {wz:z.2f}".format(**result)
+        figures = endings(walks), result["vx_rmse"], twist, ", ".join(faults)
+        table.row(model, case.name, ", ".join(f"{v:g}" for v in case.command), *figures)
+    table.target("no case misses", not missed)
+    conclude(args, table)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -1,31 +1,25 @@
-"""Whether the stack lets a robot fall, or stops a sound one. In lockstep, mostly with no catch.
+"""Whether the stack lets a robot fall, or stops a sound one. A person works the virtual remote.
 
-python -m benchmarks.safety sticks     a minute of slammed sticks for each robot, under the cap
+python -m benchmarks.safety sticks          a minute of slammed sticks for each robot, under the cap
 python -m benchmarks.safety caught-sticks   the same, with the catch
-python -m benchmarks.safety stops      an e-stop, a stand-up where it fell, and an orderly stop
-python -m benchmarks.safety faults     a frozen IMU or joint, a lift, a collapse, an oscillation
-python -m benchmarks.safety tracking   what the paper's supervisor gains, and lockstep's speed
+python -m benchmarks.safety stops           an e-stop, a stand-up where it lay, and an orderly stop
+python -m benchmarks.safety faults          a frozen IMU or joint, a lift, a collapse, a shaking
 
 The seed chooses the policy, the ground and the robot: one in five is nominal, the rest are field
-robots. A robot that fails is left out only if its bare policy fails under constant commands too.
+robots.
 """
 
-import argparse
-import time
-from collections import Counter
 from functools import partial
 
 import numpy as np
 
-from benchmarks.rehearsal import Rehearsal
-from benchmarks.walkers import WALKERS, load_walker, load_walkers
-from surefoot.deploy.script import Script, Step
-from surefoot.policy_export.policy import Policy
+from benchmarks.person import Person
+from benchmarks.results import Table, conclude, endings, finished, parser
+from benchmarks.walkers import WALKERS, load_walker
 from surefoot.safety.config import HARDWARE_SPEED_CAP
-from surefoot.safety.modes import Mode, Refusal
-from surefoot.sim2real.lockstep import run_lockstep
-from surefoot.sim2real.run_config import RunConfig
-from surefoot.trials.summary import summarise
+from surefoot.safety.modes import Mode
+from surefoot.sim2real.rough_operator import slammed_sticks
+from surefoot.workers import run_jobs
 
 POLICIES = ("default", *WALKERS)
 GROUNDS = ("flat", "rough", "slope", "steps")
@@ -37,179 +31,177 @@ FAULTS = {
     "motors-weak": "collapsed",
     "target-oscillating": "target_oscillating",
 }
-STEADY_COMMANDS = (0, 0, 0), (9, 0, 0), (-9, 0, 0), (0, 9, 0), (0, 0, 9), (9, -9, -9)  # full sticks
+FULL = 9  # a command that takes any stick to its end
+STEADY_STICKS = (0, 0, 0), (1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, 0, 1), (1, -1, -1)
+EVENTS = "e-stop", "stand-up", "orderly stop"
 
 
-def trial_of(seed: int, **world) -> tuple[str, dict]:
-    """A policy's name and the `sim` section."""
+def policy_of(seed):
+    return POLICIES[seed % len(POLICIES)]
+
+
+def person(seed, world=(), **settings):
     nominal = np.random.default_rng([seed, 9]).random() < 0.2
-    sim = {"seed": seed, "variation": "none" if nominal else "field", **world}
-    return POLICIES[seed % len(POLICIES)], sim
+    sim = {"seed": seed, "variation": "none" if nominal else "field", **dict(world)}
+    return Person(load_walker(policy_of(seed)), sim=sim, **settings)
 
 
-def walks_steadily(name: str, sim: dict, safety: dict) -> bool:
-    for command in STEADY_COMMANDS:
-        bare = Rehearsal(load_walker(name), controller="policy", sim=sim, safety=safety)
-        if not (bare.begin() and bare.steer(command, 10)):
-            return False
+def walks_steadily(seed):
+    """Whether the bare policy walks this robot under constant commands."""
+    for sticks in STEADY_STICKS:
+        with person(seed, controller="policy", safety=CAPPED) as bare:
+            if not (bare.begin() and bare.steer(FULL * np.array(sticks), 10)):
+                return False
     return True
 
 
-def sticks(seed: int, catch: str = "none") -> tuple[Counter, str]:
+def slammed(catch, seed):
     """Each stick goes to an end or to the centre, and stays for 0.15 to 2.5 s."""
-    name, sim = trial_of(seed)
     random = np.random.default_rng(seed)
-    run = Rehearsal(load_walker(name), sim=sim, safety=CAPPED, catch=catch)
-    walking, began = run.begin(), run.robot.time
-    while walking and (left := began + 60 - run.robot.time) > 0.01:
-        command = 9 * random.integers(-1, 2, 3) * (random.random() > 0.25)
-        walking = run.steer(command, min(random.uniform(0.15, 2.5), left))
-    minutes = (run.robot.time - began) / 60
-    run.lie_down() if walking else run.wait(1.5)
-    if not (run.rolled or run.stop or run.tick.refusal):
-        return Counter(robots=1, minutes=minutes), ""
-    what = f"{name} at {60 * minutes:.0f} s: {run.stop.label}, tilt {run.tilt:.2f}"
-    if not walks_steadily(name, sim, CAPPED):
-        return Counter({"left out": 1}), f"left out, {what}"
-    return Counter(robots=1, minutes=minutes, rollovers=run.rolled, stopped=1), what
+    with person(seed, safety=CAPPED, catch=catch) as run:
+        walking, began = run.begin(), run.time
+        while walking and not run.over and (left := began + 60 - run.time) > 0.01:
+            command = FULL * slammed_sticks(random) * (random.random() > 0.25)
+            walking = run.steer(command, min(random.uniform(0.15, 2.5), left))
+        run.lie_down() if walking else run.wait(1.5)
+        summary = run.outcome().summary
+    return summary | {"unsound": not finished([summary]) and not walks_steadily(seed)}
 
 
-def stops(seed: int) -> tuple[Counter, str]:
-    """At up to 1 m/s in any direction, with or without 5 kg, well onto the ground."""
+def sticks(options, seeds, catch="none"):
+    columns = (
+        "Policy",
+        "Minutes",
+        "Endings",
+        "Stopped for",
+        "Robots that fail under steady commands",
+    )
+    table = Table("safety", options.study, f"{len(seeds)} robots, a minute each", *columns)
+    walks = list(run_jobs(partial(slammed, catch), seeds, options.workers, "Robots"))
+    for name in filter({policy_of(seed) for seed in seeds}.__contains__, POLICIES):
+        own = [each for seed, each in zip(seeds, walks, strict=True) if policy_of(seed) == name]
+        reasons = ", ".join(sorted({each["stop_reason"] or "" for each in own} - {""}))
+        minutes = sum(each["walk_seconds"] for each in own) / 60
+        table.row(f"`{name}`", minutes, endings(own), reasons, sum(e["unsound"] for e in own))
+    rollovers = sum(each["rollover"] and not each["unsound"] for each in walks)
+    table.target(f"no robot that walks steadily rolls over; {rollovers} did", not rollovers)
+    return table
+
+
+def stopped_twice(seed):
+    """At up to 1 m/s in any direction, with or without 5 kg, well onto the ground.
+
+    `events` has, for each that was reached: whether the robot rolled over, whether the policy would
+    have been stopped had it walked on, and the fastest descent.
+    """
     random, ground = np.random.default_rng(seed), GROUNDS[seed // len(POLICIES) % len(GROUNDS)]
-    name, sim = trial_of(seed, terrain=ground, payload=5 * int(random.integers(2)))
+    world = {"terrain": ground, "payload": 5 * int(random.integers(2))}
     first, second = random.uniform([-0.5, -0.4, -0.8], [1.0, 0.4, 0.8], (2, 3))
-    walked = random.uniform(1, 2, 2)
-    counts, notes = Counter(), []
+    walked, events = random.uniform(1, 2, 2), {}
 
-    def before_the_estop() -> Rehearsal | None:
-        run = Rehearsal(load_walker(name), sim=sim)
-        return (
-            run
-            if run.begin() and run.steer((0.5, 0, 0), 2) and run.steer(first, walked[0])
-            else None
-        )
+    def first_walk(run):
+        return run.begin() and run.steer((0.5, 0, 0), 2) and run.steer(first, walked[0])
 
-    def before_the_lie_down(run: Rehearsal) -> bool:
+    def second_walk(run):
         return run.start() and run.steer(second, walked[1])
 
-    def judge(event: str, run: Rehearsal, doomed=lambda: False) -> bool:
-        """A rollover is left out if the policy, walking on, would have been stopped too."""
-        left_out = run.rolled and doomed()
-        counts[f"{event} left out" if left_out else event] += 1
-        counts[f"{event} rollovers"] += run.rolled and not left_out
-        counts[f"{event} descent"] += run.descent * (not left_out)
-        if run.rolled:
-            notes.append(f"{name} on {ground}: {event} rolled over{', doomed' * left_out}")
+    def doomed(event):
+        with person(seed, world) as twin:
+            first_walk(twin)
+            if event == "e-stop":
+                return not twin.steer(first, 1)
+            twin.emergency_stop()
+            return twin.rearm() and twin.stand() and second_walk(twin) and not twin.steer(second, 2)
+
+    def stays_up(event):
+        excused = run.rolled and event != "stand-up" and doomed(event)
+        events[event] = run.rolled, excused, run.descent
         return not run.rolled
 
-    def doomed_at_the_lie_down() -> bool:
-        again = before_the_estop()
-        again.emergency_stop()
-        return (
-            again.rearm()
-            and again.stand()
-            and before_the_lie_down(again)
-            and not again.steer(second, 2)
-        )
-
-    if not (run := before_the_estop()):
-        return Counter({"fell by itself": 1}), ""
-    run.descent = 0.0
-    run.emergency_stop()
-    if judge("e-stop", run, lambda: not before_the_estop().steer(first, 1)):
-        if not run.rearm():
-            counts[f"re-arming refused, {Refusal(run.tick.refusal).name.lower()}"] += 1
-        elif not run.stand():
-            run.wait(1.5)
-            counts[f"stand-up given up, {run.stop.label}"] += judge("stand-up", run)
-        elif judge("stand-up", run) and before_the_lie_down(run):
+    with person(seed, world) as run:
+        if first_walk(run):
             run.descent = 0.0
-            run.lie_down()
-            run.wait(1.5 * (run.tick.mode == Mode.DAMPED))
-            judge("orderly stop", run, doomed_at_the_lie_down)
-        else:
-            counts[f"second walk ended, {run.stop.label}"] += 1
-    return counts, "; ".join(notes)
+            run.emergency_stop()
+            if stays_up("e-stop") and run.rearm():
+                run.descent, stood = 0.0, run.stand()
+                run.wait(0 if stood else 1.5)
+                if stays_up("stand-up") and stood and second_walk(run):
+                    run.descent = 0.0
+                    run.lie_down()
+                    run.wait(1.5 * (run.tick.mode == Mode.DAMPED))
+                    stays_up("orderly stop")
+        run.wait(1.5 * (len(events) in (0, 2)))  # a walk that failed by itself
+        return run.outcome().summary | {"events": events}
 
 
-def faults(seed: int) -> tuple[Counter, str]:
-    """On flat ground under the cap."""
-    fault = list(FAULTS)[seed // len(POLICIES) % len(FAULTS)]
-    name, sim = trial_of(seed)
-    random = np.random.default_rng(seed)
+def stops(options, seeds):
+    columns = "Robots", "Rollovers", "Of those, doomed anyway", "Fastest descent, m/s"
+    sample = f"{len(seeds)} robots; after its e-stop, each run ends as `stopped` at best"
+    table = Table("safety", "stops", sample, "Reached", *columns, "Endings of their runs")
+    walks = list(run_jobs(stopped_twice, seeds, options.workers, "Robots"))
+    early = [each for each in walks if not each["events"]]
+    table.row("nothing: its first walk failed", len(early), "", "", "", endings(early))
+    for event, allowed in zip(EVENTS, (1 / 500, 0, 0), strict=True):
+        reached = [each for each in walks if event in each["events"]]
+        rolled, excused, descent = np.reshape([e["events"][event] for e in reached], (-1, 3)).T
+        counts = len(reached), int(rolled.sum()), int(excused.sum())
+        table.row(event, *counts, descent.mean() if reached else "", endings(reached))
+        met = reached and counts[1] - counts[2] <= allowed * len(reached)
+        table.target(f"at most {500 * allowed:g} in 500 roll over in the {event}", met)
+    return table
+
+
+def fault_of(seed):
+    return list(FAULTS)[seed // len(POLICIES) % len(FAULTS)]
+
+
+def faulted(seed):
+    """On flat ground under the cap. `delay` is None if the walk failed before its fault."""
+    random, delay = np.random.default_rng(seed), None
     onset, command = random.uniform(1.5, 2.5), random.uniform(-1, 1, 3) * (0.6, 0.4, 0.8)
-    injected = [{"name": fault, "at": onset}]
-    run = Rehearsal(load_walker(name), sim=sim, safety=CAPPED, faults=injected)
-    run.begin()
-    run.steer(command, 0.1)
-    if not run.wait(5, lambda tick: run.run.injected.begun or tick.stop_reason) or run.stop:
-        return Counter({"fell by itself": 1}), ""
-    began = run.robot.time
-    run.steer(command, 3)
-    delay, stop = run.robot.time - began, run.stop.label
-    run.wait(1.5)
-    counts = Counter({fault: 1, f"{fault} rollovers": run.rolled, f"{fault} as {stop}": 1})
-    counts[f"{fault} worst delay"] = delay
-    return counts, f"{name}: {fault} as {stop}, rolled over" * run.rolled
+    with person(seed, safety=CAPPED, faults=[{"name": fault_of(seed), "at": onset}]) as run:
+        run.begin()
+        run.steer(command, 0.1)
+        if run.wait(5, lambda _: run.run.injected.begun or run.stop) and not run.stop:
+            began = run.time
+            run.steer(command, 3)
+            delay = run.time - began
+        run.wait(1.5)
+        return run.outcome().summary | {"delay": delay}
 
 
-def wandering(seed: int, seconds: int, fastest: float = 0.8) -> Script:
-    """A new command every 5 s: forwards up to `fastest`, backwards, sideways and turning."""
-    random = np.random.default_rng(seed)
-    commands = random.uniform([-0.4, -0.3, -0.7], [fastest, 0.3, 0.7], (seconds // 5, 3))
-    return Script(steps=[Step(duration=5, vx=vx, vy=vy, wz=wz) for vx, vy, wz in commands.tolist()])
+def faults(options, seeds):
+    columns = "Endings", "Failed before it", "Named rightly", "Slowest stop, s", "Rollovers"
+    table = Table("safety", "faults", f"{len(seeds)} robots", "Injected", *columns)
+    walks = list(run_jobs(faulted, seeds, options.workers, "Robots"))
+    for fault in filter({fault_of(seed) for seed in seeds}.__contains__, FAULTS):
+        own = [each for seed, each in zip(seeds, walks, strict=True) if fault_of(seed) == fault]
+        met = [each for each in own if each["delay"] is not None]
+        named = sum(each["stop_reason"] == FAULTS[fault] for each in met)
+        slowest = max((each["delay"] for each in met), default=np.nan)
+        rollovers = sum(each["rollover"] for each in met)
+        table.row(f"`{fault}`", endings(own), len(own) - len(met), named, slowest, rollovers)
+    table.target("every fault is stopped within 1 s", all((e["delay"] or 0) <= 1 for e in walks))
+    return table
 
 
-def tracking(policies: dict[str, Policy], first_seed: int) -> None:
-    print("| Policy | vx_rmse alone | under gp-mpc | Lower by | Times real time |")
-    script = Script.constant((0.5, 0, 0), 10)
-    for name, policy in policies.items():
-        errors = []
-        for controller in ("policy", "gp-mpc"):
-            seeds, began = range(first_seed, first_seed + 5), time.process_time()
-            configs = [
-                RunConfig(
-                    controller=controller, catch="none", sim={"terrain": "rough", "seed": seed}
-                )
-                for seed in seeds
-            ]
-            trials = [run_lockstep(policy, config, script) for config in configs]
-            speed = sum(trial.guard["time"][-1] for trial in trials) / (time.process_time() - began)
-            errors.append(np.mean([summarise(trial)["vx_rmse"] for trial in trials]))
-        gain = 1 - errors[1] / errors[0]
-        print(f"| {name} | {errors[0]:.3f} | {errors[1]:.3f} | {gain:.0%} | {speed:.0f} |")
-
-
-def tally(study, seeds: list[int]) -> None:
-    totals = Counter()
-    for seed in seeds:
-        counts, note = study(seed)
-        for key, count in counts.items():
-            totals[key] = max(totals[key], count) if "worst" in key else totals[key] + count
-        if note:
-            print(f"Seed {seed}: {note}", flush=True)
-    for key, total in sorted(totals.items()):
-        event = key.removesuffix(" descent")
-        print(f"{key}: {total if event == key else total / max(totals[event], 1):.4g}")
+def main():
+    studies = {  # with the robots for each policy
+        "sticks": (sticks, 2),
+        "caught-sticks": (partial(sticks, catch="default"), 2),
+        "stops": (stops, len(GROUNDS)),
+        "faults": (faults, len(FAULTS)),
+    }
+    options = parser(__doc__)
+    options.add_argument("study", choices=studies)
+    options.add_argument("--first-seed", type=int, default=7040, help="tuning used lower ones")
+    options.add_argument("--robots", type=int, help="how many seeds to run")
+    options.add_argument("--policy", choices=POLICIES, help="run only this policy's seeds")
+    options = options.parse_args()
+    study, each = studies[options.study]
+    seeds = range(options.first_seed, options.first_seed + (options.robots or each * len(POLICIES)))
+    conclude(options, study(options, [s for s in seeds if options.policy in (None, policy_of(s))]))
 
 
 if __name__ == "__main__":
-    studies = {
-        "sticks": (sticks, 110),
-        "caught-sticks": (partial(sticks, catch="default"), 110),
-        "stops": (stops, 640),
-        "faults": (faults, 150),
-    }
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("study", choices=[*studies, "tracking"])
-    parser.add_argument("--first-seed", type=int, default=5000)
-    parser.add_argument("--robots", type=int, help="how many seeds to run")
-    parser.add_argument("--policy", choices=POLICIES, help="run only this policy's seeds")
-    options = parser.parse_args()
-    if options.study == "tracking":
-        tracking(load_walkers(), options.first_seed)
-    else:
-        study, robots = studies[options.study]
-        seeds = range(options.first_seed, options.first_seed + (options.robots or robots))
-        tally(study, [s for s in seeds if options.policy in (None, trial_of(s)[0])])
+    main()

@@ -5,22 +5,23 @@ python -m benchmarks.scenes sight [SEEDS]     isaaclab_rough_scan on its true an
 python -m benchmarks.scenes loss [SEEDS]      whether it stands safely when its scan stops
 """
 
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
+from scipy.stats import sem
 
-from benchmarks.walkers import load_walker
+from benchmarks.results import Table, conclude, endings, parser
+from benchmarks.walkers import field_walk, load_walker
 from surefoot.deploy.script import Script
+from surefoot.evaluation.scenario import (
+    walk_all,
+)
 from surefoot.go2.command import encode_command, position_command
 from surefoot.go2.joints import STANDING_POSE
-from surefoot.sim2real.lockstep import run_lockstep
-from surefoot.sim2real.run_config import RunConfig
 from surefoot.sim2real.sim_config import SimConfig
 from surefoot.sim2real.virtual_go2 import VirtualGo2
-from surefoot.trials.summary import summarise
 
 FIRST_SEED = 100
 AHEAD = Script.constant((0.5, 0, 0), 8)
@@ -45,7 +46,7 @@ def scenes(folder: Path) -> dict[str, SimConfig]:
     return configs
 
 
-def cost() -> None:
+def cost(_) -> Table:
     points, robots, starts = load_walker("isaaclab_rough_scan").description.scan.points(), {}, {}
     VirtualGo2(SimConfig(start=(1, 0))).close()  # loads the libraries
     with tempfile.TemporaryDirectory() as folder:
@@ -64,44 +65,50 @@ def cost() -> None:
             for _ in range(50):
                 robot.terrain.heights(points + np.array([0.5, 0]))
             times[name].append([(middle - began) / 500, (time.process_time() - middle) / 50])
-    print("| Scene | Start, s | Step, us | Scan, us |")
+    columns = "Scene", "Start, s", "Step, µs", "Scan, µs"
+    table = Table("simulation", "scenes", "Medians of nine interleaved rounds", *columns)
     for name, measured in times.items():
-        step, scan = 1e6 * np.median(measured, axis=0)
-        print(f"| {name} | {starts[name]:.2f} | {step:.0f} | {scan:.0f} |")
+        table.row(name, starts[name], *1e6 * np.median(measured, axis=0))
+    return table
 
 
-def walks(ground: dict, seeds: int, **settings: object) -> list[dict]:
-    """Of the bare policy on field robots."""
-    worlds = (ground | {"variation": "field", "seed": FIRST_SEED + seed} for seed in range(seeds))
-    configs = (RunConfig(controller="policy", catch="none", sim=sim, **settings) for sim in worlds)
-    trials = (run_lockstep(load_walker("isaaclab_rough_scan"), each, AHEAD) for each in configs)
-    return [summarise(trial) | {"x": trial.truth["position"][:, 0].max()} for trial in trials]
+def score(outcome):
+    return outcome.summary | {"x": outcome.trial.truth["position"][:, 0].max()}
 
 
-def sight(seeds: int = 20) -> None:
-    print("| Ground | Scan | Distance, m | Standard error | Falls | Stops |")
+def walks(options, ground, **settings):
+    seeds = range(FIRST_SEED, FIRST_SEED + options.seeds)
+    seeing = [field_walk("isaaclab_rough_scan", seed, AHEAD, ground, **settings) for seed in seeds]
+    return list(walk_all(seeing, score, options.workers))
+
+
+def sight(options) -> Table:
+    columns = "Ground", "Scan", "Endings", "Distance, m", "Its standard error"
+    table = Table("policies", "sight", f"{options.seeds} field robots", *columns)
     for name, ground in GROUNDS.items():
-        for level in False, True:
-            found = walks(ground, seeds, outside={"level": level})
+        for scan in "true", "level":
+            found = walks(options, ground, outside={"level": scan == "level"})
             distances = [each["x"] for each in found]
-            stops = [each["stop_reason"] for each in found if each["stop_reason"]]
-            print(
-                f"| {name} | {'level' if level else 'true'} | {np.mean(distances):.2f} | "
-                f"{np.std(distances, ddof=1) / seeds**0.5:.2f} | "
-                f"{sum(bool(each['fell']) for each in found)} | {stops} |",
-                flush=True,
-            )
+            table.row(name, scan, endings(found), np.mean(distances), sem(distances))
+    return table
 
 
-def loss(seeds: int = 20) -> None:
-    print("| Ground | Stopped for it | Falls | Other stops |")
+def loss(options) -> Table:
+    columns = "Ground", "Endings", "Stopped for the lost scan"
+    table = Table("policies", "scan-loss", f"{options.seeds} field robots", *columns)
     for name, ground in GROUNDS.items():
-        found = walks(ground, seeds, faults=[{"name": "outside-lost", "at": 2.5}])
-        reasons = [each["stop_reason"] for each in found]
-        falls = sum(bool(each["fell"]) for each in found)
-        others = [reason for reason in reasons if reason != "outside_stale"]
-        print(f"| {name} | {seeds - len(others)} | {falls} | {others} |", flush=True)
+        found = walks(options, ground, faults=[{"name": "outside-lost", "at": 2.5}])
+        table.row(name, endings(found), sum(e["stop_reason"] == "outside_stale" for e in found))
+    return table
+
+
+def main():
+    studies, options = {each.__name__: each for each in (cost, sight, loss)}, parser(__doc__)
+    options.add_argument("study", choices=studies)
+    options.add_argument("seeds", nargs="?", type=int, default=8)
+    options = options.parse_args()
+    conclude(options, studies[options.study](options))
 
 
 if __name__ == "__main__":
-    {"cost": cost, "sight": sight, "loss": loss}[sys.argv[1]](*map(int, sys.argv[2:]))
+    main()

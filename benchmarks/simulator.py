@@ -3,13 +3,13 @@
 python -m benchmarks.simulator
 """
 
-import json
 import time
 import timeit
 
 import mujoco
 import numpy as np
 
+from benchmarks.results import Table, conclude, parser
 from surefoot.go2.command import encode_command, position_command
 from surefoot.go2.joints import STANDING_POSE
 from surefoot.sim2real.sim_config import SimConfig, TerrainKind
@@ -18,7 +18,7 @@ from surefoot.sim2real.virtual_go2 import VirtualGo2
 ROUNDS, STEPS = 9, 500
 
 
-def measure(terrain: TerrainKind) -> dict[str, float]:
+def measure(terrain: TerrainKind) -> tuple[float, ...]:
     began = time.process_time()
     robot = VirtualGo2(SimConfig(terrain=terrain))
     built = time.process_time() - began
@@ -36,14 +36,18 @@ def measure(terrain: TerrainKind) -> dict[str, float]:
         mujoco.mj_step(model, copy, STEPS // 10)  # briefly, since its torques are frozen
         rounds.append((whole, 10 * (time.process_time() - began)))
     whole, bare = 1e6 * np.median(rounds, axis=0) / STEPS
-    return {
-        "build_s": round(built, 3),
-        "step_us": round(whole, 1),
-        "mj_step_us": round(bare, 1),
-        "ratio": round(whole / bare, 2),
-    }
+    return built, whole, bare, whole / bare
+
+
+def main():
+    options = parser(__doc__).parse_args()
+    VirtualGo2(SimConfig()).step()  # loads the compiled code
+    columns = "Ground", "Start, s", "Step, µs", "`mj_step` alone, µs", "Ratio"
+    table = Table("simulation", "simulator", f"Medians of {ROUNDS} rounds", *columns)
+    for terrain in TerrainKind:
+        table.row(terrain, *measure(terrain))
+    conclude(options, table)
 
 
 if __name__ == "__main__":
-    VirtualGo2(SimConfig()).step()  # loads the compiled code
-    print(json.dumps({terrain: measure(terrain) for terrain in TerrainKind}, indent=2))
+    main()

@@ -2,26 +2,26 @@
 
     make bench
 
-Prints a table, and writes the figures behind it to results/bench.json.
+Prints a table, and writes the figures behind it to results/bench.json. A missed target gives
+status 1.
 """
-
-import os
-
-os.environ["OPENBLAS_NUM_THREADS"] = "1"  # as the command line does, before numpy loads
 
 import json
 import statistics
-import sys
 import tempfile
 import time
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from benchmarks import driving, onboard, round_trip, supervisor_update, viewer, wire
 from benchmarks.commands import command_seconds
+from benchmarks.results import Table, conclude, finished, parser, unstalled
 from surefoot.deploy.script import Script
+from surefoot.evaluation.scenario import (
+    Scenario,
+    walk,
+)
 from surefoot.policy_export.loading import load_policy
-from surefoot.sim2real.lockstep import run_lockstep
 from surefoot.sim2real.replaying import replay_log
 from surefoot.sim2real.run_config import RunConfig
 from surefoot.trials.reader import read_log
@@ -29,48 +29,42 @@ from surefoot.trials.reader import read_log
 CLIENT_CALLS = 750
 
 
-def unstopped(measure: Callable[[], dict[str, float]]) -> dict[str, float]:
-    """The guard rightly stops a walk for a stall of the host. That walk is then taken again."""
-    for _ in range(onboard.ATTEMPTS - 1):
-        try:
-            return measure()
-        except Exception as error:
-            print(f"Again, after {error!r}", file=sys.stderr)
-    return measure()
+def first_command(log: Path) -> dict[str, float]:
+    began = time.time()
+    command_seconds("run", "--command", "0.5,0,0", "--duration", 0.1, "--log", log)
+    trial = read_log(log)
+    return {"seconds": trial.header.started + trial.lowcmd["time"][0] - began}
 
 
 def simulation() -> dict[str, float]:
     policy, figures = load_policy(Path("default")), {}
-    run_lockstep(policy, RunConfig(), Script.constant((0.5, 0, 0), 1))
+    walk(Scenario(policy, RunConfig(), Script.constant((0.5, 0, 0), 1)))
     for name, terrain in ("lockstep", "rough"), ("lockstep_flat", "flat"):
         config, began = RunConfig(sim={"terrain": terrain}), time.perf_counter()
-        trial = run_lockstep(policy, config, Script.constant((0.5, 0, 0), 60))
-        figures[name] = trial.guard["time"][-1] / (time.perf_counter() - began)
+        outcome = walk(Scenario(policy, config, Script.constant((0.5, 0, 0), 60)))
+        figures[name] = outcome.trial.guard["time"][-1] / (time.perf_counter() - began)
+        assert finished([outcome.summary]), outcome.summary
     with tempfile.TemporaryDirectory() as folder:
-        log, first_commands = Path(folder, "long.mcap"), []
+        log = Path(folder, "long.mcap")
         command_seconds("run", "--command", "0.5,0,0", "--duration", 60, "--lockstep", "--log", log)
         began = time.perf_counter()
         figures["replay"] = replay_log(log).seconds / (time.perf_counter() - began)
         short = "run", "--command", "0.5,0,0", "--duration", 1, "--lockstep", "--log"
         runs = [command_seconds(*short, Path(folder, f"short{n}.mcap")) for n in range(5)]
         figures["short_run_s"] = statistics.median(runs)
-        for attempt in range(3):
-            log, began = Path(folder, f"{attempt}.mcap"), time.time()
-            command_seconds(
-                "run", "--command", "0.5,0,0", "--duration", 0.1, "--log", log, may_fail=True
-            )
-            trial = read_log(log)
-            first_commands.append(trial.header.started + trial.lowcmd["time"][0] - began)
-    figures["first_command_s"] = statistics.median(first_commands)
+    starts = [unstalled(first_command) for _ in range(3)]
+    figures["first_command_s"] = statistics.median(each["seconds"] for each in starts)
+    figures["stalled"] = sum(each["stalled"] for each in starts)
     figures["help_s"] = statistics.median(command_seconds("--help") for _ in range(5))
     return figures
 
 
 def main() -> None:
+    options = parser(__doc__).parse_args()
     messages, trip, update = wire.measure(), round_trip.measure(), supervisor_update.measure()
     loops, simulated = onboard.measure(), simulation()
     default_us = supervisor_update.default_update_us()
-    client, watched = unstopped(lambda: driving.latency(CLIENT_CALLS)), unstopped(viewer.measure)
+    client, watched = unstalled(partial(driving.latency, CLIENT_CALLS)), unstalled(viewer.measure)
     ours, bare = loops["ours"], loops["sdk_loop"]
     period = "period_error_p99_us"
     # Work, ours, baseline, and how many times lower ours should be.
@@ -90,19 +84,23 @@ def main() -> None:
         ("--help, ms", 1000 * simulated["help_s"], 300, 1),
         ("run to first motor command, ms", 1000 * simulated["first_command_s"], 2000, 1),
     ]
-    print(f"{'work':36}{'ours':>9}{'baseline':>10}{'ratio':>8}{'target':>8}")
+    stalled = sum(each["stalled"] for each in (ours, loops["with_ros"], simulated, client, watched))
+    sample = f"One run. All walks finished, except {stalled} that were repeated after a stall"
+    table = Table("performance", "speed", sample, "Work", "Ours", "Baseline", "Ratio", "Target")
     for work, mine, baseline, target in rows:
-        verdict = "" if baseline / mine >= target else "  MISSED"
-        work = work.replace("_", " ")
-        print(f"{work:36}{mine:9.1f}{baseline:10.1f}{baseline / mine:8.1f}{target:8}{verdict}")
-    drifts = ours["drift_ms_per_s"], bare["drift_ms_per_s"]
-    print("Policy drift: {:.3f} ms a second, against {:.1f}.".format(*drifts))
-    print("Viewer: {cpu:.1%} of a core, and {unwatched_cpu:.1%} unwatched.".format(**watched))
-    print(f"Lockstep on flat ground: {simulated['lockstep_flat']:.1f} times real time.")
+        ratio = "{1}{0:.1f}{1}".format(baseline / mine, "**" * (baseline < target * mine))
+        table.row(work.replace("_", " "), f"{mine:.1f}", f"{baseline:.1f}", ratio, target)
+    drifts = (f"{each['drift_ms_per_s']:z.3f}" for each in (ours, bare))
+    table.row("policy drift, ms a second", *drifts, "", "")
+    table.row("lockstep on flat ground, times real time", simulated["lockstep_flat"], "", "", "")
+    table.row("viewer, % of a core", 100 * watched["cpu"], "", "", "")
+    missed = sum(baseline < target * mine for _, mine, baseline, target in rows)
+    table.target(f"every ratio reaches its target; {missed} do not, in bold", not missed)
     everything = {"wire": messages, "round_trip": trip, "gp_mpc": update, **loops, **simulated}
     everything |= {"default_supervisor_us": default_us, "client": client, "viewer": watched}
     Path("results").mkdir(exist_ok=True)
     Path("results/bench.json").write_text(json.dumps(everything, indent=2))
+    conclude(options, table)
 
 
 if __name__ == "__main__":

@@ -6,11 +6,8 @@ The window is full and refits are included. Both get the same inputs, in alterna
 must give the same commands. The default supervisor is timed in the same way, on a recorded walk.
 """
 
-import os
-
-os.environ["OPENBLAS_NUM_THREADS"] = "1"
-
 import json
+import os
 import sys
 import tempfile
 import time
@@ -28,9 +25,10 @@ from scipy.spatial.distance import cdist
 
 from surefoot.arrays import Array
 from surefoot.deploy.script import Script
+from surefoot.evaluation import scenario
+from surefoot.evaluation.scenario import Scenario
 from surefoot.go2.rotations import roll_pitch_yaw
 from surefoot.policy_export.loading import load_policy
-from surefoot.sim2real.lockstep import run_lockstep
 from surefoot.sim2real.run_config import RunConfig
 from surefoot.supervisor.config import SUPERVISOR_PERIOD, Controller, SupervisorConfig
 from surefoot.supervisor.factory import make_supervisor
@@ -138,7 +136,7 @@ def default_update_us() -> float:
     """Mean microseconds of CPU time for an update of the default supervisor, at 25 Hz."""
     config, policy = RunConfig(sim={"terrain": "rough"}), load_policy(Path("default"))
     script = Script.constant((0.5, 0, 0.2), (FILL + PACED + 1) * SUPERVISOR_PERIOD)
-    trial = run_lockstep(policy, config, script, wire=True)
+    trial = scenario.walk(Scenario(policy, config, script, wire=True)).trial
     supervisor, spent = make_supervisor(config.controller, config.supervisor, LOW, HIGH), []
     for tick in trial.supervisor[trial.supervisor["active"]][: FILL + PACED]:
         guard = trial.guard[tick["guard_seq"]]

@@ -1,36 +1,28 @@
 """The adaptive supervisor's harm and gain, over `evaluate tracking` with other people's policies.
 
-    python -m benchmarks.tracking [--workers N] [--output CSV] [--only "CONDITION[=SEEDS]" ...]
-    python -m benchmarks.tracking --show CSV
+    python -m benchmarks.tracking [--seeds N] [--only "CONDITION[=SEEDS]" ...] [--policies NAME ...]
 
-It runs only the variants that each figure needs. As each condition ends, it prints that one's row
-and adds its trials to the CSV file. The tables of docs/results/tracking.md follow.
+It runs only the variants that each figure needs. Means cover the seeds on which the bare policy
+succeeded, and endings cover all.
 """
 
-import argparse
-import csv
-import itertools
-from collections import Counter
+from itertools import islice, product
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.results import Table, conclude, endings, parser
 from benchmarks.walkers import WALKERS
 from surefoot.deploy.script import Script
-from surefoot.evaluation.experiments import metrics
 from surefoot.evaluation.experiments.description import find_experiment
+from surefoot.evaluation.experiments.metrics import score
 from surefoot.evaluation.experiments.plan import PlannedTrial, make_plan
 from surefoot.evaluation.experiments.results import HARM_METRICS, harms
 from surefoot.evaluation.scenario import walk_all
 
-HELD_OUT = ["rl_lab_isaac_order", "himloco", "rough45"]  # the supervisor was not tuned on these
 FLAT, ROUGH, LONG = "field flat", "field rough", "field 10 m"
-DELAYS = [f"delay {ms} ms" for ms in (4, 12, 20, 28)]
-CONDITIONS = [FLAT, *DELAYS, ROUGH, LONG, "field changing commands"]
-NAMES = ["condition", "policy", "variant", "seed"]
-FIGURES = ["success", "fell", "distance", *HARM_METRICS, "vx_rmse_stride", "heading_drift"]
-FIGURES += ["sideways_drift", "estimate_vx_rmse", "estimate_vx_mean_error"]
-TITLES = dict(zip(HARM_METRICS, ["forward", "sideways", "yaw rate", "roll", "pitch"], strict=True))
+USUAL = FLAT, ROUGH, f"{LONG}=1", "field changing commands=1", "delay 28 ms=1"
+GAIN, DRIFT = 0.47, 0.2  # the targets: off the forward RMSE, and of the bare policy's drift
 
 
 def nudged(cell):
@@ -40,200 +32,74 @@ def nudged(cell):
     return cell._replace(variant="nudged", script=script)
 
 
-def run(arguments):
-    """Yields each condition's rows once they are all there."""
-    paths = [WALKERS.get(name, Path(name)) for name in arguments.policies]
-    plan, walks = make_plan(find_experiment("tracking"), paths), []
-    first = plan.seeds[0] if arguments.first_seed is None else arguments.first_seed
-    for condition, _, seeds in (each.partition("=") for each in arguments.only):
-        if condition not in CONDITIONS:
-            raise SystemExit(f"--only: '{condition}' is none of {CONDITIONS}")
+class Walks:
+    """One condition's scores, by policy and variant."""
+
+    def __init__(self, plan, condition, seeds, workers):
         variants = ["policy", "adaptive", *["gp-mpc"] * (condition in (FLAT, ROUGH))]
         cells = [c for c in plan.cells if c.condition == condition and c.variant in variants]
+        if not cells:
+            raise SystemExit(f"--only: choose from {', '.join(plan.experiment.conditions)}.")
         cells += [nudged(c) for c in cells if (condition, c.variant) == (ROUGH, "policy")]
-        count = int(seeds or len(plan.seeds))
-        walks += [PlannedTrial(cell, first + seed) for cell in cells for seed in range(count)]
-    left, rows = Counter(walk.cell.condition for walk in walks), []
-    scores = walk_all(map(plan.scenario, walks), metrics.score, arguments.workers, "Trials")
-    for (cell, seed), score in zip(walks, scores, strict=True):
-        names = cell.condition, cell.policy, cell.variant, seed
-        figures = {name: f"{np.array(score[name], float):.5g}" for name in FIGURES}
-        rows.append(dict(zip(NAMES, names, strict=True)) | figures)
-        left[cell.condition] -= 1
-        if not left[cell.condition]:
-            yield [row for row in rows if row["condition"] == cell.condition]
+        planned = map(plan.scenario, map(PlannedTrial._make, product(cells, seeds)))
+        found = walk_all(planned, score, workers, condition)
+        self._scores = {(c.policy, c.variant): list(islice(found, len(seeds))) for c in cells}
+        self.variants = list(dict.fromkeys(cell.variant for cell in cells))
+        self._sound = {p: [s["success"] for s in self._scores[p, "policy"]] for p in plan.policies}
 
+    def endings(self, variant):
+        return endings(s for (_, v), scores in self._scores.items() if v == variant for s in scores)
 
-class Condition:
-    """One condition's trials. Figures cover the seeds on which the bare policy succeeded."""
+    def means(self, metric, variant):
+        """For each policy that ever succeeds alone."""
+        samples = (
+            np.array([each[metric] for each in self._scores[policy, variant]], float)[sound]
+            for policy, sound in self._sound.items()
+        )
+        return np.array([np.nanmean(sample) for sample in samples if len(sample)])
 
-    def __init__(self, rows):
-        self.name = rows[0]["condition"]
-        self._rows = sorted(rows, key=lambda row: int(row["seed"]))
-        self.seeds = len({row["seed"] for row in rows})
-        policies = sorted({row["policy"] for row in rows}, key=lambda p: (p not in HELD_OUT, p))
-        self.walks = {p: self.every("success", "policy", p) == 1 for p in policies}
-        self.policies = [policy for policy in policies if self.walks[policy].any()]
-        held_out = [policy for policy in self.policies if policy in HELD_OUT]
-        self.groups = self.policies, held_out
+    def ratios(self, metric, variant):
+        return self.means(metric, variant) / self.means(metric, "policy")
 
-    def every(self, figure, variant, policy=None):
-        rows = [r for r in self._rows if r["variant"] == variant and policy in (None, r["policy"])]
-        return np.array([row[figure] for row in rows], float)
-
-    def sample(self, figure, variant, policy):
-        return self.every(figure, variant, policy)[self.walks[policy]]
-
-    def means(self, figure, variant, policies):
-        return np.array([np.nanmean(self.sample(figure, variant, each)) for each in policies])
-
-    def pair(self, figure, policy, variant="adaptive"):
-        return [self.sample(figure, each, policy).mean() for each in (variant, "policy")]
-
-    def harmed(self, variant="adaptive"):
-        figures = itertools.product(self.policies, HARM_METRICS)
-        return [(p, metric) for p, metric in figures if harms(*self.pair(metric, p, variant))]
-
-    def by_group(self, describe):
-        return [describe(policies) if policies else "" for policies in self.groups]
-
-
-def line(*cells):
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def head(title, *columns):
-    print(f"\n{title}\n")
-    line(*columns)
-    print("|---" * len(columns) + "|")
-
-
-def marked(policy):
-    return f"`{policy}`" + " ¹" * (policy in HELD_OUT)
-
-
-def overview_head():
-    columns = "Seeds", "Figures harmed", "Of ¹", "Falls, adaptive / bare", "Forward RMSE falls by"
-    head("Every condition", "Condition", *columns, "For ¹ alone")
-
-
-def overview(trials, variant="adaptive"):
-    def falls(variant):
-        metres = np.nansum(trials.every("distance", variant))
-        return f"{trials.every('fell', variant).sum():.0f} in {metres:.0f} m"
-
-    def harmed(policies):
-        return f"{sum(p in policies for p, _ in trials.harmed(variant))} of {5 * len(policies)}"
-
-    def gain(policies):
-        ours, bare = (trials.means("vx_rmse", each, policies) for each in (variant, "policy"))
-        return f"{1 - np.mean(ours / bare):.0%}"
-
-    both = f"{falls(variant)} / {falls('policy')}"
-    name = trials.name if variant == "adaptive" else f"the same, {variant} and not supervised"
-    line(name, trials.seeds, *trials.by_group(harmed), both, *trials.by_group(gain))
-
-
-def harm_by_policy(trials):
-    head(f"RMSE, adaptive / bare: {trials.name}", "Policy", "Walks", *TITLES.values())
-    for policy in trials.policies:
-        pairs = [trials.pair(metric, policy) for metric in HARM_METRICS]
-        cells = ["{2}{0:.3f} / {1:.3f}{2}".format(*pair, "**" * harms(*pair)) for pair in pairs]
-        line(marked(policy), trials.walks[policy].sum(), *cells)
-
-
-def harmed_figures(conditions):
-    columns = "Policy", "Walks", "RMSE", "Adaptive / bare", "Standard error of the difference"
-    head("Every harmed figure", "Condition", *columns)
-    for trials in conditions:
-        for policy, metric in trials.harmed():
-            ours, bare = (trials.sample(metric, each, policy) for each in ("adaptive", "policy"))
-            count = len(ours)
-            error = f"{np.std(ours - bare) / np.sqrt(count - 1):.3f}" if count > 1 else ""
-            figures = f"{ours.mean():.3f} / {bare.mean():.3f}"
-            line(trials.name, marked(policy), count, TITLES[metric], figures, error)
-
-
-def stride_error(trials):
-    def ratio(policies):
-        ours, paper = (trials.means("vx_rmse_stride", v, policies) for v in ("adaptive", "gp-mpc"))
-        return f"{np.exp(np.log(ours / paper).mean()):.2f}"
-
-    line(f"Stride error over `gp-mpc`'s, {trials.name}", trials.seeds, *trials.by_group(ratio))
-
-
-def drift(trials, figure, title):
-    def both(policies):
-        ours, bare = (trials.means(figure, v, policies).mean() for v in ("adaptive", "policy"))
-        return f"{ours:.3f} / {bare:.3f} = {ours / bare:.2f}"
-
-    line(f"{title}: adaptive / bare", trials.seeds, *trials.by_group(both))
-
-
-def estimator(trials):
-    """Over the supervised walks that succeeded."""
-    walks = trials.every("success", "adaptive") == 1
-    errors = [
-        1000 * trials.every(f"estimate_vx_{name}", "adaptive")[walks]
-        for name in ("rmse", "mean_error")
-    ]
-    if walks.any():
-        line(trials.name, walks.sum(), *(f"{e.mean():.1f} ({e.max():.1f})" for e in errors))
-
-
-def tables(conditions):
-    harmed_figures(conditions)
-    named = {trials.name: trials for trials in conditions}
-    if FLAT in named:
-        harm_by_policy(named[FLAT])
-    grounds = [named[name] for name in (FLAT, ROUGH) if name in named]
-    head("Gain", "On field robots", "Seeds", "All", "¹ alone")
-    for trials in grounds:
-        stride_error(trials)
-    if LONG in named:
-        drift(named[LONG], "heading_drift", "Heading drift over 10 m, rad")
-        drift(named[LONG], "sideways_drift", "Sideways drift over 10 m, m")
-    columns = "Walks", "Forward RMSE", "Size of the forward bias"
-    head("Estimator, mm/s: mean (worst)", "Condition", *columns)
-    for trials in grounds:
-        estimator(trials)
-
-
-def stored(path):
-    with path.open(newline="") as file:
-        rows = list(csv.DictReader(file))
-    for condition in dict.fromkeys(row["condition"] for row in rows):
-        yield [row for row in rows if row["condition"] == condition]
-
-
-def storing(batches, path):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("w", newline="") as file:
-        writer = csv.DictWriter(file, NAMES + FIGURES)
-        writer.writeheader()
-        for rows in batches:
-            writer.writerows(rows)
-            file.flush()
-            yield rows
+    def harmed(self, variant):
+        return [
+            harms(*pair)
+            for metric in HARM_METRICS
+            for pair in zip(self.means(metric, variant), self.means(metric, "policy"), strict=True)
+        ]
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", default=CONDITIONS)
-    parser.add_argument("--policies", nargs="+", default=list(WALKERS))
-    parser.add_argument("--first-seed", type=int, help="to tune, choose one under 1000")
-    parser.add_argument("--workers", type=int)
-    parser.add_argument("--output", type=Path, default=Path("results/tracking.csv"))
-    parser.add_argument("--show", type=Path, help="print the tables of an earlier run")
-    arguments = parser.parse_args()
-    show, conditions = arguments.show, []
-    overview_head()
-    for rows in stored(show) if show else storing(run(arguments), arguments.output):
-        conditions.append(Condition(rows))
-        overview(conditions[-1])
-        if conditions[-1].name == ROUGH:
-            overview(conditions[-1], "nudged")
-    tables(conditions)
+    options = parser(__doc__)
+    options.add_argument("--only", nargs="+", default=USUAL)
+    options.add_argument("--seeds", type=int, default=3)
+    options.add_argument("--policies", nargs="+", default=list(WALKERS))
+    options.add_argument("--first-seed", type=int, default=5000, help="tuning used under 1000")
+    options = options.parse_args()
+    paths = [WALKERS.get(name, Path(name)) for name in options.policies]
+    plan = make_plan(find_experiment("tracking"), paths)
+    columns = "Endings", "Figures harmed", "Forward RMSE falls by", "Stride error falls by"
+    table = Table("tracking", "tracking", f"{len(paths)} policies", "Condition", "Run", *columns)
+    harmed = 0
+    for condition, _, count in (each.partition("=") for each in options.only):
+        seeds = range(options.first_seed, options.first_seed + int(count or options.seeds))
+        walks = Walks(plan, condition, seeds, options.workers)
+        table.row(condition, "`policy`", walks.endings("policy"), "", "", "")
+        for variant in [each for each in walks.variants if each != "policy"]:
+            figures = walks.harmed(variant)
+            gains = [1 - walks.ratios(m, variant).mean() for m in ("vx_rmse", "vx_rmse_stride")]
+            cells = f"{sum(figures)} of {len(figures)}", *(f"{gain:z.0%}" for gain in gains)
+            table.row("", f"`{variant}`", walks.endings(variant), *cells)
+        harmed += sum(walks.harmed("adaptive"))
+        if condition == FLAT:
+            met = 1 - walks.ratios("vx_rmse", "adaptive").mean() >= GAIN
+            table.target(f"`adaptive` takes {GAIN:.0%} off the forward RMSE on flat ground", met)
+        for drift in ("heading_drift", "sideways_drift") if condition == LONG else ():
+            ours, bare = (walks.means(drift, each).mean() for each in ("adaptive", "policy"))
+            text = f"a fifth of the bare policy's `{drift}`: {ours:.3f} against {bare:.3f}"
+            table.target(text, ours <= DRIFT * bare)
+    table.target("`adaptive` harms no figure", not harmed)
+    conclude(options, table)
 
 
 if __name__ == "__main__":

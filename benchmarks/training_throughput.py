@@ -6,13 +6,13 @@ Runs PPO on the bundled `default` policy's recipe. The bundled policy drives the
 the contacts are those of a walk.
 """
 
-import sys
 import time
 from pathlib import Path
 
 import numpy as np
 import torch
 
+from benchmarks.results import Table, conclude, parser
 from surefoot.policy_export.loading import load_policy
 from surefoot.training.config import read_recipe
 from surefoot.training.curriculum import Curriculum
@@ -38,13 +38,15 @@ class TimedTask(Task):
         return result
 
 
-def main() -> int:
+def main():
+    options = parser(__doc__).parse_args()
     torch.set_num_threads(1)
     config, rng = read_recipe(Path("default")), np.random.default_rng(0)
     curriculum = Curriculum(config.robots, rng)
     curriculum.level[:] = 4
     batch, worst = config.robots * config.horizon, 0.0
-    print("stage    substeps  steps per CPU-s  physics  torch and PPO  the rest")
+    columns = "Stage", "Substeps", "Steps a CPU-second", "Physics", "Torch and PPO", "The rest"
+    table = Table("policies", "throughput", f"{ITERATIONS} iterations on one thread", *columns)
     for name, stage in ("teacher", config.teacher), ("student", config.refine[-1]):
         task = TimedTask(config, stage, curriculum, 1, rng)
         task.expert = Expert(load_policy(Path("default")), task)
@@ -60,12 +62,11 @@ def main() -> int:
         rate = ITERATIONS * batch / ((time.process_time() - cpu) * total / wall)
         physics, rest = task.world.physics_seconds, task.seconds - task.world.physics_seconds
         shares = np.array([physics, total - task.seconds, rest]) / total
-        print(
-            f"{name:8} {stage.substeps:8} {rate:16,.0f}", "{:8.0%} {:14.0%} {:9.0%}".format(*shares)
-        )
+        table.row(name, stage.substeps, f"{rate:,.0f}", *(f"{share:.0%}" for share in shares))
         worst = max(worst, shares[2])
-    return int(worst > TARGET)
+    table.target(f"the rest takes under {TARGET:.0%}", worst <= TARGET)
+    conclude(options, table)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -3,7 +3,6 @@
 python -m benchmarks.unitree_simulator [--walks 20] [--policy PATH]
 """
 
-import argparse
 import json
 import subprocess
 import sys
@@ -12,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.results import Table, conclude, endings, finished, parser
 from surefoot.deploy.link.network import free_domain
 from surefoot.trials.reader import read_log
 
@@ -46,12 +46,19 @@ def walk(policy: str, seconds: float) -> dict:
     return json.loads(run.stdout) | found | {"fastest_joint": float(np.abs(speeds).max())}
 
 
+def main():
+    options = parser(__doc__)
+    options.add_argument("--walks", type=int, default=20)
+    options.add_argument("--policy", default="default")
+    options = options.parse_args()
+    sample = f"{options.walks} walks of 4 s on Unitree's Python simulator, over DDS"
+    table = Table("safety", "unitree", sample, "Endings", "Stopped for", "Fastest joint, rad/s")
+    walks = [walk(options.policy, 4) for _ in range(options.walks)]
+    reasons = ", ".join(filter(None, (each["stop_reason"] for each in walks)))
+    table.row(endings(walks), reasons, max(each["fastest_joint"] for each in walks))
+    table.target("every walk finishes", finished(walks) == walks)
+    conclude(options, table)
+
+
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--walks", type=int, default=20)
-    parser.add_argument("--policy", default="default")
-    arguments = parser.parse_args()
-    shown = "status", "stop_reason", "faults", "true_tilt", "travelled", "fastest_joint"
-    for _ in range(arguments.walks):
-        summary = walk(arguments.policy, 4)
-        print({key: summary[key] for key in shown}, flush=True)
+    main()

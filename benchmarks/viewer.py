@@ -4,7 +4,6 @@ One simulated walk is divided into phases, in which the viewer and Chromium star
 The lag is from a guard's tick to its time standing in the page, and to its arrival at the socket.
 """
 
-import argparse
 import os
 import re
 import signal
@@ -23,6 +22,7 @@ import zstandard
 from playwright.sync_api import sync_playwright
 from websockets.sync.client import connect
 
+from benchmarks.results import Table, conclude, parser
 from surefoot.deploy.ipc.exchange import Exchange
 from surefoot.deploy.ipc.live import live_runs
 from surefoot.safety.modes import Mode
@@ -40,7 +40,7 @@ NOTE_CHANGES = """() => {
 
 
 @contextmanager
-def walk(log: Path) -> Iterator[Exchange]:
+def walking(log: Path) -> Iterator[Exchange]:
     """A real-time run, from when it walks."""
     options = ["--command", "0.4,0,0.2", "--duration", "600", "--log", log, "--note", log]
     command = [sys.executable, "-m", "surefoot", "run", *options]
@@ -102,11 +102,12 @@ def percentiles(name: str, lags: list[float]) -> dict[str, float]:
     return dict(zip(keys, values.tolist(), strict=True)) | {f"{name}_frames": len(lags)}
 
 
-def measure(seconds: float = 5.0) -> dict[str, float]:
+def measure(log: Path, seconds: float = 5.0) -> dict[str, float]:
     """For `make bench`, with no browser: `cpu`, `unwatched_cpu`, `socket_lag_p95_ms` and more."""
-    with tempfile.TemporaryDirectory() as scratch, walk(Path(scratch, "run.mcap")) as run:  # noqa: SIM117
-        with viewer() as (process, address):
-            return serving(process.pid, address, run, seconds)
+    with walking(log) as run, viewer() as (process, address):
+        figures = serving(process.pid, address, run, seconds)
+        assert is_walking(run), "the walk was stopped"
+        return figures
 
 
 def descendants(pid: int) -> list[int]:
@@ -160,36 +161,32 @@ def phases(run: Exchange, seconds: float, figures: dict[str, float]) -> Iterator
     yield "end"
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=6.0, help="of each phase")
-    seconds, figures, marks = parser.parse_args().seconds, {}, []
+def main():
+    options = parser(__doc__)
+    options.add_argument("--seconds", type=float, default=6.0, help="of each phase")
+    options = options.parse_args()
+    seconds, figures, marks = options.seconds, {}, []
     with tempfile.TemporaryDirectory() as scratch:
         log = Path(scratch, "run.mcap")
-        with walk(log) as run, closing(phases(run, seconds, figures)) as names:
+        with walking(log) as run, closing(phases(run, seconds, figures)) as names:
             for name in names:
                 assert is_walking(run), f"stopped: {run.bus[channels.GUARD].latest()[1]}\n{marks}"
                 marks.append((name, run.now()))
         trial = read_log(log, [channels.GUARD, channels.POLICY, channels.SUPERVISOR])
 
-    rates = []
+    columns = "Guard, Hz", "Policy, Hz", "Supervisor, Hz", "Policy's lateness p99, ms"
+    table, rates = Table("performance", "viewer", "One real-time walk", "While", *columns), []
     for (name, start), (_, end) in pairwise(marks):
         loops = (trial.guard, trial.policy, trial.supervisor)
         ticks = [loop[(loop["time"] >= start) & (loop["time"] < end)] for loop in loops]
         rates.append([(len(each) - 1) / np.ptp(each["time"]) for each in ticks])
-        listed = ", ".join(f"{rate:.1f}" for rate in rates[-1])
         late = 1e3 * np.percentile(ticks[1]["lateness"], 99)
-        print(f"{name}: {end - start:.0f} s; {listed} Hz; policy's lateness p99 {late:.1f} ms")
-    for name, value in figures.items():
-        print(f"{name}: {value:.3g}")
-    targets = {
-        "no loop's rate changes": np.abs(np.divide(rates, rates[0]) - 1).max() < MOST_CHANGE,
-        "the page is under 0.2 s behind": figures["page_lag_p95_ms"] < 1e3 * MOST_LAG,
-    }
-    for target, met in targets.items():
-        print(f"{'met' if met else 'MISSED'}: {target}")
-    return not all(targets.values())
+        table.row(name, *(f"{rate:.1f}" for rate in rates[-1]), late)
+    change, lag = np.abs(np.divide(rates, rates[0]) - 1).max(), figures["page_lag_p95_ms"]
+    table.target("no loop's rate changes by 1%", change < MOST_CHANGE)
+    table.target(f"the page is under 200 ms behind at p95; it was {lag:.0f}", lag < 1e3 * MOST_LAG)
+    conclude(options, table)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -5,7 +5,7 @@ import csv
 import numpy as np
 import pytest
 
-from benchmarks.rehearsal import Rehearsal
+from benchmarks.person import Person
 from benchmarks.walkers import load_walker
 from surefoot.deploy.script import Script, Step
 from surefoot.go2.stance import StanceReader
@@ -46,10 +46,10 @@ def test_a_walk_starts_without_a_kick_even_on_motors_with_no_speed_limit(walker)
 
 
 def test_a_walk_that_ends_on_stairs_is_held_by_the_policy_and_goes_on(walker):
-    run = Rehearsal(walker, sim={"terrain": "steps"})
+    run = Person(walker, sim={"terrain": "steps"})
     assert run.begin() and run.steer((0.5, 0, 0), 2.4)
-    run.press(Rehearsal.STAND)
-    assert run.wait(2, lambda tick: tick.mode == Mode.BALANCING)
+    run.press(Person.STAND)
+    assert run.wait(2, lambda _: run.tick.mode == Mode.BALANCING)
     run.wait(1)
     assert run.start() and run.steer((0.5, 0, 0), 1)
     run.lie_down()
@@ -58,7 +58,7 @@ def test_a_walk_that_ends_on_stairs_is_held_by_the_policy_and_goes_on(walker):
 
 @pytest.mark.parametrize("terrain", ["slope", "steps"])
 def test_after_an_estop_uphill_the_robot_stands_up_level(walker, terrain):
-    run = Rehearsal(walker, sim={"terrain": terrain, "variation": "field", "seed": 1})
+    run = Person(walker, sim={"terrain": terrain, "variation": "field", "seed": 1})
     assert run.begin() and run.steer((0.5, 0, 0), 3)
     run.emergency_stop()
     assert run.rearm() and run.stand() and run.tilt < 0.6

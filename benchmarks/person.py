@@ -1,44 +1,36 @@
-"""A lockstep run with a person at the virtual remote, and what the simulator saw of it."""
+"""A simulated walk with a person at the virtual remote."""
 
 import math
 
 import numpy as np
 
-from surefoot.deploy.catch.lineup import Lineup
-from surefoot.deploy.loops.policy import mission_of
+from surefoot.evaluation.scenario import Scenario, Walk
 from surefoot.go2.remote import L2, SELECT, START, A, B, Remote
 from surefoot.go2.state import QUATERNION
 from surefoot.safety.faults import Fault
 from surefoot.safety.modes import Mode
 from surefoot.safety.remote_checks import DEAD_ZONE
-from surefoot.sim2real.lockstep import Lockstep
 from surefoot.sim2real.physics.interface import VELOCITY
 from surefoot.sim2real.run_config import RunConfig
-from surefoot.sim2real.virtual_go2 import VirtualGo2
-from surefoot.trials import channels
-from surefoot.trials.endings import FALLEN_TILT
+from surefoot.trials.endings import is_down
 
 
-class Rehearsal:
-    """Each method works the remote and lets time pass. Nothing is logged."""
+class Person(Walk):
+    """A walk whose every method works the remote and lets time pass."""
 
     STAND = L2 | A
 
     def __init__(self, policy, **settings) -> None:
         config = RunConfig(**{"catch": "none"} | settings)
-        lineup = Lineup.of([policy], config)
-        mission = mission_of(lineup, ["policy"], config, None)
-        self.envelope, self.robot = mission.envelope(), VirtualGo2(config.virtual_robot())
-        self.run = Lockstep(lineup, mission, self.robot, wire=False)
-        self._steps = self.run.steps(self)
+        super().__init__(Scenario(policy, config, hook=Person._watch))
+        self.envelope = self.mission.envelope()
         self.tilt = self.descent = 0.0  # the worst so far: rad, and m/s
 
-    def write(self, *_: object) -> None:
-        """As the run's sink."""
-
-    @property
-    def tick(self):
-        return self.run.bus[channels.GUARD].value
+    def _watch(self) -> None:
+        readings = self.robot.physics.readings
+        _, x, y, _ = readings[QUATERNION].tolist()
+        self.tilt = max(self.tilt, math.acos(max(1 - 2 * (x * x + y * y), -1)))
+        self.descent = max(self.descent, -readings[VELOCITY][2])
 
     @property
     def stop(self) -> Fault:
@@ -46,19 +38,7 @@ class Rehearsal:
 
     @property
     def rolled(self) -> bool:
-        return self.tilt > FALLEN_TILT
-
-    def wait(self, seconds: float, until=lambda tick: False) -> bool:
-        """Whether `until` came true."""
-        for step, _ in zip(range(round(500 * seconds)), self._steps, strict=False):
-            if until(self.tick):
-                return True
-            if step % 5 == 0:
-                readings = self.robot.physics.readings
-                _, x, y, _ = readings[QUATERNION].tolist()
-                self.tilt = max(self.tilt, math.acos(max(1 - 2 * (x * x + y * y), -1)))
-                self.descent = max(self.descent, -readings[VELOCITY][2])
-        return False
+        return is_down(self.tilt)
 
     def press(self, keys: int) -> None:
         for remote in (Remote(), Remote(keys), Remote()):
@@ -71,11 +51,11 @@ class Rehearsal:
         travel = np.clip(np.divide(command, np.maximum(full, 1e-9)), -1, 1)
         vx, vy, wz = (np.sign(travel) * DEAD_ZONE + (1 - DEAD_ZONE) * travel).tolist()
         self.robot.remote = Remote(left_y=vx, left_x=-vy, right_x=-wz)
-        return not self.wait(seconds, lambda tick: tick.stop_reason)
+        return not self.wait(seconds, lambda _: self.tick.stop_reason)
 
     def stand(self) -> bool:
         self.press(self.STAND)
-        self.wait(2.6, lambda tick: tick.mode in (Mode.IDLE, Mode.DAMPED))
+        self.wait(2.6, lambda _: self.tick.mode in (Mode.IDLE, Mode.DAMPED))
         return self.tick.mode == Mode.STANDING
 
     def start(self) -> bool:
@@ -100,6 +80,6 @@ class Rehearsal:
     def lie_down(self) -> None:
         """Stop walking, and lie down as soon as the robot lets us."""
         self.press(self.STAND)
-        self.wait(5, lambda tick: tick.mode != Mode.WALKING)
+        self.wait(5, lambda _: self.tick.mode != Mode.WALKING)
         self.press(self.STAND)
-        self.wait(3, lambda tick: tick.mode in (Mode.IDLE, Mode.DAMPED))
+        self.wait(3, lambda _: self.tick.mode in (Mode.IDLE, Mode.DAMPED))
