@@ -5,6 +5,7 @@ import numpy as np
 from surefoot.report.digest import Digest
 from surefoot.report.pages.blocks import Banner
 from surefoot.report.story import ending
+from surefoot.trials.endings import Ending
 
 _TIE = 0.03  # a smaller share is called equal
 _SAME_COMMAND = 0.03  # m/s or rad/s between the means of two walks' commands
@@ -19,11 +20,11 @@ _MEASURES = {
 
 
 def winner(logs: dict[str, Digest]) -> Banner:
-    """Coming through beats a stop or a fall. Among equals, the lower speed error wins."""
+    """Finishing beats any other ending. Among equals, the lower speed error wins."""
     sound = {
         key: log
         for key, log in logs.items()
-        if log.summary["fell"] is False and not log.summary["stop_reason"] and len(log.walks)
+        if log.summary["ending"] == Ending.FINISHED and len(log.walks)
     }
     lines = [f"{key}, {log.path.name}: {ending(log).text}." for key, log in logs.items()]
     contenders = sound if len(sound) > 1 else logs

@@ -17,16 +17,15 @@ from surefoot.report.pages.timeline import Span
 from surefoot.report.thinning import Extremes, Trace
 from surefoot.report.traces import Traces
 from surefoot.safety.faults import Fault
-from surefoot.safety.modes import POLICY_DRIVES, Mode
-from surefoot.trials.endings import FALLEN_TILT
+from surefoot.safety.modes import Mode
+from surefoot.trials.endings import Ending, fall_began
 from surefoot.trials.events import Event
 from surefoot.trials.header import Header
 from surefoot.trials.metrics import SLOWEST_TRANSPORT, mean, moving_mean
 from surefoot.trials.reader import read_pieces
 from surefoot.trials.signals import Signals, signals_of
-from surefoot.trials.spans import Spans, spans_of, within
+from surefoot.trials.spans import Spans, within
 from surefoot.trials.summary import Summary, catches_of, summarise_signals, walks_of
-from surefoot.trials.tables import latest
 from surefoot.trials.trial import Losses
 
 _POWER_WINDOW = 2.0  # s
@@ -69,17 +68,20 @@ class Digest(NamedTuple):
     joint_rms: dict[str, Array]  # per joint, while walking
 
 
-def digest_log(path: Path, resolution: Resolution, fall: Stop | None = None) -> Digest:
-    """`fall` is one that no stop marks. If there is one, a second pass is given it."""
-    collector = Collector(resolution, [fall] if fall else [])
+def digest_log(path: Path, resolution: Resolution, mishap: Stop | None = None) -> Digest:
+    """`mishap` is a fall or an obstacle that no stop marks. A second pass is given it."""
+    collector = Collector(resolution, [mishap] if mishap else [])
     signals = signals_of(collector.watch(read_pieces(path)))
     guard, header = signals.guard, signals.header
     end = float(guard["time"][-1]) if len(guard) else 0.0
     walks = walks_of(guard)
     began = walks[0, 0] if len(walks) else None
     summary = summarise_signals(signals)
-    if summary["fell"] and len(guard) and not collector.stops:
-        return digest_log(path, resolution, _first_fall(signals))
+    if len(guard) and not collector.stops:
+        if summary["ending"] == Ending.FELL:
+            return digest_log(path, resolution, Stop(fall_began(signals), Fault.NONE))
+        if summary["ending"] == Ending.BLOCKED:
+            return digest_log(path, resolution, Stop(summary["stop_time"], Fault.BLOCKED))
 
     def explained(stops: list[Stop]) -> list[Incident]:
         return [
@@ -133,17 +135,6 @@ def digest_log(path: Path, resolution: Resolution, fall: Stop | None = None) -> 
         stance=collector.changes("stance"),
         joint_rms=joint_rms,
     )
-
-
-def _first_fall(signals: Signals) -> Stop:
-    """Where a rollover begins, or else the trunk's longest time on the ground under a policy."""
-    guard, time = signals.guard, signals.motion["time"]
-    spans = spans_of(time, signals.motion["tilt"] > FALLEN_TILT)[:1]
-    if not len(spans):
-        driven = np.isin(guard["mode"][latest(guard["time"], time)], list(POLICY_DRIVES))
-        spans = spans_of(time, signals.motion["trunk_contact"] & driven)
-    began = spans[np.diff(spans).argmax(), 0] if len(spans) else time[-1]
-    return Stop(float(began), Fault.NONE)
 
 
 @np.errstate(all="ignore")

@@ -1,5 +1,6 @@
 """A folder of logs as one table, with a report of each."""
 
+from collections import Counter
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from functools import partial
@@ -17,7 +18,7 @@ from surefoot.report.pages.blocks import Block, Grid, Link, Section, Text, Tiles
 from surefoot.report.pages.render import LIBRARY, render_page
 from surefoot.report.pages.spreadsheet import Record, write_csv
 from surefoot.trials.disk import creating
-from surefoot.trials.endings import UNKNOWN
+from surefoot.trials.endings import Ending
 from surefoot.workers import Workers, cores
 
 MOST_TRIALS = 500
@@ -74,7 +75,13 @@ def _write(folder: Path, logs: list[Path], index: Path, table: Path, reports: Pa
     records, cells = [], []
     for name, page, (record, ending, cause) in zip(names, pages, rows, strict=True):
         records.append(
-            {"log": name, "report": str(page) if record else None, "ending": ending.text} | record
+            {
+                "log": name,
+                "report": str(page) if record else None,
+                "ending": None,
+                "outcome": ending.text,
+            }
+            | record
         )
         values = [
             record.get(key, "") if digits is None else number(record.get(key), digits)
@@ -124,6 +131,7 @@ def _record(log: Digest) -> Record:
         key: " ".join(value) if isinstance(value, list) else value
         for key, value in log.summary.items()
     }
+    blocked = summary.pop("blocked") or {}
     return {
         "likely_cause": log.incidents[0].cause.kind.value if log.incidents else "",
         "started": datetime.fromtimestamp(header.started, UTC).strftime("%Y-%m-%d %H:%M:%S"),
@@ -132,6 +140,7 @@ def _record(log: Digest) -> Record:
         "source": header.source,
         "distance_walked": log.distance,
         **summary,
+        **{f"blocked_{key}": blocked.get(key) for key in ("time", "x", "y")},
     }
 
 
@@ -139,14 +148,13 @@ def _totals(records: list[Record]) -> Tiles:
     def total(key: str) -> float:
         return sum(value for each in records if (value := each.get(key)) and value == value)
 
-    stopped = sum(each.get("stop_reason") not in (None, UNKNOWN) for each in records)
+    endings = Counter(each["ending"] for each in records)
     return Tiles(
         [
             (str(len(records)), "trials"),
             (number(total("walk_seconds") / 60, 1), "minutes walked"),
             (number(total("distance_walked"), 0), "metres walked"),
-            (str(stopped), "stopped"),
-            (number(total("fell"), 0), "fell"),
+            *((str(endings[each]), each.value) for each in Ending if endings[each]),
             (number(total("catches"), 0), "catches"),
         ]
     )

@@ -14,12 +14,21 @@ from surefoot.report.digest import Digest, Incident
 from surefoot.report.pages.blocks import Banner, Block, Grid, Listing, Text, Tiles, Tone, number
 from surefoot.safety.faults import Fault
 from surefoot.safety.modes import Mode
-from surefoot.trials.endings import UNKNOWN
+from surefoot.trials.endings import UNKNOWN, Ending
 from surefoot.trials.events import Level, label_of
 from surefoot.trials.header import Header
 from surefoot.trials.tables import latest
 
 _TONES: dict[Level, Tone] = {Level.INFO: "", Level.WARNING: "warn", Level.ERROR: "bad"}
+# The tone of each ending, and its title where no safety stop gives one.
+_ENDINGS: dict[Ending, tuple[Tone, str]] = {
+    Ending.FINISHED: ("good", "Ended normally"),
+    Ending.BLOCKED: ("warn", "Blocked"),
+    Ending.STOPPED: ("warn", "Failed, without a safety stop"),
+    Ending.FELL: ("bad", "Fell, without a safety stop"),
+    Ending.UNKNOWN: ("warn", "The log cannot say how it ended"),
+}
+_WHERE = "at {time:.2f} s, {x:.2f} m ahead of the start and {y:.2f} m to the left"
 _SOURCES = {
     "robot": "a real Go2",
     "attach": "a simulated Go2, attached",
@@ -78,7 +87,7 @@ def verdict(log: Digest) -> Banner:
     summary = log.summary
     reason, walked = summary["stop_reason"], summary["walk_seconds"]
     lines = [f"It walked for {walked:.1f} s of {log.end:.1f} s." if walked else "It never walked."]
-    ending = f"The log ends with the robot {label_of(Mode, log.end_mode).replace('_', ' ')}."
+    last_mode = f"The log ends with the robot {label_of(Mode, log.end_mode).replace('_', ' ')}."
     if summary["rollover"]:
         lines.append(f"It rolled over, to {math.degrees(summary['tilt_max']):.0f} degrees.")
     elif summary["collapse"]:
@@ -95,37 +104,44 @@ def verdict(log: Digest) -> Banner:
     others = [fault for fault in log.faults if fault not in (reason, Fault.CAUGHT.label)]
     if others:
         lines.append(f"{'Faults before the stop' if reason else 'Faults'}: {', '.join(others)}.")
+    ending, title = Ending(summary["ending"]), ""
+    if blocked := summary["blocked"]:
+        often = f"{summary['blocks']} times, last " * (summary["blocks"] > 1)
+        lines.insert(1, f"It was blocked {often}{_WHERE.format(**blocked)}.")
     if reason == UNKNOWN:
         title = f"The log breaks off at {log.end:.2f} s" if log.losses.cut else "The log has gaps"
-        doubt = "Whether the robot was stopped is unknown."
-        return Banner("bad" if summary["fell"] else "warn", title, [doubt, ending, *lines])
-    if reason:
+        lines[:0] = ["Whether the robot was stopped is unknown.", last_mode]
+    elif reason:
         when = "in a gap" if summary["stop_time"] is None else f"at {summary['stop_time']:.2f} s"
         first = min(incident.stop for incident in log.incidents)
-        return Banner(
-            "", f"Stopped {when}: {first.explanation}", [f"Reason: {reason}. {ending}", *lines]
+        title = (
+            f"{'Blocked' if ending == Ending.BLOCKED else 'Stopped'} {when}: {first.explanation}"
         )
-    tone: Tone = "bad" if summary["fell"] else "warn" if others else "good"
-    if summary["fell"]:
-        return Banner(tone, "Fell, without a safety stop", lines)
-    return Banner(tone, "Ended normally, after faults" if others else "Ended normally", lines)
+        # The banner of its cause stands above it, and carries the colour.
+        return Banner("", title, [f"Reason: {reason}. {last_mode}", *lines])
+    elif ending == Ending.FINISHED and others:
+        return Banner("warn", "Ended normally, after faults", lines)
+    return Banner(_ENDINGS[ending][0], title or _ENDINGS[ending][1], lines)
 
 
 def ending(log: Digest) -> Text:
     """The verdict in a few words."""
     summary = log.summary
-    reason = summary["stop_reason"]
+    ending, reason = Ending(summary["ending"]), summary["stop_reason"]
+    tone = _ENDINGS[ending][0]
     fell = "rolled over" if summary["rollover"] else "collapsed" if summary["collapse"] else ""
     if reason == UNKNOWN:
         lack = "log cut short" if log.losses.cut else "log damaged"
-        return Text(f"{fell}; {lack}", "bad") if fell else Text(f"unknown: {lack}", "warn")
-    if reason:
-        return Text(f"{fell}, stopped for {reason}".lstrip(", "), "bad" if fell else "warn")
-    if fell:
-        return Text(fell, "bad")
-    if summary["scrape"]:
-        return Text("scraped, and ended normally", "warn")
-    return Text("ended normally", "good") if len(log.walks) else Text("never walked")
+        return Text(f"{fell}; {lack}" if fell else f"{ending}: {lack}", tone)
+    if ending == Ending.BLOCKED:
+        return Text("blocked", tone)
+    if ending != Ending.FINISHED:
+        stop = reason and f"stopped for {reason}"
+        return Text(", ".join(filter(None, (fell, stop))) or "failed", tone)
+    if not len(log.walks):
+        return Text("never walked")
+    mishap = "was blocked" if summary["blocked"] else "scraped" if summary["scrape"] else ""
+    return Text(f"{mishap}, and ended normally", "warn") if mishap else Text("ended normally", tone)
 
 
 def headline(log: Digest) -> Tiles:

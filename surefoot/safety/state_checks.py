@@ -27,9 +27,9 @@ QUATERNION_TOLERANCE = 0.1  # of the squared norm
 UPRIGHT_TILT = 0.55
 LEVEL_TILT = 0.12  # rad. A walk that ends with more may be in mid-stumble, and is not frozen.
 
-# No working sensor reports more: quaternion, gyro (2000 deg/s is 35 rad/s), accelerometer,
-# then joint position, speed and torque.
-_POSSIBLE = np.repeat([1.1, 40.0, 1000.0, 2 * math.pi, 100.0, 100.0], [4, 3, 3, 12, 12, 12])
+# No working sensor reports more. A gyro's range of 2000 deg/s is 35 rad/s.
+POSSIBLE = {"gyro": 40.0, "accelerometer": 1000.0, "q": 2 * math.pi, "dq": 100.0, "tau": 100.0}
+_POSSIBLE = np.repeat([1.1, *POSSIBLE.values()], [4, 3, 3, 12, 12, 12])  # the quaternion is first
 _MIDDLE, _HALF_RANGE = (UPPER + LOWER) / 2, (UPPER - LOWER) / 2 + JOINT_MARGIN
 _COS_UPRIGHT, _COS_LEVEL = math.cos(UPRIGHT_TILT), math.cos(LEVEL_TILT)
 

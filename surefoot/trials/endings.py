@@ -70,10 +70,7 @@ def is_down(tilt: Any, grounded: Any = False, max_tilt: float = FALLEN_TILT) -> 
 def falls(signals: Signals) -> dict[str, bool | None]:
     """A rollover and a collapse are falls, and a scrape is not. None where the log has a gap."""
     guard, motion = signals.guard, signals.motion
-    driven = spans_of(guard["time"], np.isin(guard["mode"], list(POLICY_DRIVES)))
-    # Each ends at its last tick: while a guard is frozen, the robot is damped and sinks.
-    driven[:, 1] = guard["time"][latest(guard["time"], driven[:, 1] - 1e-7)]
-    grounded = spans_of(motion["time"], motion["trunk_contact"] & within(motion["time"], driven))
+    grounded = _grounded(signals)
     rollover = bool(np.any(is_down(motion["tilt"])))
     collapse = (
         not rollover
@@ -90,6 +87,23 @@ def falls(signals: Signals) -> dict[str, bool | None]:
     return {
         kind: seen or (None if signals.losses.signals else False) for kind, seen in kinds.items()
     }
+
+
+def fall_began(signals: Signals) -> float:
+    """Of a run that fell: when it rolled over, or else began its longest time on its trunk."""
+    time = signals.motion["time"]
+    spans = spans_of(time, is_down(signals.motion["tilt"]))[:1]
+    spans = spans if len(spans) else _grounded(signals)
+    return float(spans[np.diff(spans).argmax(), 0] if len(spans) else time[-1])
+
+
+def _grounded(signals: Signals) -> Spans:
+    """When the trunk was on the ground under a policy."""
+    guard, motion = signals.guard, signals.motion
+    driven = spans_of(guard["time"], np.isin(guard["mode"], list(POLICY_DRIVES)))
+    # Each ends at its last tick: while a guard is frozen, the robot is damped and sinks.
+    driven[:, 1] = guard["time"][latest(guard["time"], driven[:, 1] - 1e-7)]
+    return spans_of(motion["time"], motion["trunk_contact"] & within(motion["time"], driven))
 
 
 def _damped_at(signals: Signals) -> Array:

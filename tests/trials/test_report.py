@@ -15,10 +15,12 @@ from surefoot.report.cause.diagnosis import likely_cause
 from surefoot.report.cause.finding import Stop
 from surefoot.report.collector import Resolution
 from surefoot.report.digest import digest_log
+from surefoot.report.folder import folder_report
 from surefoot.report.page import page_of, trial_report
 from surefoot.report.pages.blocks import Figure, Section
 from surefoot.report.pages.render import render_page
 from surefoot.report.thinning import Extremes, Stride, Trace
+from surefoot.report.viewer.playback import read_film
 from surefoot.safety.faults import Fault, mask_of
 from surefoot.safety.modes import Refusal
 from surefoot.trials.reader import read_log
@@ -219,10 +221,16 @@ def test_a_folder_is_one_table_and_a_damaged_log_is_a_row(log, stopped, tmp_path
     assert report(day, "-o", output).output == f"{output}/index.html\n"
     with (output / "trials.csv").open(encoding="utf-8") as file:
         cut, junk, fall, walk = csv.DictReader(file)
-    assert (cut["log"], cut["ending"]) == ("'=cut #1.mcap", "unknown: log cut short")
-    assert junk["ending"].startswith("unreadable: junk.mcap is not a log")
-    assert (fall["note"], fall["ending"]) == (MARKUP, "stopped for tilt")
-    assert (walk["note"], walk["ending"]) == ("wet grass, ünïcode", "ended normally")
+    assert (cut["log"], cut["outcome"]) == ("'=cut #1.mcap", "unknown: log cut short")
+    assert junk["outcome"].startswith("unreadable: junk.mcap is not a log")
+    assert (fall["note"], fall["outcome"]) == (MARKUP, "stopped for tilt")
+    assert (walk["note"], walk["outcome"]) == ("wet grass, ünïcode", "ended normally")
+    assert [row["ending"] for row in (cut, junk, fall, walk)] == [
+        "unknown",
+        "",
+        "stopped",
+        "finished",
+    ]
     assert float(walk["distance_walked"]) == pytest.approx(1.6, abs=0.01)
     page = Page((output / "index.html").read_text())
     assert MARKUP in page.text
@@ -242,3 +250,25 @@ def test_too_many_logs_are_refused_before_any_is_read(tmp_path):
         (tmp_path / f"{n}.mcap").touch()
     assert "more than 500 logs" in str(report(tmp_path, "-o", tmp_path / "out").exception)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_blocked_walk_is_never_green_and_never_wins(tmp_path):
+    (tmp_path / "logs").mkdir()
+    free = record_trial(tmp_path / "logs/free.mcap", trial := trial_of(messages()))
+    trial.guard["faults"][1500:] |= 1 << Fault.BLOCKED
+    trial.guard["pose"][1500:] = 1.25, -0.5, 0.0
+    blocked = record_trial(tmp_path / "logs/blocked.mcap", trial)
+    page = trial_report([blocked])
+    assert "Likely cause: an obstacle" in page and "Blocked at 3.00 s" in page
+    assert "1.25 m ahead of the start and -0.50 m to the left" in page
+    assert "Ended normally" not in page and "banner good" not in page
+    assert "B wins, free.mcap: it came through" in trial_report([blocked, free])
+    folder_report(tmp_path / "logs", tmp_path / "day")
+    row, _ = csv.DictReader((tmp_path / "day/trials.csv").read_text().splitlines())
+    assert (row["ending"], row["outcome"], row["blocked_x"]) == ("blocked", "blocked", "1.25")
+    assert read_film(blocked).warnings == ["This run's ending: blocked."]
+
+
+def test_a_run_that_failed_without_a_stop_did_not_end_normally(tmp_path):
+    log = record(tmp_path / "a.mcap", messages(1.0, walks=[]), config={"script": {"steps": []}})
+    assert "Failed, without a safety stop" in trial_report([log])

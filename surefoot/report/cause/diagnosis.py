@@ -13,11 +13,12 @@ from surefoot.report.cause.faint import faint_sign
 from surefoot.report.cause.finding import Cause, Kind, Stop
 from surefoot.report.traces import Traces
 from surefoot.safety.faults import Fault
+from surefoot.safety.state_checks import QUATERNION_TOLERANCE
+from surefoot.trials.endings import is_down
 from surefoot.trials.header import Header
 
 LOOK_BACK, LOOK_AHEAD = 8.0, 1.0  # s around a stop
 _SHORTEST_APPROACH = 100  # states
-_FALLING = math.radians(45)
 _INJECTION_REACH = 6.0  # s: the longest that an injected fault takes to stop a run
 # Injected faults that the stack rides out.
 _HARMLESS = {
@@ -32,8 +33,8 @@ def likely_cause(stop: Stop, traces: Traces, header: Header, walk_began: float |
     """`traces` span from `LOOK_BACK` before the stop to `LOOK_AHEAD` after it."""
     cause = _from_signals(stop, traces, header)
     quaternion = traces["quaternion"].values.astype(float)
-    sane = np.abs(np.linalg.norm(quaternion, axis=1) - 1) < 0.1
-    cause = cause._replace(toppled=bool((tilt(quaternion[sane]) > _FALLING).any()))
+    sane = np.abs(np.vecdot(quaternion, quaternion) - 1) < QUATERNION_TOLERANCE
+    cause = cause._replace(toppled=bool(np.any(is_down(tilt(quaternion[sane])))))
     return _as_injected(cause, stop, header, walk_began)
 
 

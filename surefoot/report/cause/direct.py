@@ -13,12 +13,19 @@ from surefoot.report.charts import Chart
 from surefoot.report.traces import TICK_WRAP, Traces
 from surefoot.safety.config import SafetyConfig
 from surefoot.safety.faults import Fault
-from surefoot.safety.health_checks import MAX_LOST, SUSTAINED_TORQUE
-from surefoot.safety.state_checks import MAX_LAG, SPEED_MARGIN, STATE_TIMEOUT
+from surefoot.safety.health_checks import LOSS_WINDOW, MAX_LOST, SUSTAINED_TORQUE, TORQUE_WINDOW
+from surefoot.safety.state_checks import (
+    MAX_LAG,
+    POSSIBLE,
+    QUATERNION_TOLERANCE,
+    SPEED_MARGIN,
+    STATE_TIMEOUT,
+)
 from surefoot.trials.tables import latest
 
 _JUMP_ANGLE, _JUMP_SPEED = 0.25, 22.0  # rad, rad/s between two states: no joint moves like that
 _DEGREES_C = "\N{DEGREE SIGN}C"
+_TIMING = [charts.AGE, charts.COMPUTE, charts.LATENESS]
 
 
 class Readings:
@@ -77,11 +84,11 @@ def joint_speed(at: Readings) -> Detail:
 
 
 def torque(at: Readings) -> Detail:
-    rms = np.sqrt(np.square(at.before("torque", 3.0)[1]).mean(axis=0))
+    rms = np.sqrt(np.square(at.before("torque", TORQUE_WINDOW)[1]).mean(axis=0))
     joint = int((rms / MAX_TORQUE).argmax())
     predicate = (
-        f"motor gave {rms[joint]:.1f} N m RMS over 3 s. Its limit is {MAX_TORQUE[joint]:.1f} N m, "
-        f"of which it may hold {SUSTAINED_TORQUE:.0%}"
+        f"motor gave {rms[joint]:.1f} N m RMS over {TORQUE_WINDOW:g} s. Its limit is "
+        f"{MAX_TORQUE[joint]:.1f} N m, of which it may hold {SUSTAINED_TORQUE:.0%}"
     )
     return _of_joint(joint, predicate, charts.TORQUES)
 
@@ -104,8 +111,8 @@ def motor_error(at: Readings) -> Detail:
 
 
 def packets(at: Readings) -> Detail:
-    lost = np.ptp(at.before("packets_lost", 1.0)[1], axis=0)
-    predicate = f"motor lost {lost.max():.0f} packets in a second; the limit is {MAX_LOST}"
+    lost = np.ptp(at.before("packets_lost", LOSS_WINDOW)[1], axis=0)
+    predicate = f"motor lost {lost.max():.0f} packets in {LOSS_WINDOW:g} s; the limit is {MAX_LOST}"
     return _of_joint(int(lost.argmax()), predicate)
 
 
@@ -132,19 +139,16 @@ def stale(at: Readings) -> Detail:
 def invalid_state(at: Readings) -> Detail:
     """The reading that is furthest from possible."""
     norm = float(np.linalg.norm(at["quaternion"]))
-    if not abs(norm - 1) < 0.04:
+    if not abs(norm**2 - 1) < QUATERNION_TOLERANCE:
         return Detail(f"The IMU's quaternion had a length of {norm:.3g}.", [charts.ATTITUDE], "IMU")
-    for trace, most, chart in (
-        ("gyro", 40, charts.GYRO),
-        ("accelerometer", 1e3, charts.ACCELERATION),
-    ):
-        if not np.abs(at[trace]).max() <= most:
+    for trace, chart in ("gyro", charts.GYRO), ("accelerometer", charts.ACCELERATION):
+        if not np.abs(at[trace]).max() <= POSSIBLE[trace]:
             values = ", ".join(f"{value:.3g}" for value in at[trace])
             return Detail(f"The {trace} read {values}.", [chart], trace)
     for trace, most, name, by_part in (
-        ("q", 2 * np.pi, "an angle", charts.ANGLES),
-        ("joint_speed", 100, "a speed", charts.JOINT_SPEEDS),
-        ("torque", 100, "a torque", charts.TORQUES),
+        ("q", POSSIBLE["q"], "an angle", charts.ANGLES),
+        ("joint_speed", POSSIBLE["dq"], "a speed", charts.JOINT_SPEEDS),
+        ("torque", POSSIBLE["tau"], "a torque", charts.TORQUES),
     ):
         joint = int(np.abs(at[trace]).argmax())  # a NaN wins
         if not abs(at[trace][joint]) <= most:
@@ -174,7 +178,7 @@ def unloaded(at: Readings) -> Detail:
 
 def heartbeat(at: Readings) -> Detail:
     sentence = f"The controller's last heartbeat was {at['age'][1]:.0f} ms old."
-    return Detail(sentence, [charts.AGE, charts.COMPUTE, charts.LATENESS])
+    return Detail(sentence, _TIMING)
 
 
 class Reason(NamedTuple):
@@ -187,7 +191,6 @@ class Reason(NamedTuple):
     charts: Sequence[Chart] = ()
 
 
-_TIMING = [charts.AGE, charts.COMPUTE, charts.LATENESS]
 _IMU = [charts.GYRO, charts.ATTITUDE]
 _BY_OPERATOR = Reason(Kind.OPERATOR, "the operator stopped it")
 UNKNOWN_REASON = Reason(Kind.UNCLEAR, "", symptom=True)
@@ -229,6 +232,7 @@ REASONS: dict[int, Reason] = {
         Kind.REMOTE, "the gamepad, the listener or the ROS 2 bridge was lost"
     ),
     Fault.ROUTE_BLOCKED: Reason(Kind.GROUND, "a blocked route", None, True),
+    Fault.BLOCKED: Reason(Kind.GROUND, "an obstacle", charts=[charts.FOOT_HEIGHT]),
     Fault.TIPPING: Reason(Kind.GROUND, "ground too uneven to stand up on", tilt),
     Fault.COLLAPSED: Reason(Kind.UNCLEAR, "", None, True, [charts.HEIGHT]),
     Fault.TILT: Reason(Kind.UNCLEAR, "", tilt, True),

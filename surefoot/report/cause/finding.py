@@ -13,7 +13,7 @@ JOINT_LABELS = [name.removesuffix("_joint").replace("_", " ") for name in JOINT_
 
 
 class Stop(NamedTuple):
-    """The guard's first tick with a latched stop; or, with another `reason`, a catch or a fall."""
+    """The guard's first tick with a latched stop; or a catch, a fall or an obstacle."""
 
     time: float  # s
     reason: int  # a `Fault`
@@ -52,4 +52,4 @@ class Cause(NamedTuple):
     evidence: Sequence[str]  # sentences, with figures from the log
     onset: float  # s
     charts: Sequence[Chart] = ()  # that show the evidence
-    toppled: bool = False  # the robot fell, or was falling
+    toppled: bool = False  # the robot rolled over

@@ -1,6 +1,7 @@
 """Plays a log: pause, scrub, step and slow motion, to any of its guard ticks."""
 
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from queue import SimpleQueue
 from typing import NamedTuple
@@ -12,9 +13,13 @@ from surefoot.go2.state import PERIOD
 from surefoot.report.viewer.frames import TOPICS, Framer
 from surefoot.report.viewer.panel import SPAN
 from surefoot.report.viewer.window import Window
+from surefoot.safety.faults import Fault
+from surefoot.trials.endings import Ending, how_it_ended
 from surefoot.trials.header import Header
 from surefoot.trials.reader import read_pieces
+from surefoot.trials.signals import signals_of
 from surefoot.trials.tables import Joiner, Table, latest
+from surefoot.trials.trial import Trial
 
 _SPEEDS = {"1": 1.0, "1/4": 0.25, "1/20": 0.05, "4": 4.0}
 _STEPS = {"-0.1 s": -50, "-1": -1, "+1": 1, "+0.1 s": 50}  # ticks
@@ -31,11 +36,18 @@ class Film(NamedTuple):
 
 def read_film(path: Path) -> Film:
     framer, joiner = Framer(), Joiner()
-    for piece in read_pieces(path, TOPICS):
-        joiner.add(framer.frames(piece.tables))
+
+    def framed() -> Iterator[Trial]:
+        for piece in read_pieces(path, TOPICS):
+            joiner.add(framer.frames(piece.tables))
+            yield piece
+
+    signals = signals_of(framed())
     if len(frames := joiner.table()) < 2:
         raise InputError(f"{path} holds no state of the robot, so there is nothing to show.")
-    return Film(piece.header, frames, piece.losses.warnings())
+    ending = how_it_ended(signals)["ending"]
+    notices = [f"This run's ending: {ending}."] * (ending != Ending.FINISHED)
+    return Film(signals.header, frames, notices + signals.losses.warnings())
 
 
 class Playback:
@@ -44,7 +56,7 @@ class Playback:
     def __init__(self, window: Window, film: Film) -> None:
         self._window, self._frames, self._notice = window, film.frames, " ".join(film.warnings)
         self._times = times = film.frames["time"].copy()
-        stopped = film.frames["stop_reason"] != 0
+        stopped = (film.frames["stop_reason"] | film.frames["faults"] & 1 << Fault.BLOCKED) != 0
         self._stops = times[1:][stopped[1:] & ~stopped[:-1]]
         self._now, self._playing, self._shown = float(times[0]), False, -1
         self._stepped = time.monotonic()
