@@ -6,4 +6,4 @@ import os
 # every child inherits it.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
-__version__ = "0.1.0"
+__version__ = "0.3.0.dev0"

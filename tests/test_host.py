@@ -6,7 +6,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
+import surefoot
 from surefoot.cli import main
 from tests.networks import computer, start  # noqa: F401
 
@@ -31,3 +33,8 @@ def test_the_jetson_recipe_installs_the_versions_that_are_tested():
     recipe = (Path(__file__).parents[1] / "docs/robot.md").read_text()
     (install,) = re.findall(r"^uv pip install .*", recipe, re.MULTILINE)
     assert "constraints.txt" in install
+
+
+def test_the_version_is_shown():
+    result = CliRunner().invoke(main.app, ["--version"])
+    assert (result.exit_code, result.output) == (0, f"surefoot {surefoot.__version__}\n")

@@ -38,7 +38,7 @@ def demo(
     if not outcome.passed:
         raise typer.Exit(1)
 
-    from surefoot.report.gain_picture import draw_gain
+    from surefoot.report.pictures import draw_gain
 
     print("\nThe same walk without the supervisor, in lockstep:", flush=True)
     bare = config.overridden({"controller": "policy"}, "demo")
@@ -54,7 +54,7 @@ def demo(
 def _shove(folder: Path) -> None:
     from surefoot.deploy.script import Script
     from surefoot.policy_export.loading import load_policy
-    from surefoot.report.catch_picture import draw_catch
+    from surefoot.report.pictures import draw_catch
     from surefoot.sim2real.run_config import WALK_BEGINS, RunConfig
     from surefoot.sim2real.running import Run
 

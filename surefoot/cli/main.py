@@ -4,9 +4,11 @@ import errno
 import gc
 import os
 import sys
+from typing import Annotated
 
 import typer
 
+from surefoot import __version__
 from surefoot.cli import (
     bringup,
     demo,
@@ -48,6 +50,21 @@ app.command()(export.export)
 app.command()(fit.fit)
 app.command()(train.train)
 app.command()(doctor.doctor)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"surefoot {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -53,7 +53,7 @@ def export(
     from surefoot.errors import InputError
     from surefoot.policy_export.loading import import_policy
     from surefoot.policy_export.plausibility import policy_warnings
-    from surefoot.policy_export.saving import save_policy
+    from surefoot.policy_export.policy import save_policy
 
     if output.suffix.lower() != ".onnx":
         raise InputError(f"--output: {output} must end in .onnx.")

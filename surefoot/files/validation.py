@@ -16,6 +16,10 @@ _UNION_BRANCH = re.compile(r"\[|^(constrained-)?(float|int|str|bool)$")
 Model = TypeVar("Model", bound=Settings)
 
 
+class UnknownKeyError(InputError):
+    """Among the faults of some data is a key that its model lacks."""
+
+
 def validate(model: type[Model], data: Any, source: Path | str) -> Model:
     """`data` as a `model`. Raises InputError."""
     try:
@@ -31,7 +35,8 @@ def validate(model: type[Model], data: Any, source: Path | str) -> Model:
         problems = list(dict.fromkeys(_explain(each) for each in causes.values()))
         if len(problems) > _ERRORS_SHOWN:
             problems[_ERRORS_SHOWN:] = [f"and {len(problems) - _ERRORS_SHOWN} more."]
-        raise InputError(f"{source}: " + "\n  ".join(problems)) from None
+        kind = UnknownKeyError if found[0]["type"] == "extra_forbidden" else InputError
+        raise kind(f"{source}: " + "\n  ".join(problems)) from None
 
 
 def _explain(error: ErrorDetails) -> str:

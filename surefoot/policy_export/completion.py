@@ -1,9 +1,11 @@
 """From a draft to a description, or to the YAML that the user must write to close its gaps."""
 
 import json
+import math
 import re
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,8 @@ from surefoot.files import fold, suggestion, validate
 from surefoot.go2.joints import LEGS
 from surefoot.policy_export.description import PolicyDescription, Term, open_history_choices
 from surefoot.policy_export.importers.draft import Draft, DraftTerm, term_name
+from surefoot.policy_export.inference import fixed_shape, open_session, state_pairs
+from surefoot.policy_export.locating import TORCH_SUFFIXES, PolicyFiles
 from surefoot.policy_export.outside import HEIGHT_SCAN
 from surefoot.policy_export.terms import USER_TERMS_VARIABLE, is_user_term, known_terms
 
@@ -42,6 +46,18 @@ _TEMPLATES = {
     "  - {term: <name>, scale: <number>, history: <frames>}",
 }
 
+_FRAMES = {
+    42: "gravity, command, joint angles, joint speeds, last action",
+    45: "gyro, gravity, command, joint angles, joint speeds, last action, as in `preset: genesis`",
+    47: "the usual 45 and a gait phase, as in Unitree's mjlab task",
+    48: "the usual 45 and linear velocity, as in `preset: legged_gym` or `playground`",
+    70: "walk-these-ways: gravity, 15 commands, joint angles and speeds, two actions, four clocks",
+    232: "the usual 45 and a height scan of 187",
+    235: "the usual 48 and a height scan of 187, as in `preset: legged_gym_rough`",
+}
+_CONFIG_SUFFIXES = (".yaml", ".yml", ".json", ".toml", ".pkl", ".py")
+_MOST_LISTED = 8
+
 
 def change_terms(draft: Draft, changes: dict[str, Any], source: Path | None) -> None:
     """Applies the `terms:` section of the user's file."""
@@ -70,9 +86,9 @@ def _keep_accepted_params(term: DraftTerm) -> None:
 
 
 def complete(
-    draft: Draft, user_file: Path, model: Path, hints: Callable[[], str] = str
+    draft: Draft, user_file: Path, model: Path, hint: Callable[[], str] = str
 ) -> PolicyDescription:
-    """`user_file` is where the user's YAML is, or should go. `hints` follow any question."""
+    """`user_file` is where the user's YAML is, or should go. `hint` follows any question."""
     source = " + ".join(map(str, draft.sources or [model]))
     _refuse_unavailable(draft, source)
     for term in draft.terms:
@@ -95,7 +111,7 @@ def complete(
         reasons += [f"observation '{name}': {gap[0]}" for name, gap in open_terms.items()]
         lines += ["terms:", *(f"  {name}: {gap[1]}" for name, gap in open_terms.items())]
     if reasons:
-        raise InputError(_request(source, reasons, lines, user_file, model) + hints())
+        raise InputError(_request(source, reasons, lines, user_file, model) + hint())
 
     fields["notes"] = [*(fields.get("notes") or ()), *draft.notes]
     try:
@@ -172,3 +188,49 @@ def _request(source: str, reasons: list[str], lines: list[str], file: Path, mode
         quoted = json.dumps(str(model.absolute()), ensure_ascii=False)
         text += f"\nTo keep the YAML elsewhere, add `model: {quoted}` and pass it as the policy."
     return text.rstrip()
+
+
+def hints(files: PolicyFiles, model: bytes, read: list[Path]) -> str:
+    """Lines on the model's inputs, and on the files beside it that are not among `read`."""
+    return "".join(f"\n{line}" for line in (*_inputs(files, model), *_unread(files, read)))
+
+
+def _inputs(files: PolicyFiles, model: bytes) -> Iterator[str]:
+    from surefoot.policy_export.converting import checkpoint_width  # late: it loads onnx
+
+    widths: dict[str, int] = {}
+    with suppress(InputError):  # the question at hand comes first
+        if files.model.suffix.lower() not in TORCH_SUFFIXES:
+            session = open_session(model)
+            held = [state.input for state in state_pairs(session)]
+            ports = (port for port in session.get_inputs() if port.name not in held)
+            widths = {f" '{port.name}'": math.prod(fixed_shape(port)) for port in ports}
+        elif width := checkpoint_width(model):
+            widths = {"": width}
+    for name, width in widths.items():
+        fitting = [
+            f"\n  {f'{width // size} frames of ' * (width > size)}{size}: {terms}"
+            for size, terms in _FRAMES.items()
+            if width % size == 0
+        ]
+        known = "Known layouts of that width, whose order and scales vary:" + "".join(fitting)
+        yield f"The model's input{name} takes {width} values. {known if fitting else ''}".rstrip()
+
+
+def _unread(files: PolicyFiles, read: list[Path]) -> Iterator[str]:
+    folders = dict.fromkeys([files.model.parent, files.root, files.root / "params"])
+    known = {path.resolve() for path in (*read, *files.found.values())}
+    unread = [
+        path
+        for folder in folders
+        for path in sorted(folder.glob("*"))
+        if path.suffix.lower() in _CONFIG_SUFFIXES and path.resolve() not in known
+    ]
+    if unread:
+        names = ", ".join(map(str, unread[:_MOST_LISTED])) + ", ..." * (len(unread) > _MOST_LISTED)
+        yield f"These files lie beside it and were not read; they may hold the answers: {names}."
+    if any(path.name == "cfgs.pkl" for path in unread):
+        yield (
+            "cfgs.pkl is where Genesis keeps its settings. A pickle can run code, so it is never "
+            "opened. `preset: genesis` supplies the values of its stock Go2 task."
+        )

@@ -1,5 +1,9 @@
 """From a trainer's model, in one file or two, to the one ONNX model that a policy runs."""
 
+import importlib.util
+import io
+import shlex
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +19,7 @@ from surefoot.policy_export.graph_edits import (
 from surefoot.policy_export.importers.user_file import UserFile, read_preset
 from surefoot.policy_export.inference import Inference, open_session
 from surefoot.policy_export.locating import TORCH_SUFFIXES, PolicyFiles
-from surefoot.policy_export.onnx_file import parse_onnx, read_model_bytes
-from surefoot.policy_export.torch_file import convert_torch_file
+from surefoot.policy_export.onnx_file import MAX_MODEL_BYTES, blaming, parse_onnx, read_model_bytes
 
 Sizes = dict[str | None, int]  # of a model's inputs, by name
 
@@ -31,15 +34,13 @@ def convert(
     """`data` is the content of `files.model`."""
 
     def part(path: Path, content: bytes, sizes: Sizes) -> Converted:
-        try:
-            if path.suffix.lower() in TORCH_SUFFIXES:
+        is_torch = path.suffix.lower() in TORCH_SUFFIXES
+        content = content if is_torch else parse_onnx(path, content)[0]
+        with blaming(path):
+            if is_torch:
                 activation = user.activation or read_preset(user).activation
-                content = convert_torch_file(files, content, sizes, activation, run_script)
-            else:
-                content = parse_onnx(path, content)[0]
+                content = _convert_torch_file(files, content, sizes, activation, run_script)
             return made_runnable(content)
-        except InputError as error:
-            raise InputError(f"{path}: {str(error).removeprefix(f'{path}: ')}") from None
 
     if (path := files.found.get("encoder")) is None:
         return part(files.model, data, sizes)
@@ -48,13 +49,58 @@ def convert(
         raise InputError(f"{path}: give its own terms `input: {ENCODER_INPUT}`, and the rest none.")
     fed = sizes.get(ENCODER_INPUT, own[0])
     encoder = part(path, read_model_bytes(path), {None: fed})
-    try:
+    with blaming(path):
         outputs = Inference(open_session(encoder.model), {None: fed}, ()).outputs
         latent = int(np.size(outputs[ends_of(encoder.model)[1][0]]))
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
     body = part(files.model, data, {None: own[0] + latent})
     order = "before" if user.latent == "first" else "after"
     note = f"{path.name} is chained to it: its {latent} outputs come {order} the observation."
     model = chained(encoder.model, body.model, sizes, user.latent == "first")
     return Converted(model, tuple(dict.fromkeys([note, *encoder.notes, *body.notes])))
+
+
+def _convert_torch_file(
+    files: PolicyFiles,
+    data: bytes,
+    sizes: dict[str | None, int],
+    activation: str | None,
+    run_script: bool,
+) -> bytes:
+    """The ONNX model of a TorchScript file or a checkpoint, checked against it."""
+    is_script = _is_script(data)
+    if is_script and not run_script:
+        named = shlex.quote(str(files.found[files.named] if files.named else files.model))
+        raise InputError(
+            "is TorchScript, which is a program, and only export runs those. If you trust it, "
+            f"convert it once and use the result:\n"
+            f"  surefoot policy export {named} --output policy.onnx"
+        )
+    if importlib.util.find_spec("torch") is None:
+        raise InputError(
+            "needs torch. Install it (`pip install '.[torch]'` in a clone), or run "
+            "`surefoot policy export` on a machine that has it."
+        )
+    from surefoot.policy_export import torch_export
+
+    if is_script:
+        return torch_export.from_torchscript(data, sizes)
+    return torch_export.from_checkpoint(data, sizes, activation, files.found.get("agent"))
+
+
+def checkpoint_width(data: bytes) -> int | None:
+    """How many values its actor takes. None for TorchScript, and where torch is absent."""
+    if _is_script(data) or importlib.util.find_spec("torch") is None:
+        return None
+    from surefoot.policy_export import torch_export
+
+    return torch_export.checkpoint_width(data)
+
+
+def _is_script(data: bytes) -> bool:
+    try:
+        members = zipfile.ZipFile(io.BytesIO(data)).infolist()
+    except zipfile.BadZipFile:
+        raise InputError("not a torch file, or a damaged one. Copy it again.") from None
+    if sum(member.file_size for member in members) > MAX_MODEL_BYTES:
+        raise InputError(f"unpacks past the limit of {MAX_MODEL_BYTES // 2**20} MiB.")
+    return any(member.filename.endswith("/constants.pkl") for member in members)

@@ -14,7 +14,6 @@ from pydantic import (
 
 from surefoot.arrays import Array
 from surefoot.go2.joints import JOINT_NAMES, LOWER, UPPER
-from surefoot.policy_export.action_filter import ActionFilter
 from surefoot.policy_export.joint_names import joint_order, motor_indices, named_order, per_joint
 from surefoot.policy_export.outside import HEIGHT_SCAN, MAX_OUTSIDE_VALUES, OutsideChannel, ScanGrid
 from surefoot.settings import Settings, ordered
@@ -115,6 +114,30 @@ class RecurrentState(Settings):
     input: str
     output: str
     initial: Numbers = (0.0,)
+
+
+class ActionFilter(Settings):
+    """The coefficients of sum(a[k] y[t - k]) = sum(b[k] x[t - k]), as scipy.signal gives them.
+
+    One number alpha stands for y[t] = alpha x[t] + (1 - alpha) y[t - 1].
+    """
+
+    b: tuple[float, ...] = Field(min_length=1, max_length=16)
+    a: tuple[float, ...] = Field((1.0,), min_length=1, max_length=16)
+    observed: bool = False  # `last_action` is y, and not x
+
+    @model_validator(mode="before")
+    @classmethod
+    def _exponential(cls, value: Any) -> Any:
+        return {"b": [value], "a": [1, value - 1]} if type(value) in (int, float) else value
+
+    @model_validator(mode="after")
+    def _settles_on_its_input(self) -> Self:
+        if not self.a[0] or np.abs(np.roots(self.a)).max(initial=0) >= 1:
+            raise ValueError("never settles. As one number, give the new action's share, 0 to 1")
+        if abs((gain := sum(self.b) / sum(self.a)) - 1) > 0.01:
+            raise ValueError(f"scales a steady action by {gain:.3g}. Make b and a sum to the same")
+        return self
 
 
 class PolicyDescription(Settings):

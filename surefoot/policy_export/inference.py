@@ -19,6 +19,10 @@ Session = Any  # onnxruntime.InferenceSession, which has no type information
 Tensor = NDArray[np.float32]
 
 
+class WidthError(InputError):
+    """The observation has another number of values than the model takes."""
+
+
 def open_session(model: bytes) -> Session:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
@@ -151,7 +155,7 @@ def _shaped(values: Tensor, port: Any) -> Tensor:
     if free and free[-1] > 0 and values.size % math.prod(shape) == 0:
         shape[free[-1]] = values.size // math.prod(shape)
     if math.prod(shape) != values.size:
-        raise InputError(
+        raise WidthError(
             f"observations: the terms make {values.size} values, but the model's input "
             f"'{port.name}' takes {math.prod(shape)}. Check the terms and their history lengths, "
             "and that the config was written for this model."

@@ -1,16 +1,12 @@
 """A policy from whatever a trainer left: a folder, a model, a config, or our own export."""
 
 import functools
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from surefoot.errors import InputError
-from surefoot.policy_export.completion import REQUIRED, change_terms, complete
-from surefoot.policy_export.hints import hints
+from surefoot.policy_export.completion import REQUIRED, change_terms, complete, hints
 from surefoot.policy_export.importers.draft import Draft, DraftTerm
-from surefoot.policy_export.importers.robot_name import robot_notes
 from surefoot.policy_export.importers.user_file import (
     FILE_NAME,
     UserFile,
@@ -18,11 +14,12 @@ from surefoot.policy_export.importers.user_file import (
     read_preset,
     read_user_file,
 )
+from surefoot.policy_export.inference import WidthError
 from surefoot.policy_export.locating import TORCH_SUFFIXES, PolicyFiles, locate, with_neighbours
 from surefoot.policy_export.observation import Observer
-from surefoot.policy_export.onnx_file import parse_onnx, read_model_bytes
+from surefoot.policy_export.onnx_file import blaming, parse_onnx, read_model_bytes
 from surefoot.policy_export.policy import VERSION_KEY, Policy
-from surefoot.policy_export.trainer_files import read_trainer_files
+from surefoot.policy_export.trainer_files import read_trainer_files, robot_notes
 
 
 class Imported(NamedTuple):
@@ -48,7 +45,7 @@ def _import(files: PolicyFiles, run_torchscript: bool) -> Imported:
     is_torch = files.model.suffix.lower() in TORCH_SUFFIXES
     is_export = not is_torch and VERSION_KEY.encode() in model
     if is_export:  # complete in itself, whatever lies beside it
-        with _blaming([files.model]):
+        with blaming(files.model):
             policy = Policy.from_bytes(model)
         if files.named != "user":
             return Imported(policy, [files.model])
@@ -82,25 +79,17 @@ def _import(files: PolicyFiles, run_torchscript: bool) -> Imported:
         if not is_export:
             from surefoot.policy_export.converting import convert  # late: it loads onnx
 
-            with _blaming(sources):
+            with blaming(*sources):
                 sizes = Observer(description).inputs
             model, made = convert(files, model, user, sizes, run_torchscript)
             description = description.changed(notes=(*description.notes, *made))
-        with _blaming(sources):
+        with blaming(*sources):
             return Imported(Policy(model, description), sources)
-    except InputError as error:
-        raise InputError(str(error) + (hint() if "the terms make" in str(error) else "")) from None
+    except WidthError as error:
+        raise InputError(f"{error}{hint()}") from None
 
 
 def _suffices(user: UserFile) -> bool:
     """Whether it describes the whole policy. A bare preset only fills the trainer's gaps."""
     stated = user.model_fields_set | read_preset(user).model_fields_set
     return user.observations is not None and {*REQUIRED} <= stated
-
-
-@contextmanager
-def _blaming(sources: list[Path]) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{' + '.join(map(str, sources))}: {error}") from None

@@ -26,7 +26,7 @@ from surefoot.policy_export.terms import (
 MAX_SIZE = 100_000  # values in one observation
 
 
-class Slot(NamedTuple):
+class Element(NamedTuple):
     """What one value of the observation is."""
 
     term: int  # index into the description's `observations`
@@ -34,7 +34,7 @@ class Slot(NamedTuple):
     age: int  # ticks
 
 
-class _Source(NamedTuple):
+class _TermReader(NamedTuple):
     read: Reader
     origin: Origin
     elements: tuple[str, ...]  # as `read` returns them
@@ -54,13 +54,13 @@ class Observer:
         starts = np.cumsum([0] + [len(source.elements) for source in sources])
         width = int(starts[-1])
         self.origins = [source.origin for source in sources]
-        self.slots: list[Slot] = []
+        self.slots: list[Element] = []
         self.inputs: dict[str | None, int] = dict.fromkeys((term.input for term in terms), 0)
         gather: list[int] = []
         for index, age in _frame_order(description):
             source = sources[index]
             gather += [age * width + starts[index] + each for each in source.selected]
-            self.slots += [Slot(index, source.elements[each], age) for each in source.selected]
+            self.slots += [Element(index, source.elements[each], age) for each in source.selected]
             self.inputs[terms[index].input] += len(source.selected)
             if len(gather) > MAX_SIZE:
                 raise InputError(f"observations: past the limit of {MAX_SIZE} values.")
@@ -144,7 +144,7 @@ def _frame_order(description: PolicyDescription) -> list[tuple[int, int]]:
     return order
 
 
-def _source(description: PolicyDescription, index: int) -> _Source:
+def _source(description: PolicyDescription, index: int) -> _TermReader:
     term, kinds = description.observations[index], known_terms()
     where = f"observations[{index}] ({term.term})"
     if (kind := kinds.get(term.term)) is None:
@@ -177,10 +177,10 @@ def _source(description: PolicyDescription, index: int) -> _Source:
     for field, values in ("scale", term.scale), ("offset", term.offset):
         if len(values) not in (1, len(selected)):
             raise InputError(f"{where}: {field}: has {len(values)} values. Give {len(selected)}.")
-    return _Source(read, kind.origin, elements, selected)
+    return _TermReader(read, kind.origin, elements, selected)
 
 
-def _transform(term: Term, source: _Source) -> Array:
+def _transform(term: Term, source: _TermReader) -> Array:
     """Rows of offset, scale, and the bounds after scaling, for each value that is read."""
     rows = np.tile([[0.0], [1.0], [-np.inf], [np.inf]], len(source.elements))
     rows[0, source.selected], rows[1, source.selected] = term.offset, term.scale

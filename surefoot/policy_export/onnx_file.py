@@ -1,5 +1,7 @@
 """Reading an ONNX file into one string of bytes, weights included."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from surefoot.errors import InputError
@@ -7,6 +9,15 @@ from surefoot.files import read_bytes
 
 VERSION_KEY = "surefoot.format_version"
 MAX_MODEL_BYTES = 256 * 2**20  # no CPU on the robot could run a larger model at 50 Hz
+
+
+@contextmanager
+def blaming(*sources: Path) -> Iterator[None]:
+    """Puts the files' names before a refusal, which keeps its type."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{' + '.join(map(str, sources))}: {error}") from None
 
 
 def read_model_bytes(path: Path) -> bytes:

@@ -1,4 +1,4 @@
-"""Warnings about values that are possible, but more often a slip. Each is one sentence or two."""
+"""Warnings about values that are possible, but more often a mistake."""
 
 from collections.abc import Iterator
 
@@ -20,7 +20,7 @@ USUAL_FOOT_DEPTH = (0.18, 0.39)  # m under the hip, in the default pose
 USUAL_FOOT_REACH = 0.15  # m ahead of the hip or behind it
 USUAL_HIP_ANGLE = 0.4  # rad
 FAR_FROM_TRAINING = 6.0  # deviations
-# Trainers leave a term alone or bring its spread towards 1; a scale the other way is a slip.
+# Trainers leave a term alone or bring its spread towards 1; a scale the other way is a mistake.
 USUAL_SCALES = {
     "projected_gravity": (1.0, 5.0),
     "joint_pos_rel": (1.0, 5.0),
@@ -35,14 +35,14 @@ def policy_warnings(policy: Policy) -> list[str]:
     description = policy.description
     return [
         *description.notes,
-        *probable_slips(policy),
+        *probable_mistakes(policy),
         *_unusual_values(description),
         *_unusual_offset(description),
         *_unusual_terms(description),
     ]
 
 
-def probable_slips(policy: Policy) -> list[str]:
+def probable_mistakes(policy: Policy) -> list[str]:
     """The warnings that a sound Go2 policy is not known to earn. Each fails a pre-flight."""
     description = policy.description
     return [*_asymmetries(description), *_unusual_pose(description), *_far_from_training(policy)]

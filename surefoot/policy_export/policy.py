@@ -2,6 +2,7 @@
 
 import functools
 import json
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,8 +10,7 @@ import numpy as np
 from surefoot.arrays import Array
 from surefoot.errors import InputError
 from surefoot.files import validate
-from surefoot.policy_export.action import ActionMap
-from surefoot.policy_export.action_filter import RunningFilter
+from surefoot.policy_export.action import ActionMap, RunningFilter
 from surefoot.policy_export.description import PolicyDescription
 from surefoot.policy_export.inference import Inference, Session, open_session
 from surefoot.policy_export.observation import Observer
@@ -160,3 +160,21 @@ def _arrived(model: bytes, description: PolicyDescription) -> Policy:
 def _opened(model: bytes) -> tuple[bytes, Session]:
     """So that copies of one network share its bytes and its session."""
     return model, open_session(model)
+
+
+def save_policy(policy: Policy, path: Path, overwrite: bool = False) -> None:
+    """Writes the file only once its bytes have loaded and reproduced the policy's samples."""
+    data = policy.to_bytes()
+    Policy.from_bytes(data)
+    if path.exists() and not overwrite:
+        raise InputError(f"{path}: already exists. Choose another name, or pass --force.")
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            partial.write_bytes(data)
+            partial.replace(path)  # a full disk never leaves half a policy
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written ({error.strerror}). Choose another.") from None

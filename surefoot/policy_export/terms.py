@@ -20,6 +20,7 @@ from surefoot.arrays import Array
 from surefoot.errors import InputError
 from surefoot.go2.body import IMU_POSITION
 from surefoot.go2.joints import JOINT_NAMES, LEGS, LOWER, UPPER
+from surefoot.go2.kinematics import jacobians
 from surefoot.go2.rotations import projected_gravity, roll_pitch_yaw
 from surefoot.policy_export.outside import HEIGHT_SCAN
 from surefoot.policy_export.senses import Senses
@@ -199,7 +200,6 @@ def _foot_force(senses: Senses, _: Memory, unit: str) -> Any:
         raise ValueError("`unit` must be newtons or counts")
     if unit == "counts":
         return senses.foot_force
-    from surefoot.go2.kinematics import jacobians  # late: numba takes most of a second to load
 
     # |f| with J^T f = tau, for a foot on the ground. The ridge bounds it for a straight leg.
     jacobian, tau = jacobians(senses.q), senses.tau.reshape(*senses.tau.shape[:-1], 4, 3, 1)

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from surefoot.errors import InputError
 from surefoot.policy_export.graph_edits import made_runnable
-from surefoot.policy_export.inference import Inference, open_session
+from surefoot.policy_export.inference import Inference, WidthError, open_session
 from surefoot.policy_export.torch_actor import actor_of
 from surefoot.policy_export.torch_script import Script, WithoutNoise, as_function, outputs_of, reset
 
@@ -53,7 +53,7 @@ def from_torchscript(data: bytes, sizes: Sizes) -> bytes:
         try:
             trial(*inputs.values())
         except RuntimeError as error:
-            raise InputError(
+            raise WidthError(
                 f"observations: the terms make {list(sizes.values())} values, which the model "
                 f"rejects ({_last_line(error)}). Check the terms and their history lengths. If it "
                 "is the second of two models, name the first with `encoder:`."

@@ -1,14 +1,16 @@
 """Which of a trainer's files describe a policy, and how they add up to one draft."""
 
 import math
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from surefoot.errors import InputError
-from surefoot.files import read_text, read_yaml
+from surefoot.files import fold, read_text, read_yaml
 from surefoot.policy_export.importers import isaac_lab, leapp, mjlab, rl_sar, unitree
 from surefoot.policy_export.importers.draft import Draft, reading
 from surefoot.policy_export.importers.user_file import (
@@ -20,6 +22,19 @@ from surefoot.policy_export.outside import HEIGHT_SCAN
 from surefoot.policy_export.terms import is_user_term
 
 _HARMLESS_CLIP = 100  # no sound observation reaches it
+
+# Set apart by anything but a letter or a digit, as in unitree_a1/a1.usd.
+_ROBOTS = re.compile(
+    r"(?<![a-z0-9])(?:unitree)?(go2w|go[12]|a[12]|b2w|b[12]|aliengo|laikago|anymal|spot|lite3|x30"
+    r"|cyberdog2?|mini_cheetah|solo12|hyq|barkour)(?![a-z0-9])"
+)
+_ASSETS = (
+    "scene.robot.spawn.usd_path",
+    "scene.robot.spawn.asset_path",
+    "robot.spawn.usd_path",
+    "robot.spawn.asset_path",
+    "scene.entities.robot.spec_fn",
+)
 
 
 def read_trainer_files(
@@ -71,11 +86,12 @@ def _fill_in(draft: Draft, found: dict[str, Path], read: Callable[[Path], Draft]
     if draft.fields.get("target_clip") is None and witness.fields.get("target_clip"):
         draft.fields["target_clip"] = witness.fields["target_clip"]
         draft.sources.append(found["env"])
-    offsets = [term.fields.get("offset") for term in witness.terms if "offset" in term.fields]
+    stated = next((term.fields for term in witness.terms if "offset" in term.fields), None)
     for term in scans if not is_user_term(HEIGHT_SCAN) else ():
         term.fields["params"] = {}
-        if offsets and "scan" in witness.fields:
-            term.fields["offset"], draft.fields["scan"] = offsets[0], witness.fields["scan"]
+        if stated and "scan" in witness.fields:
+            term.fields |= {"offset": stated["offset"], "params": stated.get("params", {})}
+            draft.fields["scan"] = witness.fields["scan"]
             draft.sources.append(found["env"])
             draft.notes += witness.notes
 
@@ -125,3 +141,47 @@ def _cross_check(draft: Draft, witness: Draft) -> None:
                 draft.notes.append(f"{field} in deploy.yaml {problem}.")
             else:
                 draft.doubts[field] = problem
+
+
+def robot_notes(found: dict[str, Path], admitted: str | None) -> list[str]:
+    """Refuses another robot's policy, unless the user has `admitted` that robot by name.
+
+    Many robots share the Go2's joints, so only the trainer's files can tell.
+    """
+    robot, where = _named(found) or (admitted and fold(admitted), "")
+    if robot in (None, "go2"):
+        return []
+    if fold(admitted) != robot:
+        raise InputError(
+            f"{where}: this policy was trained on the {robot.upper()}, whose legs, mass and motors "
+            f"are not a Go2's. To try it all the same, put `trained_on: {robot}` in surefoot.yaml."
+        )
+    return [f"It was trained on the {robot.upper()}, and not on a Go2."]
+
+
+def _named(found: dict[str, Path]) -> tuple[str, str] | None:
+    clues: list[tuple[Any, str]] = []
+    if env := found.get("env"):
+        settings = _readable(env)
+        clues += [(_at(settings, key), f"{env}: {key}") for key in _ASSETS]
+    if config := found.get("rl_sar"):  # its one key is robot/name
+        clues += [(str(key).partition("/")[0], f"{config}: {key}") for key in _readable(config)]
+    for text, where in clues:
+        # The file and its folder: a folder further up may be named after anything.
+        for part in str(text or "").lower().split("/")[:-3:-1]:
+            if names := _ROBOTS.findall(part):
+                return "go2" if "go2" in names else names[0], where
+    return None
+
+
+def _readable(path: Path) -> Any:
+    try:
+        return read_yaml(path) or {}
+    except InputError:  # its importer reports that, if it matters
+        return {}
+
+
+def _at(data: Any, dotted: str) -> Any:
+    for key in dotted.split("."):
+        data = data.get(key) if isinstance(data, dict) else None
+    return data

@@ -7,7 +7,7 @@ from itertools import islice
 
 import numpy as np
 
-from surefoot.report.thinning import Trace
+from surefoot.report.traces import Trace
 from surefoot.safety.faults import faults_in
 from surefoot.safety.modes import Refusal
 from surefoot.trials.events import Event, Level, events_of

@@ -10,8 +10,7 @@ from surefoot.report.cause.diagnosis import LOOK_AHEAD, LOOK_BACK
 from surefoot.report.cause.finding import Stop
 from surefoot.report.charts import PLOTTED
 from surefoot.report.pages.timeline import Span
-from surefoot.report.thinning import Extremes, Stride, Trace
-from surefoot.report.traces import Tracer, Traces
+from surefoot.report.traces import Extremes, Stride, Trace, Tracer, Traces
 from surefoot.safety.faults import Evidence, Fault
 from surefoot.trials.spans import within
 from surefoot.trials.summary import catches_of, walks_of

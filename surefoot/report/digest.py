@@ -14,8 +14,7 @@ from surefoot.report.cause.finding import Cause, Stop
 from surefoot.report.chronicle import chronicle, leading_faults, switches_of
 from surefoot.report.collector import Collector, Resolution
 from surefoot.report.pages.timeline import Span
-from surefoot.report.thinning import Extremes, Trace
-from surefoot.report.traces import Traces
+from surefoot.report.traces import Extremes, Trace, Traces
 from surefoot.safety.faults import Fault
 from surefoot.safety.modes import Mode
 from surefoot.trials.endings import Ending, fall_began

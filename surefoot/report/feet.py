@@ -14,9 +14,8 @@ from surefoot.go2.body import FOOT_RADIUS, IMU_POSITION
 from surefoot.go2.kinematics import leg_kinematics, solve
 from surefoot.go2.rotations import projected_gravity
 from surefoot.go2.vectors import add, cross, dot, scale, subtract, vector_at
-from surefoot.kernels import bind
+from surefoot.kernels import njit
 
-_BATCH = 1024  # states
 _SHAPES = (4,), (4,), (4, 3), (4, 3), (3,)  # of each of `Feet`, at one state
 
 
@@ -37,17 +36,11 @@ def feet_of(
     signals = *joints, -projected_gravity(quaternion), gyro, accelerometer, velocity
     count = len(quaternion)
     feet = Feet(*(np.empty((count, *shape), np.float32) for shape in _SHAPES))
-    states, batch = np.empty((_BATCH, 48)), [np.empty((_BATCH, *s), np.float32) for s in _SHAPES]
-    compute = bind(_feet, states, *batch)
-    for first in range(0, count, _BATCH):
-        rows, size = slice(first, first + _BATCH), min(_BATCH, count - first)
-        np.concatenate([signal[rows] for signal in signals], axis=1, out=states[:size])
-        compute(size)
-        for whole, part in zip(feet, batch, strict=True):
-            whole[rows] = part[:size]
+    _feet(np.concatenate(signals, axis=1, out=np.empty((count, 48))), *feet)
     return feet
 
 
+@njit
 def _feet(
     states: Array,
     depth: Array,
@@ -55,10 +48,8 @@ def _feet(
     force: Array,
     velocity: Array,
     specific_force: Array,
-    count: int,
 ) -> None:
-    for n in range(count):
-        row = states[n]
+    for n, row in enumerate(states):
         up, gyro = vector_at(row, 36), vector_at(row, 39)
         left = cross(up, (1.0, 0.0, 0.0))
         left = scale(1 / math.sqrt(dot(left, left)), left)

@@ -14,7 +14,7 @@ from surefoot.report import story
 from surefoot.report.collector import Resolution
 from surefoot.report.digest import Digest, digest_log
 from surefoot.report.page import page_of
-from surefoot.report.pages.blocks import Block, Grid, Link, Section, Text, Tiles, number
+from surefoot.report.pages.blocks import Block, FileLink, Grid, Section, Text, Tiles, number
 from surefoot.report.pages.render import LIBRARY, render_page
 from surefoot.report.pages.spreadsheet import Record, write_csv
 from surefoot.trials.disk import creating
@@ -87,7 +87,7 @@ def _write(folder: Path, logs: list[Path], index: Path, table: Path, reports: Pa
             record.get(key, "") if digits is None else number(record.get(key), digits)
             for key, (_, digits) in _COLUMNS.items()
         ]
-        log = Link(name, str(page)) if record else name
+        log = FileLink(name, str(page)) if record else name
         cells.append([log, *values, ending, cause])
     write_csv(table, records)
     columns = ["Log", *(column for column, _ in _COLUMNS.values()), "Ending", "Likely cause"]

@@ -8,9 +8,8 @@ from surefoot.go2.state import PERIOD
 from surefoot.report.charts import FOOTFALLS, Chart
 from surefoot.report.digest import Digest
 from surefoot.report.pages.blocks import COLOURS, Block, Curve, Row, Text, TimeChart
-from surefoot.report.pages.timeline import Recording, Samples, Series, Timeline
-from surefoot.report.thinning import Trace
-from surefoot.report.traces import SILENCE
+from surefoot.report.pages.timeline import PlottedLog, Samples, Series, Timeline
+from surefoot.report.traces import SILENCE, Trace
 
 _BEFORE, _AFTER = 3.0, 0.1  # s around a stop that the page opens on; a tumble would flatten them
 _MOST_SHADED = 100  # walks or catches
@@ -79,8 +78,8 @@ def overlays(timeline: Timeline) -> list[Block]:
     return plots
 
 
-def _recording(log: Digest, name: str, colour: str) -> Recording:
-    return Recording(
+def _recording(log: Digest, name: str, colour: str) -> PlottedLog:
+    return PlottedLog(
         name=name,
         command=shlex.join(["surefoot", "report", str(log.path.absolute())]),
         origin=float(log.walks[0, 0]) if name and len(log.walks) else 0.0,

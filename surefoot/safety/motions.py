@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from surefoot.arrays import Array
+from surefoot.arrays import Array, clip
 from surefoot.go2.body import END, SIDE
 from surefoot.go2.command import KP, MotorCommand, Q, position_command
 from surefoot.go2.joints import FOLDED_POSE
@@ -46,12 +46,6 @@ FOLD_PER_ROLL = 2.0  # extension per rad
 SPLAY = 0.1  # rad, of the hips at the end
 
 
-def _within(values: Array, low: float, high: float) -> Array:
-    """A third of the time of np.clip."""
-    clipped: Array = np.minimum(np.maximum(values, low), high)
-    return clipped
-
-
 def _legs(pose: Array, extension: Array) -> Array:
     q: Array = FOLDED_POSE + (pose - FOLDED_POSE) * extension.repeat(3)
     return q
@@ -79,10 +73,10 @@ class StandUp:
             return position_command(q, SOFT_KP + folded * (HOLD_KP - SOFT_KP), HOLD_KD)
         high = -SIDE * _beyond_level(left) - END * PITCH_WEIGHT * _beyond_level(ahead)
         dt, self._trimmed_until = elapsed - self._trimmed_until, elapsed
-        self._trim = _within(self._trim + LEVELLING_RATE * high * dt, -MAX_TRIM, MAX_TRIM)
+        self._trim = clip(self._trim + LEVELLING_RATE * high * dt, -MAX_TRIM, MAX_TRIM)
         risen = smoothstep(rising)
         trim = self._trim + LEVELLING_GAIN * high * smoothstep(4 * rising)
-        extension = _within(risen - trim, 0.0, MAX_EXTENSION)
+        extension = clip(risen - trim, 0.0, MAX_EXTENSION)
         return position_command(_legs(self._pose, extension), HOLD_KP, HOLD_KD)
 
 

@@ -7,9 +7,8 @@ import numpy as np
 from surefoot.arrays import Array
 from surefoot.supervisor.adaptive.controller import AdaptiveMpc
 from surefoot.supervisor.config import Controller, SupervisorConfig
-from surefoot.supervisor.integral_mpc import IntegralMpc
 from surefoot.supervisor.interface import Supervisor, SupervisorInput
-from surefoot.supervisor.paper_mpc import PAPER_HIGH, PAPER_LOW, GpMpc, NominalMpc
+from surefoot.supervisor.paper_mpc import PAPER_HIGH, PAPER_LOW, GpMpc, IntegralMpc, NominalMpc
 
 WARM_UP_TICKS = 25  # enough for a GP to fit and predict
 SUPERVISORS: dict[Controller, Callable[[SupervisorConfig, Array, Array], Supervisor]] = {

@@ -51,6 +51,6 @@ class Supervisor(Protocol):
     def step(self, sample: SupervisorInput, now: float) -> SupervisorOutput: ...
 
 
-def limited(values: Array, limit: Array | float) -> Array:
-    """`values` within +-`limit`. On short vectors this is twice as fast as `np.clip`."""
-    return np.minimum(np.maximum(values, -limit), limit)
+def within(value: float, limit: float) -> float:
+    """A plain float within +-`limit`. From cold caches, numpy would take microseconds."""
+    return -limit if value < -limit else limit if value > limit else value

@@ -1,16 +1,15 @@
-"""The paper's supervisors: the MPC on its nominal model, and the same with the GP's correction."""
+"""The paper's MPC on its nominal model: alone, with a GP's correction, or with integral action."""
 
 import math
-from collections.abc import Iterable
 from operator import add, sub
 from pathlib import Path
 
 import numpy as np
 
-from surefoot.arrays import Array
+from surefoot.arrays import Array, clip
 from surefoot.go2.rotations import downward
 from surefoot.supervisor.config import SUPERVISOR_PERIOD, SupervisorConfig
-from surefoot.supervisor.interface import COMMANDED, SupervisorInput, SupervisorOutput
+from surefoot.supervisor.interface import COMMANDED, SupervisorInput, SupervisorOutput, within
 from surefoot.supervisor.ocp.solver import SUCCESS, OcpSolver
 from surefoot.supervisor.online_gp import OnlineGp
 from surefoot.supervisor.response_model import ResponseModel
@@ -29,10 +28,9 @@ HEIGHT, ROLL, PITCH, TWIST = 2, 3, 4, slice(6, 12)
 COMMAND, TERRAIN = slice(12, 15), slice(15, 19)
 GP_INPUTS = 19
 
-
-def _clipped(values: Iterable[float], limits: list[float]) -> list[float]:
-    """Plain floats: from cold caches each of numpy's operations costs several microseconds."""
-    return [min(max(value, -limit), limit) for value, limit in zip(values, limits, strict=True)]
+INTEGRAL_GAIN = np.array([1.5, 1.5, 1.5])  # 1/s
+LARGEST_SHIFT = np.array([0.15, 0.15, 0.2])  # of the reference
+LARGEST_ERROR = 0.2  # a larger one is a change of command or a stumble, and counts as this
 
 
 class NominalMpc:
@@ -73,7 +71,7 @@ class NominalMpc:
             self._solver.set_references(reference, reference)
         best, status = self._solver.solve(sample.twist.take(COMMANDED))
         goal, applied = best if status == SUCCESS else sample.wanted, sample.applied.tolist()
-        change = _clipped(map(sub, goal.tolist(), applied), self._largest_step.tolist())
+        change = map(within, map(sub, goal.tolist(), applied), self._largest_step.tolist())
         return np.array([*map(add, applied, change)]), status
 
 
@@ -98,7 +96,7 @@ class GpMpc(NominalMpc):
         if residual is None:
             residual = np.zeros(6)
         elif math.isfinite(math.hypot(*residual.tolist(), *point.tolist())):
-            self._gp.add(point, _clipped(residual.tolist(), [RESIDUAL_LIMIT] * 6))
+            self._gp.add(point, [within(each, RESIDUAL_LIMIT) for each in residual.tolist()])
         point[HEIGHT], point[TWIST], point[TERRAIN] = sample.height, sample.twist, sample.terrain
         x, y, z = downward(*sample.quaternion.tolist())
         point[ROLL], point[PITCH] = math.atan2(-y, -z), math.atan2(x, math.hypot(y, z))
@@ -108,8 +106,38 @@ class GpMpc(NominalMpc):
             confidence = math.exp(-2.0 * sum(deviation.tolist()) / 6)  # Eq. 26
         else:
             mean, deviation, confidence = np.zeros(6), np.zeros(6), 0.0
-        correction = CORRECTION_GAIN * confidence * mean.item(0)
-        correction = min(max(correction, -CORRECTION_LIMIT), CORRECTION_LIMIT)
+        correction = within(CORRECTION_GAIN * confidence * mean.item(0), CORRECTION_LIMIT)
         self._solver.set_parameters(DECAY * correction)
         command, status = self._command(sample)
         return SupervisorOutput(command, residual, mean, deviation, confidence, status)
+
+
+class IntegralMpc(NominalMpc):
+    """The paper's MPC with integral action in place of its GP: the plain remedy for a steady error.
+
+    reference = wanted + INTEGRAL_GAIN * integral(wanted - velocity)
+    """
+
+    _largest_step = 3 * LARGEST_STEP
+
+    def __init__(self, config: SupervisorConfig, low: Array, high: Array) -> None:
+        super().__init__(config, low, high)
+        self.reset()
+
+    def reset(self) -> None:
+        super().reset()
+        self._shift = np.zeros(3)
+        self._heading: float | None = None
+
+    def _target(self, sample: SupervisorInput) -> Array:
+        velocity = sample.twist[COMMANDED]
+        if self._heading is not None:  # the gyro's bias would add up to a curve
+            velocity[2] = (sample.heading - self._heading) / SUPERVISOR_PERIOD
+        self._heading = sample.heading
+        error = clip(sample.wanted - velocity, -LARGEST_ERROR, LARGEST_ERROR)
+        if sample.wanted.any() and np.isfinite(error).all():
+            shift = self._shift + SUPERVISOR_PERIOD * INTEGRAL_GAIN * error
+            self._shift = clip(shift, -LARGEST_SHIFT, LARGEST_SHIFT)
+        else:
+            self._shift = np.zeros(3)
+        return sample.wanted + self._shift

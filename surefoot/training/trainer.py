@@ -12,7 +12,7 @@ from torch.utils.tensorboard import SummaryWriter
 
 from surefoot.errors import InputError
 from surefoot.policy_export.loading import load_policy
-from surefoot.policy_export.saving import save_policy
+from surefoot.policy_export.policy import save_policy
 from surefoot.training.config import PpoStage, TrainingConfig, TrainingStage
 from surefoot.training.curriculum import Curriculum
 from surefoot.training.export import Expert, copy_weights, load_expert, to_policy

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from surefoot import __version__
 from surefoot.go2.body import MASS
 
 # Rises only when the meaning of stored data changes. Adding a field or a channel does not.
@@ -19,7 +20,6 @@ Source = Literal["robot", "attach", "mujoco", "isaaclab"]
 
 # What can change a number in the log.
 _PACKAGES = (
-    "surefoot",
     "numpy",
     "scipy",
     "numba",
@@ -33,6 +33,7 @@ _PACKAGES = (
 
 def installed_versions() -> dict[str, str]:
     versions = {"python": platform.python_version(), "platform": platform.platform()}
+    versions["surefoot"] = __version__  # an editable install's metadata may be older
     for name in _PACKAGES:
         for package in metadata.distributions(name=name):
             versions.setdefault(name, package.version)

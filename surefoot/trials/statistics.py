@@ -15,7 +15,7 @@ _RESAMPLES = 2000
 _DIGITS = 12  # of a difference, so that rounding in the subtraction does not break a tie
 
 
-class Comparison(NamedTuple):
+class PairedTest(NamedTuple):
     """Of a sample with its baseline. Differences are sample less baseline; NaN means undefined."""
 
     pairs: int
@@ -43,14 +43,14 @@ def mean_and_deviation(sample: Array) -> tuple[float, float]:
     return mean, float(finite.std(ddof=1)) if len(finite) > 1 else math.nan
 
 
-def compare(sample: Array, baseline: Array) -> Comparison:
+def compare(sample: Array, baseline: Array) -> PairedTest:
     """Entries at the same index are a pair. A pair with a NaN in it cannot be compared."""
     whole = np.isfinite(sample) & np.isfinite(baseline)
     if not whole.any():
-        return Comparison(0, 0, math.nan, math.nan)
+        return PairedTest(0, 0, math.nan, math.nan)
     differences = np.round(sample[whole] - baseline[whole], _DIGITS)
     mean, scale = float(differences.mean()), abs(float(baseline[whole].mean()))
-    result = Comparison(
+    result = PairedTest(
         len(differences), int((differences < 0).sum()), mean, mean / scale if scale else math.nan
     )
     if result.pairs < FEWEST_PAIRS:
@@ -63,7 +63,7 @@ def compare(sample: Array, baseline: Array) -> Comparison:
     return (_t_test if result.shapiro_p >= SIGNIFICANCE else _wilcoxon)(differences, result)
 
 
-def _t_test(differences: Array, result: Comparison) -> Comparison:
+def _t_test(differences: Array, result: PairedTest) -> PairedTest:
     test = stats.ttest_1samp(differences, 0.0)
     low, high = test.confidence_interval(1 - SIGNIFICANCE)
     return result._replace(
@@ -76,7 +76,7 @@ def _t_test(differences: Array, result: Comparison) -> Comparison:
     )
 
 
-def _wilcoxon(differences: Array, result: Comparison) -> Comparison:
+def _wilcoxon(differences: Array, result: PairedTest) -> PairedTest:
     """Zero differences carry no sign and are left out of the ranks, as Wilcoxon did."""
     signed = differences[differences != 0]
     test, ranks = stats.wilcoxon(signed), stats.rankdata(np.abs(signed))

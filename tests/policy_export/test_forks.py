@@ -9,8 +9,7 @@ from surefoot.errors import InputError
 from surefoot.policy_export.loading import import_policy, load_policy
 from surefoot.policy_export.normaliser import read_normaliser
 from surefoot.policy_export.plausibility import policy_warnings
-from surefoot.policy_export.policy import Policy
-from surefoot.policy_export.saving import save_policy
+from surefoot.policy_export.policy import Policy, save_policy
 from tests.policy_export.samples import (
     BLIND,
     FIELDS,

@@ -6,7 +6,7 @@ import pytest
 from surefoot.errors import InputError
 from surefoot.policy_export.loading import load_policy
 from surefoot.policy_export.plausibility import policy_warnings
-from surefoot.policy_export.saving import save_policy
+from surefoot.policy_export.policy import save_policy
 from tests.policy_export.samples import BREADTH_FIRST, URDF, copy_of, golden_error, targets, write
 
 WITH_EXPECTED = [

@@ -19,7 +19,7 @@ from surefoot.report.folder import folder_report
 from surefoot.report.page import page_of, trial_report
 from surefoot.report.pages.blocks import Figure, Section
 from surefoot.report.pages.render import render_page
-from surefoot.report.thinning import Extremes, Stride, Trace
+from surefoot.report.traces import Extremes, Stride, Trace
 from surefoot.report.viewer.playback import read_film
 from surefoot.safety.faults import Fault, mask_of
 from surefoot.safety.modes import Refusal

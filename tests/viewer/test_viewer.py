@@ -20,7 +20,7 @@ from surefoot.report.viewer.following import Following
 from surefoot.report.viewer.frames import Framer
 from surefoot.report.viewer.panel import panel
 from surefoot.report.viewer.playback import read_film
-from surefoot.report.viewer.robot import Robot
+from surefoot.report.viewer.stage import Robot
 from surefoot.report.viewer.window import Window
 from surefoot.trials import channels
 from tests.trials.pages import MARKUP, Page

@@ -13,7 +13,7 @@ from surefoot.estimation.estimator import Estimator
 from surefoot.estimation.odometer import Odometer
 from surefoot.estimation.odometry import PlanarPose
 from surefoot.go2.command import MotorCommand, encode_command
-from surefoot.go2.stance import StanceReader
+from surefoot.go2.kinematics import StanceReader
 from surefoot.go2.state import PERIOD, RobotState
 from surefoot.kernels import bind
 from surefoot.safety.catch_checks import CatchChecks

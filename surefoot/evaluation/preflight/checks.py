@@ -14,7 +14,7 @@ from surefoot.evaluation.preflight.candidate import Candidate, Exercise
 from surefoot.evaluation.preflight.suite import Suite
 from surefoot.evaluation.scenario import Outcome
 from surefoot.go2.joints import MAX_TORQUE
-from surefoot.policy_export.plausibility import probable_slips
+from surefoot.policy_export.plausibility import probable_mistakes
 from surefoot.safety.faults import Fault, Response
 from surefoot.safety.modes import Mode
 from surefoot.safety.motions import BLEND_TIME
@@ -62,7 +62,7 @@ class Margin(NamedTuple):
 
 def static_checks(candidate: Candidate, suite: Suite) -> list[Check]:
     policy, limits = candidate.policy, suite.limits
-    slips = " ".join(probable_slips(policy))
+    slips = " ".join(probable_mistakes(policy))
     sound = f"{policy.observation_size} observations; symmetric, with a standing pose"
     return [
         Check("description", not slips, slips or sound),

@@ -22,7 +22,7 @@ from surefoot.evaluation.preflight.hunt import Hunt, Population
 from surefoot.evaluation.preflight.misreading import FirstTour, take_first_tour
 from surefoot.evaluation.preflight.suite import Suite
 from surefoot.evaluation.preflight.tour import Tour, take_tour
-from surefoot.policy_export.plausibility import policy_warnings, probable_slips
+from surefoot.policy_export.plausibility import policy_warnings, probable_mistakes
 from surefoot.safety.config import HARDWARE_SPEED_CAP
 from surefoot.sim2real.running import time_in_real_time
 from surefoot.sim2real.sim_config import Backend
@@ -98,7 +98,7 @@ class Examination:
     @property
     def warnings(self) -> list[str]:
         policy = self.candidate.policy
-        slips = probable_slips(policy)
+        slips = probable_mistakes(policy)
         return [warning for warning in policy_warnings(policy) if warning not in slips]
 
 

@@ -11,7 +11,7 @@ from surefoot.errors import InputError
 from surefoot.go2.joints import JOINT_NAMES
 from surefoot.policy_export.description import PolicyDescription, Term
 from surefoot.policy_export.joint_names import JOINT_ORDERS, motor_indices, per_joint
-from surefoot.policy_export.plausibility import probable_slips
+from surefoot.policy_export.plausibility import probable_mistakes
 from surefoot.policy_export.policy import Policy
 
 USUAL_PERIOD = 0.02  # s
@@ -58,7 +58,7 @@ def usual_mistakes(policy: Policy) -> list[Mistake]:
         with suppress(ValidationError, InputError):
             mended = given.changed(**fields)
             new = mended != given and all(mended != mistake.description for mistake in mistakes)
-            if new and not probable_slips(policy.described_as(mended)):
+            if new and not probable_mistakes(policy.described_as(mended)):
                 mistakes.append(Mistake(kind, remedy, mended))
     return mistakes
 

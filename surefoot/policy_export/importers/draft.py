@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from surefoot.errors import InputError
-from surefoot.files import Model, fold, validate
+from surefoot.files import Model, UnknownKeyError, fold, validate
 from surefoot.go2.joints import JOINT_NAMES
 from surefoot.policy_export.joint_names import by_name
 
@@ -125,9 +125,7 @@ def validate_known(model: type[Model], data: Any, source: Path | str) -> Model:
     """`validate`, with the way out for a key that a fork has added."""
     try:
         return validate(model, data, source)
-    except InputError as error:
-        if "unknown key. Choose" not in str(error):
-            raise
+    except UnknownKeyError as error:
         raise InputError(
             f"{error}\nIf it changes nothing that the policy sees or does, put `ignore: [KEY]` "
             "in a surefoot.yaml in the policy's folder."

@@ -9,8 +9,8 @@ from surefoot.report import charts
 from surefoot.report.cause import physical
 from surefoot.report.cause.approach import Approach
 from surefoot.report.cause.direct import REASONS, UNKNOWN_REASON, Detail, Readings
-from surefoot.report.cause.faint import faint_sign
 from surefoot.report.cause.finding import Cause, Kind, Stop
+from surefoot.report.cause.physical import faint_sign
 from surefoot.report.traces import Traces
 from surefoot.safety.faults import Fault
 from surefoot.safety.state_checks import QUATERNION_TOLERANCE

@@ -22,7 +22,7 @@ class Text(NamedTuple):
     tone: Tone = ""
 
 
-class Link(NamedTuple):
+class FileLink(NamedTuple):
     """A cell that opens a file."""
 
     text: str
@@ -39,7 +39,7 @@ class Grid(NamedTuple):
     """A table. A row of one cell is a subheading; a `Text` cell is coloured by its tone."""
 
     columns: Sequence[str]
-    rows: Sequence[Sequence[str | Text | Link]]
+    rows: Sequence[Sequence[str | Text | FileLink]]
     title: str = ""
     numeric: bool = True  # right-align every column but the first
     csv: str = ""  # the file beside the page that holds these figures
@@ -70,7 +70,7 @@ class Curve(NamedTuple):
 
     name: str
     recording: int  # its place in `Timeline.recordings`
-    series: str  # a key of `Recording.series`
+    series: str  # a key of `PlottedLog.series`
     colour: str
     width: float = 1.2
     dash: str = "solid"

@@ -20,11 +20,11 @@ class Series(NamedTuple):
     """One signal."""
 
     thinned: Samples | None  # some of its samples, over the whole recording
-    full: Samples | None  # all of them, within `Recording.detail`
+    full: Samples | None  # all of them, within `PlottedLog.detail`
     silence: float  # s between thinned samples beyond which the log has a gap
 
 
-class Recording(NamedTuple):
+class PlottedLog(NamedTuple):
     """One log. Times are on its own clock."""
 
     name: str  # empty if it is alone
@@ -42,7 +42,7 @@ class Recording(NamedTuple):
 class Timeline(NamedTuple):
     """The recordings of a page, and where on its axis the page opens."""
 
-    recordings: Sequence[Recording]
+    recordings: Sequence[PlottedLog]
     axis: str
     view: Span
     cursor: float

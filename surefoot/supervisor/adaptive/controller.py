@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from surefoot.arrays import Array
+from surefoot.arrays import Array, clip
 from surefoot.go2.rotations import downward
 from surefoot.supervisor.adaptive.authority import (
     POSTURE_TIME,
@@ -171,7 +171,7 @@ class AdaptiveMpc:
         return SupervisorOutput(self._in_range(wanted), nothing, nothing, nothing, 0.0, status)
 
     def _in_range(self, command: Array) -> Array:
-        return np.minimum(np.maximum(command, self._low), self._high)
+        return clip(command, self._low, self._high)
 
 
 def _twists(*vectors: list[float]) -> Array:

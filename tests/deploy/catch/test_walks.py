@@ -10,7 +10,7 @@ from surefoot.deploy.bringup.shove import judge_shove
 from surefoot.deploy.script import Script, Step
 from surefoot.errors import InputError
 from surefoot.policy_export.loading import load_policy
-from surefoot.policy_export.saving import save_policy
+from surefoot.policy_export.policy import save_policy
 from surefoot.safety.modes import Mode
 from surefoot.sim2real.lockstep import run_lockstep
 from surefoot.sim2real.replaying import replay_log

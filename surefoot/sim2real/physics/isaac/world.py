@@ -27,7 +27,7 @@ from surefoot.go2.body import GRAVITY, IMU_POSITION
 from surefoot.go2.joints import JOINT_NAMES
 from surefoot.go2.state import ACCELEROMETER, GYRO, JOINT_DQ, JOINT_Q, PERIOD, QUATERNION
 from surefoot.sim2real.physics import interface as physics
-from surefoot.sim2real.physics.isaac import ground, stage
+from surefoot.sim2real.physics.isaac import stage
 from surefoot.sim2real.physics.robot_spec import robot_spec
 from surefoot.sim2real.physics.terrain import Terrain
 from surefoot.sim2real.sim_config import IsaacEngine, SimConfig, TerrainKind
@@ -129,7 +129,7 @@ def _scene(config: SimConfig, material: Any, lift: float, folder: Path) -> Any:
         fix_root_link=config.suspended or None,
     )
     scene = InteractiveSceneCfg(num_envs=1, env_spacing=1.0)
-    scene.ground = AssetBaseCfg(prim_path=ground.GROUND, collision_group=-1)
+    scene.ground = AssetBaseCfg(prim_path=stage.GROUND, collision_group=-1)
     scene.robot = ArticulationCfg(
         prim_path="{ENV_REGEX_NS}/Robot",
         spawn=spawn,
@@ -150,7 +150,7 @@ class World:
         self.readings: Array = np.zeros(physics.READINGS)
         self._simulation, self._config = simulation, config
         material = simulation.cfg.physics_material
-        lift = ground.add_terrain(simulation.stage, terrain, config)
+        lift = stage.add_terrain(simulation.stage, terrain, config)
         self._scene = InteractiveScene(_scene(config, material, lift, folder))
         simulation.reset()
         self._robot, self._contacts = self._scene["robot"], self._scene["contacts"]
