@@ -6,6 +6,7 @@ Their whole reports, with every table and figure, are left in results/.
 """
 
 import json
+import math
 import subprocess
 from collections import defaultdict
 
@@ -48,10 +49,11 @@ def walks(options):
     for each in [*found["table_11"], *loaded]:
         if (each["policy"], each["metric"]) == (found["table_11"][0]["policy"], "vx_rmse"):
             sources = "paper", "true_velocity", "estimator"
-            cells = [plus_minus((each[s], each[f"{s}_sd"] or 0.0), 3) for s in sources]
+            cells = [plus_minus((each[s], each[f"{s}_sd"] or math.nan), 3) for s in sources]
             table.row(f"{each['setting']}, `{each['controller']}`", *cells)
     yield table
 
+    sample += ". A walk of the bare policy serves both kinds of feedback, and counts twice"
     table = Table("paper", "endings", sample, "Policy and controller", "Endings")
     for name, trials in grouped(found["trials"], "policy", "variant").items():
         table.row(name, endings(trials))
