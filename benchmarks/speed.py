@@ -88,7 +88,8 @@ def main() -> None:
     sample = f"One run. All walks finished, except {stalled} that were repeated after a stall"
     table = Table("performance", "speed", sample, "Work", "Ours", "Baseline", "Ratio", "Target")
     for work, mine, baseline, target in rows:
-        ratio = "{1}{0:.1f}{1}".format(baseline / mine, "**" * (baseline < target * mine))
+        bold = "**" if baseline < target * mine else ""
+        ratio = f"{bold}{baseline / mine:.1f}{bold}"
         table.row(work.replace("_", " "), f"{mine:.1f}", f"{baseline:.1f}", ratio, target)
     drifts = (f"{each['drift_ms_per_s']:z.3f}" for each in (ours, bare))
     table.row("policy drift, ms a second", *drifts, "", "")

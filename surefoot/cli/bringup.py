@@ -12,6 +12,7 @@ from surefoot.errors import InputError
 if TYPE_CHECKING:
     from surefoot.deploy.bringup.steps import StepResult
     from surefoot.deploy.link.network import Network
+    from surefoot.sim2real.running import Run
 
 app = typer.Typer(help="First steps on a new robot. Take them in order.", no_args_is_help=True)
 
@@ -54,7 +55,6 @@ def remote(
 @app.command()
 def wiggle(robot: options.Robot = None, attach: options.Attach = None) -> None:
     """Step 3: move each joint in turn, with the robot hanging."""
-    from surefoot.cli.outcome import conclude
     from surefoot.deploy.bringup.wiggle import DURATION, SCHEDULE, judge_wiggle, wiggle_policy
     from surefoot.deploy.gate.admission import Clearance
     from surefoot.deploy.script import Script
@@ -71,10 +71,7 @@ def wiggle(robot: options.Robot = None, attach: options.Attach = None) -> None:
     else:
         run.script = Script.constant((0, 0, 0), DURATION)
     print(SCHEDULE, flush=True)
-    outcome = run.execute()
-    if not outcome.passed or outcome.summary["log_dropped"]:
-        conclude(outcome, as_json=False)
-        raise typer.Exit(1)
+    _execute(run)
     _conclude(judge_wiggle(read_log(run.log)))
 
 
@@ -135,7 +132,6 @@ def catch(
     payload: options.Payload = None,
 ) -> None:
     """Step 7: shove the standing robot under its catcher. A pass turns the catch on for it."""
-    from surefoot.cli.outcome import conclude
     from surefoot.deploy.bringup import shove
     from surefoot.deploy.catch.lineup import load_catcher
     from surefoot.deploy.config import DEFAULT_CATCHER, NO_CATCH
@@ -161,10 +157,7 @@ def catch(
     if run.target != Target.REAL:
         run.script = Script.constant((0, 0, 0), shove.DURATION)
     print(shove.INSTRUCTIONS, flush=True)
-    outcome = run.execute()
-    if not outcome.passed or outcome.summary["log_dropped"]:
-        conclude(outcome, as_json=False)
-        raise typer.Exit(1)
+    _execute(run)
     trial = read_log(run.log, shove.TOPICS)
     found = shove.judge_shove(trial)
     if found.passed and network.interface:
@@ -172,6 +165,16 @@ def catch(
         shove.record_proof(proof, f"{found.text}\nLog: {run.log.resolve()}")
         print(f"The catch is now on for this robot. To undo that, delete {proof}")
     _conclude(found)
+
+
+def _execute(run: "Run") -> None:
+    """A step is judged only on a whole log of a run that finished."""
+    from surefoot.cli.outcome import conclude
+
+    outcome = run.execute()
+    if not outcome.passed or outcome.summary["log_dropped"]:
+        conclude(outcome, as_json=False)
+        raise typer.Exit(1)
 
 
 def _network(robot: str | None, attach: int | None) -> "Network":

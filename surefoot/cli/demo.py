@@ -68,7 +68,7 @@ def _shove(folder: Path) -> None:
         config = RunConfig().overridden(settings, "demo")
         outcome = Run(policy, SHOVED_POLICY, config, log, script, lockstep=True).execute()
         summary = outcome.summary
-        ending = "walked on" if outcome.passed else "fell" if summary["fell"] else "was stopped"
+        ending = {"finished": "walked on", "fell": "fell"}.get(summary["ending"], "was stopped")
         caught = "was caught, and " if summary["catches"] else ""
         print(f"{label:17}the robot {caught}{ending}; it tilted {summary['tilt_max']:.2f} rad")
     draw_catch(logs, WALK_BEGINS + SHOVED_AFTER, folder / "catch.png")

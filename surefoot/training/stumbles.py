@@ -14,7 +14,7 @@ _SIDEWAYS = 0.65  # share of the kicks; a Go2 is three times as long as it is wi
 _LEVER = np.array([0.08, 0.08, 0.05])  # m either way from the base, where a kick lands
 # Each robot's hardest kick, as a share of the recipe's. It settles where `felled` of them fell it.
 _FIRST_REACH, _LEAST_REACH, _ADAPTATION = 0.6, 0.3, 0.18
-_FOREIGN_STEPS = 3, 10  # from a kick to the hand-over
+_FOREIGN_STEPS = 3, 10  # from a kick until the catcher takes over
 _FOREIGN_OFFSET = 0.6  # deviation, in actions
 # A foreign start mimics a policy that walks narrow, tall or low, and holds its pose through a kick.
 _FOREIGN_START_STEPS = 2, 6
@@ -94,7 +94,7 @@ class Stumbles:
         return np.where(foreign[:, None], self._own * actions + self._offset, actions)
 
     def step(self, exposure: Array) -> Rows:
-        """Returns the robots that are handed over now. `exposure` scales the rate of kicks."""
+        """Returns the robots that the catcher takes now. `exposure` scales the rate of kicks."""
         config, rng = self._config, self._rng
         self.since += 1
         self._world.wrench[self.since == _KICK_STEPS] = 0

@@ -2,9 +2,9 @@
 format_version: 1
 
 # Of the tour: stand, full stick in each direction, stop and lie down. Past the limits from speed
-# to tilt, and on joint_stops, it is only a remark, unless one of the usual slips explains it.
+# to tilt, and on joint_stops, it is only a remark, unless one of the usual mistakes explains it.
 limits:
-  period: [0.008, 0.03]  # s. Published Go2 policies have 0.02; far from it, a slip is likelier.
+  period: [0.008, 0.03]  # s. Published Go2 policies have 0.02; others are often mistakes.
   kp: [15, 100]          # N m/rad. They have 20 to 40.
   speed:                 # share of each command that is reached
     along: [0.65, 1.25]

@@ -62,10 +62,10 @@ class Margin(NamedTuple):
 
 def static_checks(candidate: Candidate, suite: Suite) -> list[Check]:
     policy, limits = candidate.policy, suite.limits
-    slips = " ".join(probable_mistakes(policy))
+    mistakes = " ".join(probable_mistakes(policy))
     sound = f"{policy.observation_size} observations; symmetric, with a standing pose"
     return [
-        Check("description", not slips, slips or sound),
+        Check("description", not mistakes, mistakes or sound),
         _within("period", [policy.description.period], limits.period, "s"),
         _within("kp", policy.description.kp, limits.kp, "N m/rad"),
     ]
@@ -122,7 +122,8 @@ def mishap(outcome: Outcome) -> tuple[float, str] | None:
     if len(walking) and outcome.ending is not Ending.BLOCKED:  # that touch is of the obstacle
         on_its_feet = (truth["time"] >= walking[0]) & (truth["time"] <= walking[-1])
         if len(grounded := truth["time"][truth["trunk_contact"] & on_its_feet]):
-            events.append((float(grounded[0]), "the trunk hit the ground"))
+            hit = "the scene" if outcome.scenario.config.sim.scene else "the ground"
+            events.append((float(grounded[0]), f"the trunk hit {hit}"))
     if not events:
         return None
     (time, what), plan = min(events), outcome.scenario.plan

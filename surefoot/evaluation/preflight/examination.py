@@ -98,8 +98,8 @@ class Examination:
     @property
     def warnings(self) -> list[str]:
         policy = self.candidate.policy
-        slips = probable_mistakes(policy)
-        return [warning for warning in policy_warnings(policy) if warning not in slips]
+        mistakes = probable_mistakes(policy)
+        return [warning for warning in policy_warnings(policy) if warning not in mistakes]
 
 
 def usual_workers(simulators: Sequence[str]) -> int:

@@ -10,7 +10,7 @@ from surefoot.deploy.link.sdk import join_with_sdk
 from surefoot.deploy.processes.child import exit_with_parent
 from surefoot.go2.command import encode_command
 from surefoot.go2.state import RobotState
-from surefoot.sim2real.robot.stock_behaviour import Reply, StockBehaviour, StockFault
+from surefoot.sim2real.stock_controller import Reply, StockBehaviour, StockFault
 
 
 def main(connection: Connection) -> None:

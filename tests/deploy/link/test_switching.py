@@ -9,7 +9,7 @@ from surefoot.deploy.link.handover_process import CALL_TIMEOUT_S, Switching
 from surefoot.errors import SurefootError
 from surefoot.go2.command import KP, Q
 from surefoot.go2.joints import FOLDED_POSE, RESTING_POSE, STANDING_POSE
-from surefoot.sim2real.robot.stock_behaviour import MODE, StockBehaviour, StockFault
+from surefoot.sim2real.stock_controller import MODE, StockBehaviour, StockFault
 
 TIMED_OUT = 3104
 
