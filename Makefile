@@ -3,6 +3,8 @@ PYTHON ?= $(shell for each in python3 python3.12 python3.11; \
 	do $$each $(SUITS) 2>/dev/null && echo $$each && exit; done; echo python3)
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+# Unitree's SDK asks for OpenCV, 290 MB, and never imports it.
+TRIM := $(BIN)/python -m pip uninstall --quiet --yes opencv-python
 
 .PHONY: demo test test-browser lint bench results mutants check-wheel
 
@@ -56,10 +58,12 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv || { rm -f $(BIN)/python*; exit 1; }
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/python
-	@echo "Installing into .venv. The first time, that is 1.6 GB and a few minutes."
+	@echo "Installing into .venv. The first time, that is 1 GB and a few minutes."
 	$(PIP) --editable .
+	$(TRIM)
 	touch $@
 
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(PIP) --editable ".[dev]"
+	$(TRIM)
 	touch $@ .venv/installed

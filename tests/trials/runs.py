@@ -1,5 +1,8 @@
 """A made-up run whose every figure can be worked out by hand."""
 
+import contextlib
+import resource
+
 import numpy as np
 
 from surefoot.go2.command import encode_command, position_command
@@ -97,3 +100,14 @@ def record_trial(path, trial, **header):
         )
     ]
     return record(path, sorted(stream, key=lambda message: message[2]), **header)
+
+
+@contextlib.contextmanager
+def disk_of(size):
+    """The kernel refuses to grow any file past `size`, as when a disk fills."""
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)

@@ -10,7 +10,7 @@ from surefoot.cli.main import app
 from surefoot.errors import InputError
 from surefoot.trials.export import export_log
 from surefoot.trials.reader import read_log
-from tests.trials.runs import POLICY_FILE
+from tests.trials.runs import POLICY_FILE, disk_of
 
 
 def read_csv(path):
@@ -50,3 +50,10 @@ def test_a_refusal_leaves_everything_as_it_was(log, tmp_path):
         with pytest.raises(InputError):
             export_log(source, folder, "csv")
     assert [path.name for path in tmp_path.iterdir()] == ["mine"]
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet"])
+def test_a_disk_that_fills_is_named_and_left_clean(log, tmp_path, form):
+    with disk_of(20_000), pytest.raises(InputError, match=r"cannot write.*too large"):
+        export_log(log, tmp_path / "out", form)
+    assert not list(tmp_path.iterdir())

@@ -178,4 +178,4 @@ def test_what_is_not_a_log_is_refused(tmp_path):
 def test_recording_and_scoring_import_nothing_heavy():
     code = "import sys, surefoot.trials.summary; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"plotly", "pyarrow", "scipy", "numba", "jinja2"} & set(loaded)
+    assert not {"plotly", "arro3", "scipy", "numba", "jinja2"} & set(loaded)

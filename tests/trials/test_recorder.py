@@ -1,6 +1,4 @@
-import contextlib
 import os
-import resource
 import subprocess
 import sys
 import threading
@@ -19,7 +17,7 @@ from surefoot.trials import disk, recorder
 from surefoot.trials.reader import read_log
 from surefoot.trials.recorder import Recorder, new_log_path
 from tests.networks import eventually
-from tests.trials.runs import POLICY_FILE, make_header, messages, record
+from tests.trials.runs import POLICY_FILE, disk_of, make_header, messages, record
 
 
 def same(decoded, row):
@@ -31,17 +29,6 @@ def same(decoded, row):
     if row.dtype.names:
         return all(same(getattr(decoded, name), row[name]) for name in decoded.__slots__)
     return np.array_equal(decoded, row)
-
-
-@contextlib.contextmanager
-def disk_of(size):
-    """The kernel refuses to grow any file past `size`, as when a disk fills."""
-    before = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
 def stall_the_disk(monkeypatch):
