@@ -6,9 +6,6 @@ import numpy as np
 
 from surefoot.arrays import Array
 from surefoot.supervisor.config import SUPERVISOR_PERIOD, TimeConstants
-from surefoot.supervisor.interface import COMMANDED
-
-DESIRED_TWIST = np.eye(6)[:, COMMANDED]  # times a command, Eq. 15
 
 
 def is_one_step(interval: float) -> bool:

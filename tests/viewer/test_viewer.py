@@ -20,7 +20,7 @@ from surefoot.report.viewer.following import Following
 from surefoot.report.viewer.frames import Framer
 from surefoot.report.viewer.panel import panel
 from surefoot.report.viewer.playback import read_film
-from surefoot.report.viewer.stage import Robot
+from surefoot.report.viewer.stage import DrawnRobot
 from surefoot.report.viewer.window import Window
 from surefoot.trials import channels
 from tests.trials.pages import MARKUP, Page
@@ -120,7 +120,7 @@ def test_the_drawn_feet_are_where_the_kinematics_put_them(window, stream):
     frame = Framer().frames(trial_of(stream[:60]).tables)[0]
     frame["position"], frame["quaternion"] = (0, 0, FOOT_RADIUS), (1, 0, 0, 0)
     frame["q"] += np.random.default_rng(0).uniform(-0.5, 0.5, 12)
-    robot = Robot(window.server.scene, "/other")
+    robot = DrawnRobot(window.server.scene, "/other")
     assert robot.soles(frame) == pytest.approx(foot_positions(frame["q"]), abs=1e-6)
 
     robot.pose(frame)

@@ -20,6 +20,7 @@ from surefoot.sim2real.physics.shapes import HeightField, Mesh, Scenery, Solid, 
 
 MAX_SOLIDS = 2000
 _MAX_FACES = 1500  # of a concave mesh that is split into convex parts
+_PROP_SIZE, _ALOFT = 2.0, 0.5  # m across, and m above the floor
 _ROBOT_MOTORS = 8  # a floating tree of bodies with so many is a robot, though not a Go2
 _DEFAULT_FRICTION = 1.0  # MuJoCo's, for a geom that states none
 _TILTED_PLANE = np.array([100.0, 100.0, 0.5])  # m, half the size of the slab that stands for one
@@ -30,6 +31,7 @@ _NOTES = {
     "masked": "left out, since their contype and conaffinity keep them from touching the robot",
     "partly": "they touch all of the robot, though their contype and conaffinity name only parts",
     "detailed": "too many faces for a concave mesh, so taken as seen from above, with no overhangs",
+    "filled": "too many faces for a concave mesh, so filled to its hull. Split it into parts",
     "option": f"not applied: the robot walks in still air, with contacts, under {GRAVITY} m/s^2",
     "floor": "the floor's own friction and softness give way to sim.friction and sim.foot_softness",
     "contact": "softness and contact pairs give way to sim.foot_softness and plain contact",
@@ -130,9 +132,8 @@ class _Reader:
             name = geom.name or model.body(geom.bodyid[0]).name.replace("world", "") or kind
             touched = (masks & [geom.conaffinity[0], geom.contype[0]]).any(axis=1)
             if not (touched.any() or geom.id in paired):
-                self._noted["masked" if geom.contype[0] or geom.conaffinity[0] else "visual"] += [
-                    name
-                ]
+                why = "masked" if geom.contype[0] or geom.conaffinity[0] else "visual"
+                self._noted[why].append(name)
                 continue
             self._noted["partly"] += [name] * bool(touched.any() and not touched.all())
             if model.body_dofnum[model.body_weldid[geom.bodyid[0]]]:
@@ -182,12 +183,21 @@ class _Reader:
             return float(above - distance) if distance >= 0 else -np.inf
 
         parts = meshes.columns(mesh, top) if len(mesh.faces) <= _MAX_FACES else []
-        if parts and len(self._solids) + len(parts) <= MAX_SOLIDS:
-            origin = np.zeros(3)
-            self._solids += [Solid("mesh", origin, origin, np.eye(3), friction, p) for p in parts]
-        else:
-            self._noted["detailed"].append(name)
-            self._fields.append(meshes.as_height_field(mesh, top, friction))
+        if not parts or len(self._solids) + len(parts) + self._model.ngeom > MAX_SOLIDS:
+            if self._is_ground(mesh):
+                self._noted["detailed"].append(name)
+                self._fields.append(meshes.as_height_field(mesh, top, friction))
+                return
+            self._noted["filled"].append(name)
+            parts = [convex_hull(mesh.vertices)]
+        origin = np.zeros(3)
+        self._solids += [Solid("mesh", origin, origin, np.eye(3), friction, part) for part in parts]
+
+    def _is_ground(self, mesh: Mesh) -> bool:
+        """As against a piece of furniture, or a roof over the scene's floor."""
+        planes = self._data.geom_xpos[self._model.geom_type == int(mujoco.mjtGeom.mjGEOM_PLANE), 2]
+        aloft = len(planes) and mesh.vertices[:, 2].min() > planes.max() + _ALOFT
+        return not aloft and bool(np.ptp(mesh.vertices[:, :2], axis=0).max() > _PROP_SIZE)
 
     def _mesh(self, index: int) -> Mesh:
         model, mesh = self._model, self._model.mesh(index)

@@ -213,7 +213,8 @@ def test_preflight_walks_a_configs_scene_and_a_suites_and_keeps_its_floor_clear(
 
 def mesh_scene(folder, vertices, faces, body=""):
     points, corners = (" ".join(map(str, np.ravel(each))) for each in (vertices, faces))
-    asset = f'<asset><mesh name="ground" vertex="{points}" face="{corners}"/></asset>'
+    corners = corners and f'face="{corners}"'
+    asset = f'<asset><mesh name="ground" vertex="{points}" {corners}/></asset>'
     return scene(folder, body + '<geom type="mesh" mesh="ground"/>', asset)
 
 
@@ -227,8 +228,18 @@ def surface(xs, ys, height, bottom=None):
     return joined([top, Mesh(np.column_stack([x, y, bottom(x, y)]), faces[:, ::-1])])
 
 
-@pytest.mark.parametrize("depth", [0.1, 0.0])
-def test_a_mesh_is_lain_on_and_walked_on_whether_concave_or_not(tmp_path, walker, depth):
+def test_a_convex_mesh_whose_points_are_all_but_coplanar_throws_nobody(tmp_path):
+    for seed in 0, 6, 14:
+        random = np.random.default_rng(seed)
+        xs = -2, *np.sort(random.uniform(-2, 6, 3)).round(1), 6
+        points = np.array([(x, y, z) for x in xs for y in (-2, 2) for z in (0, -0.5)])
+        points[:, 2] += 1e-7 * random.integers(-1, 2, len(points))
+        with VirtualGo2(SimConfig(scene=mesh_scene(tmp_path, points, []))) as robot:
+            assert robot.truth().position == pytest.approx([0, 0, 0.08], abs=0.02)
+
+
+def test_a_concave_mesh_is_lain_on_and_walked_on(tmp_path, walker):
+    depth = 0.1
     xs, profile = [-3, 0.7, 0.9, 1.3, 2.7, 3.1, 7], [0, 0, 0, -depth, -depth, 0, 0]
     ground = surface(xs, [-2, 2], lambda x, _: np.interp(x, xs, profile), lambda x, _: 0 * x - 0.5)
     trial = walk(walker, 4, scene=mesh_scene(tmp_path, *ground))
@@ -316,3 +327,11 @@ def test_a_start_that_is_refused_comes_with_one_that_is_not(tmp_path):
     start = tuple(map(float, re.findall(r"--start (\S+)\.$", str(refusal.value))[0].split(",")))
     assert terrain.lying_pose(start)[0][2] == pytest.approx(0.11)
     assert 0 < start[0] < 0.9 and start[2] == 30
+
+
+def test_a_detailed_concave_roof_is_not_taken_for_the_ground(tmp_path):
+    steps = np.linspace(-1.5, 1.5, 41)
+    roof = surface(steps, steps, lambda x, y: 2 + 0.1 * np.sin(2 * x + y))
+    config = SimConfig(scene=mesh_scene(tmp_path, *roof, FLOOR))
+    assert make_terrain(config).lying_pose((0, 0))[0] == pytest.approx([0, 0, 0.11])
+    assert "filled to its hull" in scenery_of(config)[0].notes[0]
