@@ -9,10 +9,12 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from surefoot.deploy.link.endpoints import Link
 from surefoot.deploy.link.network import Network
+
+if TYPE_CHECKING:
+    from surefoot.deploy.link.endpoints import Link
 
 
 class Placement(NamedTuple):
@@ -49,7 +51,10 @@ def go_realtime(placement: Placement, thread: int = 0) -> bool:
 
 
 @contextmanager
-def realtime_link(network: Network, placement: Placement) -> Iterator[Link]:
+def realtime_link(network: Network, placement: Placement) -> Iterator["Link"]:
+    """A link whose threads, and its caller, have real-time priority only while they need it."""
+    from surefoot.deploy.link.endpoints import Link  # late: `doctor` runs where DDS does not load
+
     # Joining a domain and leaving Python each take long enough to starve another run's loops,
     # so both happen at ordinary priority.
     before, cores = _threads(), os.sched_getaffinity(0)
