@@ -9,7 +9,7 @@ import numpy as np
 
 from surefoot.arrays import Array
 from surefoot.go2.body import GRAVITY
-from surefoot.report.cause.diagnosis import LOOK_BACK, likely_cause
+from surefoot.report.cause.diagnosis import LOOK_BACK, cause_of_catches, likely_cause
 from surefoot.report.cause.finding import Cause, Stop
 from surefoot.report.chronicle import chronicle, leading_faults, switches_of
 from surefoot.report.collector import Collector, Resolution
@@ -88,7 +88,13 @@ def digest_log(path: Path, resolution: Resolution, mishap: Stop | None = None) -
             for stop in stops
         ]
 
-    incidents = explained(collector.stops)
+    caught = explained(collector.catches)
+    incidents = [
+        Incident(stop, cause_of_catches(cause, [each.cause for each in caught]))
+        if stop.reason == Fault.REPEATED_CATCHES
+        else Incident(stop, cause)
+        for stop, cause in explained(collector.stops)
+    ]
     incidents.sort(key=lambda incident: not incident.cause.toppled)
     marked = [incident.stop for incident in incidents] + collector.catches
     focus = marked[0].time if marked else float(walks[-1, 1]) if len(walks) else end
@@ -113,7 +119,7 @@ def digest_log(path: Path, resolution: Resolution, mishap: Stop | None = None) -
         end_mode=int(guard["mode"][-1]) if len(guard) else Mode.IDLE,
         walks=walks,
         catches=catches_of(guard),
-        caught=explained(collector.catches),
+        caught=caught,
         distance=_distance(signals, walks),
         mean_command=[
             mean(np.abs(axis)) for axis in guard["wanted"][within(guard["time"], walks)].T

@@ -109,3 +109,16 @@ def test_catches_switches_and_a_fall_with_no_stop_are_explained(tmp_path, small_
     text = Page(page_of([log])).text
     assert "Policies toy, stairs" in text
     assert text.index("Catches") < text.index("Driven by the catcher") < text.index("by stairs")
+
+
+def test_a_stop_for_repeated_catches_has_the_cause_that_they_share(walker, tmp_path):
+    pushes = [
+        {"time": WALK_BEGINS + 1.5 + 2.6 * n, "force": (0, 400 * (-1) ** n, 0), "duration": 0.1}
+        for n in range(5)
+    ]
+    config = RunConfig(controller="policy", sim={"pushes": pushes})
+    trial = run_lockstep(walker, config, Script.constant((0.4, 0, 0), 15), wire=True)
+    sizes = {key: getattr(trial.header, key) for key in ("observation_size", "action_size")}
+    log = digest_log(record_trial(tmp_path / "a.mcap", trial, **sizes), Resolution())
+    (stop, cause), *_ = log.incidents
+    assert (stop.reason, cause.title) == (Fault.REPEATED_CATCHES, "repeated shoves")

@@ -17,7 +17,7 @@ from surefoot.report.collector import Resolution
 from surefoot.report.digest import digest_log
 from surefoot.report.folder import folder_report
 from surefoot.report.page import page_of, trial_report
-from surefoot.report.pages.blocks import Figure, Section
+from surefoot.report.pages.blocks import Banner, Figure, Section
 from surefoot.report.pages.render import render_page
 from surefoot.report.traces import Extremes, Stride, Trace
 from surefoot.report.viewer.playback import read_film
@@ -272,3 +272,8 @@ def test_a_blocked_walk_is_never_green_and_never_wins(tmp_path):
 def test_a_run_that_failed_without_a_stop_did_not_end_normally(tmp_path):
     log = record(tmp_path / "a.mcap", messages(1.0, walks=[]), config={"script": {"steps": []}})
     assert "Failed, without a safety stop" in trial_report([log])
+
+
+def test_a_command_in_a_verdict_is_set_as_code_and_still_escaped():
+    page = render_page("", "", [Section("", [Banner("", "", ["Run `a <b>`."])])])
+    assert "Run <code>a &lt;b&gt;</code>." in page

@@ -1,6 +1,7 @@
 """Chooses the likely cause of a stop. It reads no simulator's truth and no simulator's settings."""
 
 import math
+from collections import Counter
 
 import numpy as np
 
@@ -25,6 +26,7 @@ _HARMLESS = {
     *("battery-low", "motor-warm", "tick-wrap", "disk-full", "foot-stuck", "state-intermittent"),
     *("solver-failure", "supervisor-dead"),
 }
+_PLURALS = {Kind.SHOVE: "shoves", Kind.SLIP: "slips", Kind.CAUGHT_FOOT: "caught feet"}
 _NOTHING_FOUND = "The log shows no shove, slip, caught foot, saturated motor or late link."
 
 
@@ -36,6 +38,17 @@ def likely_cause(stop: Stop, traces: Traces, header: Header, walk_began: float |
     sane = np.abs(np.vecdot(quaternion, quaternion) - 1) < QUATERNION_TOLERANCE
     cause = cause._replace(toppled=bool(np.any(is_down(tilt(quaternion[sane])))))
     return _as_injected(cause, stop, header, walk_began)
+
+
+def cause_of_catches(at_stop: Cause, catches: list[Cause]) -> Cause:
+    """Of a stop for repeated catches: what most of them share, which may be over by the stop."""
+    for kind, count in Counter(cause.kind for cause in catches).most_common(1):
+        if kind != Kind.UNCLEAR and count > 1:
+            first, *_ = alike = [cause for cause in catches if cause.kind == kind]
+            found = "; ".join(f"{cause.title} at {cause.onset:.2f} s" for cause in alike)
+            evidence = [f"Of {len(catches)} catches, {count} followed the same thing: {found}."]
+            return first._replace(title=f"repeated {_PLURALS.get(kind, kind)}", evidence=evidence)
+    return at_stop
 
 
 def _from_signals(stop: Stop, traces: Traces, header: Header) -> Cause:

@@ -10,7 +10,7 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#3
 
 
 class Banner(NamedTuple):
-    """A verdict."""
+    """A verdict. In its lines, a command between backticks is set as code."""
 
     tone: Tone
     title: str

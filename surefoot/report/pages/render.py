@@ -6,6 +6,7 @@ import html
 import itertools
 import json
 import os
+import re
 from collections.abc import Sequence
 from importlib.resources import files
 from typing import Any
@@ -13,7 +14,7 @@ from urllib.parse import quote
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
-from markupsafe import Markup
+from markupsafe import Markup, escape
 from plotly.offline import get_plotlyjs
 
 from surefoot import __version__
@@ -73,11 +74,16 @@ def _template() -> Template:
         "kind": lambda block: type(block).__name__,
         "asset": functools.cache(lambda name: Markup((folder / name).read_text("utf-8"))),
         "plotly": lambda: Markup(get_plotlyjs()),
+        "with_code": _with_code,
         "href": lambda path: quote(os.fsencode(path)),
         # No "<" may reach a script element, where "</script" would end it.
         "literal": lambda value: Markup(json.dumps(value).replace("<", "\\u003c")),
     }
     return environment.get_template("page.html", globals=helpers)
+
+
+def _with_code(text: str) -> Markup:
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def _portable(value: Any, key: str = "") -> Any:
