@@ -38,6 +38,7 @@ bench: .venv/installed-dev
 RESULTS := speed stops logs reports policy_tick training_throughput simulator scenes+cost \
 	catch+cost actuator_fit safety+sticks safety+stops safety+faults causes \
 	catch+falls catch+quiet catch+switches catch+sturdy policy_trials scenes+sight scenes+loss \
+	driving+latency driving+square stillness blocking+obstacles blocking+free \
 	tracking estimator odometry verdicts corruptions paper
 
 results: .venv/installed-dev

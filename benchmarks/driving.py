@@ -1,14 +1,12 @@
 """Driving by waypoints, by the client and by ROS 2.
 
-    python -m benchmarks.driving square --seeds 100 110   a 5 m square, on field robots
-    python -m benchmarks.driving latency                  from `drive` to the policy's input
-    python -m benchmarks.driving cpu                      the stack with ROS 2, beside an SDK loop
-
-`cpu` needs `make test-ros` first, and a network namespace of its own, for it starts a stock node:
+square   a 5 m square of waypoints, on field robots with default settings
+latency  from `drive` to the policy's input
+cpu      the stack with ROS 2, beside an SDK loop. It needs `make test-ros` first, and a network
+         namespace of its own, for it starts a stock node:
     unshare --net --map-root-user sh -c 'ip link set lo up && python -m benchmarks.driving cpu'
 """
 
-import argparse
 import json
 import os
 import subprocess
@@ -20,61 +18,41 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import onboard
-from benchmarks.results import unstalled
-from benchmarks.walkers import WALKERS, load_walker
+from benchmarks.results import Table, conclude, endings, finished, parser, unstalled
+from benchmarks.walkers import WALKERS, field_walk
 from surefoot.client import connect
 from surefoot.deploy.link.interfaces import interfaces
 from surefoot.deploy.route import Route
-from surefoot.go2.rotations import roll_pitch_yaw
-from surefoot.sim2real.lockstep import run_lockstep
-from surefoot.sim2real.run_config import RunConfig
+from surefoot.evaluation.scenario import walk_all
 from surefoot.trials import channels
 from surefoot.trials.reader import read_log
-from surefoot.trials.summary import summarise, walks_of
-from surefoot.trials.tables import latest
 
 SQUARE = Route(waypoints=[{"x": x, "y": y} for x, y in ((5, 0), (5, 5), (0, 5), (0, 0))])
 
 
-def square(name: str, seed: int, terrain: str) -> dict[str, object]:
-    config = RunConfig(sim={"variation": "field", "seed": seed, "terrain": terrain})
-    trial = run_lockstep(load_walker(name), config, SQUARE)
-    summary, walks, truth = summarise(trial), walks_of(trial.guard), trial.truth
-    if not len(walks):
-        return {"policy": name, "seed": seed, "miss": np.inf, "stop": summary["stop_reason"]}
-    walking = trial.guard[trial.guard["time"] >= walks[0, 0]]
-    standing = walking[np.argmax(walking["mode"] != walking["mode"][0])]
-    first, last = truth[latest(truth["time"], [walks[0, 0], standing["time"]])]
-    turned = np.diff(roll_pitch_yaw(np.array([first["quaternion"], last["quaternion"]]))[:, 2])[0]
-    heading = turned - (standing["pose"][2] - walking["pose"][0, 2])
-    miss = float(np.hypot(*(last["position"] - first["position"])[:2]))
-    return {
-        "policy": name,
-        "seed": seed,
-        "miss": np.inf if summary["stop_reason"] else miss,
-        "miss_by_odometry": float(np.hypot(*(standing["pose"] - walking["pose"][0])[:2])),
-        "heading_error": float(np.angle(np.exp(1j * heading))),
-        "seconds": summary["walk_seconds"],
-        "stop": summary["stop_reason"],
-        "fell": summary["fell"],
-    }
+def misses(outcome):
+    """The true distances from the last waypoint at the end, and from the worst corner."""
+    path = outcome.trial.truth["position"][:, :2] - outcome.trial.truth["position"][0, :2]
+    corners = [np.hypot(*(path - (each.x, each.y)).T).min() for each in SQUARE.waypoints[:-1]]
+    return outcome.summary | {"miss": np.hypot(*path[-1]), "corner": max(corners)}
 
 
-def squares(names: list[str], seeds: range, terrain: str) -> dict[str, object]:
-    """Each policy meets other robots. A run that is stopped counts as a miss by infinity."""
-    runs = []
-    for index, name in enumerate(names):
-        for seed in seeds:
-            runs.append(square(name, seed + 1000 * index, terrain))
-            print(json.dumps(runs[-1]), flush=True)
-    misses = np.array([run["miss"] for run in runs])
-    return {
-        "runs": len(runs),
-        "stopped": int(np.isinf(misses).sum()),
-        "within_0.2_m": int((misses <= 0.2).sum()),
-        "median_miss": np.median(misses),
-        "by_policy": dict(zip(names, np.median(misses.reshape(len(names), -1), 1), strict=True)),
-    }
+def square(options):
+    scenarios = [
+        field_walk(name, 100 + 1000 * index, SQUARE, controller="adaptive", catch="default")
+        for index, name in enumerate(["default", *WALKERS])
+    ]
+    walks = list(walk_all(scenarios, misses, options.workers))
+    sample = f"{len(walks)} policies, one field robot each"
+    table = Table("driving", "square", sample, "Endings", "Of those finished", "Median", "Worst")
+    for key, name in ("miss", "from the goal, m"), ("corner", "from the worst corner, m"):
+        values = [each[key] for each in finished(walks)]
+        table.row(endings(walks), name, f"{np.median(values):.2f}", f"{max(values):.2f}")
+    counted = [each["miss"] if finished([each]) else np.inf for each in walks]
+    table.target(
+        "a median miss of 0.2 m, with any other ending as a miss", np.median(counted) <= 0.2
+    )
+    return table
 
 
 def latency(calls: int, log: Path) -> dict[str, float]:
@@ -132,24 +110,29 @@ def with_ros() -> float:
             return share
 
 
-def cpu() -> dict[str, float]:
+def cpu(_):
     if any(each.connected for each in interfaces().values()):
         raise SystemExit("Run this in a network namespace: a stock node multicasts.")
     ours, bare = with_ros(), onboard.bare()["cpu"]
-    return {"with_ros": ours, "sdk_loop": bare, "ratio": bare / ours}
+    sample = f"{onboard.SECONDS} s of walking, while a node drives at 20 Hz and hears four topics"
+    table = Table("driving", "ros", sample, "The stack with its bridge", "A bare SDK loop", "Ratio")
+    table.row(f"{ours:.0%} of a core", f"{bare:.0%}", bare / ours)
+    table.target("lighter than the bare loop", ours < bare)
+    return table
+
+
+def latencies(options):
+    found = unstalled(partial(latency, options.calls))
+    table = Table("driving", "latency", f"{options.calls} calls", "Median, ms", "p99, ms")
+    table.row(found["to_policy_p50_ms"], found["to_policy_p99_ms"])
+    table.target("22 ms at p99, where the policy's period is 20", found["to_policy_p99_ms"] <= 22)
+    return table
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["square", "latency", "cpu"])
-    parser.add_argument("--policies", nargs="+", default=["default", *WALKERS])
-    parser.add_argument("--seeds", nargs=2, type=int, default=[100, 110], metavar=("FIRST", "END"))
-    parser.add_argument("--terrain", default="flat")
-    parser.add_argument("--calls", type=int, default=2000)
-    given = parser.parse_args()
-    measures = {
-        "square": lambda: squares(given.policies, range(*given.seeds), given.terrain),
-        "latency": lambda: unstalled(partial(latency, given.calls)),
-        "cpu": cpu,
-    }
-    print(json.dumps(measures[given.what](), indent=2))
+    measures = {"square": square, "latency": latencies, "cpu": cpu}
+    options = parser(__doc__)
+    options.add_argument("what", choices=measures)
+    options.add_argument("--calls", type=int, default=1500)
+    options = options.parse_args()
+    conclude(options, measures[options.what](options))

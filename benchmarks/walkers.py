@@ -26,6 +26,8 @@ WALKERS = {
     "newton48": FOLDER / "more" / "newton48.onnx",  # states no ranges, so capped at 0.5 m/s
     **{name: FOLDER / "gaits" / f"{name}.onnx" for name in GAITS},
 }
+# Kept out of the tuning of the stance hold and of the check for obstacles.
+HELD_OUT = "himloco", "playground_two_orders", "rough45", "stairs_him", "leaping"
 
 
 @functools.cache

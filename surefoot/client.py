@@ -21,14 +21,30 @@ from surefoot.errors import InputError, SurefootError
 from surefoot.safety.faults import Fault, faults_in
 from surefoot.safety.modes import Mode
 
-__all__ = ["Fault", "Mode", "Pose", "Robot", "RunEndedError", "State", "Velocity", "connect"]
+__all__ = [
+    "BlockedError",
+    "Fault",
+    "Mode",
+    "Pose",
+    "Robot",
+    "RunEndedError",
+    "State",
+    "Velocity",
+    "connect",
+]
 
 _REPEAT = 0.05  # s between the commands of a `move`
 _REPLY_TIMEOUT = 5.0  # s
+_TICK = 0.002  # s
+_LONGEST_SETTLING = 10.0  # s that `stop` and `pause` wait for the robot to keep still
 
 
 class RunEndedError(SurefootError):
     """The run is over, or no longer answers. Any velocity from this program has expired."""
+
+
+class BlockedError(SurefootError):
+    """A move has met an obstacle. Back away or turn, or `resume` to try again."""
 
 
 class Pose(NamedTuple):
@@ -61,6 +77,9 @@ class State(NamedTuple):
     policy: str
     faults: tuple[Fault, ...]  # active, warnings included
     stop_reason: Fault | None  # behind a safety stop, until the operator re-arms
+    stopped: bool  # by a program's `stop`, until someone resumes
+    paused: bool  # by its `pause`, likewise
+    time_in_control: float  # s so far, of programs or of the script or route
 
 
 class Robot:
@@ -69,6 +88,7 @@ class Robot:
     def __init__(self, connection: socket.socket) -> None:
         self._socket, self._replies = connection, connection.makefile("rb")
         self._lock, self._calls = threading.Lock(), 0
+        self._thread = threading.local()  # what the last reply said to this thread
         about = self._exchange({"call": "hello", "protocol": PROTOCOL})
         self.lockstep: bool = about["lockstep"]  # the run's clock waits for this program
         self.hardware: bool = about["hardware"]
@@ -87,32 +107,42 @@ class Robot:
         return self._call("drive", velocity=[float(vx), float(vy), float(wz)])
 
     def move(self, vx: float = 0.0, vy: float = 0.0, wz: float = 0.0, *, seconds: float) -> State:
-        """Hold a velocity, then ask for zero. Time without control does not count.
+        """Hold a velocity, then ask for zero. Time without control, as in a pause, does not count.
 
-        Raises SurefootError if the robot is stopped meanwhile.
+        Raises BlockedError at an obstacle, and SurefootError if the robot is stopped meanwhile, or
+        has been by another program or thread.
         """
-        left, state = _checked(seconds), self.wait_for_control()
-        while left > 1e-6:
-            began = state.time
+        seconds, state = _checked(seconds), self._call("start")
+        if state.stopped and not (self.hardware and self._thread.own_stop):
+            raise _stopped_error(state)
+        if self._thread.paused:
+            raise InputError("This thread has paused the robot. Call `resume` before it moves.")
+        state = self.wait_for_control()
+        end = state.time_in_control + seconds
+        while (left := end - state.time_in_control) > 1e-6:
             self.drive(vx, vy, wz)
             state = self.sleep(min(left, _REPEAT))
             if not state.walking:
                 raise _stopped_error(state)
-            left -= (state.time - began) * state.in_control
+            heard = state.in_control and left > _REPEAT / 2  # or it may not have backed away yet
+            if Fault.BLOCKED in state.faults and (vx or vy) and heard:
+                x, y, _ = self.drive().pose
+                raise BlockedError(f"The robot is blocked, at x = {x:.2f} m and y = {y:.2f} m.")
         return self.drive()
 
     def wait_for_control(self, timeout: float = math.inf) -> State:
         """Wait until the robot walks and, if it is real, the operator has handed over.
 
-        A virtual robot starts again after `stop`.
+        A virtual robot starts again if this thread alone has stopped it.
         """
-        state = self._call("resume")
+        state = self._call("start")
         deadline = state.time + timeout
         while not state.in_control:
             if state.stop_reason and not self.hardware:  # on a real one, the operator may re-arm
                 raise _stopped_error(state)
             if state.time >= deadline:
                 hint = " Walk it, then press L2+Start on the remote." if self.hardware else ""
+                hint = " A program holds it until `resume`." if state.paused else hint
                 raise SurefootError(f"The robot was not handed over in {timeout:g} s.{hint}")
             state = self.sleep(_REPEAT)
         return state
@@ -135,12 +165,28 @@ class Robot:
     def stop(self) -> State:
         """End the walk, whoever is driving, and return once the robot stands.
 
-        Only the operator can restart a real robot. To pause, `drive()` at zero instead.
+        It holds until someone resumes. Only the operator can restart a real robot.
         """
         state = self._call("stop")
-        while state.mode == Mode.WALKING:
+        while state.stopped and state.mode == Mode.WALKING:
             state = self.sleep(_REPEAT)
-        return state
+        return self._once_at_rest(state)
+
+    def pause(self) -> State:
+        """Hold a script, a route or programs in place until `resume`. Returns once it stands.
+
+        The sticks still work. On a real robot, programs keep their hand-over.
+        """
+        state = self._call("pause")
+        self._thread.paused = True
+        return self._once_at_rest(state)
+
+    def resume(self) -> State:
+        """Go on after anyone's `pause`, or try an obstacle again. It also lifts anyone's `stop`.
+
+        Raises InputError for a real robot that was stopped.
+        """
+        return self._call("resume")
 
     def finish(self) -> State:
         """Lie down and end the run."""
@@ -160,8 +206,21 @@ class Robot:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _once_at_rest(self, state: State) -> State:
+        deadline = state.time + _LONGEST_SETTLING
+        while (state.stopped or state.paused) and self._thread.moving and state.time < deadline:
+            state = self.sleep(_REPEAT)
+        return state
+
     def _call(self, call: str, **arguments: object) -> State:
-        reply = self._exchange({"call": call, **arguments})
+        """After a stop, a pause or a resume, it answers with a state that shows it."""
+        thread = threading.get_ident()
+        reply = self._exchange({"call": call, "thread": thread, **arguments})
+        while reply["pending"] and call in ("stop", "start", "pause", "resume"):
+            time.sleep(0 if self.lockstep else _TICK)
+            reply = self._exchange({"call": "state", "thread": thread})
+        self._thread.own_stop, self._thread.moving = reply["own_stop"], reply["coming_to_rest"]
+        self._thread.paused = reply["paused"] and getattr(self._thread, "paused", False)
         return State(
             reply["time"],
             Mode(reply["mode"]),
@@ -176,6 +235,9 @@ class Robot:
             reply["policy"],
             tuple(faults_in(reply["faults"])),
             Fault(reply["stop_reason"]) or None,
+            reply["stopped"],
+            reply["paused"],
+            reply["time_in_control"],
         )
 
     def _exchange(self, request: dict[str, object]) -> dict[str, Any]:
@@ -225,4 +287,6 @@ def _checked(seconds: float) -> float:
 
 def _stopped_error(state: State) -> SurefootError:
     cause = state.stop_reason.explanation if state.stop_reason else "its walk was ended"
+    if state.stopped and not state.stop_reason:
+        cause += " by a program, and `resume` goes on"
     return SurefootError(f"The robot has stopped: {cause}.")

@@ -39,6 +39,9 @@ def run(
     waypoints: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A path to follow, as YAML or CSV.")
     ] = None,
+    loop: Annotated[
+        bool, typer.Option("--loop", help="Go on from the last waypoint to the first.")
+    ] = False,
     listen: Annotated[
         bool, typer.Option("--listen", help="Take commands from surefoot.client.")
     ] = False,
@@ -124,7 +127,9 @@ def run(
     declared = read_config(config_for(policy, config)).overridden(changes, "command line")
     settings = declared.suspended() if suspended else declared
     steps = _script(command, script, duration)
-    route = read_route(waypoints) if waypoints else None
+    if loop and not waypoints:
+        raise InputError("--loop needs --waypoints FILE.")
+    route = read_route(waypoints, loop) if waypoints else None
     drivers = Drivers(
         listen=listen, ros=ros_network(ros, ros_interface), route=route, gamepad=gamepad
     )

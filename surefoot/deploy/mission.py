@@ -9,7 +9,7 @@ from surefoot.arrays import Array
 from surefoot.deploy.config import ControlConfig
 from surefoot.deploy.link.interfaces import interfaces
 from surefoot.deploy.link.network import MAX_DOMAIN
-from surefoot.deploy.outside.layout import OutsideLayout
+from surefoot.deploy.outside.layout import OutsideConfig, OutsideLayout
 from surefoot.deploy.route import Route
 from surefoot.deploy.script import Script
 from surefoot.deploy.target import Target
@@ -180,7 +180,6 @@ class Mission(NamedTuple):
         config["catch"] = self.config.catcher
         if drivers := self.drivers.model_dump(mode="json", exclude_defaults=True):
             config["drivers"] = drivers
-        usual, seeing = dict(SafetyConfig()), bool(self.policy.outside.rest)
         return Header(
             config={**config, "script": script, "duration": self.duration, **sections},
             source=source,
@@ -189,10 +188,16 @@ class Mission(NamedTuple):
             observation_size=self.policy.observation_size,
             action_size=self.policy.action_size,
             outside_size=self.policy.outside.size,
-            overrides=["outside.level = True"] * (self.config.outside.level and seeing)
-            + [
-                f"safety.{key} = {value}"
-                for key, value in self.config.safety
-                if value != usual[key]
-            ],
+            overrides=self._overrides(),
         )
+
+    def _overrides(self) -> list[str]:
+        """Every setting that changes what the guard stops for."""
+        safety, outside = self.config.safety, self.config.outside
+        changed = {f"safety.{key}": value for key, value in set(safety) - set(SafetyConfig())}
+        if self.policy.outside.rest:
+            unusual = set(outside) - set(OutsideConfig()) - {("from_program", True)}
+            changed |= {f"outside.{key}": value for key, value in unusual}
+        if self.config.sim.suspended and self.target != Target.SPAWNED:
+            changed["sim.suspended"] = True
+        return [f"{key} = {value}" for key, value in sorted(changed.items())]

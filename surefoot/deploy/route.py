@@ -2,15 +2,17 @@
 
 import math
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from surefoot.files import validate
 from surefoot.files.rows import read_rows
 from surefoot.settings import Settings
 
 MAX_WAYPOINTS = 20_000
 MAX_COORDINATE = 1000.0  # m. Further off, the numbers are millimetres or a map's coordinates.
+SMALLEST_LOOP = 0.5  # m
 
 _OR_BLANK = BeforeValidator(lambda cell: None if cell == "" else cell)
 
@@ -35,7 +37,18 @@ class Route(Settings):
     """A path that begins where the walk does, and runs straight from each waypoint to the next."""
 
     waypoints: tuple[Waypoint, ...] = Field(min_length=1, max_length=MAX_WAYPOINTS)
+    loop: bool = False  # after the last waypoint it goes on to the first, without end
+
+    @model_validator(mode="after")
+    def _a_loop_leads_somewhere(self) -> Self:
+        first = self.waypoints[0]
+        extent = max(math.hypot(each.x - first.x, each.y - first.y) for each in self.waypoints)
+        if self.loop and extent < SMALLEST_LOOP:
+            raise ValueError(f"a loop needs two waypoints at least {SMALLEST_LOOP:g} m apart")
+        return self
 
 
-def read_route(path: Path) -> Route:
-    return read_rows(path, Route, "waypoints", Waypoint, MAX_WAYPOINTS)
+def read_route(path: Path, loop: bool = False) -> Route:
+    """`loop` makes it one, whatever the file says."""
+    route = read_rows(path, Route, "waypoints", Waypoint, MAX_WAYPOINTS)
+    return validate(Route, {"waypoints": route.waypoints, "loop": True}, path) if loop else route

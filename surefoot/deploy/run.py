@@ -102,12 +102,21 @@ class Deployment:
         if self.network and (self.lockstep or self.viewer):
             raise InputError("Only a virtual robot has lockstep or a viewer. Leave out `network`.")
         self.drivers.require_possible(self.lockstep, scripted=self.script is not None)
+        endless = self.drivers.route and self.drivers.route.loop and not self.drivers.listen
+        if endless and self.lockstep and not self.duration:
+            raise InputError("--loop: nothing would end this run. Give --duration, or --listen.")
         self.config.require_possible(self.target, self.lockstep)
 
     def clear(self) -> None:
         """Pass the gate with every policy. That may lower the limits, and turn the catch off."""
         assert self.network is not None
         clearance, config = self.clearance, self.clearance.declared or self.config
+        if config.sim.suspended and (clearance.declared or not clearance.skip):
+            raise InputError(
+                "sim.suspended: on a real robot it would turn off the stops for a collapse and a "
+                "lift. Remove it from the config. If the robot does hang, give --suspended, or in "
+                "Python the config without it as Clearance(declared=...)."
+            )
         paths = [clearance.policy or Path(self.policy_name)]
         paths += clearance.others or map(Path, self.others)
         pairs = list(zip([self.policy, *self.others.values()], paths, strict=True))

@@ -4,23 +4,18 @@ The `leg_*` kernels take one leg and return tuples, so compiled callers allocate
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from surefoot.arrays import Array
 from surefoot.go2.body import CALF_LENGTH, HIP_LENGTH, HIP_POSITIONS, SIDE, THIGH_LENGTH
 from surefoot.go2.joints import LOWER, UPPER
-from surefoot.go2.rotations import downward
-from surefoot.go2.state import JOINT_Q, JOINT_TAU, MOTION_SLOTS, RobotState
 from surefoot.go2.vectors import Vector, add, cross, dot, scale, subtract, vector_at
-from surefoot.kernels import bind, njit
+from surefoot.kernels import njit
 
 TOLERANCE = 1e-7  # m; a closed-form solution this near its target needs no refinement
 REFINEMENTS = 12
 DAMPING = 1e-4  # m^2, keeps the pseudo-inverse bounded where the Jacobian loses rank
-
-_Q, _TAU = JOINT_Q.start, JOINT_TAU.start
 
 
 def foot_positions(q: Array) -> Array:
@@ -176,31 +171,3 @@ def _inverse_kinematics(feet: Array) -> Array:
         for leg in range(4):
             q[row, leg] = _leg_angles(leg, vector_at(feet[row], 3 * leg))
     return q
-
-
-class Stance(NamedTuple):
-    depth: list[float]  # m of each foot below the base origin, along gravity
-    load: list[float]  # N that each foot presses down with, by the reported torques
-    reach: list[float]  # m of each foot outwards from the centre line
-
-
-class StanceReader:
-    """A function from a state to its `Stance`, compiled when it is made."""
-
-    def __init__(self) -> None:
-        self._motion, self._stance = np.zeros(len(MOTION_SLOTS)), np.zeros((3, 4))
-        self._read = bind(_read_stance, self._motion, self._stance)
-
-    def __call__(self, state: RobotState) -> Stance:
-        self._motion[...] = state.motion
-        self._read()
-        return Stance(*self._stance.tolist())
-
-
-def _read_stance(motion: Array, stance: Array) -> None:
-    depth, load, reach = stance[0], stance[1], stance[2]
-    down = downward(motion[0], motion[1], motion[2], motion[3])
-    for leg in range(4):
-        foot, jacobian = leg_kinematics(leg, vector_at(motion, _Q + 3 * leg))
-        depth[leg], reach[leg] = dot(foot, down), SIDE[leg] * foot[1]
-        load[leg] = dot(solve(jacobian, down), vector_at(motion, _TAU + 3 * leg))  # down' J^-T tau

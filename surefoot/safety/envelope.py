@@ -8,6 +8,7 @@ import numpy as np
 from surefoot.arrays import Array
 from surefoot.safety.config import HARDWARE_SPEED_CAP, SafetyConfig
 from surefoot.safety.machine import ModeMachine
+from surefoot.safety.timing import Debounce
 
 # The allowed correction shrinks to nothing as the operator's command falls below these
 # (m/s, m/s, rad/s), so that a touch of the stick is never turned into a brisk walk.
@@ -16,6 +17,10 @@ TOLD_CAP_RANGE = 0.5, 1.5  # of the speed cap: policies walk at 0.7 to 1.2 of wh
 OVERSPEED = 1.02  # of the cap, so that a supervisor which holds the cap itself is left alone
 GOVERNOR_GAIN = 2.0  # 1/s
 SPEED_SMOOTHING = 0.25  # s
+_ROUNDING = 1e-9  # s, so that a command which is already ramped passes unchanged
+
+STILL = np.zeros(3)
+STILL.flags.writeable = False
 
 
 class Envelope:
@@ -39,6 +44,9 @@ class Envelope:
     def cap(self, command: Array) -> Array:
         """`command` within the ranges and the speed cap."""
         return _within(command.tolist(), self.low, self.high, self.max_speed)
+
+    def trained_on(self, command: Array) -> bool:
+        return bool(((self.trained_low <= command) & (command <= self.trained_high)).all())
 
     def govern(self, velocity: Array | None, dt: float) -> None:
         """Adjust the cap on what is told. `velocity` is the estimate, or None if untrusted.
@@ -84,11 +92,7 @@ def _within(command: list[float], low: Array, high: Array, max_speed: float) -> 
     return np.array([vx * share, vy * share, wz])
 
 
-_AT_REST = np.zeros(3)
-_AT_REST.flags.writeable = False
-
-
-class CommandShaper:
+class Ramp:
     """A rate limiter: |d(vx, vy)/dt| <= max_acceleration, and |dwz/dt| <= max_yaw_acceleration.
 
     A step trips many policies. The command moves in a straight line, so all axes arrive together
@@ -98,24 +102,53 @@ class CommandShaper:
     def __init__(self, config: SafetyConfig) -> None:
         self._linear, self._angular = config.max_acceleration, config.max_yaw_acceleration
         self._steps_pass = not config.envelope  # to run a method as it was published
-        self.command = _AT_REST
+        self.command = STILL
 
-    @property
-    def braked(self) -> bool:
-        return self.command is _AT_REST
+    def seconds_for(self, change: Array) -> float:
+        vx, vy, wz = change.tolist()
+        return max(math.hypot(vx, vy) / self._linear, abs(wz) / self._angular)
+
+    def _move(self, goal: Array, dt: float) -> Array:
+        if goal is not self.command:
+            needed = self.seconds_for(change := goal - self.command)
+            self.command = (
+                goal if needed <= dt + _ROUNDING else self.command + change * (dt / needed)
+            )
+        return self.command
+
+
+class CommandShaper(Ramp):
+    """The guard's ramp on what the operator wants, which is what a supervisor aims for."""
+
+    def __init__(self, config: SafetyConfig) -> None:
+        super().__init__(config)
+        self._lagging = Debounce(self.seconds_for(np.array(config.max_correction)))
 
     def step(self, wanted: Array, machine: ModeMachine, dt: float) -> Array:
         """What is left of `wanted` once the machine has answered this tick's faults and request."""
         if machine.cruising:
-            self.command = wanted if self._steps_pass else self._towards(wanted, dt)
+            self.command = wanted if self._steps_pass else self._move(wanted, dt)
         else:
-            self.command = self._towards(_AT_REST, dt) if machine.slowing else _AT_REST
+            self.command = self._move(STILL, dt) if machine.slowing else STILL
         return self.command
 
-    def _towards(self, goal: Array, dt: float) -> Array:
-        if goal is self.command:
-            return goal
-        change = goal - self.command
-        vx, vy, wz = change.tolist()
-        needed = max(math.hypot(vx, vy) / self._linear, abs(wz) / self._angular)  # s
-        return goal if needed <= dt else self.command + change * (dt / needed)
+    def braked(self, told: Array, dt: float) -> bool:
+        """Whether the command is down to zero, and with it what the policy is `told`.
+
+        That lags while a correction runs down, and is waited for no longer than one can take.
+        """
+        lagging = self.command is STILL and bool(told.any())
+        return self._lagging.exceeded(lagging, dt) or (self.command is STILL and not lagging)
+
+
+class CommandLimiter(Ramp):
+    """The last step of a command's way to a policy: range, speed, and then acceleration."""
+
+    def step(self, command: Array, envelope: Envelope, dt: float) -> Array:
+        """`envelope` is that of the policy which has the legs."""
+        self.command = command if self._steps_pass else self._move(envelope.tell(command), dt)
+        return self.command
+
+    def restart(self) -> None:
+        """For a policy that takes the legs of a standing robot."""
+        self.command = STILL

@@ -33,3 +33,18 @@ class OutsideCheck:
         stale = not age <= self._timeout
         wrong = self._mismatch.exceeded(not agrees, dt)
         return stale << Fault.OUTSIDE_STALE | wrong << Fault.SCAN_MISMATCH
+
+
+class StaleExcuse:
+    """Leaves out `OUTSIDE_STALE` while the robot is told to stay, and for a moment after.
+
+    A program stops feeding while it waits in `stop`, or once it has called `finish`. The fault's
+    only response would be to slow to a stand, which the robot is doing already.
+    """
+
+    def __init__(self, timeout: float) -> None:
+        self._timeout, self._left = timeout, 0.0
+
+    def step(self, faults: int, staying: bool, dt: float) -> int:
+        self._left = self._timeout if staying else self._left - dt
+        return faults & ~(1 << Fault.OUTSIDE_STALE) if self._left > 0 else faults

@@ -1,5 +1,7 @@
 """What a program or a route may do to the robot, and when. Both are trusted less than a person."""
 
+from typing import Protocol
+
 from surefoot.arrays import Array
 from surefoot.go2.remote import L2, START, Remote
 from surefoot.safety.faults import Fault
@@ -76,26 +78,69 @@ class HandOver:
         return self._granted and attended if self._hardware else free
 
 
-class ProgramStop:
-    """A stop that a program asked for. It can only bring the robot nearer to rest.
+class Asked(Protocol):
+    """What the programs of one channel have asked for so far."""
 
-    Only on a virtual robot may a program take its own stop back.
+    @property
+    def stops(self) -> int: ...
+    @property
+    def pauses(self) -> int: ...
+    @property
+    def resumes(self) -> int: ...
+    @property
+    def resumed(self) -> bool: ...
+
+
+class ProgramHolds:
+    """The stops and pauses of all programs. Each holds until someone deliberately resumes.
+
+    A stop ends the walk, and a program may start it again only on a virtual robot. A pause leaves
+    the robot walking at zero command, so a program may lift it on a real one too.
     """
 
     def __init__(self, hardware: bool) -> None:
         self._hardware = hardware
-        self._stops, self._pending = 0, False
-        self.holding = False  # the robot stands because of it
+        self._counts: dict[str, tuple[int, int, int]] = {}
+        self._stopped_by: set[str] = set()
+        self._ending = self._restarting = False
+        self.paused = False
+        self.resumed = False  # someone has resumed, since its reader last cleared this
 
-    def step(self, stops: int, resumed: bool, machine: ModeMachine) -> Request:
-        """`stops` counts those asked for so far, and `resumed` takes the last one back."""
-        self._pending, self._stops = self._pending or stops != self._stops, stops
-        if self._pending:
-            self._pending, self.holding = machine.cruising, True
+    @property
+    def stopped(self) -> bool:
+        return bool(self._stopped_by)
+
+    @property
+    def walk_is_theirs(self) -> bool:
+        """Whether a walk that is not under way waits for programs, and for nobody else."""
+        return self.stopped or self._restarting
+
+    def hear(self, channel: str, asked: Asked) -> None:
+        """Call it with each new message, before `step`."""
+        stops, pauses, resumes = self._counts.get(channel, (0, 0, 0))
+        self._counts[channel] = asked.stops, asked.pauses, asked.resumes
+        if asked.stops != stops:
+            self._stopped_by.add(channel)
+            self._ending = True
+        self.paused |= asked.pauses != pauses
+        if not asked.resumed:
+            return
+        lifted = {channel}
+        if asked.resumes != resumes:
+            lifted, self.paused, self.resumed = self._stopped_by, False, True
+        if not self._hardware and self._stopped_by & lifted:
+            self._stopped_by, self._restarting = self._stopped_by - lifted, True
+
+    def step(self, machine: ModeMachine, started: bool) -> Request:
+        """`started` says that a person has pressed Start, which resumes too."""
+        if self._ending:
+            self._ending = machine.cruising
             # To a robot that is lying, STAND would mean "stand up".
             return Request.STAND if machine.cruising else Request.NONE
-        self.holding &= not machine.cruising
-        return Request.WALK if self.holding and resumed and not self._hardware else Request.NONE
+        if started and (machine.cruising or machine.settled):
+            self._stopped_by, self.paused, self.resumed = set(), False, True
+        self._restarting &= not machine.cruising
+        return Request.NONE
 
 
 class RouteChecks:

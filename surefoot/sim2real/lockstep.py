@@ -97,8 +97,9 @@ class Lockstep:
     @property
     def errors(self) -> list[SurefootError]:
         """Those that the run has outlived."""
-        error = self._guard.estimator_error
-        return [with_traceback(error, "The estimator")] if error else []
+        found = [(self._guard.estimator_error, "The estimator")]
+        found += [(loop.error(), "The policy") for _, loop, _ in self._loops if loop.error]
+        return [with_traceback(error, culprit) for error, culprit in found if error]
 
     def steps(self, sink: Sink) -> Iterator[float]:
         """Run to the end, recording to `sink`. Yields the time after every 2 ms."""

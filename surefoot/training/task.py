@@ -10,8 +10,7 @@ from tensordict import TensorDict
 from torch import Tensor
 
 from surefoot.arrays import Array
-from surefoot.deploy.catch.catch import CREEP
-from surefoot.deploy.catch.dispatch import first_phase
+from surefoot.deploy.catch.catch import CREEP, first_phase
 from surefoot.go2.body import FOOT_RADIUS
 from surefoot.go2.joints import STANDING_POSE
 from surefoot.go2.rotations import tilt

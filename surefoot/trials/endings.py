@@ -9,10 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.arrays import Array
+from surefoot.go2.body import GRAVITY
 from surefoot.safety.faults import Evidence, Fault, explain
 from surefoot.safety.modes import POLICY_DRIVES, Mode, Refusal
 from surefoot.trials.events import label_of
 from surefoot.trials.header import Header
+from surefoot.trials.metrics import STRIDE, moving_mean
 from surefoot.trials.signals import Signals
 from surefoot.trials.spans import Spans, spans_of, within
 from surefoot.trials.tables import Table, latest
@@ -21,7 +23,10 @@ FALLEN_TILT = math.radians(60)
 COLLAPSE_TIME = 0.4  # s of the trunk on the ground under a policy; less is a scrape
 UNKNOWN = "unknown"  # the `stop_reason` of a log that shows no stop, but may have lost one
 ASKED_TO_MOVE, BARELY_MOVING = 0.15, 0.15  # m/s, and the share of it that counts as standing still
+# A robot stands if its feet carry this share of its weight, at this height (m) and tilt (rad).
+_CARRIED, _STANDING_HEIGHT, _STANDING_TILT = 0.75, 0.18, 0.5
 _STALL = 0.04  # s between two ticks of a loop
+_OF_AN_OBSTACLE = Fault.NONE, Fault.REPEATED_CATCHES, Fault.ROUTE_BLOCKED
 _SILENCES = Fault.GUARD_LOST, Fault.CONTROLLER_LOST, Fault.STATE_STALE, Fault.TARGET_STALE
 
 
@@ -83,7 +88,7 @@ def falls(signals: Signals) -> dict[str, bool | None]:
     )
     fell = rollover or collapse
     kinds = {"fell": fell, "rollover": rollover, "collapse": collapse}
-    kinds["scrape"] = len(grounded) > 0 and not fell
+    kinds["scrape"] = len(_touching(signals)) > 0 and not fell
     return {
         kind: seen or (None if signals.losses.signals else False) for kind, seen in kinds.items()
     }
@@ -98,7 +103,22 @@ def fall_began(signals: Signals) -> float:
 
 
 def _grounded(signals: Signals) -> Spans:
-    """When the trunk was on the ground under a policy."""
+    """When the trunk lay on the ground. A robot that touches a wall still stands on its feet."""
+    guard, motion = signals.guard, signals.motion
+    if not len(touching := _touching(signals)):
+        return touching
+    stands = moving_mean(motion["time"], motion["load"]) > _CARRIED * signals.header.mass * GRAVITY
+    stands &= guard["height"][latest(guard["time"], motion["time"])] > _STANDING_HEIGHT
+    stands &= motion["tilt"] < _STANDING_TILT
+    lying = spans_of(motion["time"], ~stands & within(motion["time"], touching))
+    # The load's mean lags, so a spell that ends lying has been lying for that much longer.
+    began = touching[latest(touching[:, 0], lying[:, 0] + 1e-7), 0]
+    lying[:, 0] = np.maximum(lying[:, 0] - STRIDE / 4, began)
+    return lying
+
+
+def _touching(signals: Signals) -> Spans:
+    """When the trunk touched anything under a policy."""
     guard, motion = signals.guard, signals.motion
     driven = spans_of(guard["time"], np.isin(guard["mode"], list(POLICY_DRIVES)))
     # Each ends at its last tick: while a guard is frozen, the robot is damped and sinks.
@@ -113,8 +133,9 @@ def _damped_at(signals: Signals) -> Array:
 def first_stop(signals: Signals) -> dict[str, Any]:
     guard = signals.guard
     stops = np.flatnonzero(guard["stop_reason"])
-    if not len(stops) and _still_blocked(guard):
-        when, detail = float(guard["time"][_blocks(guard)[-1]]), Fault.BLOCKED.explanation
+    before = guard[: stops[0] + 1] if len(stops) else guard
+    if _still_blocked(before) and before["stop_reason"][-1] in _OF_AN_OBSTACLE:
+        when, detail = float(guard["time"][_blocks(before)[-1]]), Fault.BLOCKED.explanation
         return {"stop_reason": Fault.BLOCKED.label, "stop_time": when, "stop_detail": detail}
     if not len(stops):
         reason = UNKNOWN if signals.losses.signals else None

@@ -5,6 +5,7 @@ from 0; a `*_seq` field names the record that a tick consumed, or is -1 if there
 Vectors are in the base frame and in motor order unless they say otherwise.
 """
 
+from enum import IntEnum
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -20,6 +21,15 @@ PerFoot = Annotated[Array, 4]
 Twist = Annotated[Array, 6]  # vx, vy, vz in m/s, then wx, wy, wz in rad/s
 PerJoint = Annotated[Array, 12]
 Velocity = Annotated[Array, 3]  # vx, vy in m/s, wz in rad/s
+
+
+class Hold(IntEnum):
+    """Whether the stance is held in place of a policy that does not keep still."""
+
+    NONE = 0  # the policy is told to move, or keeps still by itself
+    WAITING = 1  # it is told zero and still has the legs
+    SETTLING = 2  # the feet are finding their places
+    STILL = 3
 
 
 class OperatorInput(NamedTuple):
@@ -39,10 +49,12 @@ class ProgramInput(NamedTuple):
     arrived: float  # when it did; minus infinity once it is withdrawn
     received: int = 0  # velocities
     stops: int = 0  # requests to end the walk
-    resumed: bool = False  # since the last of those
+    resumed: bool = False  # since the last stop or pause
     finished: bool = False  # asked to lie down and end the run
     policy: int = 0  # the last that was chosen, of the run's
     choices: int = 0
+    pauses: int = 0
+    resumes: int = 0  # that lift anyone's stop or pause. Without one, only its own stop is lifted.
 
 
 class GamepadInput(NamedTuple):
@@ -87,6 +99,10 @@ class GuardTick(NamedTuple):
     ros_seq: int = -1
     programs_drive: bool = False  # their velocities count, if they send any
     chosen: int = 0  # which of the run's policies the operator wants
+    stopped: bool = False  # by a program, and not yet resumed
+    paused: bool = False  # likewise
+    following: bool = False  # a script, a route or programs have control
+    followed: float = 0.0  # s for which they have had it
     lateness: float = 0.0  # s past the tick's deadline
     compute: float = 0.0  # s spent in the tick
 
@@ -101,7 +117,7 @@ class PolicyTick(NamedTuple):
     active: bool  # the policy ran, in shadow or for real; otherwise this is only a heartbeat
     faults: int  # faults that the controller sees, as bits
     wanted: Velocity
-    applied: Velocity  # what the policy was told, after supervisor and envelope
+    applied: Velocity  # what the policy was told, after the supervisor and the limits
     targets: PerJoint  # rad, before the guard's limits
     kp: PerJoint
     kd: PerJoint
@@ -110,6 +126,10 @@ class PolicyTick(NamedTuple):
     driver: int = 0  # which of the run's policies gave `targets`, or CATCHER
     risk: float = 0.0  # of a fall, as the catch estimates it: 0 to 1
     outside_seq: int = -1
+    hold: int = 0  # a `Hold`. From SETTLING on, observation and action are the driver's last.
+    steering: Velocity = np.zeros(3)  # what the route asks for
+    advances: int = 0  # rises whenever the robot gets on along the route
+    arrived: bool = False  # at its end
     computed: float = 0.0  # s of CPU that the whole controller used since the last tick
     queued: float = 0.0  # s that its loops waited for a core in that time
     lateness: float = 0.0

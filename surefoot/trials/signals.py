@@ -25,7 +25,9 @@ class Signals(NamedTuple):
     policy: Table
     supervisor: Table
     lowcmd: Table  # time and sequence
-    motion: Table  # time, velocity (vx, vy, wz), roll, pitch, tilt, trunk_contact
+    motion: (
+        Table  # time, velocity (vx, vy, wz), roll, pitch, tilt, trunk_contact, load (N on the feet)
+    )
     power: Table  # time, and in W mechanical (the joints' positive work) and electrical
     track: Table  # time, and the true pose: x, y, yaw. Empty without a simulator.
 
@@ -62,6 +64,7 @@ def _reduce(trial: Trial) -> dict[str, Table]:
             refusal=guard["refusal"].astype(np.int16),
             joint=guard["stop_joint"].astype(np.int16),
             value=guard["stop_value"].astype(np.float32),
+            height=guard["height"].astype(np.float32),
             collapsed=(guard["height"] < _COLLAPSED) & (guard["estimate_health"] >= HEALTHY),
         ),
         "policy": table_of(
@@ -76,6 +79,7 @@ def _reduce(trial: Trial) -> dict[str, Table]:
             np.column_stack([truth["velocity"][:, :2], truth["angular_velocity"][:, 2]]),
             truth["quaternion"],
             truth["trunk_contact"],
+            truth["foot_force"].sum(axis=1),
         ),
         "track": table_of(
             time=truth["time"],
@@ -99,10 +103,12 @@ def _sensed_motion(state: Table) -> Table:
     quaternion = imu["quaternion"].astype(np.float64)
     # Garbage from the IMU is not a fall.
     quaternion[~(np.abs(np.linalg.norm(quaternion, axis=1) - 1) < 0.1)] = np.nan
-    return _motion(time, velocity, quaternion, np.zeros(len(time), bool))
+    return _motion(time, velocity, quaternion, np.zeros(len(time), bool), np.zeros(len(time)))
 
 
-def _motion(time: Table, velocity: Table, quaternion: Table, trunk_contact: Table) -> Table:
+def _motion(
+    time: Table, velocity: Table, quaternion: Table, trunk_contact: Table, load: Table
+) -> Table:
     roll, pitch, _ = roll_pitch_yaw(quaternion).T
     return table_of(
         time=time,
@@ -111,4 +117,5 @@ def _motion(time: Table, velocity: Table, quaternion: Table, trunk_contact: Tabl
         pitch=pitch,
         tilt=tilt(quaternion),
         trunk_contact=trunk_contact,
+        load=load.astype(np.float32),
     )

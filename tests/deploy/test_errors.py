@@ -9,6 +9,7 @@ from surefoot.sim2real.lockstep import run_lockstep
 from surefoot.sim2real.run_config import RunConfig
 from surefoot.sim2real.running import Run
 from surefoot.trials.reader import read_log
+from surefoot.trials.summary import summarise_log
 
 SCRIPT = Script.constant((0.2, 0, 0), 0.5)
 # Python runs this as each of a run's processes starts.
@@ -39,7 +40,23 @@ def test_in_lockstep(walker, tmp_path, monkeypatch, step):
     outcome = run.execute()
     (stored,) = read_log(run.log).errors
     assert not outcome.passed and list(map(str, outcome.errors)) == [stored]
+    assert outcome.summary["ending"] == summarise_log(run.log)["ending"] == "stopped"
     assert "Traceback" in stored and "broken on purpose" in stored
+
+
+def test_a_policys_exception_is_reported_though_the_catcher_ends_the_walk(walker, tmp_path):
+    policy, calls = walker.described_as(walker.description), iter(range(45))
+    observe = policy.observer.step
+    policy.observer.step = lambda senses: broken() if next(calls, None) is None else observe(senses)
+    outcome = Run(
+        policy, "walker", RunConfig(), tmp_path / "a.mcap", SCRIPT, lockstep=True
+    ).execute()
+    (stored,) = read_log(tmp_path / "a.mcap").errors
+    assert (outcome.summary["ending"], outcome.summary["stop_reason"]) == (
+        "stopped",
+        "policy_failed",
+    )
+    assert stored.startswith("The policy failed") and "broken on purpose" in stored
 
 
 def test_a_trial_in_memory_keeps_the_estimators(walker, monkeypatch):

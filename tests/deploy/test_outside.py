@@ -13,6 +13,7 @@ from surefoot.deploy.programs.command_input import CommandInput
 from surefoot.deploy.script import Script
 from surefoot.deploy.target import Target
 from surefoot.errors import InputError
+from surefoot.evaluation.scenario import Scenario, Walk
 from surefoot.policy_export.loading import load_policy
 from surefoot.policy_export.policy import Policy
 from surefoot.safety.modes import Mode
@@ -25,6 +26,7 @@ from surefoot.sim2real.virtual_go2 import VirtualGo2
 from surefoot.trials import channels
 from surefoot.trials.summary import summarise
 from surefoot.trials.trial import MemorySink
+from tests.deploy.driving.in_process import Client
 from tests.policy_export.samples import describe, linear_model
 
 AHEAD = Script.constant((0.5, 0, 0), 3)
@@ -160,5 +162,23 @@ def test_a_client_learns_what_to_feed_and_feeds_it():
     about = describe_run(commands, lockstep=False)
     assert about["scan_points"] == [[0, 0], [0, 0.1], [0.6, 0], [0.6, 0.1]]
     for name, size in about["observations"].items():
-        obey(Call(id=1, call="observe", name=name, values=[0.3] * size), commands)
+        obey(Call(id=1, call="observe", name=name, values=[0.3] * size), None, commands)
     assert [sample.values.tolist() for sample in sent] == [[0.3] * 6]
+
+
+@pytest.mark.parametrize("last_call", ["finish", "stop", "pause"])
+def test_a_mapper_may_start_late_and_need_not_feed_a_robot_that_it_has_stopped(seeing, last_call):
+    config = RunConfig(outside={"from_program": True})
+    with Walk(Scenario(seeing, config, listen=True)) as run:
+        robot = Client(run)
+        state = robot.sleep(9)
+        assert (state.mode, state.stop_reason) == (Mode.STANDING, None)
+        while state.time_in_control < 0.6:
+            robot.observe(
+                "height_scan", [state.height] * len(run.mission.policy.outside.scan_points)
+            )
+            robot.drive(0.3)
+            state = robot.sleep(0.04)
+        getattr(robot, last_call)()
+        run.wait(None if last_call == "finish" else 1)
+        assert run.outcome().summary["ending"] == "finished"

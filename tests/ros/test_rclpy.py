@@ -91,6 +91,8 @@ def test_a_stock_node_drives_and_reads_odometry_that_agrees_with_truth(start, co
     for topic in ("odom", "imu", "joint_states", "diagnostics", "cmd_vel", "surefoot/stop"):
         types = peer(f"announced('/{topic}')")
         assert len(types) == 1 + (topic == "cmd_vel") and all(types.values()), topic
+    assert peer("send('surefoot/pause', Empty(), lambda: status()['paused'] == 'true')")
+    assert peer("send('surefoot/resume', Empty(), lambda: status()['in_control'] == 'true')")
     assert peer("send('surefoot/stop', Empty(), lambda: status()['mode'] != 'walking')")
     assert peer("send('surefoot/resume', Empty(), lambda: status()['in_control'] == 'true')")
     assert peer("finish()")

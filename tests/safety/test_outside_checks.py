@@ -3,8 +3,8 @@ import math
 import numpy as np
 import pytest
 
-from surefoot.safety.faults import Fault, faults_in
-from surefoot.safety.outside_checks import OutsideCheck
+from surefoot.safety.faults import Fault, faults_in, mask_of
+from surefoot.safety.outside_checks import OutsideCheck, StaleExcuse
 
 POINTS = np.array([[0.0, 0.35], [0.3, 0.0], [0.3, 0.3]])  # the last is not underfoot
 
@@ -42,3 +42,10 @@ def test_a_mismatch_must_last():
     check = OutsideCheck(0.5, POINTS)
     found = [check.faults(0, agrees, 0.125) for agrees in (False, False, True, False, False, False)]
     assert found == [0] * 5 + [1 << Fault.SCAN_MISMATCH]
+
+
+def test_a_stale_scan_is_excused_while_the_robot_stays_and_for_one_timeout_after():
+    excuse, faults = StaleExcuse(0.5), mask_of(Fault.OUTSIDE_STALE, Fault.SCAN_MISMATCH)
+    assert excuse.step(faults, False, 0.125) == faults
+    left = [faults_in(excuse.step(faults, tick < 9, 0.125)) for tick in range(14)]
+    assert left == [[Fault.SCAN_MISMATCH]] * 12 + [faults_in(faults)] * 2

@@ -16,7 +16,7 @@ from surefoot.safety.programs import (
     UNLOCATED_TIME,
     CommandChecks,
     HandOver,
-    ProgramStop,
+    ProgramHolds,
     RouteChecks,
     fresh,
 )
@@ -24,7 +24,9 @@ from surefoot.safety.remote_checks import GAMEPAD_LIFETIME, GamepadChecks
 
 DT = 0.002
 WALK = np.array([0.5, 0.0, 0.0])
-WALKING, STANDING = SimpleNamespace(cruising=True), SimpleNamespace(cruising=False)
+WALKING = SimpleNamespace(cruising=True, settled=False)
+STANDING = SimpleNamespace(cruising=False, settled=True)
+SLOWING = SimpleNamespace(cruising=False, settled=False)
 IDLE, CHORD = Remote(), Remote(L2 | START)
 
 
@@ -113,32 +115,63 @@ def test_a_virtual_robot_obeys_whenever_it_walks_and_no_hand_does():
     assert hand_over.step(None, WALKING, False)
 
 
-@given(st.lists(st.tuples(st.integers(0, 3), st.booleans(), st.booleans())))
-def test_on_a_real_robot_a_program_can_only_end_a_walk(events):
-    stop = ProgramStop(hardware=True)
-    for stops, resumed, cruising in events:
-        request = stop.step(stops, resumed, SimpleNamespace(cruising=cruising))
+def asked(stops=0, pauses=0, resumes=0, resumed=False):
+    return SimpleNamespace(stops=stops, pauses=pauses, resumes=resumes, resumed=resumed)
+
+
+@given(st.lists(st.tuples(*[st.integers(0, 2)] * 3, st.booleans(), st.booleans())))
+def test_on_a_real_robot_a_program_can_only_end_a_walk_and_never_lifts_a_stop(events):
+    holds, stopped = ProgramHolds(hardware=True), False
+    for *message, cruising in events:
+        holds.hear("client", asked(*message))
+        request = holds.step(WALKING if cruising else STANDING, started=False)
         assert request == Request.NONE or (cruising and request == Request.STAND)
+        stopped |= message[0] > 0
+        assert holds.stopped == holds.walk_is_theirs == stopped
 
 
 @pytest.mark.parametrize("hardware", [False, True])
-def test_a_stop_is_repeated_until_it_acts_and_leaves_the_next_walk_alone(hardware):
-    stop = ProgramStop(hardware)
-    assert stop.step(0, False, WALKING) == Request.NONE and not stop.holding
-    assert [stop.step(1, False, WALKING) for _ in range(2)] == [Request.STAND] * 2
-    assert [stop.step(1, False, STANDING) for _ in range(2)] == [Request.NONE] * 2
-    assert stop.holding
-    assert stop.step(1, False, WALKING) == Request.NONE and not stop.holding
+def test_a_stop_is_repeated_until_it_acts_and_holds_until_a_person_starts(hardware):
+    holds = ProgramHolds(hardware)
+    assert holds.step(WALKING, False) == Request.NONE and not holds.walk_is_theirs
+    holds.hear("client", asked(stops=1, pauses=1))
+    assert [holds.step(WALKING, True) for _ in range(2)] == [Request.STAND] * 2
+    assert [holds.step(SLOWING, True) for _ in range(2)] == [Request.NONE] * 2
+    assert holds.step(STANDING, False) == Request.NONE and holds.stopped and holds.paused
+    holds.step(STANDING, True)
+    holds.hear("client", asked(stops=1, pauses=1))
+    assert holds.step(WALKING, False) == Request.NONE
+    assert not (holds.stopped or holds.paused or holds.walk_is_theirs) and holds.resumed
 
 
-def test_a_program_restarts_a_virtual_robot_only_from_its_own_stop():
-    stop = ProgramStop(hardware=False)
-    assert stop.step(0, True, STANDING) == Request.NONE
-    assert stop.step(1, True, WALKING) == Request.STAND
-    stop.step(1, True, STANDING)
-    assert stop.step(1, True, STANDING) == Request.WALK
-    stop.step(1, True, WALKING)
-    assert stop.step(1, True, STANDING) == Request.NONE
+def test_a_channel_takes_back_only_its_own_stop_and_a_resume_lifts_all():
+    holds = ProgramHolds(hardware=False)
+    holds.hear("client", asked(stops=1, pauses=1))
+    holds.hear("ros", asked(stops=1))
+    holds.hear("client", asked(stops=1, pauses=1, resumed=True))
+    assert holds.stopped and holds.paused and not holds.resumed
+    holds.hear("ros", asked(stops=1, resumed=True))
+    assert not holds.stopped and holds.paused
+    holds.hear("ros", asked(stops=2))
+    holds.hear("client", asked(stops=1, pauses=1, resumes=1, resumed=True))
+    assert not (holds.stopped or holds.paused) and holds.resumed
+    for machine in (
+        WALKING,
+        SLOWING,
+        STANDING,
+    ):  # the stop still ends this walk
+        holds.step(machine, False)
+        assert holds.walk_is_theirs
+    holds.step(WALKING, False)
+    assert not holds.walk_is_theirs
+
+
+def test_a_resume_that_came_before_a_pause_does_not_lift_it_and_a_real_robot_goes_on_after_one():
+    holds = ProgramHolds(hardware=True)
+    holds.hear("ros", asked(pauses=1, resumes=1, resumed=False))
+    assert holds.paused and holds.step(WALKING, False) == Request.NONE
+    holds.hear("ros", asked(pauses=1, resumes=2, resumed=True))
+    assert not holds.paused and not holds.walk_is_theirs
 
 
 @pytest.mark.parametrize(

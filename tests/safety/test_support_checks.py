@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from surefoot.go2.kinematics import StanceReader
+from surefoot.go2.stance import StanceReader
 from surefoot.safety.faults import Fault, faults_in
 from surefoot.safety.support_checks import SupportChecks
 from tests.states import make_state

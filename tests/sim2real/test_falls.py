@@ -8,7 +8,7 @@ import pytest
 from benchmarks.person import Person
 from benchmarks.walkers import load_walker
 from surefoot.deploy.script import Script, Step
-from surefoot.go2.kinematics import StanceReader
+from surefoot.go2.stance import StanceReader
 from surefoot.safety.config import SafetyConfig
 from surefoot.safety.faults import faults_in
 from surefoot.safety.health_checks import HealthChecks

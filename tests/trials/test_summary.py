@@ -160,3 +160,37 @@ def test_the_hint_tells_a_frozen_host_from_a_busy_core_and_our_own_slowness(
     for name, value in {"computed": computed, "queued": queued, "compute": compute}.items():
         trial.policy[name][74] = value
     assert hint in summarise(trial)["hint"]
+
+
+@pytest.mark.parametrize(
+    ("load", "height", "ending"), [(1, 0.3, "finished"), (0.3, 0.3, "fell"), (1, 0.12, "fell")]
+)
+def test_a_trunk_that_touches_something_has_collapsed_unless_the_robot_stands(
+    stream, load, height, ending
+):
+    trial = trial_of(stream)
+    touching = (trial.truth["time"] > 2) & (trial.truth["time"] < 3)
+    trial.truth["trunk_contact"], trial.guard["height"] = touching, height
+    trial.truth["foot_force"] = MASS * GRAVITY / 4 * np.where(touching, load, 1)[:, None]
+    summary = summarise(trial)
+    assert (summary["ending"], summary["scrape"]) == (ending, ending == "finished")
+
+
+@pytest.mark.parametrize(
+    ("until", "stop", "ending", "reason"),
+    [
+        (3, Fault.NONE, "finished", None),
+        (99, Fault.NONE, "blocked", "blocked"),
+        (99, Fault.REPEATED_CATCHES, "blocked", "blocked"),
+        (99, Fault.MOTOR_ERROR, "stopped", "motor_error"),
+        (3, Fault.REPEATED_CATCHES, "stopped", "repeated_catches"),
+    ],
+)
+def test_a_run_ends_blocked_if_it_never_got_away(stream, until, stop, ending, reason):
+    trial = trial_of(stream)
+    time = trial.guard["time"]
+    trial.guard["faults"] = ((time >= 2) & (time < until)).astype(np.int64) << Fault.BLOCKED
+    trial.guard["stop_reason"], trial.guard["pose"] = stop * (time > 3.5), (1.5, -0.25, 0)
+    summary = summarise(trial)
+    assert (summary["ending"], summary["stop_reason"]) == (ending, reason)
+    assert summary["blocked"] == {"time": approx(2, abs=0.003), "x": 1.5, "y": -0.25}

@@ -9,13 +9,13 @@ from surefoot.deploy.bringup.steps import StepResult
 from surefoot.deploy.link.endpoints import Link
 from surefoot.deploy.link.listening import wait_for_state
 from surefoot.deploy.loops.policy import senses_of
-from surefoot.deploy.operator.source import STILL
 from surefoot.estimation.config import EstimatorConfig
 from surefoot.estimation.estimator import Estimator
 from surefoot.go2.joints import JOINT_NAMES
 from surefoot.go2.state import RobotState, ticks_between
 from surefoot.policy_export.policy import Policy
 from surefoot.safety.config import IdleRemote
+from surefoot.safety.envelope import STILL
 from surefoot.safety.remote_checks import DEAD_ZONE, RemoteChecks
 from surefoot.safety.target_checks import WILD_STEP
 

@@ -4,17 +4,20 @@ import numpy as np
 
 from surefoot.arrays import Array
 from surefoot.deploy.catch.risk import Posture, RiskModel
-from surefoot.policy_export.policy import PolicyOutput
+from surefoot.go2.kinematics import foot_positions
+from surefoot.policy_export.policy import Policy, PolicyOutput
 from surefoot.policy_export.senses import Senses
+from surefoot.safety.envelope import STILL
 from surefoot.safety.target_checks import is_sane
 
 TRIGGER = 0.5  # risk at which a catch begins
 _FOOTFALL = 11.5  # m/s^2 of specific force
 # A policy with a gait clock stops it at zero command, and is slow to take a step from there.
 CREEP = np.array([0.06, 0.0, 0.0])  # m/s
-_STAND = np.zeros(3)
 CALM_RISK, CALM_RATE = 0.1, 1.5  # the rate is of roll and pitch, rad/s
 STEP_FOR, STAND_FOR = 0.5, 0.3  # s of calm: stepping in place, and then standing
+_FIRST_PAIR = np.array([1.0, -1.0, -1.0, 1.0])  # FR and RL swing in the first half of the clock
+_LOOK_AHEAD = 0.04  # s
 
 
 class Catch:
@@ -28,7 +31,7 @@ class Catch:
 
     @property
     def command(self) -> Array:
-        return CREEP if self._calm_for < STEP_FOR else _STAND
+        return CREEP if self._calm_for < STEP_FOR else STILL
 
     def reset(self) -> None:
         self._posture.fresh[:] = True
@@ -80,3 +83,17 @@ class FailureMonitor:
         elif np.abs(dq - self._dq).max() > _MOVED:
             self._frozen_for += dt
         return bool(jump > WILD_JUMP or self._frozen_for > FROZEN_FOR)
+
+
+def start_in_stride(policy: Policy, senses: Senses) -> None:
+    """Reset a policy that takes the legs, with any gait clock set to their stride."""
+    policy.reset()
+    for term in policy.description.observations:
+        if term.term == "gait_phase":
+            policy.observer.set_clock(first_phase(senses.q, senses.dq) * term.params["period"])
+
+
+def first_phase(q: Array, dq: Array) -> Array:
+    """0 or 0.5 cycles: the diagonal that is in the air lands, and the loaded one steps next."""
+    phase: Array = 0.5 * (foot_positions(q + _LOOK_AHEAD * dq)[..., 2] @ _FIRST_PAIR > 0)
+    return phase

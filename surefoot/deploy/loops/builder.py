@@ -21,6 +21,7 @@ class Loop(NamedTuple):
     period: float  # s
     phase: float = 0.0  # s
     pace: Callable[[], float] | None = None  # after a step: the period now, where it may change
+    error: Callable[[], Exception | None] | None = None  # the first that it has outlived
 
 
 Loops = dict[Topic[Any], Loop]  # by the topic that each writes
@@ -37,7 +38,10 @@ def controller_loops(
 
 def policy_loop(mission: Mission, bus: Bus, lineup: Lineup) -> Loops:
     policy = PolicyLoop(mission, bus, lineup)
-    loop = Loop(policy.step, mission.policy.period, pace=lambda: policy.dispatcher.period)
+    dispatcher = policy.dispatcher
+    loop = Loop(
+        policy.step, mission.policy.period, 0.0, lambda: dispatcher.period, lambda: dispatcher.error
+    )
     return {channels.POLICY: loop}
 
 

@@ -7,17 +7,16 @@ import numpy as np
 from surefoot.deploy.ipc.bus import Bus
 from surefoot.deploy.mission import Mission
 from surefoot.deploy.operator.pilot import Pilot
-from surefoot.deploy.operator.source import STILL
 from surefoot.estimation.estimate import HEALTHY, Estimate
 from surefoot.estimation.estimator import Estimator
 from surefoot.estimation.odometer import Odometer
 from surefoot.estimation.odometry import PlanarPose
 from surefoot.go2.command import MotorCommand, encode_command
-from surefoot.go2.kinematics import StanceReader
+from surefoot.go2.stance import ForceReader, StanceReader
 from surefoot.go2.state import PERIOD, RobotState
 from surefoot.kernels import bind
 from surefoot.safety.catch_checks import CatchChecks
-from surefoot.safety.envelope import CommandShaper
+from surefoot.safety.envelope import STILL, CommandShaper
 from surefoot.safety.faults import Evidence, Fault, Response, faults_in
 from surefoot.safety.health_checks import HealthChecks
 from surefoot.safety.interlocks import ESTOPS, gives_way, run_is_over
@@ -26,6 +25,8 @@ from surefoot.safety.limits import Limiter
 from surefoot.safety.machine import Conditions, ModeMachine
 from surefoot.safety.modes import DAMPED, DOWN, ON_ITS_FEET
 from surefoot.safety.motions import Motions
+from surefoot.safety.obstacles import ObstacleChecks
+from surefoot.safety.outside_checks import StaleExcuse
 from surefoot.safety.remote_checks import RemoteChecks
 from surefoot.safety.sensor_checks import SensorChecks
 from surefoot.safety.state_checks import StateChecks
@@ -33,7 +34,7 @@ from surefoot.safety.support_checks import SupportChecks
 from surefoot.safety.target_checks import TargetChecks
 from surefoot.safety.timing import Debounce, RunningTime
 from surefoot.trials import channels
-from surefoot.trials.records import GuardTick
+from surefoot.trials.records import CATCHER, GuardTick, Hold, PolicyTick
 
 DAMPING_MESSAGE = encode_command(DAMPING)
 ESTIMATE_GRACE = 0.5  # s that a policy which observes the estimate may walk on a poor one
@@ -66,7 +67,9 @@ class GuardLoop:
         self._target_checks = TargetChecks(mission.longest_period, policy.standing_pose, bind)
         self._catch_checks = CatchChecks()
         self._estimate_missing = Debounce(ESTIMATE_GRACE)
-        self._pilot, self._shaper = Pilot(mission, bus), CommandShaper(safety)
+        self._obstacles, self._hangs = ObstacleChecks(ForceReader()), hangs
+        self._excuse = StaleExcuse(mission.config.outside.timeout)
+        self._pilot, self._shaper = Pilot(mission, bus, self._obstacles), CommandShaper(safety)
         self._motions, self._limit = Motions(policy.standing_pose), Limiter(bind)
         self.machine = ModeMachine(estop_proven=not mission.hardware)
         self.has_driven = False
@@ -93,14 +96,12 @@ class GuardLoop:
         faults = alarms | self._robot_faults(state, dt) | self._estimate_faults(dt)
         faults |= self._target_checks.step(policy_seq, policy, state.tick, machine.mode, dt)
         faults |= self._catch_checks.step(faults, machine.mode, dt) | self._motions.faults
+        faults |= self._obstacle_faults(state, faults, dt)
         located = self._estimate.health >= HEALTHY
-        intent = self._pilot.step(now, machine, self._remote_checks, self._pose.pose, located)
+        intent = self._pilot.step(now, machine, faults, self._remote_checks, policy, located)
         self._consumed = state_seq, policy_seq, self._pilot.keys.sequence
-        self._faults = faults = faults | intent.faults
-        upright = self._state_checks.upright
-        holdable = self._support_checks.holdable and self._state_checks.level
-        braked = self._shaper.braked and not self._catch_checks.recovering
-        conditions = Conditions(upright, intent.centred, braked, holdable)
+        self._faults = faults = self._excused(faults | intent.faults, dt)
+        conditions = self._conditions(intent.centred, policy, dt)
         reason = machine.stop_reason
         machine.step(faults, intent.request, conditions, dt)
         if machine.stop_reason != reason:
@@ -149,6 +150,10 @@ class GuardLoop:
             *self._pilot.consumed,
             self._pilot.programs_drive,
             self._pilot.chosen,
+            self._pilot.holds.stopped,
+            self._pilot.holds.paused,
+            self._pilot.following,
+            self._pilot.followed,
         )
 
     def _robot_faults(self, state: RobotState, dt: float) -> int:
@@ -157,6 +162,27 @@ class GuardLoop:
             faults |= self._health_checks.step(state, dt) | self._sensor_checks.step(state)
             faults |= self._support_checks.step(state, self.machine.mode in ON_ITS_FEET, dt)
         return faults
+
+    def _obstacle_faults(self, state: RobotState, faults: int, dt: float) -> int:
+        if self.machine.mode in DOWN:
+            self._obstacles.forget()
+        elif self._state_checks.valid and not self._hangs:
+            return self._obstacles.step(self._shaper.command, self._pose.pose, state, faults, dt)
+        return 0
+
+    def _excused(self, faults: int, dt: float) -> int:
+        machine, holds = self.machine, self._pilot.holds
+        staying = machine.slowing or self._pilot.ending or holds.paused or holds.stopped
+        return self._excuse.step(faults, staying and not machine.stop_reason, dt)
+
+    def _conditions(self, centred: bool, policy: PolicyTick | None, dt: float) -> Conditions:
+        if self.machine.cruising or policy is None:  # nothing waits for the others
+            return Conditions(self._state_checks.upright, centred, False, False)
+        told = STILL if policy.driver == CATCHER else policy.applied
+        braked = self._shaper.braked(told, dt) and not self._catch_checks.recovering
+        holdable = self._support_checks.holdable and self._state_checks.level
+        holdable &= policy.hold != Hold.SETTLING
+        return Conditions(self._state_checks.upright, centred, braked, holdable)
 
     def _evidence_for(self, fault: Fault) -> Evidence:
         found = self._health_checks.evidence | self._sensor_checks.evidence

@@ -10,8 +10,8 @@ from surefoot.deploy.catch.lineup import Lineup
 from surefoot.deploy.config import ControlConfig
 from surefoot.deploy.ipc.bus import Bus
 from surefoot.deploy.mission import Mission, PolicyFacts
-from surefoot.deploy.operator.source import STILL
 from surefoot.deploy.outside.reader import OutsideReader, layout_of
+from surefoot.deploy.pursuit import NO_ROUTE, RouteFollower
 from surefoot.deploy.script import Script
 from surefoot.deploy.target import Target
 from surefoot.estimation.estimate import HEALTHY, Estimate
@@ -19,6 +19,7 @@ from surefoot.go2.state import RobotState
 from surefoot.policy_export.outside import Outside
 from surefoot.policy_export.policy import Policy, PolicyOutput
 from surefoot.policy_export.senses import Senses
+from surefoot.safety.envelope import STILL
 from surefoot.safety.faults import Fault, Response
 from surefoot.safety.modes import ON_ITS_FEET, POLICY_DRIVES, Mode
 from surefoot.safety.timing import Heartbeat, RunningTime
@@ -87,8 +88,10 @@ class PolicyLoop:
 
     def __init__(self, mission: Mission, bus: Bus, lineup: Lineup) -> None:
         self._bus = bus
-        self.dispatcher = Dispatcher(lineup)
         self._envelopes = [mission.envelope(index) for index in range(len(lineup.policies))]
+        self.dispatcher = Dispatcher(lineup, self._envelopes, mission.config.safety)
+        route, self._hangs = mission.drivers.route, mission.config.sim.suspended
+        self._follower = RouteFollower(route, mission.envelope()) if route else None
         self._supervised = mission.config.controller != Controller.POLICY
         self._only_corrects = mission.config.controller.only_corrects
         self._clock = RunningTime(mission.longest_period)
@@ -132,12 +135,14 @@ class PolicyLoop:
             dispatcher.driver,
             dispatcher.risk,
             self._outside.sequence,
+            dispatcher.hold,
+            *(self._follower.step(guard, dt) if self._follower else NO_ROUTE),
         )
 
     def _command(self, guard: GuardTick, supervisor: SupervisorTick | None, faults: int) -> Array:
         envelope = self._envelopes[guard.chosen]
-        paused = self.dispatcher.driver == CATCHER  # as the supervisor then is
-        if not self._supervised or faults or paused or guard.response >= Response.BYPASS:
+        caught = self.dispatcher.driver == CATCHER  # the supervisor then rests
+        if not self._supervised or faults or caught or guard.response >= Response.BYPASS:
             return envelope.tell(guard.wanted)
         if supervisor is None:
             return STILL
@@ -153,7 +158,8 @@ class PolicyLoop:
             self.dispatcher.restart(guard.chosen)
         if guard.mode in POLICY_DRIVES:
             ending = guard.slowing or guard.mode == Mode.BALANCING
-            return self.dispatcher.walk(senses, guard.chosen, dt, ending)
+            may_hold = not (guard.slowing or self._hangs)
+            return self.dispatcher.walk(senses, guard.chosen, dt, ending, may_hold)
         return self.dispatcher.shadow(senses) if guard.mode in ON_ITS_FEET else self._inactive
 
     def _fitted(self, output: PolicyOutput) -> PolicyOutput:

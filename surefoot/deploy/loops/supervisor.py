@@ -7,7 +7,7 @@ import numpy as np
 from surefoot.arrays import Array
 from surefoot.deploy.ipc.bus import Bus
 from surefoot.deploy.mission import Mission
-from surefoot.deploy.operator.source import STILL
+from surefoot.safety.envelope import STILL
 from surefoot.safety.modes import Mode
 from surefoot.supervisor.config import TerrainInput
 from surefoot.supervisor.factory import make_supervisor

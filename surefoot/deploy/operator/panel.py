@@ -71,6 +71,10 @@ class StatusView:
         if guard.stop_reason:
             why = explain(Fault(guard.stop_reason), Evidence(guard.stop_joint, guard.stop_value))
             rows.add_row("stopped", Text(why, "bold red"))
+        if guard.paused or guard.stopped:
+            rows.add_row(
+                "held", Text("by a program, until it resumes or you press Start", "yellow")
+            )
         if guard.refusal:
             rows.add_row("refused", Text(Refusal(guard.refusal).explanation, "yellow"))
         for fault in faults_in(guard.faults & ~(1 << guard.stop_reason)):
@@ -94,6 +98,8 @@ class StatusView:
             return "Press L2+B once, to prove the e-stop"
         if guard.stop_reason:
             return "L2+Select re-arms: cause gone, robot upright, sticks centred"
+        if guard.faults >> Fault.BLOCKED & 1:
+            return "Back away or turn, or press Start to try again"
         if guard.mode == Mode.WALKING and self._mission.planned:
             return "Hold R1 to follow the script or waypoints; L2+B is the e-stop"
         if guard.programs_drive:

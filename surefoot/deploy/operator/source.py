@@ -2,29 +2,27 @@
 
 from typing import NamedTuple, Protocol
 
-import numpy as np
-
 from surefoot.arrays import Array
 from surefoot.go2.remote import Remote
 from surefoot.safety.machine import ModeMachine
 from surefoot.safety.modes import Request
-
-STILL = np.zeros(3)
-STILL.flags.writeable = False
+from surefoot.trials.records import PolicyTick
 
 
 class Situation(NamedTuple):
     """What a source may know. All of it is in the log or follows from it, so replay is exact."""
 
     now: float  # s
-    walked: float  # s for which the walk has gone as planned
+    elapsed: float  # s since the last tick
     machine: ModeMachine
+    faults: int  # those that the checks have found in this tick, as bits
     remote: Remote | None
     loss_shows: bool  # a lost remote would read as None, and not as an idle one
-    pose: Array  # x, y, yaw by odometry
-    located: bool  # the estimate behind `pose` is healthy
+    controller: PolicyTick | None  # its newest
+    located: bool  # the estimate behind odometry is healthy
     manual: bool  # a stick or key asked for motion in the last tick
-    elapsed: float  # s since then
+    following: bool  # a script, a route or programs had control in it
+    followed: float  # s for which they have had it
 
 
 class Demand(NamedTuple):

@@ -52,6 +52,8 @@ def run(session: Session, argument: tuple[bytes, dict[str, bytes], Assemble | No
         _watch_guard(session, writer)
     for thread in threads:
         thread.join(0.1)
+    if (outlived := loops[channels.POLICY].error) and (error := outlived()):
+        session.report(error, "The policy")  # only now: a traceback is read from the disk
 
 
 def _repeat(

@@ -5,7 +5,7 @@ import socket
 import struct
 
 VARIABLE = "SUREFOOT_SOCKET"
-PROTOCOL = 1  # rises when a client and a run would misunderstand each other
+PROTOCOL = 2  # rises when a client and a run would misunderstand each other
 
 
 def socket_path() -> str:

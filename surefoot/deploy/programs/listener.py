@@ -5,7 +5,7 @@ import os
 import selectors
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -29,6 +29,7 @@ _PATIENCE = 0.1  # s between looks at whether a waiting lockstep run was interru
 class _Client:
     connection: socket.socket
     unread: bytes = b""
+    caller: Hashable = None  # who made the last call: this client, and one of its threads
     reply: dict[str, Any] = field(default_factory=dict)  # begun, and not yet sent
     due: float | None = None  # when to send it
     answered: float = field(default_factory=time.monotonic)
@@ -70,7 +71,7 @@ class Listener:
         self._selector.register(self._server, selectors.EVENT_READ)
         self._clients: list[_Client] = []
         self._driver: _Client | None = None  # who sent the last velocity
-        self._greeted = self._stopped = False
+        self._greeted = False
 
     def serve(self, timeout: float) -> float:
         """Answer the calls that come within `timeout`. Returns the CPU seconds that it took."""
@@ -85,7 +86,7 @@ class Listener:
 
         A call takes at least one step, so that a program which only polls sees time pass.
         """
-        if self._commands.newest() is None:
+        if (newest := self._commands.newest()) is None:
             return
         now = self._commands.port.now()
         for client in self._clients.copy():
@@ -94,7 +95,8 @@ class Listener:
         self.serve(0.0)
         while not (self._everyone_waits() or self._commands.finished or interrupted()):
             self.serve(_PATIENCE)
-        if not self._clients and (self._stopped or not self._commands.mission.planned):
+        held = (newest[0].stopped or newest[0].paused) and not self._commands.pending
+        if not self._clients and (held or not self._commands.mission.planned):
             self._commands.finish()  # or the clock would race on for ever
         self._commands.flush()
 
@@ -144,11 +146,11 @@ class Listener:
             self._drop(client)
             return
         self._greeted, client.reply = True, {"id": call.id}
-        self._stopped |= call.call == "stop"
+        client.caller = client, call.thread
         if call.call == "drive":
             self._driver = client
         try:
-            obey(call, self._commands)
+            obey(call, client.caller, self._commands)
         except InputError as error:
             client.reply["error"] = str(error)
         self._commands.flush()
@@ -162,7 +164,7 @@ class Listener:
     def _answer(self, client: _Client) -> None:
         client.due, client.answered = None, time.monotonic()
         try:
-            reply = json.dumps(client.reply | describe_state(self._commands))
+            reply = json.dumps(client.reply | describe_state(self._commands, client.caller))
             client.connection.sendall(reply.encode() + b"\n")
         except OSError:  # it has gone, or does not read
             self._drop(client)

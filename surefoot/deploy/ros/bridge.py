@@ -28,6 +28,7 @@ class Bridge:
         ]
         requests = {  # the stops come last, so that they win a tie
             "resume": commands.resume,
+            "pause": commands.pause,
             "stop": commands.stop,
             "finish": commands.finish,
             "emergency_stop": commands.emergency_stop,
@@ -73,7 +74,8 @@ class Bridge:
                     self._commands.outside.put(name, observed.data)
         for subscription, obey in self._requests:
             if subscription.take()[1]:
-                obey()
+                with self._refusing():
+                    obey()
 
     @contextmanager
     def _refusing(self) -> Iterator[None]:

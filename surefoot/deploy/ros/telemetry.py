@@ -69,7 +69,9 @@ def diagnostics_message(stamp: Stamp, tick: GuardTick, state: RobotState, notes:
         level, text = _WARN, notes.refusal or "; ".join(fault.explanation for fault in faults)
     values = {
         "mode": mode,
-        "in_control": str(tick.programs_drive).lower(),
+        "in_control": str(tick.programs_drive and tick.following).lower(),
+        "stopped": str(tick.stopped).lower(),
+        "paused": str(tick.paused).lower(),
         "policy": notes.policy,
         "faults": ",".join(fault.label for fault in faults),
         "stop_reason": Fault(tick.stop_reason).label if tick.stop_reason else "",

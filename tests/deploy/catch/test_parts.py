@@ -7,11 +7,10 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from surefoot.cli.options import by_name
-from surefoot.deploy.catch.catch import Catch, FailureMonitor
-from surefoot.deploy.catch.dispatch import Dispatcher, first_phase
+from surefoot.deploy.catch.catch import Catch, FailureMonitor, first_phase
+from surefoot.deploy.catch.dispatch import Dispatcher
 from surefoot.deploy.catch.lineup import Lineup
 from surefoot.deploy.catch.risk import FRAME, Posture, RiskModel
-from surefoot.deploy.catch.transfer import Transfer
 from surefoot.deploy.config import ControlConfig
 from surefoot.deploy.loops.policy import facts_of
 from surefoot.deploy.processes.realtime import Scheduler
@@ -23,6 +22,8 @@ from surefoot.go2.remote import LEFT, RIGHT
 from surefoot.policy_export.loading import load_policy
 from surefoot.policy_export.policy import PolicyOutput
 from surefoot.policy_export.senses import random_senses, standing_senses
+from surefoot.safety.config import SafetyConfig
+from surefoot.safety.envelope import Envelope
 from surefoot.safety.faults import Fault, faults_in
 from surefoot.safety.modes import Mode, Request
 from surefoot.trials.records import CATCHER
@@ -33,6 +34,12 @@ STANDING = standing_senses(STANDING_POSE)
 
 def output(targets, kp=30.0, kd=1.0):
     return PolicyOutput(targets, np.full(12, kp), np.full(12, kd), np.zeros(1), np.zeros(12))
+
+
+def dispatcher_of(policies, catch):
+    safety, ranges = SafetyConfig(), [each.description for each in policies]
+    envelopes = [Envelope(safety, r.command_low, r.command_high, False) for r in ranges]
+    return Dispatcher(Lineup.of(policies, ControlConfig(catch=catch)), envelopes, safety)
 
 
 def test_posture_has_the_feet_on_level_axes_whatever_the_heading():
@@ -53,16 +60,34 @@ def test_posture_remembers_alike_at_any_period():
     np.testing.assert_allclose(after(2)[-1], after(20)[-1], atol=1e-6)
 
 
-def test_a_transfer_starts_at_the_old_torque_and_ends_at_the_new_targets():
-    senses = random_senses(STANDING_POSE, np.random.default_rng(0))
+def test_a_switch_starts_near_the_old_torque_and_ends_at_the_new_targets(monkeypatch):
+    senses = STANDING._replace(dq=random_senses(STANDING_POSE, np.random.default_rng(0)).dq)
     old, new = output(STANDING_POSE + 0.2, 50, 2), output(STANDING_POSE - 0.1, 20, 0.5)
+    policies = [load_policy(Path("paper")), load_policy(Path("default"))]
+    dispatcher = dispatcher_of(policies, "none")
+    for policy, given in zip(policies, (old, new), strict=True):
+        monkeypatch.setattr(policy, "step", lambda _, given=given: given)
 
     def torque(each):
         return each.kp * (each.targets - senses.q) - each.kd * senses.dq
 
-    transfer = Transfer(old)
-    np.testing.assert_allclose(torque(transfer.step(new, senses, 0.0)), torque(old))
-    np.testing.assert_allclose(transfer.step(new, senses, 1.0).targets, new.targets)
+    dispatcher.walk(senses, 0, 0.02)
+    first, *_, last = (dispatcher.walk(senses, 1, 0.02) for _ in range(7))
+    assert (np.abs(torque(first) - torque(old)) <= 0.1 * np.abs(torque(new) - torque(old))).all()
+    np.testing.assert_allclose(last.targets, new.targets)
+
+
+def test_a_switch_keeps_the_command_and_first_brings_it_within_the_new_range():
+    dispatcher = dispatcher_of([load_policy(Path("default")), load_policy(Path("paper"))], "none")
+    for _ in range(20):
+        dispatcher.walk(STANDING._replace(command=np.array([-0.3, 0, 0])), 0, 0.02)
+    seen = []
+    for _ in range(30):
+        dispatcher.walk(STANDING._replace(command=np.array([0.2, 0, 0])), 1, 0.02)
+        seen.append((dispatcher.applied[0], dispatcher.driver))
+    speeds, drivers = np.array(seen).T
+    assert np.abs(np.diff(speeds)).max() < 0.02001 and speeds[-1] == 0.2
+    assert drivers[-1] == 1 and speeds[drivers == 1].min() >= 0
 
 
 def test_the_catcher_steps_first_with_the_loaded_diagonal():
@@ -95,7 +120,7 @@ def test_impossible_wild_and_frozen_outputs_are_failures(offsets, moving, fails)
 @pytest.mark.parametrize("catch", ["default", "none"])
 def test_an_exception_in_a_policy_goes_to_the_catcher_if_there_is_one(catch, monkeypatch):
     policy = load_policy(Path("paper"))
-    dispatcher = Dispatcher(Lineup.of([policy], ControlConfig(catch=catch)))
+    dispatcher = dispatcher_of([policy], catch)
     monkeypatch.setattr(policy.observer, "step", lambda _: 1 / 0)
     if catch == "none":
         with pytest.raises(ZeroDivisionError):
@@ -103,6 +128,7 @@ def test_an_exception_in_a_policy_goes_to_the_catcher_if_there_is_one(catch, mon
         return
     assert np.isfinite(dispatcher.walk(STANDING, 0, 0.02).targets).all()
     assert faults_in(dispatcher.faults) == [Fault.CAUGHT, Fault.POLICY_FAILED]
+    assert isinstance(dispatcher.error, ZeroDivisionError)
     for _ in range(100):
         dispatcher.walk(STANDING, 0, 0.02)
     assert (dispatcher.driver, faults_in(dispatcher.faults)) == (CATCHER, [Fault.POLICY_FAILED])
@@ -110,7 +136,7 @@ def test_an_exception_in_a_policy_goes_to_the_catcher_if_there_is_one(catch, mon
 
 def test_a_switch_waits_for_a_steady_moment_but_not_for_ever():
     policies = [load_policy(Path("paper")), load_policy(Path("default"))]
-    dispatcher = Dispatcher(Lineup.of(policies, ControlConfig(catch="none")))
+    dispatcher = dispatcher_of(policies, "none")
     lifted = STANDING_POSE + np.kron([1, 0, 0, 1], [0, 0.2, -0.4])
     backwards = np.array([-0.5, 0, 0])  # outside the range of `paper`
     for unsteady in {"q": lifted}, {"gyro": np.array([1.5, 0, 0])}:

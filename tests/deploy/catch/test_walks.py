@@ -77,7 +77,7 @@ def test_repeated_catches_end_the_walk_on_its_feet():
 
 
 def test_the_catcher_keeps_the_legs_of_a_walk_that_is_ending():
-    trial = walk(shoved(1.4, sim={"terrain": "rough", "pushes": shoved(1.4).sim.pushes}), 1.5)
+    trial = walk(shoved(sim={"terrain": "rough", "pushes": shoved(1.55).sim.pushes}), 1.5)
     drivers = trial.policy["driver"][trial.guard[trial.policy["guard_seq"]]["mode"] == Mode.WALKING]
     assert drivers[-1] == CATCHER and np.count_nonzero(np.diff(drivers)) == 1
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from surefoot.client import Fault, Mode, RunEndedError, connect
+from surefoot.client import BlockedError, Fault, Mode, RunEndedError, connect
 from surefoot.deploy.mission import Drivers
 from surefoot.deploy.programs.listener import Listener
 from surefoot.deploy.script import Script
@@ -124,6 +124,18 @@ def test_a_stop_holds_against_another_program_until_one_resumes(run):
             other.drive(0.3)
             assert other.sleep(7).mode in AT_REST
             assert other.move(0.3, seconds=1).command.vx > 0.29
+
+    assert run(program).passed
+
+
+def test_a_thread_cannot_undo_the_stop_of_another_on_the_same_connection(run):
+    def program(robot):
+        robot.move(0.3, seconds=0.2)
+        with ThreadPoolExecutor() as threads:
+            threads.submit(robot.stop).result()
+        with pytest.raises(SurefootError, match="`resume` goes on"):
+            robot.move(0.3, seconds=1)
+        assert robot.sleep(1).stopped
 
     assert run(program).passed
 
@@ -245,4 +257,38 @@ def test_in_real_time_a_busy_program_drives_and_the_log_replays(tmp_path):
         process.kill()
     assert (status, summary["log_dropped"]) == (0, 0)
     replayed = replay_log(tmp_path / "run.mcap")
+    assert replayed.complete and max(replayed.largest.values()) == 0
+
+
+@pytest.mark.realtime
+def test_a_patrol_goes_on_through_a_shove_a_pause_and_an_obstacle_in_real_time(shared, tmp_path):
+    (tmp_path / "yard.xml").write_text(
+        '<mujoco><worldbody><geom type="plane" size="0 0 1"/>'
+        '<geom type="box" pos="1.5 0 0.4" size="0.1 9 0.4"/></worldbody></mujoco>'
+    )
+    (tmp_path / "patrol.yaml").write_text(
+        "sim: {scene: yard.xml, variation: field, seed: 1,\n"
+        "  pushes: [{time: 4.2, force: [0, 280, 0]}]}"
+    )
+    policy, log = shared / "policies/history_two_outputs", tmp_path / "run.mcap"
+    options = "--policy", policy, "--config", "patrol.yaml", "--log", log
+    process = start("run", "--listen", "--json", *options, cwd=tmp_path)
+    try:
+        with connect(timeout=60) as robot, connect() as watcher, ThreadPoolExecutor() as threads:
+            with pytest.raises(BlockedError):
+                robot.move(0.5, seconds=30)
+            at_wall = robot.state().pose
+            back = threads.submit(robot.move, -0.4, seconds=2)
+            watcher.sleep(0.8)
+            paused = watcher.pause().pose
+            assert math.dist(watcher.sleep(1).pose[:2], paused[:2]) < 0.05 and not back.done()
+            watcher.resume()
+            assert math.dist(back.result().pose[:2], at_wall[:2]) > 0.45
+            robot.finish()
+        status, summary = finish(process)
+    finally:
+        process.kill()
+    assert (status, summary["ending"], summary["blocks"]) == (0, "finished", 1)
+    assert summary["catches"] >= 1
+    replayed = replay_log(log)
     assert replayed.complete and max(replayed.largest.values()) == 0

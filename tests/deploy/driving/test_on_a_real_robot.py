@@ -1,5 +1,7 @@
 """The rules for a real robot, with the virtual one standing in for it in lockstep."""
 
+from contextlib import suppress
+
 import pytest
 
 from surefoot.deploy.loops.policy import facts_of
@@ -8,6 +10,7 @@ from surefoot.deploy.operator.manual import gamepad_input
 from surefoot.deploy.programs.command_input import CommandInput
 from surefoot.deploy.route import Route
 from surefoot.deploy.target import Target
+from surefoot.errors import InputError
 from surefoot.go2.remote import L2, R1, START, A, B, Remote
 from surefoot.safety.faults import Fault, faults_in
 from surefoot.safety.modes import Mode
@@ -65,7 +68,9 @@ def test_a_program_never_stands_starts_or_rearms_and_drives_only_when_handed_ove
     program = bench.program
 
     def try_everything():
-        program.stop(), program.resume(), program.drive((0.3, 0, 0))
+        program.stop(), program.take_back_stop(None), program.drive((0.3, 0, 0))
+        with suppress(InputError):
+            program.resume()
 
     bench.meanwhile = try_everything
     bench.wait(1.2)
@@ -118,3 +123,22 @@ def test_a_gamepad_is_a_second_remote_and_unplugging_it_zeroes_the_command(walke
     assert hold(Remote(left_y=1.0), 1).wanted[0] == 0.5
     bench.meanwhile = lambda: None  # its reader hangs
     assert not bench.wait(1.2).wanted.any()
+
+
+def test_a_program_pauses_and_resumes_a_real_robot_but_cannot_undo_its_stop(walker, robot):
+    bench = Bench(walker, robot, listen=True)
+    bench.stand()
+    bench.press(START), bench.press(L2 | START)
+    bench.meanwhile = lambda: bench.program.drive((0.3, 0, 0))
+    assert bench.wait(0.5).wanted[0] == 0.3
+    bench.program.pause()
+    tick = bench.wait(0.5)
+    assert tick.mode == Mode.WALKING and not tick.wanted.any()
+    bench.program.resume()
+    assert bench.wait(0.5).wanted[0] == 0.3
+    bench.program.stop()
+    bench.wait(2)
+    with pytest.raises(InputError, match="the operator does"):
+        bench.program.resume()
+    tick = bench.press(START)
+    assert tick.mode == Mode.WALKING and not (tick.stopped or tick.programs_drive)

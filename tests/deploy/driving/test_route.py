@@ -82,6 +82,14 @@ def test_a_planners_dense_noisy_path_is_walked_without_halting(with_yaw):
     assert np.abs(np.hypot(poses[:, 0], poses[:, 1] - 2) - 2).max() < 0.1
 
 
+def test_a_recorded_path_whose_speed_wavers_is_walked_without_halting():
+    random = np.random.default_rng(1)
+    xs, ys = random.normal(0, 0.01, (2, 500))
+    rows = zip(xs + np.linspace(0, 5, 500), ys, random.uniform(0.4, 0.5, 500), strict=True)
+    _, commands = follow(route_of(*((x, y, None, speed) for x, y, speed in rows)))
+    assert commands[10:-150, 0].min() > 0.3
+
+
 def test_a_yaw_is_met_at_its_waypoint():
     poses, _ = follow(route_of((2, 0, 1.5), (4, 0)))
     assert nearest(poses[poses[:, 2] > 1.35], (2, 0)) < 0.15
@@ -149,3 +157,53 @@ def test_a_robot_that_gets_nowhere_stops_and_says_so(walker):
     config = RunConfig(controller="policy", safety={"max_speed": 0.001})
     trial = run_lockstep(walker, config, route_of((0.49, 0)), until=lambda tick: tick.time > 60)
     assert summarise(trial)["stop_reason"] == "route_blocked"
+
+
+def off_path(poses, points):
+    return max(nearest(poses, np.array(point)) for point in points)
+
+
+@pytest.mark.parametrize(("radius", "speed"), [(0.9, 2.0), (0.4, 0.5), (0.25, 1.0)])
+def test_a_small_loop_is_walked_all_the_way_round_at_any_speed(radius, speed):
+    angles = np.linspace(0, math.tau, 50)[1:]
+    points = radius * np.column_stack([np.sin(angles), 1 - np.cos(angles)])
+    poses, _ = follow(route_of(*((x, y, None, speed) for x, y in points)))
+    assert off_path(poses, points) < 0.13
+
+
+@pytest.mark.parametrize("degrees", [30, 45, 60, 90, 150])
+@pytest.mark.parametrize(("spacing", "speed"), [(0.07, 0.5), (0.1, 0.5), (2.1, 1.0)])
+def test_a_corner_is_reached_however_close_its_waypoints_lie(degrees, spacing, speed):
+    steps = np.arange(spacing, 2.1001, spacing)
+    points = np.concatenate([steps, steps[-1] + steps * np.exp(1j * math.radians(degrees))])
+    poses, _ = follow(route_of(*((each.real, each.imag, None, speed) for each in points)))
+    assert nearest(poses, np.array([steps[-1], 0])) < 0.1
+
+
+def test_a_dense_path_that_doubles_back_on_itself_is_not_straightened():
+    xs = np.concatenate([np.arange(0.1, 2, 0.1), np.arange(2, 1, -0.1), np.arange(1, 3, 0.1)])
+    poses, _ = follow(route_of(*((x, 0) for x in xs)))
+    assert (np.maximum.accumulate(poses[:, 0]) - poses[:, 0]).max() > 0.75
+
+
+def test_a_loop_goes_from_the_last_waypoint_to_the_first_for_ever():
+    corners = (1, 0), (2, 0), (2, 1)
+    route = Route(waypoints=route_of(*corners).waypoints, loop=True)
+    pursuit, pose, visits = Pursuit(route, ENVELOPE), np.zeros(3), [None]
+    for _ in range(4000):
+        vx, vy, wz = pursuit.step(*pose, DT)
+        step = complex(vx, vy) * np.exp(1j * pose[2])
+        pose = pose + DT * np.array([step.real, step.imag, wz])
+        visits += [
+            each for each in corners if math.dist(each, pose[:2]) < 0.13 and each != visits[-1]
+        ]
+    assert visits[1:13] == [*corners] * 4 and not pursuit.arrived
+
+
+def test_a_loop_that_leads_nowhere_or_could_never_end_is_refused(tmp_path):
+    (route := tmp_path / "route.csv").write_text("x,y\n1,0\n")
+    with pytest.raises(InputError, match="a loop needs two waypoints"):
+        read_route(route, loop=True)
+    route.write_text("x,y\n1,0\n0,0\n")
+    with pytest.raises(InputError, match="nothing would end"):
+        invoke("run", "--lockstep", "--waypoints", route, "--loop", "--log", tmp_path / "a.mcap")

@@ -4,6 +4,7 @@ import sys
 import time
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -13,6 +14,7 @@ from surefoot.deploy.gate.folder import config_for, find_pass
 from surefoot.deploy.gate.passes import digest, issue_pass, read_pass
 from surefoot.deploy.link.network import Network
 from surefoot.deploy.run import Deployment
+from surefoot.deploy.target import Target
 from surefoot.errors import InputError
 from surefoot.evaluation.preflight.checks import Check, CheckKind
 from surefoot.evaluation.preflight.findings import Findings
@@ -204,6 +206,17 @@ def test_a_deployment_that_cannot_time_the_computer_is_refused(folder):
     run.clearance = Clearance(folder)
     with pytest.raises(InputError, match="no way to time the computer"):
         run.execute()
+
+
+def test_a_config_cannot_say_that_a_real_robot_hangs_and_the_option_is_logged(folder):
+    policy, upright = load_policy(folder), RunConfig()
+    hanging, network = upright.suspended(), SimpleNamespace(target=Target.REAL)
+    for clearance in Clearance(folder), Clearance(folder, declared=hanging, skip=True):
+        run = Deployment(policy, "walker", hanging, Path("a.mcap"), network=network)
+        run.clearance = clearance
+        with pytest.raises(InputError, match=r"sim\.suspended: .*give --suspended"):
+            run.clear()
+    assert run.mission.header("robot").overrides == ["sim.suspended = True"]
 
 
 def test_a_busy_computer_earns_no_pass_and_outranks_none(folder, examination, suite_path):
