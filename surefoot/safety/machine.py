@@ -21,6 +21,7 @@ from surefoot.safety.modes import (
 STAND_UP_TIME = 2.0  # s
 SETTLE_TIME = 0.6  # s of standing before the next move. The policy runs in shadow meanwhile.
 SLOW_DOWN_TIME = 0.5  # s at zero command, once the robot has braked, before a walk is over
+LONGEST_SETTLING = 3.0  # s that it waits beyond that for a restless robot to keep still
 LIE_DOWN_TIME = 2.0  # s
 
 
@@ -41,6 +42,7 @@ class Conditions(NamedTuple):
     centred: bool = True  # no stick or key asks for motion
     braked: bool = True  # the command has come down to zero
     holdable: bool = True  # the feet stand wide on level ground, where a fixed pose is safe
+    restless: bool = False  # the controller is still bringing the legs to a stand
 
 
 class ModeMachine:
@@ -88,7 +90,7 @@ class ModeMachine:
         if request:
             self.refusal = self._obey(request, conditions)
         self.response = response if response > self._stop else self._stop
-        mode = self._next_mode(conditions.holdable)
+        mode = self._next_mode(conditions)
         if mode != self.mode:
             self.mode, self.time_in_mode = mode, 0.0
 
@@ -159,7 +161,8 @@ class ModeMachine:
             self._stop, self.stop_reason = Response.NONE, Fault.NONE
         return refusal
 
-    def _next_mode(self, holdable: bool) -> Mode:
+    def _next_mode(self, conditions: Conditions) -> Mode:
+        holdable = conditions.holdable
         if self._stop == DAMP:
             return DAMPED
         if self.mode in DOWN:
@@ -172,7 +175,8 @@ class ModeMachine:
             return STANDING if self.time_in_mode >= STAND_UP_TIME else self.mode
         if self.mode == WALKING:
             at_rest = STANDING if holdable else BALANCING
-            return at_rest if self._braked_for >= SLOW_DOWN_TIME else self.mode
+            waits = LONGEST_SETTLING if conditions.restless and not self._stop else 0.0
+            return at_rest if self._braked_for >= SLOW_DOWN_TIME + waits else self.mode
         if self.mode == LYING_DOWN:
             down = DAMPED if self._stop else IDLE
             return down if self.time_in_mode >= LIE_DOWN_TIME else self.mode

@@ -22,6 +22,7 @@ PROGRESS = 0.15  # m beyond the furthest point so far; a robot leans by 0.1
 BOUNCE = 0.6  # m to and fro. A shove throws the robot further, and it then has ground to regain.
 LEAST_ASKED = 0.4  # m that the command must have added up to
 SLOWEST = 0.05  # m/s of command, under which it asks for nothing
+OFTEN_IGNORED = 0.2  # m/s, under which a policy may stop of its own accord
 PAUSE = 1.0  # s of no command, after which the next is a fresh attempt
 SAME_WAY = math.cos(math.radians(60))
 # N. Friction in the joints hides 20 of the thrust and 12 of a stub.
@@ -29,10 +30,8 @@ THRUST, STUB, SURE_THRUST, SURE_STUB = 18.0, 12.0, 28.0, 30.0
 STUB_SMOOTHING = 0.1  # s, which removes the effort of swinging a leg
 GRIP = 0.6  # a foot that is held back by more than this share of its load touches something
 STEPPING = 1.5  # rad/s of the fastest joint, on average
-FOLLOWED, PROOF = (
-    0.35,
-    1.5,
-)  # to follow a command is to make this share of it for so many s
+# To follow a command is to make this share of it, and more m than a lean and a step, in so many s.
+FOLLOWED, PROOF_DISTANCE, PROOF = 0.35, 0.3, 2.0
 
 # For each foot: the ground's force on it along the ground, and upwards.
 Forces = tuple[Sequence[complex], Sequence[float]]
@@ -150,7 +149,7 @@ class ObstacleChecks:
         if samples := self._last(PROOF):
             speed, known = max(each.speed for each in samples), self._slowest_followed
             gained = samples[-1].position - samples[0].position
-            if gained > max(FOLLOWED * speed * PROOF, 1.5 * PROGRESS):
+            if gained > max(FOLLOWED * speed * PROOF, PROOF_DISTANCE):
                 known[self._quarter] = min(known[self._quarter], speed)
 
     def _in_vain(self, seconds: float) -> list[_Sample]:
@@ -170,9 +169,10 @@ class ObstacleChecks:
         if not (samples := self._in_vain(patience)):
             return False
         thrust = sum(each.thrust for each in samples[1:]) / patience
-        stub = max(each.stub for each in samples)
+        stub = sorted(each.stub for each in samples)[-2]  # a lone one may be a clumsy step
         stepping = sum(each.stepped for each in samples[1:]) / patience > STEPPING
-        able = self._speed > 0.9 * self._slowest_followed[self._quarter]
+        speed = min(each.speed for each in samples)
+        able = speed > max(0.9 * self._slowest_followed[self._quarter], OFTEN_IGNORED)
         struggles = thrust > THRUST or stub > STUB or stepping
         return thrust > SURE_THRUST or stub > SURE_STUB or (able and struggles)
 

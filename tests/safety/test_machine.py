@@ -293,3 +293,11 @@ def test_no_order_of_events_clears_a_stop_but_a_deliberate_rearm(start, history)
                 assert machine.mode == Mode.DAMPED or mode != Mode.DAMPED
             if machine.stop_reason:
                 assert machine.mode != Mode.WALKING or (machine.slowing and mode == Mode.WALKING)
+
+
+@pytest.mark.parametrize(("faults", "seconds"), [((), 3.5), ((Fault.MOTOR_HOT,), 0.5)])
+def test_a_walk_waits_a_while_for_restless_legs_unless_a_fault_has_ended_it(faults, seconds):
+    driver = Driver.at(Mode.WALKING)
+    driver.conditions = Conditions(restless=True)
+    driver.ask(Request.STAND, *faults)
+    assert driver.wait(4, *faults) == [(Mode.STANDING, seconds)]

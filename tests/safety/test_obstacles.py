@@ -125,3 +125,16 @@ def test_only_a_command_that_leads_away_passes_and_ends_the_block(wanted, passes
     assert robot.go(5, (0, 0, 0)) == 0
     assert robot.checks.permitted(wanted).tolist() == (wanted * passes).tolist()
     assert (robot.go(2, thrust=40) is None) == passes
+
+
+def test_a_struggle_at_a_slow_command_is_no_block_even_as_the_command_rises():
+    robot = Robot()
+    robot.go(3, share=1), robot.go(4, (0.18, 0, 0), share=1)
+    assert robot.go(20, (0.18, 0, 0), stub=16, dq=3) is None
+    assert robot.go(3, dq=3) is None
+
+
+def test_one_clumsy_step_is_no_block():
+    robot = Robot()
+    robot.go(3.02), robot.go(0.03, stub=150)
+    assert robot.go(9) is None

@@ -126,9 +126,10 @@ class Dispatcher:
     def _held(self, senses: Senses, dt: float, may_hold: bool) -> PolicyOutput | None:
         """None while the policy has the legs. It gets them back with a command, or a shove."""
         last, was_held = self._output, self.hold >= Hold.SETTLING
-        if last is None or senses.command.any() or not self._may_be_held[self.driver]:
+        free = self._may_be_held[self.driver] and (may_hold or was_held)
+        if last is None or senses.command.any() or not free:
             self._standstill.reset()
-        elif held := self._standstill.step(senses, dt, may_hold):
+        elif held := self._standstill.step(senses, dt):
             return PolicyOutput(held[0], held[1], held[2], last.observation, last.action)
         if was_held:
             self._give(self.driver, self._policy, last)

@@ -189,7 +189,7 @@ class Standstill:
             return self._catcher.description.period
         return PERIOD if self._hold else None
 
-    def step(self, senses: Senses, dt: float, may_begin: bool) -> tuple[Array, ...] | None:
+    def step(self, senses: Senses, dt: float) -> tuple[Array, ...] | None:
         """Targets, kp and kd, or None to leave the legs to the policy."""
         footing, watch, self._watching = Footing.of(senses), self._watch, True
         if self._hold and not footing.margin(FALL_TIME) > 0:  # only a step can save it now
@@ -198,11 +198,11 @@ class Standstill:
             watch.step(senses, footing, dt, restless=self._widened_for > 0)
             fussy = self._catcher is not None and self._widened_for < LONGEST_WIDENING
             sound = not fussy or footing.margin(0.0) >= NARROW
-            if may_begin and sound and watch.may_hold(senses, footing):
+            if sound and watch.may_hold(senses, footing):
                 self._hold, self._widened_for = StanceHold(senses), 0.0
         if self._hold:
             return self._hold.step(senses, footing, dt), KP, KD
-        widens = self._widened_for or (may_begin and watch.restless_for > WIDEN_AFTER)
+        widens = self._widened_for or watch.restless_for > WIDEN_AFTER
         if not (self._catcher and widens):
             return None
         if not self._widened_for:

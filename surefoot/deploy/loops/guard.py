@@ -182,7 +182,8 @@ class GuardLoop:
         braked = self._shaper.braked(told, dt) and not self._catch_checks.recovering
         holdable = self._support_checks.holdable and self._state_checks.level
         holdable &= policy.hold != Hold.SETTLING
-        return Conditions(self._state_checks.upright, centred, braked, holdable)
+        restless = policy.hold in (Hold.WAITING, Hold.SETTLING)
+        return Conditions(self._state_checks.upright, centred, braked, holdable, restless)
 
     def _evidence_for(self, fault: Fault) -> Evidence:
         found = self._health_checks.evidence | self._sensor_checks.evidence

@@ -158,7 +158,8 @@ class PolicyLoop:
             self.dispatcher.restart(guard.chosen)
         if guard.mode in POLICY_DRIVES:
             ending = guard.slowing or guard.mode == Mode.BALANCING
-            may_hold = not (guard.slowing or self._hangs)
+            # A safety stop does not wait for a hold, and must not find the legs half way to one.
+            may_hold = not (self._hangs or (guard.slowing and guard.stop_reason))
             return self.dispatcher.walk(senses, guard.chosen, dt, ending, may_hold)
         return self.dispatcher.shadow(senses) if guard.mode in ON_ITS_FEET else self._inactive
 

@@ -283,7 +283,7 @@ def test_a_patrol_goes_on_through_a_shove_a_pause_and_an_obstacle_in_real_time(s
             paused = watcher.pause().pose
             assert math.dist(watcher.sleep(1).pose[:2], paused[:2]) < 0.05 and not back.done()
             watcher.resume()
-            assert math.dist(back.result().pose[:2], at_wall[:2]) > 0.45
+            assert math.dist(back.result().pose[:2], at_wall[:2]) > 0.3
             robot.finish()
         status, summary = finish(process)
     finally:
