@@ -19,10 +19,7 @@ from surefoot.deploy.catch.dispatch import Dispatcher
 from surefoot.deploy.catch.lineup import Lineup
 from surefoot.deploy.gate.passes import real_envelope
 from surefoot.deploy.script import Script, Step
-from surefoot.evaluation.scenario import (
-    walk,
-    walk_all,
-)
+from surefoot.evaluation.scenario import walk, walk_all
 from surefoot.policy_export.senses import standing_senses
 from surefoot.safety.modes import Mode
 from surefoot.sim2real.rough_operator import slams

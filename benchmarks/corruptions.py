@@ -22,10 +22,7 @@ from surefoot.deploy.script import Script
 from surefoot.evaluation.preflight.candidate import Candidate
 from surefoot.evaluation.preflight.examination import examine
 from surefoot.evaluation.preflight.suite import Hunting, Searches, Suite, find_suite, read_suite
-from surefoot.evaluation.scenario import (
-    Scenario,
-    walk,
-)
+from surefoot.evaluation.scenario import Scenario, walk
 from surefoot.go2.joints import JOINT_NAMES
 from surefoot.policy_export.description import PolicyDescription
 from surefoot.policy_export.joint_names import motor_indices

@@ -18,12 +18,7 @@ from surefoot.deploy.script import Script, Step
 from surefoot.estimation.config import EstimatorConfig
 from surefoot.estimation.estimator import Estimator
 from surefoot.estimation.odometer import Odometer
-from surefoot.evaluation.scenario import (
-    Scenario,
-    before_lying_down,
-    walk,
-    walk_all,
-)
+from surefoot.evaluation.scenario import Scenario, before_lying_down, walk, walk_all
 from surefoot.go2.state import PERIOD, RobotState
 from surefoot.safety.modes import Mode
 from surefoot.sim2real.run_config import WALK_BEGINS, RunConfig

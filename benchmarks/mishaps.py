@@ -16,9 +16,7 @@ import numpy as np
 
 from benchmarks.walkers import field_walk, load_walker
 from surefoot.deploy.script import Script, Step
-from surefoot.evaluation.scenario import (
-    Walk,
-)
+from surefoot.evaluation.scenario import Walk
 from surefoot.go2.body import CALF_LENGTH
 from surefoot.go2.joints import LEGS
 from surefoot.go2.state import PERIOD

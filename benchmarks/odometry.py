@@ -15,10 +15,7 @@ import numpy as np
 from benchmarks.results import Table, conclude, endings, parser
 from benchmarks.walkers import field_walk
 from surefoot.deploy.script import Script, Step
-from surefoot.evaluation.scenario import (
-    before_lying_down,
-    walk_all,
-)
+from surefoot.evaluation.scenario import before_lying_down, walk_all
 from surefoot.trials.metrics import percentile
 from surefoot.trials.summary import walks_of
 from surefoot.trials.tables import latest

@@ -16,10 +16,7 @@ import numpy as np
 from benchmarks.results import Table, conclude, endings, finished, parser
 from benchmarks.walkers import UNITREE_MODEL, load_walker
 from surefoot.deploy.script import Script
-from surefoot.evaluation.scenario import (
-    Scenario,
-    walk_all,
-)
+from surefoot.evaluation.scenario import Scenario, walk_all
 from surefoot.sim2real.run_config import WALK_BEGINS, RunConfig
 from surefoot.trials.metrics import mean
 from surefoot.trials.summary import SETTLING

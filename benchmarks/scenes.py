@@ -15,9 +15,7 @@ from scipy.stats import sem
 from benchmarks.results import Table, conclude, endings, parser
 from benchmarks.walkers import field_walk, load_walker
 from surefoot.deploy.script import Script
-from surefoot.evaluation.scenario import (
-    walk_all,
-)
+from surefoot.evaluation.scenario import walk_all
 from surefoot.go2.command import encode_command, position_command
 from surefoot.go2.joints import STANDING_POSE
 from surefoot.sim2real.sim_config import SimConfig

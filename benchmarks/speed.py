@@ -17,10 +17,7 @@ from benchmarks import driving, onboard, round_trip, supervisor_update, viewer, 
 from benchmarks.commands import command_seconds
 from benchmarks.results import Table, conclude, finished, parser, unstalled
 from surefoot.deploy.script import Script
-from surefoot.evaluation.scenario import (
-    Scenario,
-    walk,
-)
+from surefoot.evaluation.scenario import Scenario, walk
 from surefoot.policy_export.loading import load_policy
 from surefoot.sim2real.replaying import replay_log
 from surefoot.sim2real.run_config import RunConfig

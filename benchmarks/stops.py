@@ -27,10 +27,7 @@ from surefoot.deploy.operator.automatic import FIRST_STAND_DELAY
 from surefoot.deploy.processes import realtime, undamped
 from surefoot.deploy.processes.realtime import realtime_link
 from surefoot.deploy.script import Script
-from surefoot.evaluation.scenario import (
-    Scenario,
-    Walk,
-)
+from surefoot.evaluation.scenario import Scenario, Walk
 from surefoot.go2.command import only_damps
 from surefoot.go2.rotations import tilt
 from surefoot.go2.state import PERIOD

@@ -18,6 +18,8 @@ TAPE_TOLERANCE = 0.05  # of the distance
 
 
 class StepResult(NamedTuple):
+    """Whether a bring-up step passed, and what to tell the user."""
+
     passed: bool
     text: str
 

@@ -20,11 +20,7 @@ from surefoot.evaluation.preflight.checks import (
     mishap,
     motor_load,
 )
-from surefoot.evaluation.preflight.crossing import (
-    crossing,
-    judge_crossing,
-    length_of,
-)
+from surefoot.evaluation.preflight.crossing import crossing, judge_crossing, length_of
 from surefoot.evaluation.preflight.suite import Condition, Search, Suite
 from surefoot.evaluation.scenario import Scenario, Walk
 from surefoot.go2.rotations import tilt

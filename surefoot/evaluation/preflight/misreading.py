@@ -35,12 +35,14 @@ TOURED = 2  # mistakes, of those that the probe ranks first
 # nothing loose; or else the second share.
 MENDED, TRANSFORMED = 0.85, 0.5
 
+# The probe.
 _COMMANDS = np.array([[0.0, 0, 0], [0.5, 0, 0], [0.3, 0, 1.0], [-0.5, 0, 0], [0, 0.4, 0]])
 _SECONDS = 0.3, 1.2, 1.0, 1.4, 1.1  # of each; the second half is scored
 _FALLEN = 0.6  # rad
 _LOADED = 20.0  # N on a foot
 _FULL_STICK = np.array([0.5, 0.5, 1.0])  # m/s, m/s and rad/s
 
+# An untrained network.
 SPREAD = 0.1  # by which a fresh layer's deviation may differ. Walkers have a layer with thrice it.
 REACH = 2.0  # of its bound. Theirs reach 7 and more.
 _SMALLEST = 256  # weights in a layer, for its deviation to tell
