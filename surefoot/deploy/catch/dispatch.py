@@ -131,9 +131,9 @@ class Dispatcher:
             self._standstill.reset()
         elif held := self._standstill.step(senses, dt):
             return PolicyOutput(held[0], held[1], held[2], last.observation, last.action)
-        if was_held:
-            self._give(self.driver, self._policy, last)
-            self._policy.reset()
+        # It goes on with the memory of its last stride: begun afresh, it is slow to take a step.
+        if was_held:  # and against a shove, nothing may soften that step
+            self._give(self.driver, self._policy, last if senses.command.any() else None)
         return None
 
     def _attempt(self, senses: Senses, dt: float) -> PolicyOutput | None:

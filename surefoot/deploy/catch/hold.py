@@ -36,6 +36,7 @@ HEIGHTS, CENTRED = (0.24, 0.32), 0.015  # m: the trunk comes within these, over 
 SHIFT_RATE, SHIFT_SPEEDS = 3.0, np.array([0.06, 0.06, 0.1])  # 1/s; m/s ahead, left and down
 LANDING_SPEED, PROBING_SPEED = 0.4, 0.04  # m/s of a foot in the air: at first, and then
 LANDING_TIME, SETTLE_TIME = 0.2, 1.0  # s
+PUSHED = 0.2  # m/s of a robot that had settled
 BALANCE_GAIN, BALANCE_RAMP = 0.5, 0.3  # and the s over which it comes in
 VELOCITY_GAIN = 0.15  # s. Under FALL_TIME, so that a slow link cannot shake the trunk.
 _PAIRS = ~np.eye(4, dtype=bool)
@@ -131,6 +132,11 @@ class StanceHold:
     def settled(self) -> bool:
         return self._elapsed > SETTLE_TIME
 
+    def needs_a_step(self, footing: Footing) -> bool:
+        """Whether the point of rest has left the feet, or a push may be about to take it there."""
+        pushed = self.settled and math.hypot(*footing.velocity) > PUSHED
+        return pushed or not footing.margin(FALL_TIME) > 0
+
     def step(self, senses: Senses, footing: Footing, dt: float) -> Array:
         """The joints' targets."""
         self._elapsed += dt
@@ -192,7 +198,7 @@ class Standstill:
     def step(self, senses: Senses, dt: float) -> tuple[Array, ...] | None:
         """Targets, kp and kd, or None to leave the legs to the policy."""
         footing, watch, self._watching = Footing.of(senses), self._watch, True
-        if self._hold and not footing.margin(FALL_TIME) > 0:  # only a step can save it now
+        if self._hold and self._hold.needs_a_step(footing):
             self.reset()
         if not self._hold:
             watch.step(senses, footing, dt, restless=self._widened_for > 0)

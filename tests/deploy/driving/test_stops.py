@@ -57,6 +57,16 @@ def test_a_policy_that_marches_off_at_zero_command_is_held_and_walks_on_after(ma
         assert run.outcome().summary["ending"] == "finished"
 
 
+@pytest.mark.parametrize("force", [110, -160])
+def test_a_held_robot_that_is_shoved_steps_as_its_policy_would_with_no_catcher(marcher, force):
+    with driven(marcher, catch="none", sim={"variation": "field", "seed": 1}) as (run, robot):
+        robot.move(0.45, seconds=0.5)
+        robot.pause()
+        assert run.run.bus[channels.POLICY].value.hold == Hold.STILL
+        run.robot.push((0, force, 0), 0.1)
+        assert robot.sleep(1.5).stop_reason is None
+
+
 def test_a_policy_that_stands_still_keeps_its_legs(walker):
     with driven(walker, sim={"variation": "field", "seed": 3}) as (run, robot):
         robot.move(0.4, seconds=1)
