@@ -18,10 +18,10 @@ from pydantic import ValidationError
 from benchmarks.results import Table, conclude, endings, finished, parser
 from benchmarks.verdicts import deciding_part
 from benchmarks.walkers import load_walker
+from surefoot.deploy.gate.suite import Hunting, Searches, Suite, find_suite, read_suite
 from surefoot.deploy.script import Script
 from surefoot.evaluation.preflight.candidate import Candidate
 from surefoot.evaluation.preflight.examination import examine
-from surefoot.evaluation.preflight.suite import Hunting, Searches, Suite, find_suite, read_suite
 from surefoot.evaluation.scenario import Scenario, walk
 from surefoot.go2.joints import JOINT_NAMES
 from surefoot.policy_export.description import PolicyDescription

@@ -9,8 +9,8 @@ from benchmarks.results import Table, conclude, finished, parser
 from benchmarks.walkers import load_walker
 from surefoot.deploy.script import Script
 from surefoot.evaluation.scenario import Scenario, walk
+from surefoot.go2.rig import TerrainKind
 from surefoot.sim2real.run_config import RunConfig
-from surefoot.sim2real.sim_config import TerrainKind
 
 POLICIES = "rl_lab_isaac_order", "history_two_outputs", "default"
 ENGINES = {

@@ -12,7 +12,8 @@ import numpy as np
 from benchmarks.results import Table, conclude, parser
 from surefoot.go2.command import encode_command, position_command
 from surefoot.go2.joints import STANDING_POSE
-from surefoot.sim2real.sim_config import SimConfig, TerrainKind
+from surefoot.go2.rig import TerrainKind
+from surefoot.sim2real.sim_config import SimConfig
 from surefoot.sim2real.virtual_go2 import VirtualGo2
 
 ROUNDS, STEPS = 9, 500

@@ -13,12 +13,12 @@ import numpy as np
 
 from benchmarks.results import Table, conclude, endings, parser
 from benchmarks.walkers import WALKERS, load_walker
+from surefoot.deploy.gate.suite import Searches, Suite, find_suite, read_suite
 from surefoot.deploy.script import Step
 from surefoot.evaluation.preflight.candidate import Candidate
 from surefoot.evaluation.preflight.examination import examine
 from surefoot.evaluation.preflight.hunt import Population, on_field_robot
 from surefoot.evaluation.preflight.page import diagnose
-from surefoot.evaluation.preflight.suite import Searches, Suite, find_suite, read_suite
 from surefoot.evaluation.scenario import walk
 from surefoot.sim2real.run_config import RunConfig
 from surefoot.trials.summary import Summary

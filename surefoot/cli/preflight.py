@@ -58,12 +58,12 @@ def preflight(
 ) -> None:
     """Say go, limited or no-go for a policy, and leave the folder that `run --robot` takes."""
     from surefoot.deploy.gate.folder import config_for
+    from surefoot.deploy.gate.suite import find_suite, read_suite
     from surefoot.deploy.route import read_route
     from surefoot.evaluation.preflight.candidate import Candidate
     from surefoot.evaluation.preflight.crossing import route_to
     from surefoot.evaluation.preflight.examination import add_real_time, examine, usual_workers
     from surefoot.evaluation.preflight.saving import check_destination, save
-    from surefoot.evaluation.preflight.suite import find_suite, read_suite
     from surefoot.policy_export.loading import load_policy
     from surefoot.policy_export.policy import Policy
     from surefoot.sim2real.physics.backends import require_backend

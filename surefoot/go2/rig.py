@@ -1,8 +1,27 @@
-"""What a user declares about a robot, real or virtual."""
+"""What a user declares about a robot, real or virtual, and about the ground to test it on."""
+
+from enum import StrEnum
+from typing import Annotated
 
 from pydantic import Field
 
 from surefoot.settings import Settings
+
+# m between a height map's points, then the m that white, or a value of 1, stands for.
+SceneScale = Annotated[
+    tuple[Annotated[float, Field(ge=0.0001, le=1000)], ...], Field(min_length=1, max_length=2)
+]
+# x and y in m, then the heading in degrees, to the left of x.
+StartPose = Annotated[
+    tuple[Annotated[float, Field(ge=-10_000, le=10_000)], ...], Field(min_length=2, max_length=3)
+]
+
+
+class TerrainKind(StrEnum):
+    FLAT = "flat"
+    ROUGH = "rough"  # random heights within `roughness`, on a 0.1 m grid
+    SLOPE = "slope"  # ramps of `slope_degrees` along x, up and then down
+    STEPS = "steps"  # stairs of `step_height` along x, up and then down
 
 
 class Rig(Settings):

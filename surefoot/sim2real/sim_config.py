@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
-from surefoot.go2.rig import Rig
+from surefoot.go2.rig import Rig, SceneScale, StartPose, TerrainKind
 from surefoot.settings import Settings
 
 
@@ -24,13 +24,6 @@ class IsaacEngine(StrEnum):
 class Variation(StrEnum):
     NONE = "none"  # the nominal robot
     FIELD = "field"  # `seed` draws all that the config leaves out from the field population
-
-
-class TerrainKind(StrEnum):
-    FLAT = "flat"
-    ROUGH = "rough"  # random heights within `roughness`, on a 0.1 m grid
-    SLOPE = "slope"  # ramps of `slope_degrees` along x, up and then down
-    STEPS = "steps"  # stairs of `step_height` along x, up and then down
 
 
 class ActuatorConfig(Settings):
@@ -99,16 +92,6 @@ class Push(Settings):
         tuple[Annotated[float, Field(ge=-2000, le=2000)], ...], Field(min_length=3, max_length=3)
     ]
     duration: float = Field(0.1, ge=0.002, le=3600)  # s
-
-
-# m between a height map's points, then the m that white, or a value of 1, stands for.
-SceneScale = Annotated[
-    tuple[Annotated[float, Field(ge=0.0001, le=1000)], ...], Field(min_length=1, max_length=2)
-]
-# x and y in m, then the heading in degrees, to the left of x.
-StartPose = Annotated[
-    tuple[Annotated[float, Field(ge=-10_000, le=10_000)], ...], Field(min_length=2, max_length=3)
-]
 
 
 class IsaacConfig(Settings):

@@ -13,6 +13,7 @@ import platformdirs
 
 from surefoot.deploy.config import ControlConfig
 from surefoot.deploy.gate.passes import Pass, digest, read_pass
+from surefoot.deploy.gate.suite import read_suite
 from surefoot.errors import InputError
 from surefoot.policy_export.policy import Policy
 
@@ -59,7 +60,7 @@ def find_pass(policy: Policy, config: ControlConfig, path: Path) -> tuple[Pass |
             held = read_pass(folder / PASS)
             if folder is not own and held.policy != digest(policy.to_bytes()):
                 continue
-            gaps = list(held.gaps(policy, held.enforced_on(config), folder / SUITE))
+            gaps = list(held.gaps(policy, held.enforced_on(config), read_suite(folder / SUITE)))
         except InputError as error:
             if folder is not own:
                 continue  # it may be about anything

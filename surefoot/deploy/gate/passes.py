@@ -8,16 +8,16 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-import yaml
 from pydantic import AfterValidator, Field
 
 from surefoot import __version__
 from surefoot.deploy.config import ControlConfig
+from surefoot.deploy.gate.suite import Suite
 from surefoot.deploy.loops.policy import facts_of
 from surefoot.deploy.mission import Mission
 from surefoot.deploy.target import Target
 from surefoot.errors import InputError
-from surefoot.files import read_text, read_yaml, validate
+from surefoot.files import read_text, validate
 from surefoot.go2.rig import Rig
 from surefoot.policy_export.policy import Policy
 from surefoot.policy_export.terms import is_user_term, user_term_files
@@ -59,8 +59,6 @@ class Pass(Settings):
     policy: str
     terms: tuple[str, ...]
     suite: str
-    # Release 0.2.0 left this false. Its `suite` is of the parsed settings, which cannot be checked.
-    suite_is_of_file: bool = False
     scene: str | None = None  # of a no-go that failed only on the user's own ground
     control: dict[str, Any]  # by dotted name
     payload: float = Field(ge=0)  # kg; all lighter loads are covered too
@@ -85,8 +83,8 @@ class Pass(Settings):
         lowered = {k: min(v, asked[k] or v) for k, v in limits.items() if v}
         return config.model_copy(update={"safety": safety.model_copy(update=lowered)})
 
-    def gaps(self, policy: Policy, config: ControlConfig, suite: Path) -> Iterator[str]:
-        """Each way in which a run goes beyond this pass. `suite` is the file beside it."""
+    def gaps(self, policy: Policy, config: ControlConfig, suite: Suite) -> Iterator[str]:
+        """Each way in which a run goes beyond this pass. `suite` is the one beside it."""
         if self.verdict == "no-go":
             yield "its verdict is no-go"
             return
@@ -98,7 +96,7 @@ class Pass(Settings):
             return
         if self.terms != _term_digests(policy):
             yield "the custom observation terms have changed"
-        if _suite_digest(suite) != self.suite and self.suite_is_of_file:
+        if self.suite != _suite_digest(suite):
             yield "its suite has changed"
         control, tested = _control(config), self._whole_control
         for name in sorted(control.keys() | tested.keys()):
@@ -132,14 +130,11 @@ class Pass(Settings):
         It is, unless it asked more of the policy: a scene, another suite or controller, more load,
         speed or acceleration. A different `sim` is no excuse: it is the newer picture of the robot.
         """
-        comparable = self.suite_is_of_file == held.suite_is_of_file
-        same_suite = self.suite == held.suite if comparable else self.suite_name == held.suite_name
         return (
             self.verdict == "no-go"
             and datetime.fromisoformat(self.issued) >= datetime.fromisoformat(held.issued)
             and self.scene is None
-            and same_suite
-            and (self.policy, self.terms) == (held.policy, held.terms)
+            and (self.policy, self.terms, self.suite) == (held.policy, held.terms, held.suite)
             and self._whole_control == held._whole_control
             and self.payload <= held.payload
             and self.max_speed <= max(held.max_speed, HARDWARE_SPEED_CAP)
@@ -153,18 +148,22 @@ def real_envelope(policy: Policy, config: ControlConfig) -> Envelope:
 
 
 def issue_pass(
-    policy: Policy, config: ControlConfig, suite: Path, simulator: str, delay_margin: float
+    policy: Policy,
+    config: ControlConfig,
+    suite: Suite,
+    suite_name: str,
+    simulator: str,
+    delay_margin: float,
 ) -> Pass:
     envelope, usual = real_envelope(policy, config), _world(type(config.sim)())
     return Pass(
         issued=datetime.now(UTC).isoformat(),
         simulator=simulator,
-        suite_name=suite.stem,
+        suite_name=suite_name,
         version=__version__,
         policy=digest(policy.to_bytes()),
         terms=_term_digests(policy),
         suite=_suite_digest(suite),
-        suite_is_of_file=True,
         control=_control(config),
         payload=config.sim.payload,
         max_speed=envelope.max_speed,
@@ -198,9 +197,8 @@ def _term_digests(policy: Policy) -> tuple[str, ...]:
     return tuple(sorted(digest(path.read_bytes()) for path in term_files(policy)))
 
 
-def _suite_digest(suite: Path) -> str:
-    """Of what the file says, whatever its comments and layout."""
-    return digest(yaml.safe_dump(read_yaml(suite)).encode())
+def _suite_digest(suite: Suite) -> str:
+    return digest(suite.model_dump_json().encode())
 
 
 def _control(config: ControlConfig) -> dict[str, Any]:

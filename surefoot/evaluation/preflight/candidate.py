@@ -10,11 +10,11 @@ import numpy as np
 
 from surefoot.deploy.catch.lineup import Lineup
 from surefoot.deploy.gate.passes import real_envelope
+from surefoot.deploy.gate.suite import Condition, Suite
 from surefoot.deploy.route import Route
 from surefoot.deploy.script import Script, Step
 from surefoot.deploy.target import Target
 from surefoot.errors import InputError
-from surefoot.evaluation.preflight.suite import Condition, Suite
 from surefoot.evaluation.scenario import Scenario
 from surefoot.policy_export.policy import Policy
 from surefoot.safety.config import SafetyConfig

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from surefoot.arrays import Array
+from surefoot.deploy.gate.suite import Suite
 from surefoot.deploy.route import Route
 from surefoot.deploy.script import Script
 from surefoot.evaluation.preflight.candidate import Candidate, Exercise
-from surefoot.evaluation.preflight.suite import Suite
 from surefoot.evaluation.scenario import Outcome
 from surefoot.go2.joints import MAX_TORQUE
 from surefoot.policy_export.plausibility import probable_mistakes

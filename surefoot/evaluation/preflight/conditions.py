@@ -7,6 +7,7 @@ import numpy as np
 from surefoot.deploy.bringup.shove import judge_shove
 from surefoot.deploy.bringup.steps import StepResult
 from surefoot.deploy.config import NO_CATCH
+from surefoot.deploy.gate.suite import Condition, Search, Suite
 from surefoot.deploy.route import Route
 from surefoot.deploy.script import Script
 from surefoot.evaluation import scenario
@@ -21,7 +22,6 @@ from surefoot.evaluation.preflight.checks import (
     motor_load,
 )
 from surefoot.evaluation.preflight.crossing import crossing, judge_crossing, length_of
-from surefoot.evaluation.preflight.suite import Condition, Search, Suite
 from surefoot.evaluation.scenario import Scenario, Walk
 from surefoot.go2.rotations import tilt
 from surefoot.policy_export.policy import Policy

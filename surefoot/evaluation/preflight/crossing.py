@@ -9,11 +9,11 @@ from itertools import pairwise
 import numpy as np
 
 from surefoot.deploy.gate.passes import real_envelope
+from surefoot.deploy.gate.suite import Suite
 from surefoot.deploy.route import MAX_COORDINATE, Route, Waypoint
 from surefoot.errors import InputError
 from surefoot.evaluation.preflight.candidate import Exercise
 from surefoot.evaluation.preflight.checks import mishap
-from surefoot.evaluation.preflight.suite import Suite
 from surefoot.evaluation.scenario import Outcome, Walk
 from surefoot.sim2real.physics.terrain import make_terrain
 from surefoot.sim2real.run_config import WALK_BEGINS

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from surefoot.deploy.gate.passes import Verdict
+from surefoot.deploy.gate.suite import Suite
 from surefoot.evaluation.preflight import hunt
 from surefoot.evaluation.preflight.candidate import Candidate
 from surefoot.evaluation.preflight.checks import Check, CheckKind, Margin, refuses, static_checks
@@ -20,7 +21,6 @@ from surefoot.evaluation.preflight.findings import (
 )
 from surefoot.evaluation.preflight.hunt import Hunt, Population
 from surefoot.evaluation.preflight.misreading import FirstTour, take_first_tour
-from surefoot.evaluation.preflight.suite import Suite
 from surefoot.evaluation.preflight.tour import Tour, take_tour
 from surefoot.policy_export.plausibility import policy_warnings, probable_mistakes
 from surefoot.safety.config import HARDWARE_SPEED_CAP

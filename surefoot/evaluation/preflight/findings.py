@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from surefoot.deploy.gate.suite import Limits
 from surefoot.evaluation.preflight.checks import Check, Margin
 from surefoot.evaluation.preflight.misreading import FirstTour
-from surefoot.evaluation.preflight.suite import Limits
 from surefoot.evaluation.preflight.tour import Tour, judge_tours
 
 Found = FirstTour | Tour | Margin | Check

@@ -14,12 +14,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from surefoot.deploy.gate.suite import Condition, Suite
 from surefoot.deploy.script import Step
 from surefoot.evaluation import scenario
 from surefoot.evaluation.preflight.candidate import Candidate, Exercise
 from surefoot.evaluation.preflight.checks import Check, mishap
 from surefoot.evaluation.preflight.conditions import attempt
-from surefoot.evaluation.preflight.suite import Condition, Suite
 from surefoot.go2.rotations import tilt
 from surefoot.go2.state import PERIOD
 from surefoot.sim2real.robot.variation import DELAY_STEPS, STRENGTH

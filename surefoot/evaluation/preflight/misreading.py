@@ -12,12 +12,12 @@ import onnx
 from onnx.numpy_helper import to_array
 
 from surefoot.arrays import Array
+from surefoot.deploy.gate.suite import Suite
 from surefoot.deploy.loops.policy import senses_of
 from surefoot.estimation.estimate import Estimate
 from surefoot.evaluation.preflight.candidate import Candidate
 from surefoot.evaluation.preflight.checks import Check, refuses, static_checks
 from surefoot.evaluation.preflight.mistakes import Mistake, usual_mistakes
-from surefoot.evaluation.preflight.suite import Suite
 from surefoot.evaluation.preflight.tour import Tour, judge_tours, take_tour
 from surefoot.go2.body import FOOT_RADIUS
 from surefoot.go2.command import encode_command, position_command

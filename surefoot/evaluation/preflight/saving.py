@@ -82,7 +82,9 @@ def _fill(examination: Examination, suite_path: Path, draft: Path, folder: Path)
 
 def _pass(examination: Examination, limited: Candidate, suite_path: Path, verdict: Verdict) -> Pass:
     simulator, margin = " and ".join(examination.findings), examination.delay_margin
-    held = issue_pass(limited.policy, limited.config, suite_path, simulator, margin)
+    held = issue_pass(
+        limited.policy, limited.config, examination.suite, suite_path.stem, simulator, margin
+    )
     found = {
         "verdict": verdict,
         "disagreements": tuple(each.name for each in examination.disagreements),

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from scipy.signal import butter, sosfiltfilt
 
 from surefoot.arrays import Array
+from surefoot.deploy.gate.suite import Limits
 from surefoot.deploy.script import Step
 from surefoot.evaluation import scenario
 from surefoot.evaluation.preflight.candidate import Exercise
@@ -24,7 +25,6 @@ from surefoot.evaluation.preflight.checks import (
     motor_load,
     under_policy,
 )
-from surefoot.evaluation.preflight.suite import Limits
 from surefoot.go2.body import FOOT_RADIUS
 from surefoot.go2.joints import JOINT_NAMES, LOWER, UPPER
 from surefoot.go2.kinematics import foot_positions

@@ -6,9 +6,10 @@ import sys
 from pathlib import Path
 
 from surefoot.errors import InputError
+from surefoot.go2.rig import TerrainKind
 from surefoot.sim2real.physics.interface import Physics
 from surefoot.sim2real.physics.terrain import Terrain, make_terrain, scenery_of
-from surefoot.sim2real.sim_config import Backend, IsaacEngine, SimConfig, TerrainKind
+from surefoot.sim2real.sim_config import Backend, IsaacEngine, SimConfig
 
 ISAAC_PYTHON_VARIABLE = "SUREFOOT_ISAAC_PYTHON"
 _ISAAC_FIELD_POINTS = 1_100_000

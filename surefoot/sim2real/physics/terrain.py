@@ -8,8 +8,9 @@ import numpy as np
 
 from surefoot.arrays import Array
 from surefoot.errors import InputError
+from surefoot.go2.rig import TerrainKind
 from surefoot.sim2real.physics.shapes import HeightField, Mesh, Scenery, Solid, joined
-from surefoot.sim2real.sim_config import SimConfig, TerrainKind
+from surefoot.sim2real.sim_config import SimConfig
 
 GRID = 0.1  # m between the heights of rough ground
 _ROUGH_CELLS = 200  # along each side of its tile

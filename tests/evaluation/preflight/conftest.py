@@ -3,10 +3,10 @@ from dataclasses import replace
 import pytest
 import yaml
 
+from surefoot.deploy.gate.suite import Hunting, find_suite, read_suite
 from surefoot.evaluation.preflight.candidate import Candidate
 from surefoot.evaluation.preflight.examination import add_hunt, examine
 from surefoot.evaluation.preflight.saving import save
-from surefoot.evaluation.preflight.suite import Hunting, find_suite, read_suite
 from surefoot.sim2real.run_config import RunConfig
 from surefoot.workers import Workers
 from tests.networks import computer, robot, start  # noqa: F401

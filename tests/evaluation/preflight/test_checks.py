@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 
 from surefoot.deploy.gate.admission import judge_latency, latencies
+from surefoot.deploy.gate.suite import Condition, Search, Searches, find_suite, read_suite
 from surefoot.errors import InputError
 from surefoot.evaluation.preflight.candidate import Candidate
 from surefoot.evaluation.preflight.conditions import attempt, find_margin
 from surefoot.evaluation.preflight.examination import examine
 from surefoot.evaluation.preflight.misreading import looks_untrained
 from surefoot.evaluation.preflight.page import diagnose
-from surefoot.evaluation.preflight.suite import Condition, Search, Searches, find_suite, read_suite
 from surefoot.evaluation.preflight.tour import Reading, judge_tours, take_tour
 from surefoot.evaluation.scenario import walk
 from surefoot.policy_export.loading import load_policy

@@ -200,6 +200,22 @@ def test_a_pass_of_the_last_release_covers_its_run_until_a_no_go(released, exami
     assert "older than a no-go" in find_pass(*as_run(released))[1]
 
 
+def test_a_pass_of_the_last_release_notices_an_edited_suite(released):
+    other_suite(released)
+    assert "its suite has changed" in find_pass(*as_run(released))[1]
+
+
+def test_a_no_go_outranks_a_pass_whatever_the_suites_file_is_called(released, examination):
+    refuse(examination, released / "suite.yaml", None, controller="adaptive", sim={"payload": 0})
+    assert "older than a no-go" in find_pass(*as_run(released))[1]
+
+
+def test_a_pass_vouches_for_the_suite_that_ran_and_not_for_an_edit_meanwhile(folder, examination):
+    other_suite(folder)
+    save(examination, folder / "suite.yaml", Path("later"))
+    assert "its suite has changed" in find_pass(*as_run(Path("later")))[1]
+
+
 def test_a_deployment_that_cannot_time_the_computer_is_refused(folder):
     policy, config, _ = as_run(folder)
     run = Deployment(policy, "walker", config, Path("a.mcap"), network=Network(0, "absent0"))
@@ -226,15 +242,15 @@ def test_a_busy_computer_earns_no_pass_and_outranks_none(folder, examination, su
     assert find_pass(*as_run(folder))[0]
 
 
-def test_a_pass_from_an_easier_world_covers_no_ordinary_one(candidate, suite_path):
+def test_a_pass_from_an_easier_world_covers_no_ordinary_one(candidate, suite):
     easy = candidate.config.overridden({"sim": {"actuator": {"delay": 0}}}, "test")
-    held = issue_pass(candidate.policy, easy, suite_path, "mujoco", 0.02)
-    assert list(held.gaps(candidate.policy, candidate.config, suite_path)) == [
+    held = issue_pass(candidate.policy, easy, suite, "short", "mujoco", 0.02)
+    assert list(held.gaps(candidate.policy, candidate.config, suite)) == [
         "sim.actuator.delay is 0.004, and was tested as 0.0"
     ]
 
 
-def test_a_pass_is_bound_to_the_users_own_terms(suite_path, tmp_path, monkeypatch):
+def test_a_pass_is_bound_to_the_users_own_terms(suite, tmp_path, monkeypatch):
     terms = tmp_path / "terms.py"
     terms.write_text(
         "from surefoot.policy_export.terms import register_term\n"
@@ -242,8 +258,8 @@ def test_a_pass_is_bound_to_the_users_own_terms(suite_path, tmp_path, monkeypatc
     )
     monkeypatch.setenv("SUREFOOT_TERMS", str(terms))
     policy = Policy(linear_model(3), describe(observations=["preflight_spin"]))
-    run = policy, RunConfig(), suite_path
-    held = issue_pass(*run, "mujoco", 0.02)
+    run = policy, RunConfig(), suite
+    held = issue_pass(*run, "short", "mujoco", 0.02)
     assert list(held.gaps(*run)) == []
     terms.write_text(terms.read_text().replace("senses.gyro", "-senses.gyro"))
     assert list(held.gaps(*run)) == ["the custom observation terms have changed"]

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from surefoot.deploy.gate.admission import Clearance
 from surefoot.deploy.gate.folder import find_pass
+from surefoot.deploy.gate.suite import Hunting, find_suite, read_suite
 from surefoot.deploy.link.network import Network
 from surefoot.deploy.script import Script
 from surefoot.errors import InputError
@@ -17,7 +18,6 @@ from surefoot.evaluation.preflight import hunt
 from surefoot.evaluation.preflight.hunt import Population, Slammed, random_walk
 from surefoot.evaluation.preflight.page import diagnose
 from surefoot.evaluation.preflight.saving import save
-from surefoot.evaluation.preflight.suite import Hunting, find_suite, read_suite
 from surefoot.sim2real.run_config import read_config
 from surefoot.sim2real.running import Run
 from surefoot.workers import Workers

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from surefoot.deploy.gate.suite import Condition, find_suite, read_suite
 from surefoot.deploy.script import Script
 from surefoot.errors import InputError
 from surefoot.evaluation.preflight.candidate import Candidate
-from surefoot.evaluation.preflight.suite import Condition, find_suite, read_suite
 from surefoot.go2.rotations import roll_pitch_yaw
 from surefoot.sim2real.lockstep import run_lockstep
 from surefoot.sim2real.physics.backends import require_backend

@@ -2,9 +2,10 @@ import mujoco
 import numpy as np
 import pytest
 
+from surefoot.go2.rig import TerrainKind
 from surefoot.sim2real.physics.mujoco_physics import MujocoPhysics
 from surefoot.sim2real.physics.terrain import make_terrain
-from surefoot.sim2real.sim_config import SimConfig, TerrainKind
+from surefoot.sim2real.sim_config import SimConfig
 
 
 @pytest.mark.parametrize("kind", TerrainKind)

@@ -7,11 +7,12 @@ from surefoot.go2.command import TAU, encode_command, position_command
 from surefoot.go2.joints import FOLDED_POSE, LOWER, MAX_TORQUE, STANDING_POSE, UPPER
 from surefoot.go2.layout import LOW_STATE, Checksum
 from surefoot.go2.remote import A, Remote
+from surefoot.go2.rig import TerrainKind
 from surefoot.go2.rotations import projected_gravity, roll_pitch_yaw
 from surefoot.go2.state import ACCELEROMETER, JOINT_Q, RobotState, ticks_between
 from surefoot.sim2real.robot.faults import inject, with_tick_wrap
 from surefoot.sim2real.run_config import RunConfig
-from surefoot.sim2real.sim_config import SimConfig, TerrainKind
+from surefoot.sim2real.sim_config import SimConfig
 from surefoot.sim2real.virtual_go2 import VirtualGo2
 
 STAND = encode_command(position_command(STANDING_POSE, 60, 5))

@@ -25,8 +25,8 @@ from surefoot.evaluation.experiments.reports.parts import (
     plus_minus,
 )
 from surefoot.evaluation.experiments.results import Record, Results
+from surefoot.go2.rig import TerrainKind
 from surefoot.report.pages.blocks import Grid, Row, Section, Text
-from surefoot.sim2real.sim_config import TerrainKind
 from surefoot.supervisor.config import Controller
 from surefoot.trials.statistics import mean_and_deviation
 

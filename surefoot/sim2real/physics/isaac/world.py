@@ -25,12 +25,13 @@ from isaaclab_physx.physics import PhysxCfg
 from surefoot.arrays import Array
 from surefoot.go2.body import GRAVITY, IMU_POSITION
 from surefoot.go2.joints import JOINT_NAMES
+from surefoot.go2.rig import TerrainKind
 from surefoot.go2.state import ACCELEROMETER, GYRO, JOINT_DQ, JOINT_Q, PERIOD, QUATERNION
 from surefoot.sim2real.physics import interface as physics
 from surefoot.sim2real.physics.isaac import stage
 from surefoot.sim2real.physics.robot_spec import robot_spec
 from surefoot.sim2real.physics.terrain import Terrain
-from surefoot.sim2real.sim_config import IsaacEngine, SimConfig, TerrainKind
+from surefoot.sim2real.sim_config import IsaacEngine, SimConfig
 
 _UNLIMITED = 1000.0  # N m and rad/s: the motor model has already applied the real limits
 _NO_TELEMETRY = "--/telemetry/enableAnonymousData=false --/structuredLog/enable=false"

@@ -1,5 +1,6 @@
 """A suite's YAML: what a policy must do to pass, and which margins to look for."""
 
+import operator
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -7,9 +8,9 @@ from pydantic import Field, field_validator, model_validator
 
 from surefoot.errors import InputError
 from surefoot.files import read_yaml, suggestion, validate
+from surefoot.go2.rig import SceneScale, StartPose, TerrainKind
 from surefoot.policy_export.description import Range
 from surefoot.settings import Settings
-from surefoot.sim2real.sim_config import SceneScale, StartPose, TerrainKind
 
 SHIPPED = Path(__file__).parents[2] / "configs" / "preflight"
 MAX_CONDITIONS = 50
@@ -17,6 +18,9 @@ MAX_CONDITIONS = 50
 Share = Annotated[float, Field(ge=0, le=1)]
 Place = Annotated[tuple[float, ...], Field(min_length=2, max_length=2)]  # x and y, m
 Positive = Annotated[float, Field(gt=0)]
+# A pass holds a digest of its suite's settings. A new key must stay out of that unless it is given,
+# or every stored pass would find its suite changed.
+_IF_GIVEN = Field(None, exclude_if=operator.not_)
 
 
 class SpeedLimits(Settings):
@@ -56,10 +60,10 @@ class Condition(Settings):
     roughness: float | None = Field(None, gt=0, le=0.15)  # m
     slope_degrees: float | None = Field(None, gt=0, le=35)
     step_height: float | None = Field(None, gt=0, le=0.25)  # m
-    scene: Path | None = None  # relative to the suite. The walk crosses it.
-    scene_scale: SceneScale | None = None
-    start: StartPose | None = None
-    goal: Place | None = None  # on the scene; without one, straight across it
+    scene: Path | None = _IF_GIVEN  # relative to the suite. The walk crosses it.
+    scene_scale: SceneScale | None = _IF_GIVEN
+    start: StartPose | None = _IF_GIVEN
+    goal: Place | None = _IF_GIVEN  # on the scene; without one, straight across it
     friction: float | None = Field(None, ge=0.02, le=3)
     delay: float = Field(0.0, ge=0, le=0.1)  # s, on top of the actuators' own
     payload: float = Field(0.0, ge=0, le=20)  # kg, on top of the declared load
