@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError, field_validator, model_validator
@@ -67,6 +67,15 @@ def suggestion(word: object, choices: Iterable[str]) -> str:
 def fold(word: object) -> str:
     """One spelling for a name typed in any letter case, with hyphens, spaces or underscores."""
     return re.sub(r"[-\s]+", "_", str(word).strip().lower())
+
+
+def dotted(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each value of nested settings, by a name such as `safety.max_tilt`."""
+    for name, value in settings.items():
+        if isinstance(value, dict):
+            yield from dotted(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value
 
 
 def ordered(pair: tuple[float, float]) -> tuple[float, float]:

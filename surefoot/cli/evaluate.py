@@ -34,9 +34,7 @@ def evaluate(
         list[str] | None,
         typer.Option(metavar="TEXT", help="Only conditions with this in their name; repeatable."),
     ] = None,
-    workers: Annotated[
-        int | None, typer.Option(metavar="N", min=1, max=1024, help="[default: every core]")
-    ] = None,
+    workers: options.Workers = None,
     shard: Annotated[
         str | None, typer.Option(metavar="I/N", help="Run share I of N, from 1, and no report.")
     ] = None,

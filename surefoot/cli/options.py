@@ -1,5 +1,8 @@
 """Options that several commands share."""
 
+import math
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,6 +12,7 @@ from surefoot.errors import InputError
 
 if TYPE_CHECKING:
     from surefoot.deploy.link.network import Network
+    from surefoot.sim2real.run_config import RunConfig
 
 PolicyPath = Annotated[
     Path,
@@ -39,6 +43,9 @@ ControllerName = Annotated[
     typer.Option(metavar="policy|mpc|gp-mpc|integral|adaptive", help="What corrects the command."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+Workers = Annotated[
+    int | None, typer.Option(metavar="N", min=1, max=1024, help="[default: every core]")
+]
 Simulator = Annotated[
     str | None,
     typer.Option("--sim", metavar="mujoco|isaaclab", help="The physics.  [default: mujoco]"),
@@ -128,17 +135,38 @@ def network_of(robot: str | None, attach: int | None) -> "Network | None":
     return None if attach is None else Network.loopback(attach)
 
 
-def simulated_world(faults: list[str] | None, **sim: object) -> dict[str, Any]:
-    """Those options as changes to a config."""
+def settings_of(
+    config: Path | None,
+    sim: Mapping[str, object],
+    faults: list[str] | None = None,
+    controller: str | None = None,
+    catch: str | None = None,
+    outside: str | None = None,
+) -> "RunConfig":
+    """A config file, changed by the options that were given. `sim` has keys of that section."""
+    from surefoot.sim2real.run_config import read_config
+
+    sim = dict(sim)
     for name in "scene_scale", "start":
         if isinstance(text := sim.get(name), str):
             sim[name] = text.split(",")
     if isinstance(scene := sim.get("scene"), Path):  # so that the log says where it is
         sim["scene"] = scene.absolute()
-    return {"sim": sim, "faults": _parse_faults(faults)}
+    changes: dict[str, Any] = {"controller": controller, "catch": catch, "sim": sim}
+    changes |= {"faults": _parse_faults(faults), "outside": _outside_source(outside)}
+    return read_config(config).overridden(changes, "command line")
 
 
-def outside_source(name: str | None) -> dict[str, bool] | None:
+def numbers(option: str, text: str, count: int, expected: str) -> tuple[float, ...]:
+    """So many finite numbers with commas between. `expected` completes "should be"."""
+    with suppress(ValueError):
+        values = tuple(map(float, text.split(",")))
+        if len(values) == count and all(map(math.isfinite, values)):
+            return values
+    raise InputError(f"{option}: '{text}' should be {expected}.")
+
+
+def _outside_source(name: str | None) -> dict[str, bool] | None:
     """That option as changes to a config's `outside`."""
     if name is None:
         return None

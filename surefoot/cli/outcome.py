@@ -8,7 +8,7 @@ from contextlib import suppress
 from surefoot.deploy.run import RunResult
 from surefoot.safety.faults import Fault
 from surefoot.safety.modes import Refusal
-from surefoot.trials.endings import UNKNOWN, Ending
+from surefoot.trials.endings import UNKNOWN, Ending, where_blocked
 from surefoot.trials.summary import SETTLING, Summary
 
 _FALLS = {"rollover": "ROLLED OVER", "collapse": "COLLAPSED"}
@@ -38,9 +38,7 @@ def _describe(summary: Summary) -> str:
         ending = f"was BLOCKED: {summary['stop_detail']}"
     rows = [("Run", f"walked {summary['walk_seconds']:.1f} s and {ending}")]
     if summary["blocked"]:
-        where = "at {time:.1f} s, {x:.2f} m ahead of the start and {y:.2f} m to the left"
-        often = f"{summary['blocks']} times, last " * (summary["blocks"] > 1)
-        rows.append(("Blocked", often + where.format(**summary["blocked"])))
+        rows.append(("Blocked", where_blocked(summary)))
     if summary["scrape"]:
         rows.append(("Also seen", "the trunk touched the ground or an obstacle, and did not fall"))
     rows += [("Refused", Refusal[name.upper()].explanation) for name in summary["refusals"]]

@@ -1,7 +1,6 @@
 """`surefoot preflight`."""
 
 import json
-import math
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -48,9 +47,7 @@ def preflight(
         Path | None,
         typer.Option("--output", "-o", metavar="FOLDER", help="[default: results/preflight/NAME]"),
     ] = None,
-    workers: Annotated[
-        int | None, typer.Option(metavar="N", min=1, max=1024, help="[default: every core]")
-    ] = None,
+    workers: options.Workers = None,
     fail_fast: Annotated[
         bool, typer.Option("--fail-fast", help="End at the first failed check.")
     ] = False,
@@ -67,7 +64,6 @@ def preflight(
     from surefoot.policy_export.loading import load_policy
     from surefoot.policy_export.policy import Policy
     from surefoot.sim2real.physics.backends import require_backend
-    from surefoot.sim2real.run_config import read_config
     from surefoot.sim2real.sim_config import Backend
     from surefoot.workers import Workers
 
@@ -77,27 +73,20 @@ def preflight(
     options.one_of(goal=goal, waypoints=waypoints)
     suite_path = find_suite(suite)
     demands = read_suite(suite_path)
-    ground = {"model": model, "scene": scene, "scene_scale": scene_scale, "start": start}
     every = [backend.value for backend in Backend]
     if sim and sim.lower() not in (*every, BOTH):
         raise InputError(f"--sim: '{sim}' should be {', '.join(every)} or {BOTH}.")
-    world = options.simulated_world(None, payload=payload, seed=seed, **ground)
-    settings = read_config(config_for(policy, config))
-    settings = settings.overridden(
-        {
-            "controller": controller,
-            "outside": options.outside_source(outside),
-            "catch": catch,
-            **world,
-        },
-        "command line",
-    )
+    world = {"payload": payload, "seed": seed, "model": model}
+    world |= {"scene": scene, "scene_scale": scene_scale, "start": start}
+    stored = config_for(policy, config)
+    settings = options.settings_of(stored, world, None, controller, catch, outside)
     chosen = sim.lower() if sim else settings.sim.backend.value
     simulators = every if chosen == BOTH else [chosen]
     name = policy.resolve().name.removesuffix(".onnx")
     route = read_route(waypoints) if waypoints else None
     if goal is not None:
-        route = route_to(_place(goal), settings.sim)
+        place = options.numbers("--goal", goal, 2, "two numbers in metres, such as 6,0")
+        route = route_to(place, settings.sim)
     exported = Policy.from_bytes(load_policy(policy).to_bytes())  # test the bytes that will travel
     candidate = Candidate(name, exported, settings, suite_path.parent, route)
     for each in map(candidate.within, simulators):
@@ -118,16 +107,6 @@ def preflight(
     else:
         _show(result)
     raise typer.Exit(0 if result["passed"] else 1)
-
-
-def _place(goal: str) -> tuple[float, float]:
-    try:
-        x, y = map(float, goal.split(","))
-    except ValueError:
-        x = y = math.nan
-    if not math.isfinite(x + y):
-        raise InputError(f"--goal: '{goal}' should be two numbers in metres, such as 6,0.")
-    return x, y
 
 
 def _show(result: dict[str, Any]) -> None:

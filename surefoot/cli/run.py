@@ -1,6 +1,5 @@
 """`surefoot run`: walk a policy on a virtual or a real Go2."""
 
-import math
 import os
 import sys
 from pathlib import Path
@@ -102,7 +101,6 @@ def run(
     from surefoot.policy_export.loading import load_policy
     from surefoot.policy_export.plausibility import policy_warnings
     from surefoot.sim2real.physics.backends import keeps_real_time
-    from surefoot.sim2real.run_config import read_config
     from surefoot.sim2real.running import Run
     from surefoot.trials.recorder import new_log_path
 
@@ -117,14 +115,8 @@ def run(
     ).items():
         options.one_of(attach=attach, robot=robot, **{name: value})
     network = options.network_of(robot, attach)
-    world = options.simulated_world(fault, backend=sim, payload=payload, **virtual)
-    changes = {
-        "controller": controller,
-        "outside": options.outside_source(outside),
-        "catch": catch,
-        **world,
-    }
-    declared = read_config(config_for(policy, config)).overridden(changes, "command line")
+    stored, world = config_for(policy, config), dict(virtual, backend=sim, payload=payload)
+    declared = options.settings_of(stored, world, fault, controller, catch, outside)
     settings = declared.suspended() if suspended else declared
     steps = _script(command, script, duration)
     if loop and not waypoints:
@@ -173,12 +165,7 @@ def _script(command: str | None, path: Path | None, duration: float | None) -> "
         raise InputError(f"--duration: give above 0 and up to {MAX_DURATION:g} s, not {duration}.")
     if command is None:
         return read_script(path) if path else None
-    try:
-        velocity = [float(part) for part in command.split(",")]
-    except ValueError:
-        velocity = []
-    if len(velocity) != 3 or not all(map(math.isfinite, velocity)):
-        raise InputError(f"--command: '{command}' should be three numbers, such as 0.5,0,0.")
+    velocity = options.numbers("--command", command, 3, "three numbers, such as 0.5,0,0")
     return Script.constant(velocity, duration or DEFAULT_DURATION)
 
 

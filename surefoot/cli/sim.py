@@ -49,7 +49,6 @@ def sim(
     from surefoot.sim2real.robot.faults import ROBOT_FAULTS, inject
     from surefoot.sim2real.robot.handset import handset
     from surefoot.sim2real.robot.serving import serve_robot
-    from surefoot.sim2real.run_config import read_config
     from surefoot.sim2real.stock_controller import StockController
     from surefoot.sim2real.viewing import Viewer
     from surefoot.sim2real.virtual_go2 import VirtualGo2
@@ -59,8 +58,7 @@ def sim(
         raise InputError(f"--duration: give a time above 0 s, not {duration}.")
     virtual = {"terrain": terrain, "seed": seed, "variation": variation, "model": model}
     virtual |= {"scene": scene, "scene_scale": scene_scale, "start": start}
-    changes = options.simulated_world(fault, backend=simulator, payload=payload, **virtual)
-    settings = read_config(config).overridden(changes, "command line")
+    settings = options.settings_of(config, dict(virtual, backend=simulator, payload=payload), fault)
     settings = settings.suspended() if suspended else settings
     schedule = FaultSchedule(settings.faults, origin=0.0)
     for timed in settings.faults:

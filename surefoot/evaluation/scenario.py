@@ -6,8 +6,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, Self, TypeVar
 
-import numpy as np
-
 from surefoot.arrays import Array
 from surefoot.deploy.route import Route
 from surefoot.deploy.script import Script
@@ -64,11 +62,9 @@ class Outcome:
     def ending(self) -> Ending:
         return Ending(self.summary["ending"])
 
-    @cached_property
+    @property
     def velocity(self) -> Array:
-        """(n, 3): the true vx, vy and wz, at each of the truth's samples."""
-        truth = self.trial.truth
-        return np.column_stack([truth["velocity"][:, :2], truth["angular_velocity"][:, 2]])
+        return self.trial.true_velocity
 
 
 class Walk:
@@ -130,10 +126,6 @@ def walk(scenario: Scenario) -> Outcome:
     with Walk(scenario) as under_way:
         under_way.wait()
         return under_way.outcome()
-
-
-def summary_of(outcome: Outcome) -> Summary:
-    return outcome.summary
 
 
 def walk_all(

@@ -4,6 +4,7 @@ import numpy as np
 
 LEGS = ("FR", "FL", "RR", "RL")
 JOINT_NAMES = tuple(f"{leg}_{part}_joint" for leg in LEGS for part in ("hip", "thigh", "calf"))
+SHORT_NAMES = tuple(name.removesuffix("_joint") for name in JOINT_NAMES)  # such as FR_hip
 
 # rad, from Unitree's URDF. The thigh range differs between front and rear.
 LOWER = np.array([-1.0472, -1.5708, -2.7227] * 2 + [-1.0472, -0.5236, -2.7227] * 2)

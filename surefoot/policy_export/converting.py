@@ -17,19 +17,13 @@ from surefoot.policy_export.graph_edits import (
     made_runnable,
 )
 from surefoot.policy_export.importers.user_file import UserFile, read_preset
-from surefoot.policy_export.inference import Inference, open_session
+from surefoot.policy_export.inference import Inference, Sizes, open_session
 from surefoot.policy_export.locating import TORCH_SUFFIXES, PolicyFiles
 from surefoot.policy_export.onnx_file import MAX_MODEL_BYTES, blaming, parse_onnx, read_model_bytes
 
-Sizes = dict[str | None, int]  # of a model's inputs, by name
-
 
 def convert(
-    files: PolicyFiles,
-    data: bytes,
-    user: UserFile,
-    sizes: Sizes,
-    run_script: bool,
+    files: PolicyFiles, data: bytes, user: UserFile, sizes: Sizes, run_script: bool
 ) -> Converted:
     """`data` is the content of `files.model`."""
 
@@ -60,11 +54,7 @@ def convert(
 
 
 def _convert_torch_file(
-    files: PolicyFiles,
-    data: bytes,
-    sizes: dict[str | None, int],
-    activation: str | None,
-    run_script: bool,
+    files: PolicyFiles, data: bytes, sizes: Sizes, activation: str | None, run_script: bool
 ) -> bytes:
     """The ONNX model of a TorchScript file or a checkpoint, checked against it."""
     is_script = _is_script(data)

@@ -8,7 +8,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from surefoot.errors import InputError
-from surefoot.policy_export.inference import open_session, state_pairs
+from surefoot.policy_export.inference import Sizes, open_session, state_pairs
 
 ENCODER_INPUT = "encoder"  # the `input` of terms that go to the encoder alone
 SAMPLED = "The model draws Gaussian samples, as of a latent in training. Their mean is used."
@@ -101,7 +101,7 @@ def ends_of(data: bytes) -> tuple[list[str], list[str]]:
     return inputs, outputs
 
 
-def chained(encoder: bytes, body: bytes, sizes: dict[str | None, int], latent_first: bool) -> bytes:
+def chained(encoder: bytes, body: bytes, sizes: Sizes, latent_first: bool) -> bytes:
     """One model for body([observation, encoder(observation)]), given the sizes of its inputs.
 
     If `sizes` has ENCODER_INPUT, the encoder is fed that in place of the body's observation.

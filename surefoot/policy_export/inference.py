@@ -17,6 +17,7 @@ onnxruntime.disable_telemetry_events()  # for a program that loaded it before `s
 
 Session = Any  # onnxruntime.InferenceSession, which has no type information
 Tensor = NDArray[np.float32]
+Sizes = dict[str | None, int]  # of a model's inputs, by name
 
 
 class WidthError(InputError):
@@ -47,9 +48,7 @@ def fixed_shape(port: Any) -> list[int]:
 class Inference:
     """A model bound to its buffers. Write `observation`, call `run`, read `outputs`."""
 
-    def __init__(
-        self, session: Session, sizes: dict[str | None, int], states: Iterable[RecurrentState]
-    ) -> None:
+    def __init__(self, session: Session, sizes: Sizes, states: Iterable[RecurrentState]) -> None:
         """`sizes` gives the inputs that the observation fills, in order."""
         ports = {port.name: port for port in session.get_inputs()}
         for name, port in ports.items():

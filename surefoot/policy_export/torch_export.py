@@ -15,11 +15,10 @@ from torch import Tensor
 
 from surefoot.errors import InputError
 from surefoot.policy_export.graph_edits import made_runnable
-from surefoot.policy_export.inference import Inference, WidthError, open_session
+from surefoot.policy_export.inference import Inference, Sizes, WidthError, open_session
 from surefoot.policy_export.torch_actor import actor_of
 from surefoot.policy_export.torch_script import Script, WithoutNoise, as_function, outputs_of, reset
 
-Sizes = dict[str | None, int]  # of the model's inputs, by name
 CHECKED_TICKS = 100
 TOLERANCE = 1e-4  # absolute and relative, on the network's outputs
 OPSET = 17

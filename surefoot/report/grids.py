@@ -2,7 +2,6 @@
 
 import json
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from surefoot.go2.joints import MAX_TORQUE
 from surefoot.report.cause.finding import JOINT_LABELS
 from surefoot.report.digest import Digest
 from surefoot.report.pages.blocks import Grid, number
+from surefoot.settings import dotted
 
 _DEGREES = math.degrees(1)
 # Summary key: label, decimals, scale.
@@ -95,20 +95,16 @@ def joints(log: Digest) -> Grid:
 def differences(logs: dict[str, Digest]) -> Grid:
     """Every setting and version that is not the same in all the logs."""
     headers = [
-        dict(_flat(log.header.model_dump(mode="json", exclude={"started", "notes"})))
+        dict(dotted(log.header.model_dump(mode="json", exclude={"started", "notes"})))
         | {"policy checksum": log.policy_checksum}
         for log in logs.values()
     ]
     keys = {key: None for header in headers for key in header}
-    rows = [[key, *(header.get(key, "") for header in headers)] for key in keys]
+    rows = [[key, *(_text(header.get(key, "")) for header in headers)] for key in keys]
     rows = [row for row in rows if len(set(row[1:])) > 1]
     title = "What differs between the runs" if rows else "The runs have the same settings"
     return Grid(["", *logs] if rows else (), rows, title, numeric=False)
 
 
-def _flat(tree: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    for key, value in tree.items():
-        if isinstance(value, dict):
-            yield from _flat(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, value if isinstance(value, str) else json.dumps(value)
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value)

@@ -14,7 +14,7 @@ from surefoot.report.digest import Digest, Incident
 from surefoot.report.pages.blocks import Banner, Block, Grid, Listing, Text, Tiles, Tone, number
 from surefoot.safety.faults import Fault
 from surefoot.safety.modes import Mode
-from surefoot.trials.endings import UNKNOWN, Ending
+from surefoot.trials.endings import UNKNOWN, Ending, where_blocked
 from surefoot.trials.events import Level, label_of
 from surefoot.trials.header import Header
 from surefoot.trials.tables import latest
@@ -28,7 +28,6 @@ _ENDINGS: dict[Ending, tuple[Tone, str]] = {
     Ending.FELL: ("bad", "Fell, without a safety stop"),
     Ending.UNKNOWN: ("warn", "The log cannot say how it ended"),
 }
-_WHERE = "at {time:.2f} s, {x:.2f} m ahead of the start and {y:.2f} m to the left"
 _SOURCES = {
     "robot": "a real Go2",
     "attach": "a simulated Go2, attached",
@@ -105,9 +104,8 @@ def verdict(log: Digest) -> Banner:
     if others:
         lines.append(f"{'Faults before the stop' if reason else 'Faults'}: {', '.join(others)}.")
     ending, title = Ending(summary["ending"]), ""
-    if blocked := summary["blocked"]:
-        often = f"{summary['blocks']} times, last " * (summary["blocks"] > 1)
-        lines.insert(1, f"It was blocked {often}{_WHERE.format(**blocked)}.")
+    if summary["blocked"]:
+        lines.insert(1, f"It was blocked {where_blocked(summary)}.")
     if reason == UNKNOWN:
         title = f"The log breaks off at {log.end:.2f} s" if log.losses.cut else "The log has gaps"
         lines[:0] = ["Whether the robot was stopped is unknown.", last_mode]

@@ -183,11 +183,7 @@ def _sensed(trial: Trial) -> Traces:
         "mode": guard["mode"],
         "refusal": guard["refusal"],
     }
-    by_truth = {
-        "true_velocity": np.column_stack(
-            [truth["velocity"][:, :2], truth["angular_velocity"][:, 2]]
-        )
-    }
+    by_truth = {"true_velocity": trial.true_velocity}
     clocks = state["time"].copy(), guard["time"].copy(), truth["time"].copy()
     return {
         name: Trace.of(time, values)

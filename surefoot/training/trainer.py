@@ -63,17 +63,13 @@ class Trainer:
 
     def run(self) -> Iterator[Progress]:
         with SummaryWriter(str(self._folder), purge_step=self.steps + 1) as curves:
-            for progress in self._run_stages():
+            for progress in self.run_stages():
                 for label, value in progress.figures.items():
                     curves.add_scalar(label, value, self.steps)
                 yield progress
 
-    def assist(self) -> None:
-        """`run`, for any worker but the first."""
-        for _ in self._run_stages():
-            pass
-
-    def _run_stages(self) -> Iterator[Progress]:
+    def run_stages(self) -> Iterator[Progress]:
+        """As `run`, without writing curves."""
         for name, stage in self._config.stages().items():
             if self.done.get(name, 0) < stage.iterations:
                 yield from self._run_stage(name, stage)
@@ -159,4 +155,6 @@ class Trainer:
 
 
 def assist(config: TrainingConfig, folder: Path, threads: int, worker: Rank) -> None:
-    Trainer(config, folder, threads, worker).assist()
+    """The whole job of any worker but the first."""
+    for _ in Trainer(config, folder, threads, worker).run_stages():
+        pass

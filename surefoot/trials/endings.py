@@ -159,6 +159,13 @@ def obstacles(signals: Signals) -> dict[str, Any]:
     return {"blocks": len(ticks), "blocked": last}
 
 
+def where_blocked(summary: Mapping[str, Any]) -> str:
+    """Completes "It was blocked", for a summary that has a block."""
+    where = "at {time:.2f} s, {x:.2f} m ahead of the start and {y:.2f} m to the left"
+    often = f"{summary['blocks']} times, last " if summary["blocks"] > 1 else ""
+    return often + where.format(**summary["blocked"])
+
+
 def _blocks(guard: Table) -> NDArray[np.intp]:
     """The ticks at which the guard found an obstacle."""
     return np.flatnonzero(np.diff(guard["faults"] >> Fault.BLOCKED & 1, prepend=0) > 0)

@@ -12,7 +12,7 @@ import numpy as np
 from arro3.core import Array, DataType, RecordBatch, RecordBatchReader
 from arro3.io import write_csv, write_parquet
 
-from surefoot.go2.joints import JOINT_NAMES, LEGS
+from surefoot.go2.joints import LEGS, SHORT_NAMES
 from surefoot.trials.disk import creating
 from surefoot.trials.events import events_of
 from surefoot.trials.reader import read_pieces
@@ -21,11 +21,10 @@ from surefoot.trials.summary import summarise_signals
 from surefoot.trials.tables import Table
 from surefoot.trials.trial import Losses, Trial
 
-_JOINTS = [name.removesuffix("_joint") for name in JOINT_NAMES]
 _TWIST = ["vx", "vy", "vz", "wx", "wy", "wz"]
 # What the elements of a vector are called. Other vectors' are numbered.
 _ELEMENTS: dict[str, Sequence[str]] = {
-    **dict.fromkeys(["motor_state", "motor_cmd", "targets", "kp", "kd"], _JOINTS),
+    **dict.fromkeys(["motor_state", "motor_cmd", "targets", "kp", "kd"], SHORT_NAMES),
     **dict.fromkeys(["contacts", "foot_force", "foot_force_est"], LEGS),
     **dict.fromkeys(["wanted", "applied", "command"], ("vx", "vy", "wz")),
     **dict.fromkeys(["measured", "residual", "gp_mean", "gp_deviation"], _TWIST),

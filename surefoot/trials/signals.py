@@ -25,9 +25,7 @@ class Signals(NamedTuple):
     policy: Table
     supervisor: Table
     lowcmd: Table  # time and sequence
-    motion: (
-        Table  # time, velocity (vx, vy, wz), roll, pitch, tilt, trunk_contact, load (N on the feet)
-    )
+    motion: Table  # time, velocity (vx, vy, wz), roll, pitch, tilt, trunk_contact, feet's load (N)
     power: Table  # time, and in W mechanical (the joints' positive work) and electrical
     track: Table  # time, and the true pose: x, y, yaw. Empty without a simulator.
 
@@ -76,7 +74,7 @@ def _reduce(trial: Trial) -> dict[str, Table]:
         "lowcmd": table_of(**_pick(trial.lowcmd, "time", "sequence")),
         "true": _motion(
             truth["time"],
-            np.column_stack([truth["velocity"][:, :2], truth["angular_velocity"][:, 2]]),
+            trial.true_velocity,
             truth["quaternion"],
             truth["trunk_contact"],
             truth["foot_force"].sum(axis=1),

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from surefoot.arrays import Array
 from surefoot.trials import channels
 from surefoot.trials.header import Header
 from surefoot.trials.tables import Table, TableFormat, schemas
@@ -79,6 +80,12 @@ class Trial:
     @property
     def lowcmd(self) -> Table:
         return self.tables[channels.LOWCMD]
+
+    @property
+    def true_velocity(self) -> Array:
+        """(n, 3): vx, vy and wz, at each of the truth's samples."""
+        truth = self.truth
+        return np.column_stack([truth["velocity"][:, :2], truth["angular_velocity"][:, 2]])
 
     def messages(self, topic: str) -> Iterator[bytes]:
         """The bytes of each row of a topic's table, as this release would write them."""

@@ -23,7 +23,7 @@ from surefoot.policy_export.policy import Policy
 from surefoot.policy_export.terms import is_user_term, user_term_files
 from surefoot.safety.config import HARDWARE_SPEED_CAP
 from surefoot.safety.envelope import Envelope
-from surefoot.settings import Settings
+from surefoot.settings import Settings, dotted
 
 Config = TypeVar("Config", bound=ControlConfig)
 Velocity = tuple[float, float, float]
@@ -213,16 +213,8 @@ def _control(config: ControlConfig) -> dict[str, Any]:
             "outside": {"from_program"},
         },
     )
-    return dict(_dotted(settings))
+    return dict(dotted(settings))
 
 
 def _world(sim: Rig) -> dict[str, Any]:
-    return dict(_dotted(sim.model_dump(mode="json", include=WORLD)))
-
-
-def _dotted(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, value in settings.items():
-        if isinstance(value, dict):
-            yield from _dotted(value, f"{prefix}{name}.")
-        else:
-            yield prefix + name, value
+    return dict(dotted(sim.model_dump(mode="json", include=WORLD)))

@@ -72,8 +72,9 @@ class Plan(NamedTuple):
         """Lying down is not scored. The catch would hide falls, so it is off unless it is named."""
         cell, seed = trial
         config = cell.config if cell.config.catch else cell.config.without_catch()
-        unseeded = Scenario(self.policies[cell.policy], config, cell.script, hook=before_lying_down)
-        return unseeded.but(sim={"seed": seed})
+        # A shallow copy: a study's scenarios are all made at once, and there may be 200,000.
+        config = config.model_copy(update={"sim": config.sim.model_copy(update={"seed": seed})})
+        return Scenario(self.policies[cell.policy], config, cell.script, hook=before_lying_down)
 
 
 def make_plan(

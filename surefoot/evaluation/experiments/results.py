@@ -4,18 +4,16 @@ import itertools
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from surefoot.arrays import Array
 from surefoot.evaluation.experiments.metrics import METRICS, Score
 from surefoot.evaluation.experiments.plan import Plan, PlannedTrial
+from surefoot.report.pages.spreadsheet import Record
 from surefoot.supervisor.config import Controller
 from surefoot.trials.endings import Ending
 from surefoot.trials.statistics import compare, mean_and_deviation, rate_interval
-
-Record = dict[str, Any]
 
 HARM_METRICS = "vx_rmse", "vy_rmse", "wz_rmse", "roll_rmse", "pitch_rmse"
 HARM_RATIO, HARM_MARGIN = 1.1, 0.005

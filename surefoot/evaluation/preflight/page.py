@@ -11,7 +11,7 @@ from surefoot.evaluation.preflight.checks import CheckKind, refuses
 from surefoot.evaluation.preflight.conditions import level_text
 from surefoot.evaluation.preflight.examination import Examination
 from surefoot.evaluation.preflight.tour import Tour, judge_tours
-from surefoot.go2.joints import JOINT_NAMES
+from surefoot.go2.joints import SHORT_NAMES
 from surefoot.report.pages.blocks import COLOURS, Banner, Block, Figure, Grid, Section, Text, Tiles
 from surefoot.report.pages.render import render_page
 
@@ -206,9 +206,8 @@ def _speed_plots(tours: Sequence[Tour]) -> list[Block]:
 def _torque_plots(tours: Sequence[Tour]) -> list[Block]:
     if not (measured := [tour.torques for tour in tours if tour.torques.size]):
         return []
-    joints = [name.removesuffix("_joint") for name in JOINT_NAMES]
     data = [
-        {"type": "bar", "name": name, "x": joints, "y": 100 * shares}
+        {"type": "bar", "name": name, "x": SHORT_NAMES, "y": 100 * shares}
         for name, shares in zip(("RMS", "peak"), np.max(measured, axis=0), strict=True)
     ]
     return [Figure("Torque, % of each motor's limit", data, {"xaxis": {"type": "category"}})]

@@ -26,7 +26,7 @@ from surefoot.evaluation.preflight.checks import (
     under_policy,
 )
 from surefoot.go2.body import FOOT_RADIUS
-from surefoot.go2.joints import JOINT_NAMES, LOWER, UPPER
+from surefoot.go2.joints import LOWER, SHORT_NAMES, UPPER
 from surefoot.go2.kinematics import foot_positions
 from surefoot.go2.rotations import roll_pitch_yaw, tilt
 from surefoot.go2.state import PERIOD
@@ -108,7 +108,7 @@ def take_tour(walk: Exercise) -> Tour:
     readings = {
         **_posture(trial, walk.policy, scored),
         **{
-            name: Reading(float(values.max()), JOINT_NAMES[values.argmax()].removesuffix("_joint"))
+            name: Reading(float(values.max()), SHORT_NAMES[values.argmax()])
             for name, values in per_joint.items()
         },
         **_outliers(walk.policy, under_policy(outcome, trial.policy)["observation"]),

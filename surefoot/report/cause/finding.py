@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-from surefoot.go2.joints import JOINT_NAMES
+from surefoot.go2.joints import SHORT_NAMES
 from surefoot.report.charts import Chart
 from surefoot.safety.faults import Evidence, Fault, explain
 from surefoot.trials.events import label_of
 
-JOINT_LABELS = [name.removesuffix("_joint").replace("_", " ") for name in JOINT_NAMES]
+JOINT_LABELS = [name.replace("_", " ") for name in SHORT_NAMES]
 
 
 class Stop(NamedTuple):

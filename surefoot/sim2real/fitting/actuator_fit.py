@@ -27,7 +27,7 @@ from surefoot.arrays import Array
 from surefoot.errors import InputError
 from surefoot.go2.body import IMU_POSITION
 from surefoot.go2.command import DQ, KD, KP, TAU, Q
-from surefoot.go2.joints import JOINT_NAMES, LOWER, UPPER
+from surefoot.go2.joints import LOWER, SHORT_NAMES, UPPER
 from surefoot.go2.state import PERIOD
 from surefoot.sim2real.fitting.recording import LONGEST, JointRecording
 from surefoot.sim2real.physics import go2_model
@@ -47,13 +47,7 @@ _OUTLIER = 2.0  # times the median error, at which a sample counts half: a scuff
 _REWEIGHTINGS = 4
 _BLOCK = 0.5  # s
 
-NAMES = (
-    "delay",
-    "strength",
-    "armature",
-    "damping",
-    *(f"friction {name[:-6]}" for name in JOINT_NAMES),
-)
+NAMES = ("delay", "strength", "armature", "damping", *(f"friction {name}" for name in SHORT_NAMES))
 DEFAULTS = np.r_[
     ActuatorConfig().delay,
     1.0,

@@ -17,7 +17,7 @@ from surefoot.errors import InputError
 from surefoot.files import csv_rows, fold, plain_number, read_bytes
 from surefoot.go2.body import GRAVITY
 from surefoot.go2.command import KD, KP, Q
-from surefoot.go2.joints import JOINT_NAMES
+from surefoot.go2.joints import SHORT_NAMES
 from surefoot.go2.state import PERIOD, TICK_MODULUS
 from surefoot.safety.modes import Mode
 from surefoot.trials import channels
@@ -30,8 +30,7 @@ LONGEST = 120.0  # s of a recording that the fit uses; more adds time and no acc
 _TOPICS = channels.LOWSTATE, channels.LOWCMD, channels.GUARD, channels.POLICY
 
 MAX_BYTES = 64 * 2**20
-_JOINTS = [name.removesuffix("_joint") for name in JOINT_NAMES]
-_COLUMNS = ["time", *(f"{kind}_{joint}" for kind in ("q", "target") for joint in _JOINTS)]
+_COLUMNS = ["time", *(f"{kind}_{joint}" for kind in ("q", "target") for joint in SHORT_NAMES)]
 _SLOWEST_SAMPLING = 0.0105  # s between rows
 _FEWEST_ROWS = 100
 

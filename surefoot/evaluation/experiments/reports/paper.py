@@ -24,9 +24,10 @@ from surefoot.evaluation.experiments.reports.parts import (
     paired,
     plus_minus,
 )
-from surefoot.evaluation.experiments.results import Record, Results
+from surefoot.evaluation.experiments.results import Results
 from surefoot.go2.rig import TerrainKind
 from surefoot.report.pages.blocks import Grid, Row, Section, Text
+from surefoot.report.pages.spreadsheet import Record
 from surefoot.supervisor.config import Controller
 from surefoot.trials.statistics import mean_and_deviation
 

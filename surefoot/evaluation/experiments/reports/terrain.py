@@ -19,7 +19,6 @@ from surefoot.evaluation.experiments.reports.parts import (
     paired,
     spread,
 )
-from surefoot.evaluation.experiments.results import Record
 from surefoot.evaluation.experiments.terrain import body_problem, ground
 from surefoot.evaluation.experiments.terrain.ground import COMPONENTS, INPUT_LIMITS
 from surefoot.evaluation.experiments.terrain.study import (
@@ -33,6 +32,7 @@ from surefoot.evaluation.experiments.terrain.study import (
     ground_of,
 )
 from surefoot.report.pages.blocks import Block, Figure, Grid, Row, Section, Text, number
+from surefoot.report.pages.spreadsheet import Record
 from surefoot.trials.statistics import mean_and_deviation
 
 CONTACTS = {"random contact": True, "central contact": False}
