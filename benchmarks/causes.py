@@ -14,8 +14,7 @@ from benchmarks.mishaps import MISHAPS, stage
 from benchmarks.results import Table, conclude, endings, parser
 from benchmarks.walkers import WALKERS
 from surefoot.report.cause.finding import Kind
-from surefoot.report.collector import Resolution
-from surefoot.report.digest import Incident, digest_log
+from surefoot.report.digest import Incident, Resolution, digest_log
 from surefoot.workers import run_jobs
 
 TARGET = 0.9

@@ -17,8 +17,7 @@ from surefoot.policy_export.loading import load_policy
 from surefoot.training.config import read_recipe
 from surefoot.training.curriculum import Curriculum
 from surefoot.training.export import Expert
-from surefoot.training.learners import PpoLearner
-from surefoot.training.networks import make_models
+from surefoot.training.learners import PpoLearner, make_models
 from surefoot.training.task import Task
 
 TARGET = 0.25  # the most time to spend outside physics and torch

@@ -78,7 +78,7 @@ def evaluate(
 
     from surefoot.evaluation.experiments.reports.writing import PAGE, make_report, write_report
     from surefoot.evaluation.experiments.results import Results
-    from surefoot.report.pages.spreadsheet import plain
+    from surefoot.report.pages.render import plain
 
     results = Results(plan, scores)
     report = make_report(results, workers)

@@ -14,17 +14,14 @@ from surefoot.cli import (
     demo,
     doctor,
     evaluate,
-    export,
     fit,
+    logs,
     policy,
     preflight,
-    replay,
-    report,
     run,
     sim,
     stop,
     train,
-    view,
 )
 from surefoot.errors import SurefootError
 
@@ -42,11 +39,11 @@ app.command()(preflight.preflight)
 app.command()(run.run)
 app.command()(sim.sim)
 app.command()(stop.stop)
-app.command()(replay.replay)
+app.command()(logs.replay)
 app.command()(evaluate.evaluate)
-app.command()(report.report)
-app.command()(view.view)
-app.command()(export.export)
+app.command()(logs.report)
+app.command()(logs.view)
+app.command()(logs.export)
 app.command()(fit.fit)
 app.command()(train.train)
 app.command()(doctor.doctor)

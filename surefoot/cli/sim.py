@@ -47,8 +47,7 @@ def sim(
     from surefoot.sim2real.injection import FaultSchedule
     from surefoot.sim2real.physics.backends import require_backend
     from surefoot.sim2real.robot.faults import ROBOT_FAULTS, inject
-    from surefoot.sim2real.robot.handset import handset
-    from surefoot.sim2real.robot.serving import serve_robot
+    from surefoot.sim2real.robot.serving import handset, serve_robot
     from surefoot.sim2real.stock_controller import StockController
     from surefoot.sim2real.viewing import Viewer
     from surefoot.sim2real.virtual_go2 import VirtualGo2

@@ -6,8 +6,7 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from surefoot.files import validate
-from surefoot.files.rows import read_rows
+from surefoot.files import read_rows, validate
 from surefoot.settings import Settings
 
 MAX_WAYPOINTS = 20_000

@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import Field
 
 from surefoot.arrays import Array
-from surefoot.files.rows import read_rows
+from surefoot.files import read_rows
 from surefoot.settings import Settings
 
 MAX_STEPS = 20_000

@@ -10,14 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from surefoot.errors import InputError
-from surefoot.files import fold, suggestion, validate
+from surefoot.files import validate
 from surefoot.go2.joints import LEGS
 from surefoot.policy_export.description import PolicyDescription, Term, open_history_choices
 from surefoot.policy_export.importers.draft import Draft, DraftTerm, term_name
 from surefoot.policy_export.inference import fixed_shape, open_session, state_pairs
 from surefoot.policy_export.locating import TORCH_SUFFIXES, PolicyFiles
-from surefoot.policy_export.outside import HEIGHT_SCAN
+from surefoot.policy_export.senses import HEIGHT_SCAN
 from surefoot.policy_export.terms import USER_TERMS_VARIABLE, is_user_term, known_terms
+from surefoot.settings import fold, suggestion
 
 # A Go2's state holds no map, camera feed or position.
 _UNAVAILABLE = re.compile(

@@ -17,9 +17,16 @@ from surefoot.policy_export.graph_edits import (
     made_runnable,
 )
 from surefoot.policy_export.importers.user_file import UserFile, read_preset
-from surefoot.policy_export.inference import Inference, Sizes, open_session
+from surefoot.policy_export.inference import (
+    MAX_MODEL_BYTES,
+    Inference,
+    Sizes,
+    blaming,
+    open_session,
+    parse_onnx,
+    read_model_bytes,
+)
 from surefoot.policy_export.locating import TORCH_SUFFIXES, PolicyFiles
-from surefoot.policy_export.onnx_file import MAX_MODEL_BYTES, blaming, parse_onnx, read_model_bytes
 
 
 def convert(

@@ -15,7 +15,7 @@ from pydantic import (
 from surefoot.arrays import Array
 from surefoot.go2.joints import JOINT_NAMES, LOWER, UPPER
 from surefoot.policy_export.joint_names import joint_order, motor_indices, named_order, per_joint
-from surefoot.policy_export.outside import HEIGHT_SCAN, MAX_OUTSIDE_VALUES, OutsideChannel, ScanGrid
+from surefoot.policy_export.senses import HEIGHT_SCAN, MAX_OUTSIDE_VALUES, OutsideChannel, ScanGrid
 from surefoot.settings import Settings, ordered
 
 MAX_HISTORY = 500  # frames

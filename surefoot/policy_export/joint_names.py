@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from surefoot.files import fold, suggestion
 from surefoot.go2.joints import JOINT_NAMES, LEGS
+from surefoot.settings import fold, suggestion
 
 PARTS = ("hip", "thigh", "calf")
 _URDF_LEGS = ("FL", "FR", "RL", "RR")

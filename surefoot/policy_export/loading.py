@@ -14,10 +14,15 @@ from surefoot.policy_export.importers.user_file import (
     read_preset,
     read_user_file,
 )
-from surefoot.policy_export.inference import WidthError
+from surefoot.policy_export.inference import (
+    VERSION_KEY,
+    WidthError,
+    blaming,
+    parse_onnx,
+    read_model_bytes,
+)
 from surefoot.policy_export.locating import TORCH_SUFFIXES, PolicyFiles, locate, with_neighbours
 from surefoot.policy_export.observation import Observer
-from surefoot.policy_export.onnx_file import VERSION_KEY, blaming, parse_onnx, read_model_bytes
 from surefoot.policy_export.policy import Policy
 from surefoot.policy_export.trainer_files import read_trainer_files, robot_notes
 

@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from surefoot.errors import InputError
-from surefoot.files import fold, read_yaml
+from surefoot.files import read_yaml
 from surefoot.policy_export.importers import leapp, rl_sar
 from surefoot.policy_export.importers.user_file import FILE_NAME, UserFile, read_user_file
-from surefoot.policy_export.onnx_file import is_export
+from surefoot.policy_export.inference import is_export
+from surefoot.settings import fold
 
 BUNDLED = Path(__file__).parents[1] / "policies"
 TORCH_SUFFIXES = (".pt", ".pth", ".jit")

@@ -9,12 +9,10 @@ from numpy.typing import NDArray
 
 from surefoot.arrays import Array
 from surefoot.errors import InputError
-from surefoot.files import fold, suggestion
 from surefoot.go2.joints import JOINT_NAMES, LEGS
 from surefoot.policy_export.description import PolicyDescription, Term
 from surefoot.policy_export.joint_names import joint_name
-from surefoot.policy_export.outside import neutral
-from surefoot.policy_export.senses import Senses, standing_senses
+from surefoot.policy_export.senses import Senses, neutral, standing_senses
 from surefoot.policy_export.terms import (
     USER_TERMS_VARIABLE,
     Memory,
@@ -22,6 +20,7 @@ from surefoot.policy_export.terms import (
     Reader,
     known_terms,
 )
+from surefoot.settings import fold, suggestion
 
 MAX_SIZE = 100_000  # values in one observation
 

@@ -12,9 +12,8 @@ from surefoot.errors import InputError
 from surefoot.files import validate
 from surefoot.policy_export.action import ActionMap, RunningFilter
 from surefoot.policy_export.description import PolicyDescription
-from surefoot.policy_export.inference import Inference, Session, open_session
+from surefoot.policy_export.inference import VERSION_KEY, Inference, Session, open_session
 from surefoot.policy_export.observation import Observer
-from surefoot.policy_export.onnx_file import VERSION_KEY
 from surefoot.policy_export.senses import Senses, random_senses, standing_senses
 
 FORMAT_VERSION = 1

@@ -22,8 +22,7 @@ from surefoot.go2.body import IMU_POSITION
 from surefoot.go2.joints import JOINT_NAMES, LEGS, LOWER, UPPER
 from surefoot.go2.kinematics import jacobians
 from surefoot.go2.rotations import projected_gravity, roll_pitch_yaw
-from surefoot.policy_export.outside import HEIGHT_SCAN
-from surefoot.policy_export.senses import Senses
+from surefoot.policy_export.senses import HEIGHT_SCAN, Senses
 
 USER_TERMS_VARIABLE = "SUREFOOT_TERMS"
 XYZ = ("x", "y", "z")

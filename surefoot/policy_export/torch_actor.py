@@ -2,15 +2,15 @@
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from surefoot.errors import InputError
-from surefoot.files import fold, read_yaml, suggestion
-from surefoot.policy_export.importers import skrl
+from surefoot.files import read_yaml
 from surefoot.policy_export.importers.draft import reading
+from surefoot.settings import fold, suggestion
 
 # By rsl_rl's and skrl's names. A checkpoint does not record which one it was trained with.
 ACTIVATIONS: dict[str, type[nn.Module]] = {
@@ -40,9 +40,44 @@ _NOT_THE_ACTOR = (
     r"(critic|teacher|memory_[ct]).*|(log_)?std|distribution\.(log_)?std_param|(hidden|cell)_state"
 )
 
-
 _SKRL_LAYER = r"(?:\w+_container\.(\d+)|policy_layer)\.(weight|bias)"
 _NOT_SKRLS_ACTOR = r"log_std_parameter|value_layer\..*"
+
+
+class SkrlNetwork(NamedTuple):
+    """What a checkpoint's weights leave open, and skrl's `agent.yaml` says."""
+
+    activations: Any = None  # one name, or one for each hidden layer
+    squashed: bool = False  # the output passes through tanh
+    preprocessors: tuple[str, ...] = ("observation_preprocessor", "state_preprocessor")  # the first
+    epsilon: float = 1e-8
+    clip: float = 5.0  # deviations
+
+
+def _read_skrl_network(agent: Path) -> SkrlNetwork:
+    with reading(agent, "models.policy"):
+        settings = read_yaml(agent)
+        policy, learner = settings["models"]["policy"], settings.get("agent") or {}
+        first, *more = policy["network"]
+        output = "".join(str(policy.get("output", "ACTIONS")).split())
+        plain = all(isinstance(layer, int) for layer in first["layers"])
+        if more or not plain or first["input"] not in ("STATES", "OBSERVATIONS"):
+            raise ValueError("network is not one plain MLP. Export the policy as ONNX")
+        if output not in ("ACTIONS", "tanh(ACTIONS)"):
+            raise ValueError(f"output is {output}, which is code. Export the policy as ONNX")
+        # From skrl 2 on, the state is the critic's and has a preprocessor of its own.
+        name = "observation_preprocessor"
+        if name not in learner or first["input"] == "STATES":
+            name = "state_preprocessor"
+        options = learner.get(f"{name}_kwargs") or {}
+        usual = SkrlNetwork()
+        return SkrlNetwork(
+            first.get("activations"),
+            output != "ACTIONS",
+            (name,) if learner else usual.preprocessors,
+            float(options.get("epsilon", usual.epsilon)),
+            float(options.get("clip_threshold", usual.clip)),
+        )
 
 
 class Actor(nn.Module):
@@ -80,7 +115,7 @@ class Actor(nn.Module):
 def actor_of(checkpoint: Any, activation: str | None, agent: Path | None) -> Actor:
     """`activation` is the user's. `agent` is the trainer's agent.yaml."""
     if isinstance(checkpoint, dict) and isinstance(checkpoint.get("policy"), dict):
-        network = skrl.read_network(agent) if agent else skrl.SkrlNetwork()
+        network = _read_skrl_network(agent) if agent else SkrlNetwork()
         return _skrl_actor(checkpoint, activation or network.activations, network)
     parts = _sorted_into_parts(_rsl_rl_weights(checkpoint))
     mlp = _mlp(parts["mlp"], activation or (agent and _rsl_rl_activation(agent)))
@@ -112,7 +147,7 @@ def _mlp(weights: dict[str, Tensor], activations: Any) -> nn.Sequential:
     return mlp
 
 
-def _skrl_actor(checkpoint: dict[str, Any], activations: Any, network: skrl.SkrlNetwork) -> Actor:
+def _skrl_actor(checkpoint: dict[str, Any], activations: Any, network: SkrlNetwork) -> Actor:
     layers = {}
     for name, tensor in checkpoint["policy"].items():
         if match := re.fullmatch(_SKRL_LAYER, name):

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from surefoot.errors import InputError
-from surefoot.files import fold, read_text, read_yaml
+from surefoot.files import read_text, read_yaml
 from surefoot.policy_export.importers import isaac_lab, leapp, mjlab, rl_sar, unitree
 from surefoot.policy_export.importers.draft import Draft, reading
 from surefoot.policy_export.importers.user_file import (
@@ -18,8 +18,9 @@ from surefoot.policy_export.importers.user_file import (
 )
 from surefoot.policy_export.joint_names import joint_order, per_joint
 from surefoot.policy_export.locating import PolicyFiles
-from surefoot.policy_export.outside import HEIGHT_SCAN
+from surefoot.policy_export.senses import HEIGHT_SCAN
 from surefoot.policy_export.terms import is_user_term
+from surefoot.settings import fold
 
 _HARMLESS_CLIP = 100  # no sound observation reaches it
 

@@ -11,12 +11,10 @@ from plotly.offline import get_plotlyjs
 
 from surefoot.errors import InputError
 from surefoot.report import story
-from surefoot.report.collector import Resolution
-from surefoot.report.digest import Digest, digest_log
+from surefoot.report.digest import Digest, Resolution, digest_log
 from surefoot.report.page import page_of
-from surefoot.report.pages.blocks import Block, FileLink, Grid, Section, Text, Tiles, number
-from surefoot.report.pages.render import LIBRARY, render_page
-from surefoot.report.pages.spreadsheet import Record, write_csv
+from surefoot.report.pages.blocks import Block, FileLink, Grid, Record, Section, Text, Tiles, number
+from surefoot.report.pages.render import LIBRARY, render_page, write_csv
 from surefoot.trials.disk import creating
 from surefoot.trials.endings import Ending
 from surefoot.workers import Workers, cores

@@ -9,9 +9,8 @@ import yaml
 from surefoot.errors import InputError
 from surefoot.report import charts, grids, plots, story
 from surefoot.report.charts import Chart
-from surefoot.report.collector import Resolution
 from surefoot.report.comparison import winner
-from surefoot.report.digest import Digest, digest_log
+from surefoot.report.digest import Digest, Resolution, digest_log
 from surefoot.report.pages.blocks import COLOURS, Block, Grid, Listing, Row, Section, Text
 from surefoot.report.pages.render import render_page
 from surefoot.trials.summary import SETTLING

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from surefoot.trials.metrics import STRIDE, moving_mean
+from surefoot.trials.metrics import STRIDE, moving_mean, within
 from surefoot.trials.reader import read_pieces
 from surefoot.trials.signals import signals_of
-from surefoot.trials.spans import within
 from surefoot.trials.summary import SETTLING, catches_of, summarise_signals, walks_of
 
 _COLOURS = ("#d9730d", "#1f6fd0")

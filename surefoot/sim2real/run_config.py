@@ -8,8 +8,9 @@ from pydantic import Field, field_validator
 from surefoot.deploy.config import DEFAULT_CATCHER, NO_CATCH, ControlConfig, TimedFault
 from surefoot.deploy.mission import Mission
 from surefoot.deploy.operator.automatic import FIRST_STAND_DELAY
-from surefoot.files import read_yaml, suggestion, validate
+from surefoot.files import read_yaml, validate
 from surefoot.safety.machine import SETTLE_TIME, STAND_UP_TIME
+from surefoot.settings import suggestion
 from surefoot.sim2real.injection import STACK_FAULTS
 from surefoot.sim2real.robot.faults import ROBOT_FAULTS, with_tick_wrap
 from surefoot.sim2real.robot.variation import drawn

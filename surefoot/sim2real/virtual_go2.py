@@ -3,7 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Callable
-from typing import Self
+from typing import Generic, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,12 +26,13 @@ from surefoot.sim2real.physics.interface import (
 )
 from surefoot.sim2real.physics.terrain import make_terrain
 from surefoot.sim2real.robot.actuator import joint_torque
-from surefoot.sim2real.robot.delay_line import DelayLine
-from surefoot.sim2real.robot.sensors import Sensors
+from surefoot.sim2real.robot.sensors import Sensors, Vitals, healthy_state
 from surefoot.sim2real.robot.variation import drawn
-from surefoot.sim2real.robot.vitals import Vitals, healthy_state
 from surefoot.sim2real.sim_config import SimConfig
 from surefoot.trials.records import Truth
+
+Message = TypeVar("Message")
+_DWELL = 25  # steps for which one draw of the jitter holds
 
 _HANGING_POSE = np.ravel([[-0.8 * side, 0.39, -1.2] for side in SIDE])  # rad: where limp legs rest
 _SETTLING_STEPS = 250
@@ -39,6 +40,29 @@ _SLOW_STEPS = 50  # between updates of heat, battery and the terrain's tile
 _TICKS_PER_STEP = round(1000 * PERIOD)
 _Q, _DQ = JOINT_Q.start, JOINT_DQ.start
 _CHECKSUM = Checksum(LOW_STATE)
+
+
+class DelayLine(Generic[Message]):
+    """One direction of a link. Messages keep their order, and the newest that is due wins."""
+
+    def __init__(self, delay: float, jitter: float, random: np.random.Generator) -> None:
+        """A message takes `delay` seconds, give or take up to `jitter`."""
+        self._mean, self._jitter = round(delay / PERIOD), round(jitter / PERIOD)
+        self._delay, self._redraw_at, self._random = self._mean, _DWELL, random
+        self._in_flight: deque[tuple[int, Message]] = deque()
+
+    def put(self, step: int, message: Message) -> None:
+        if self._jitter and step >= self._redraw_at:
+            reach = min(self._jitter, self._mean)
+            self._delay = self._mean + int(self._random.integers(-reach, reach, endpoint=True))
+            self._redraw_at = step + _DWELL
+        self._in_flight.append((step + self._delay, message))
+
+    def take(self, step: int) -> Message | None:
+        message = None
+        while self._in_flight and self._in_flight[0][0] <= step:
+            message = self._in_flight.popleft()[1]
+        return message
 
 
 class VirtualGo2:

@@ -9,9 +9,8 @@ from surefoot.go2.body import GRAVITY
 from surefoot.go2.rotations import tilt
 from surefoot.policy_export.action import ActionMap
 from surefoot.policy_export.observation import Observer
-from surefoot.policy_export.outside import HEIGHT_SCAN, Outside, neutral
 from surefoot.policy_export.policy import Policy
-from surefoot.policy_export.senses import Senses
+from surefoot.policy_export.senses import HEIGHT_SCAN, Outside, Senses, neutral
 from surefoot.sim2real.batch.ranges import Randomisation, field_population
 from surefoot.sim2real.batch.tiles import LEVELS, Ground, TileSet
 from surefoot.sim2real.batch.world import BatchedSensors, BatchedWorld, Rows

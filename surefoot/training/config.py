@@ -6,9 +6,9 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from surefoot.errors import InputError
-from surefoot.files import read_yaml, suggestion, validate
+from surefoot.files import read_yaml, validate
 from surefoot.policy_export.locating import BUNDLED
-from surefoot.settings import Settings
+from surefoot.settings import Settings, suggestion
 from surefoot.sim2real.batch.ranges import Randomisation
 from surefoot.sim2real.batch.tiles import Ground
 

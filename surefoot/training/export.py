@@ -16,8 +16,8 @@ from surefoot.policy_export.loading import load_policy
 from surefoot.policy_export.observation import Observer
 from surefoot.policy_export.policy import Policy
 from surefoot.training.interface import action_for, mirrors
+from surefoot.training.learners import Perceptron
 from surefoot.training.mirror import HALF_CYCLE, Mirror
-from surefoot.training.networks import Perceptron
 from surefoot.training.task import Task
 
 _PRODUCER = "surefoot train"

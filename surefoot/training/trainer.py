@@ -17,8 +17,7 @@ from surefoot.training.config import PpoStage, TrainingConfig, TrainingStage
 from surefoot.training.curriculum import Curriculum
 from surefoot.training.export import Expert, copy_weights, load_expert, to_policy
 from surefoot.training.interface import describe
-from surefoot.training.learners import ALONE, DaggerLearner, Learner, PpoLearner, Rank
-from surefoot.training.networks import make_models
+from surefoot.training.learners import ALONE, DaggerLearner, Learner, PpoLearner, Rank, make_models
 from surefoot.training.task import Task
 
 _CHECKPOINT_VERSION = 1

@@ -14,9 +14,8 @@ from surefoot.safety.faults import Evidence, Fault, explain
 from surefoot.safety.modes import POLICY_DRIVES, Mode, Refusal
 from surefoot.trials.events import label_of
 from surefoot.trials.header import Header
-from surefoot.trials.metrics import STRIDE, moving_mean
+from surefoot.trials.metrics import STRIDE, Spans, moving_mean, spans_of, within
 from surefoot.trials.signals import Signals
-from surefoot.trials.spans import Spans, spans_of, within
 from surefoot.trials.tables import Table, latest
 
 FALLEN_TILT = math.radians(60)

@@ -1,18 +1,36 @@
-"""Measures of a walk, on plain arrays. Each is NaN when it has no finite sample.
+"""Measures of a walk on plain arrays, and the stretches of time over which they are taken.
 
-The paper's metrics (section 3.4) are `rms` of the speed error, of roll and of pitch,
-`command_smoothness`, `mean` of the absolute forward residual, and `mean` of the solve time.
+A measure is NaN when it has no finite sample. The paper's metrics (section 3.4) are `rms` of the
+speed error, of roll and of pitch, `command_smoothness`, `mean` of the absolute forward residual,
+and `mean` of the solve time.
 """
 
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from surefoot.arrays import Array
 from surefoot.go2.body import GRAVITY
 
+Spans = Array  # (n, 2): start and end times, in order
+
 STRIDE = 0.5  # s; averaging over this hides the ripple within a stride
 SLOWEST_TRANSPORT = 0.05  # m/s; below this a cost per metre means nothing
+
+
+def spans_of(time: Array, holds: NDArray[np.bool_]) -> Spans:
+    """When a condition held."""
+    edges = np.flatnonzero(np.diff(holds, prepend=False, append=False))
+    spans: Spans = time[np.minimum(edges, len(time) - 1)].reshape(-1, 2)
+    return spans
+
+
+def within(time: Array, spans: Spans) -> NDArray[np.bool_]:
+    """Which times lie in a span, its start included and its end not."""
+    # The margin keeps rounding from deciding for a time that lies on an edge.
+    inside: NDArray[np.bool_] = np.searchsorted(spans.ravel() - 1e-7, time) % 2 == 1
+    return inside
 
 
 def mean(values: Array) -> float:

@@ -11,16 +11,18 @@ from surefoot.safety.modes import Mode
 from surefoot.supervisor.config import SUPERVISOR_PERIOD
 from surefoot.trials.endings import advice, how_it_ended
 from surefoot.trials.metrics import (
+    Spans,
     command_smoothness,
     cost_of_transport,
     mean,
     moving_mean,
     percentile,
     rms,
+    spans_of,
+    within,
 )
 from surefoot.trials.reader import read_pieces
 from surefoot.trials.signals import Signals, signals_of
-from surefoot.trials.spans import Spans, spans_of, within
 from surefoot.trials.tables import Table, latest
 from surefoot.trials.track import odometry_drift
 from surefoot.trials.trial import Trial

@@ -9,8 +9,8 @@ from surefoot.arrays import Array
 from surefoot.estimation.estimate import LONGEST_STEP, Estimate
 from surefoot.estimation.odometer import Odometer
 from surefoot.go2.state import MOTION_SLOTS, QUATERNION
+from surefoot.trials.metrics import Spans
 from surefoot.trials.signals import Signals
-from surefoot.trials.spans import Spans
 from surefoot.trials.tables import Table, latest
 
 

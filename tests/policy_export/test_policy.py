@@ -14,9 +14,9 @@ from surefoot.errors import InputError
 from surefoot.go2.joints import LOWER, STANDING_POSE, UPPER
 from surefoot.go2.kinematics import foot_positions
 from surefoot.policy_export.action import ActionMap
+from surefoot.policy_export.inference import VERSION_KEY
 from surefoot.policy_export.loading import load_policy
 from surefoot.policy_export.normaliser import read_normaliser
-from surefoot.policy_export.onnx_file import VERSION_KEY
 from surefoot.policy_export.plausibility import policy_warnings
 from surefoot.policy_export.policy import SAMPLES_KEY, Policy
 from tests.policy_export.samples import (

@@ -13,7 +13,7 @@ from surefoot.errors import InputError
 from surefoot.policy_export.loading import import_policy, load_policy
 from surefoot.policy_export.normaliser import read_normaliser
 from surefoot.policy_export.policy import Policy
-from surefoot.policy_export.torch_script import outputs_of
+from surefoot.policy_export.torch_export import outputs_of
 from tests.policy_export.samples import FIELDS, ticks, write
 from tests.policy_export.torch_modules import STATEFUL, Sampling
 

@@ -7,8 +7,8 @@ import yaml
 from surefoot.errors import InputError
 from surefoot.go2.rotations import projected_gravity
 from surefoot.policy_export import locating
+from surefoot.policy_export.inference import MAX_MODEL_BYTES
 from surefoot.policy_export.loading import import_policy, load_policy
-from surefoot.policy_export.onnx_file import MAX_MODEL_BYTES
 from surefoot.policy_export.policy import Policy
 from tests.policy_export.samples import (
     BLIND,

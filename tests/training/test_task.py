@@ -16,7 +16,7 @@ from surefoot.training.config import CommandRanges, TrainingConfig, Weights
 from surefoot.training.curriculum import Curriculum, draw_commands
 from surefoot.training.export import Expert, to_policy
 from surefoot.training.interface import action_for, describe
-from surefoot.training.networks import Perceptron
+from surefoot.training.learners import Perceptron
 from surefoot.training.rewards import TERMS
 from surefoot.training.task import Task
 

@@ -7,8 +7,7 @@ from surefoot.deploy.script import Script
 from surefoot.go2.joints import MAX_TORQUE
 from surefoot.report.cause.diagnosis import likely_cause
 from surefoot.report.cause.finding import Kind, Stop
-from surefoot.report.collector import Resolution
-from surefoot.report.digest import digest_log
+from surefoot.report.digest import Resolution, digest_log
 from surefoot.report.page import page_of
 from surefoot.report.traces import Tracer
 from surefoot.safety.faults import Fault, mask_of

@@ -13,8 +13,7 @@ from surefoot.cli.main import app
 from surefoot.errors import InputError
 from surefoot.report.cause.diagnosis import likely_cause
 from surefoot.report.cause.finding import Stop
-from surefoot.report.collector import Resolution
-from surefoot.report.digest import digest_log
+from surefoot.report.digest import Resolution, digest_log
 from surefoot.report.folder import folder_report
 from surefoot.report.page import page_of, trial_report
 from surefoot.report.pages.blocks import Banner, Figure, Section

@@ -7,10 +7,10 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from surefoot.errors import InputError
-from surefoot.files import read_yaml, suggestion, validate
+from surefoot.files import read_yaml, validate
 from surefoot.go2.rig import SceneScale, StartPose, TerrainKind
 from surefoot.policy_export.description import Range
-from surefoot.settings import Settings
+from surefoot.settings import Settings, suggestion
 
 SHIPPED = Path(__file__).parents[2] / "configs" / "preflight"
 MAX_CONDITIONS = 50

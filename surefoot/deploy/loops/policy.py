@@ -16,9 +16,8 @@ from surefoot.deploy.script import Script
 from surefoot.deploy.target import Target
 from surefoot.estimation.estimate import HEALTHY, Estimate
 from surefoot.go2.state import RobotState
-from surefoot.policy_export.outside import Outside
 from surefoot.policy_export.policy import Policy, PolicyOutput
-from surefoot.policy_export.senses import Senses
+from surefoot.policy_export.senses import Outside, Senses
 from surefoot.safety.envelope import STILL
 from surefoot.safety.faults import Fault, Response
 from surefoot.safety.modes import ON_ITS_FEET, POLICY_DRIVES, Mode

@@ -10,7 +10,7 @@ from surefoot.arrays import Array
 from surefoot.deploy.ipc.bus import Port
 from surefoot.deploy.mission import Mission
 from surefoot.errors import InputError
-from surefoot.policy_export.outside import HEIGHT_SCAN
+from surefoot.policy_export.senses import HEIGHT_SCAN
 from surefoot.trials import channels
 from surefoot.trials.records import OutsideSample
 

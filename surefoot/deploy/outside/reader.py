@@ -14,8 +14,8 @@ from surefoot.errors import InputError
 from surefoot.estimation.estimate import HEALTHY
 from surefoot.go2.rotations import projected_gravity
 from surefoot.go2.state import RobotState
-from surefoot.policy_export.outside import HEIGHT_SCAN, neutral
 from surefoot.policy_export.policy import Policy
+from surefoot.policy_export.senses import HEIGHT_SCAN, neutral
 from surefoot.safety.modes import ON_ITS_FEET
 from surefoot.safety.outside_checks import OutsideCheck
 from surefoot.trials import channels

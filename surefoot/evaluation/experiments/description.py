@@ -8,8 +8,8 @@ from pydantic import Field, field_validator, model_validator
 from surefoot.deploy.script import MAX_DURATION, Script, Step, read_script
 from surefoot.errors import InputError
 from surefoot.evaluation.experiments.metrics import METRICS
-from surefoot.files import fold, read_yaml, suggestion, validate
-from surefoot.settings import Settings
+from surefoot.files import read_yaml, validate
+from surefoot.settings import Settings, fold, suggestion
 from surefoot.sim2real.run_config import RunConfig
 
 SHIPPED = Path(__file__).parents[2] / "configs" / "experiments"

@@ -16,9 +16,9 @@ from surefoot.deploy.script import Script
 from surefoot.errors import InputError
 from surefoot.evaluation.experiments.description import Case, Experiment, read_experiment
 from surefoot.evaluation.scenario import Scenario, before_lying_down
-from surefoot.files import suggestion
 from surefoot.policy_export.loading import load_policy
 from surefoot.policy_export.policy import Policy
+from surefoot.settings import suggestion
 from surefoot.sim2real.physics.backends import require_backend
 from surefoot.sim2real.physics.terrain import scenery_of
 from surefoot.sim2real.run_config import RunConfig

@@ -10,7 +10,7 @@ import numpy as np
 from surefoot.arrays import Array
 from surefoot.evaluation.experiments.metrics import METRICS, Score
 from surefoot.evaluation.experiments.plan import Plan, PlannedTrial
-from surefoot.report.pages.spreadsheet import Record
+from surefoot.report.pages.blocks import Record
 from surefoot.supervisor.config import Controller
 from surefoot.trials.endings import Ending
 from surefoot.trials.statistics import compare, mean_and_deviation, rate_interval

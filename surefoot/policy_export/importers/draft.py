@@ -9,9 +9,10 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from surefoot.errors import InputError
-from surefoot.files import Model, UnknownKeyError, fold, validate
+from surefoot.files import Model, UnknownKeyError, validate
 from surefoot.go2.joints import JOINT_NAMES
 from surefoot.policy_export.joint_names import by_name
+from surefoot.settings import fold
 
 # Names that mean the same thing in every trainer that uses them.
 ALIASES = {

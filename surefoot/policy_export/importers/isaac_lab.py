@@ -20,7 +20,7 @@ from surefoot.policy_export.importers.draft import (
 )
 from surefoot.policy_export.importers.scans import read_isaac_scanner
 from surefoot.policy_export.joint_names import joint_order, matching
-from surefoot.policy_export.outside import HEIGHT_SCAN
+from surefoot.policy_export.senses import HEIGHT_SCAN
 from surefoot.policy_export.terms import is_user_term
 
 # A function of the same name from any other package may compute something else.

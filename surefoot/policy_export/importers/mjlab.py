@@ -17,7 +17,7 @@ from surefoot.policy_export.importers.draft import (
 )
 from surefoot.policy_export.importers.scans import read_mjlab_scanner
 from surefoot.policy_export.joint_names import joint_order
-from surefoot.policy_export.outside import HEIGHT_SCAN
+from surefoot.policy_export.senses import HEIGHT_SCAN
 from surefoot.policy_export.terms import is_user_term
 
 # The metadata holds each term's key, not its function. These are the keys of mjlab's own tasks.

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from surefoot.errors import InputError
-from surefoot.files import fold, read_yaml, validate
+from surefoot.files import read_yaml, validate
 from surefoot.go2.joints import JOINT_NAMES
 from surefoot.policy_export.description import Age, Damping, Numbers, Stiffness
 from surefoot.policy_export.importers.draft import (
@@ -21,7 +21,7 @@ from surefoot.policy_export.importers.draft import (
     without,
 )
 from surefoot.policy_export.joint_names import joint_order
-from surefoot.settings import Settings
+from surefoot.settings import Settings, fold
 
 _SCALES = {
     "base_lin_vel": "lin_vel_scale",

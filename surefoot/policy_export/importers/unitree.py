@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from surefoot.errors import InputError
-from surefoot.files import fold, read_yaml, validate
+from surefoot.files import read_yaml, validate
 from surefoot.go2.joints import JOINT_NAMES
 from surefoot.policy_export.description import MAX_HISTORY, Damping, Numbers, Period, Stiffness
 from surefoot.policy_export.importers.draft import (
@@ -25,7 +25,7 @@ from surefoot.policy_export.importers.draft import (
     without,
 )
 from surefoot.policy_export.joint_names import joint_order
-from surefoot.settings import Settings
+from surefoot.settings import Settings, fold
 
 Trainer = Literal["isaaclab", "mjlab"] | None
 PerJoint = Annotated[list[float], TWELVE, ONE_FOR_ALL]

@@ -5,10 +5,10 @@ from typing import Any, Literal
 
 from pydantic import Field, create_model
 
-from surefoot.files import fold, read_yaml, validate
+from surefoot.files import read_yaml, validate
 from surefoot.policy_export.description import MAX_HISTORY, PolicyDescription, Term
 from surefoot.policy_export.importers.draft import Draft, DraftTerm, term_name
-from surefoot.settings import Settings
+from surefoot.settings import Settings, fold
 
 FILE_NAME = "surefoot.yaml"
 PRESETS = Path(__file__).parents[2] / "configs" / "policy_presets"

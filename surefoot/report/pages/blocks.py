@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 Tone = Literal["", "good", "warn", "bad"]
+Record = dict[str, Any]  # a row of a CSV file
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers, and two greys.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333", "#999999")

@@ -1,14 +1,17 @@
-"""Turns blocks into one HTML file that needs no network."""
+"""Turns blocks into one HTML file that needs no network, and records into CSV files beside it."""
 
 import base64
+import csv
 import functools
 import html
 import itertools
 import json
+import math
 import os
 import re
 from collections.abc import Sequence
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
@@ -18,7 +21,7 @@ from markupsafe import Markup, escape
 from plotly.offline import get_plotlyjs
 
 from surefoot import __version__
-from surefoot.report.pages.blocks import COLOURS, Figure, Section, TimeChart
+from surefoot.report.pages.blocks import COLOURS, Figure, Record, Section, TimeChart
 from surefoot.report.pages.timeline import Timeline
 
 LIBRARY = "plotly.min.js"
@@ -100,3 +103,23 @@ def _portable(value: Any, key: str = "") -> Any:
     if isinstance(value, np.ndarray | np.generic):
         return _portable(value.tolist(), key)
     return html.escape(value, quote=False) if isinstance(value, str) and key in _LABELS else value
+
+
+def plain(records: list[Record]) -> list[Record]:
+    """With None for what is not a number, as JSON and spreadsheets need."""
+    return [
+        {k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in each.items()}
+        for each in records
+    ]
+
+
+def write_csv(path: Path, records: list[Record]) -> None:
+    with path.open("w", newline="", encoding="utf-8", errors="replace") as file:
+        writer = csv.DictWriter(file, list(dict.fromkeys(key for each in records for key in each)))
+        writer.writeheader()
+        writer.writerows({k: _inert(v) for k, v in each.items()} for each in plain(records))
+
+
+def _inert(value: Any) -> Any:
+    """A spreadsheet would run text that begins like a formula."""
+    return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value

@@ -14,12 +14,13 @@ from numpy.typing import NDArray
 
 from surefoot.arrays import Array
 from surefoot.errors import InputError
-from surefoot.files import csv_rows, fold, plain_number, read_bytes
+from surefoot.files import csv_rows, plain_number, read_bytes
 from surefoot.go2.body import GRAVITY
 from surefoot.go2.command import KD, KP, Q
 from surefoot.go2.joints import SHORT_NAMES
 from surefoot.go2.state import PERIOD, TICK_MODULUS
 from surefoot.safety.modes import Mode
+from surefoot.settings import fold
 from surefoot.trials import channels
 from surefoot.trials.reader import read_pieces
 from surefoot.trials.tables import Table, latest

@@ -13,9 +13,8 @@ from surefoot.go2.remote import Remote
 from surefoot.safety.timing import Heartbeat
 from surefoot.sim2real.injection import FaultSchedule
 from surefoot.sim2real.robot.faults import ROBOT_FAULTS, inject
-from surefoot.sim2real.robot.handset import Handset
 from surefoot.sim2real.robot.mapper import mapper_for
-from surefoot.sim2real.robot.serving import serve_robot
+from surefoot.sim2real.robot.serving import Handset, serve_robot
 from surefoot.sim2real.sim_config import SimConfig
 from surefoot.sim2real.virtual_go2 import VirtualGo2
 from surefoot.trials import channels

@@ -8,8 +8,7 @@ import numpy as np
 from surefoot.evaluation.experiments.metrics import heading_of, name_of, unit_of
 from surefoot.evaluation.experiments.reports.parts import Report, bars, p_value, percent, spread
 from surefoot.evaluation.experiments.results import Results
-from surefoot.report.pages.blocks import Banner, Block, Grid, Section, Text, Tone, number
-from surefoot.report.pages.spreadsheet import Record
+from surefoot.report.pages.blocks import Banner, Block, Grid, Record, Section, Text, Tone, number
 from surefoot.trials.endings import Ending
 from surefoot.trials.statistics import SIGNIFICANCE, compare, mean_and_deviation
 

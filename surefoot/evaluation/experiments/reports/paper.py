@@ -26,8 +26,7 @@ from surefoot.evaluation.experiments.reports.parts import (
 )
 from surefoot.evaluation.experiments.results import Results
 from surefoot.go2.rig import TerrainKind
-from surefoot.report.pages.blocks import Grid, Row, Section, Text
-from surefoot.report.pages.spreadsheet import Record
+from surefoot.report.pages.blocks import Grid, Record, Row, Section, Text
 from surefoot.supervisor.config import Controller
 from surefoot.trials.statistics import mean_and_deviation
 

@@ -7,8 +7,17 @@ from enum import StrEnum
 from typing import Literal, NamedTuple
 
 from surefoot.arrays import Array
-from surefoot.report.pages.blocks import COLOURS, Banner, Figure, Grid, Section, Text, Tone, number
-from surefoot.report.pages.spreadsheet import Record
+from surefoot.report.pages.blocks import (
+    COLOURS,
+    Banner,
+    Figure,
+    Grid,
+    Record,
+    Section,
+    Text,
+    Tone,
+    number,
+)
 from surefoot.trials.statistics import FEWEST_PAIRS, compare, mean_and_deviation
 
 Spread = tuple[float, float]  # mean and standard deviation

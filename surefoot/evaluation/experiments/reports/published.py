@@ -55,7 +55,7 @@ GEOMETRY = {
 # Table 7: mean and deviation of each residual.
 RESIDUALS = [(-1.103e-6, 5.385e-5), (-2.360e-7, 5.345e-5), (9.079e-2, 7.048e-2),
              (-1.956e-2, 4.163e-1), (-2.834e-2, 4.122e-1), (-5.599e-6, 1.231e-3)]
-# Table 10, for MPC, GP-MPC and the terrain-conditioned one. Three evident slips are mended: it
+# Table 10, for MPC, GP-MPC and the terrain-conditioned one. Three evident misprints are mended: it
 # prints 0.00549 for 0.0549, 0.07772 for 0.0772 and 0.00463 for 0.0463.
 ROLLOUT_METRICS = ("vx_rmse", "roll_rmse", "pitch_rmse", "smoothness", "solve_ms", "tolerance_rate")
 ROLLOUTS = {

@@ -31,8 +31,7 @@ from surefoot.evaluation.experiments.terrain.study import (
     TerrainStudy,
     ground_of,
 )
-from surefoot.report.pages.blocks import Block, Figure, Grid, Row, Section, Text, number
-from surefoot.report.pages.spreadsheet import Record
+from surefoot.report.pages.blocks import Block, Figure, Grid, Record, Row, Section, Text, number
 from surefoot.trials.statistics import mean_and_deviation
 
 CONTACTS = {"random contact": True, "central contact": False}

@@ -7,8 +7,7 @@ from surefoot.evaluation.experiments.reports.paper import paper_report
 from surefoot.evaluation.experiments.reports.parts import Report
 from surefoot.evaluation.experiments.results import Results
 from surefoot.report.pages.blocks import Section
-from surefoot.report.pages.render import render_page
-from surefoot.report.pages.spreadsheet import write_csv
+from surefoot.report.pages.render import render_page, write_csv
 from surefoot.trials.disk import creating, unused_path
 
 PAGE = "index.html"
