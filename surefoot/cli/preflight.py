@@ -76,7 +76,7 @@ def preflight(
     every = [backend.value for backend in Backend]
     if sim and sim.lower() not in (*every, BOTH):
         raise InputError(f"--sim: '{sim}' should be {', '.join(every)} or {BOTH}.")
-    world = {"payload": payload, "seed": seed, "model": model}
+    world: dict[str, object] = {"payload": payload, "seed": seed, "model": model}
     world |= {"scene": scene, "scene_scale": scene_scale, "start": start}
     stored = config_for(policy, config)
     settings = options.settings_of(stored, world, None, controller, catch, outside)

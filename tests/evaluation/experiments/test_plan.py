@@ -102,3 +102,10 @@ def test_the_papers_study_shares_the_bare_policys_trials():
 def test_shipped_experiments_run_on_bundled_policies(name):
     assert {str(each) for each in read_experiment(shipped()[name]).policies} <= {"default", "paper"}
     assert make_plan(shipped()[name]).cells
+
+
+def test_the_scenarios_of_a_cell_share_all_but_their_seed(plan_of):
+    plan = plan_of(WALK + VARIANTS + "sim: {variation: field}", seeds=2)
+    first, second = (plan.scenario(trial) for trial in plan.walks()[:2])
+    assert first.config.supervisor is second.config.supervisor
+    assert second.config.virtual_robot() == first.but(sim={"seed": 1}).config.virtual_robot()
