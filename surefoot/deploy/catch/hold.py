@@ -95,13 +95,13 @@ class DriftWatch:
             self.reset()
         self._waited += dt
         before, self._middle = self._middle, complex(*footing.feet[:, :2].mean(axis=0))
-        restless |= self._fastest_joint > MARCHING
+        restless = (restless and self._waited > GRACE) or self._fastest_joint > MARCHING
         if self._waited > GRACE:
             stepping = self._fastest_joint > STEPPING
             self._drift += velocity * dt if stepping else before - self._middle
             self._turn += senses.gyro.item(2) * dt * stepping
             restless |= abs(self._drift) > MAX_DRIFT or abs(self._turn) > MAX_TURN
-            restless |= self.restless_for > 0 or footing.margin(0.0) < NARROW
+            restless |= self.restless_for > 0
         self.restless_for = self.restless_for + dt if restless else 0.0
 
     def may_hold(self, senses: Senses, footing: Footing) -> bool:
@@ -164,6 +164,7 @@ class StanceHold:
         self._feet += np.outer(dt * speed * ~touching, footing.axes[2])
         middle = footing.feet.mean(axis=0)
         off = middle - middle.clip((-CENTRED, -CENTRED, HEIGHTS[0]), (CENTRED, CENTRED, HEIGHTS[1]))
+        off[2] *= footing.margin(0.0) >= NARROW  # bent knees would let a narrow stance roll
         self._feet -= dt * (SHIFT_RATE * off).clip(-SHIFT_SPEEDS, SHIFT_SPEEDS) @ footing.axes
 
 
@@ -201,10 +202,10 @@ class Standstill:
         if self._hold and self._hold.needs_a_step(footing):
             self.reset()
         if not self._hold:
-            watch.step(senses, footing, dt, restless=self._widened_for > 0)
-            fussy = self._catcher is not None and self._widened_for < LONGEST_WIDENING
-            sound = not fussy or footing.margin(0.0) >= NARROW
-            if sound and watch.may_hold(senses, footing):
+            narrow = footing.margin(0.0) < NARROW  # its policy would need a step now and then
+            watch.step(senses, footing, dt, restless=narrow or self._widened_for > 0)
+            may_widen = self._catcher is not None and self._widened_for < LONGEST_WIDENING
+            if not (narrow and may_widen) and watch.may_hold(senses, footing):
                 self._hold, self._widened_for = StanceHold(senses), 0.0
         if self._hold:
             return self._hold.step(senses, footing, dt), KP, KD

@@ -91,6 +91,7 @@ class PolicyLoop:
         self.dispatcher = Dispatcher(lineup, self._envelopes, mission.config.safety)
         route, self._hangs = mission.drivers.route, mission.config.sim.suspended
         self._follower = RouteFollower(route, mission.envelope()) if route else None
+        self._has_catcher = lineup.catcher is not None
         self._supervised = mission.config.controller != Controller.POLICY
         self._only_corrects = mission.config.controller.only_corrects
         self._clock = RunningTime(mission.longest_period)
@@ -157,8 +158,10 @@ class PolicyLoop:
             self.dispatcher.restart(guard.chosen)
         if guard.mode in POLICY_DRIVES:
             ending = guard.slowing or guard.mode == Mode.BALANCING
-            # A safety stop does not wait for a hold, and must not find the legs half way to one.
-            may_hold = not (self._hangs or (guard.slowing and guard.stop_reason))
+            # A walk's end waits for a hold if it is to last, or can widen the stance.
+            waits = not guard.stop_reason and (guard.stopped or self._has_catcher)
+            hurried = guard.slowing and not waits
+            may_hold = not (self._hangs or hurried)
             return self.dispatcher.walk(senses, guard.chosen, dt, ending, may_hold)
         return self.dispatcher.shadow(senses) if guard.mode in ON_ITS_FEET else self._inactive
 

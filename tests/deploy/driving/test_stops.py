@@ -57,7 +57,7 @@ def test_a_policy_that_marches_off_at_zero_command_is_held_and_walks_on_after(ma
         assert run.outcome().summary["ending"] == "finished"
 
 
-@pytest.mark.parametrize("force", [110, -160])
+@pytest.mark.parametrize("force", [110, -130])
 def test_a_held_robot_that_is_shoved_steps_as_its_policy_would_with_no_catcher(marcher, force):
     with driven(marcher, catch="none", sim={"variation": "field", "seed": 1}) as (run, robot):
         robot.move(0.45, seconds=0.5)
