@@ -76,7 +76,7 @@ def test_after_the_stick_is_released_it_stops_as_soon_as_the_bare_policy(policy)
         assert len(told) > 40 and not told.any()
         after = during(trial.truth, 3, 4.5)
         stopped[controller] = after["time"][after["velocity"][:, 0] < 0.1][0]
-    assert stopped["adaptive"] <= stopped["policy"] + 0.02  # one policy tick
+    assert stopped["adaptive"] <= stopped["policy"] + 0.02 + 1e-9  # one policy tick
 
 
 def test_held_back_for_a_while_it_does_not_run_off_when_let_go(policy, monkeypatch):

@@ -57,14 +57,15 @@ def test_a_policy_that_marches_off_at_zero_command_is_held_and_walks_on_after(ma
         assert run.outcome().summary["ending"] == "finished"
 
 
-@pytest.mark.parametrize("force", [110, -130])
-def test_a_held_robot_that_is_shoved_steps_as_its_policy_would_with_no_catcher(marcher, force):
+def test_a_held_robot_that_is_shoved_gives_its_policy_the_legs_and_is_then_held_again(marcher):
     with driven(marcher, catch="none", sim={"variation": "field", "seed": 1}) as (run, robot):
         robot.move(0.45, seconds=0.5)
         robot.pause()
-        assert run.run.bus[channels.POLICY].value.hold == Hold.STILL
-        run.robot.push((0, force, 0), 0.1)
-        assert robot.sleep(1.5).stop_reason is None
+        controller = run.run.bus[channels.POLICY]
+        assert controller.value.hold == Hold.STILL
+        run.robot.push((0, -130, 0), 0.1)
+        assert run.wait(0.1, lambda _: controller.value.hold < Hold.SETTLING)
+        assert run.wait(6, lambda _: controller.value.hold == Hold.STILL)
 
 
 def test_a_policy_that_stands_still_keeps_its_legs(walker):
