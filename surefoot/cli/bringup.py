@@ -153,7 +153,8 @@ def catch(
         _conclude(rehearsed._replace(text=f"It failed on a virtual robot. {rehearsed.text}"))
     run = Run(catcher, "catcher", settings, new_log_path(), network=network)
     run.duration = shove.DURATION
-    run.clearance = Clearance(skip=True, proving_catcher=True)  # the rehearsal stands for a pass
+    # The rehearsal stands for a pass.
+    run.clearance = Clearance(declared=settings, skip=True, proving_catcher=True)
     if run.target != Target.REAL:
         run.script = Script.constant((0, 0, 0), shove.DURATION)
     print(shove.INSTRUCTIONS, flush=True)

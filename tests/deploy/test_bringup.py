@@ -1,13 +1,20 @@
+from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import yaml
 
+from surefoot.cli import bringup
 from surefoot.deploy.bringup import wiggle
 from surefoot.deploy.bringup.listening import remote_switched_off, shadow
 from surefoot.deploy.bringup.silence import probe_silence
-from surefoot.deploy.bringup.steps import against_tape, foot_calibration
+from surefoot.deploy.bringup.steps import StepResult, against_tape, foot_calibration
 from surefoot.deploy.script import Script
-from surefoot.errors import SurefootError
+from surefoot.deploy.target import Target
+from surefoot.errors import InputError, SurefootError
+from surefoot.evaluation.preflight import conditions
 from surefoot.go2.command import encode_command
 from surefoot.go2.joints import RESTING_POSE
 from surefoot.go2.remote import L2, A, B, Remote
@@ -17,6 +24,7 @@ from surefoot.sim2real.lockstep import run_lockstep
 from surefoot.sim2real.run_config import RunConfig
 from surefoot.sim2real.sim_config import SimConfig
 from surefoot.sim2real.virtual_go2 import VirtualGo2
+from surefoot.trials import channels
 from tests.states import make_state
 
 
@@ -114,3 +122,17 @@ def test_the_tape_measure(curve):
     distance = np.linalg.norm(end - start)
     assert against_tape(curve, distance).passed
     assert not against_tape(curve, 1.1 * distance).passed
+
+    first_format = curve.guard.copy()  # which logged no odometry
+    first_format["pose"] = first_format["pose_covariance"] = 0
+    stored = replace(curve, tables=curve.tables | {channels.GUARD: first_format})
+    assert against_tape(stored, distance).passed
+
+
+def test_a_config_cannot_say_that_the_robot_hangs_for_its_shove(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(bringup, "_network", lambda *_: SimpleNamespace(target=Target.REAL))
+    monkeypatch.setattr(conditions, "rehearse_shove", lambda *_: StepResult(True, ""))
+    Path("hung.yaml").write_text("sim: {suspended: true}")
+    with pytest.raises(InputError, match=r"sim\.suspended"):
+        bringup.catch(config=Path("hung.yaml"))

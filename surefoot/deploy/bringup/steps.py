@@ -11,6 +11,8 @@ from surefoot.go2.state import RobotState
 from surefoot.safety.modes import Mode
 from surefoot.safety.motions import BLEND_TIME
 from surefoot.trials import channels
+from surefoot.trials.tables import latest
+from surefoot.trials.track import Track
 from surefoot.trials.trial import Trial
 
 TOPICS = channels.GUARD, channels.LOWSTATE  # all that these steps read
@@ -44,8 +46,11 @@ def foot_calibration(trial: Trial) -> StepResult:
 
 def against_tape(trial: Trial, measured: float) -> StepResult:
     """The odometer's straight line from where the walk began to where it ended."""
-    guard = trial.guard[trial.guard["mode"] == Mode.WALKING]
-    estimated = math.dist(guard["pose"][0, :2], guard["pose"][-1, :2]) if len(guard) else 0.0
+    states = trial.lowstate
+    guard = trial.guard if len(states) else trial.guard[:0]
+    quaternion = states["imu_state"]["quaternion"][latest(states["time"], guard["time"])]
+    places = Track().poses(guard, quaternion)[guard["mode"] == Mode.WALKING, :2]
+    estimated = math.dist(places[0], places[-1]) if len(places) else 0.0
     error = estimated / measured - 1
     text = f"Estimated {estimated:.2f} m against {measured:.2f} m by tape: {error:+.1%}."
     if abs(error) <= TAPE_TOLERANCE:
