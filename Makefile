@@ -6,7 +6,7 @@ PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 # Unitree's SDK asks for OpenCV, 290 MB, and never imports it.
 TRIM := $(BIN)/python -m pip uninstall --quiet --yes opencv-python
 
-.PHONY: demo test test-browser lint bench results mutants check-wheel
+.PHONY: demo test test-manual test-browser lint bench results mutants check-wheel
 
 demo: .venv/installed
 	$(BIN)/surefoot demo $(if $(POLICY),--policy "$(POLICY)")
@@ -15,11 +15,17 @@ include peer.mk
 include isaac.mk
 include ros.mk
 
+# These have targets of their own.
+APART := --ignore tests/browser --ignore tests/manual --ignore tests/ros
+
 # Tests against the wall clock mostly wait, and run apart from those that compute.
 test: .venv/installed-dev peer
-	$(BIN)/pytest -q -n 2 -m "not realtime" --ignore tests/safety --ignore tests/browser --ignore tests/ros
+	$(BIN)/pytest -q -n 2 -m "not realtime" --ignore tests/safety $(APART)
 	$(BIN)/pytest -q tests/safety --cov surefoot.safety --cov-branch --cov-fail-under 100
-	$(BIN)/pytest -q -n 2 -m realtime --ignore tests/browser --ignore tests/ros
+	$(BIN)/pytest -q -n 2 -m realtime $(APART)
+
+test-manual: .venv/installed-dev
+	$(BIN)/pytest -q tests/manual
 
 # Needs chromium and pdftotext on PATH.
 test-browser: .venv/installed-dev

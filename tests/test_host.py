@@ -30,7 +30,7 @@ def test_running_a_policy_stores_no_device_id_and_queues_no_telemetry(computer, 
 
 
 def test_the_jetson_recipe_installs_the_versions_that_are_tested():
-    recipe = (Path(__file__).parents[1] / "docs/robot.md").read_text()
+    recipe = (Path(__file__).parents[1] / "docs/run-on-a-robot.md").read_text()
     (install,) = re.findall(r"^uv pip install .*", recipe, re.MULTILINE)
     assert "constraints.txt" in install
 

@@ -138,7 +138,7 @@ class Format(StrEnum):
 def export(
     log: Annotated[Path, typer.Argument(metavar="LOG", help="The log of a run.")],
     file_format: Annotated[
-        Format, typer.Option("--format", case_sensitive=False, help="Of the tables.")
+        Format, typer.Option("--format", case_sensitive=False, help="The tables' format.")
     ] = Format.CSV,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="A new folder. Default: results/LOG.")

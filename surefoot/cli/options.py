@@ -60,7 +60,7 @@ Terrain = Annotated[
     str | None, typer.Option(metavar="flat|rough|slope|steps", help="[default: flat]")
 ]
 Payload = Annotated[float | None, typer.Option(metavar="KG", help="A load on the robot's back.")]
-Seed = Annotated[int | None, typer.Option(metavar="N", help="Of the terrain and the robot.")]
+Seed = Annotated[int | None, typer.Option(metavar="N", help="Chooses the terrain and the robot.")]
 Variation = Annotated[
     str | None,
     typer.Option(metavar="none|field", help="`field` draws a robot as poor as real ones, by seed."),

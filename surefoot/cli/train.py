@@ -28,7 +28,9 @@ def train(
     ] = None,
     threads: Annotated[
         int | None,
-        typer.Option(min=1, max=1024, help="Of each worker. [default: the cores, shared out]"),
+        typer.Option(
+            min=1, max=1024, help="Threads for each worker. [default: the cores, shared out]"
+        ),
     ] = None,
     workers: Annotated[
         int, typer.Option(min=1, max=256, help="Processes that share the recipe's robots.")

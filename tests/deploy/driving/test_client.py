@@ -65,7 +65,9 @@ def run(walker, tmp_path):
 
 
 def documented_square():
-    return re.search(r"```python\n(.*?)```", (ROOT / "docs/driving.md").read_text(), re.S)[1]
+    return re.search(r"```python\n(.*?)```", (ROOT / "docs/drive-from-code.md").read_text(), re.S)[
+        1
+    ]
 
 
 def test_the_documented_square_closes(run):
