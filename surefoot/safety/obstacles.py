@@ -33,6 +33,8 @@ STEPPING = 1.5  # rad/s of the fastest joint, on average
 # To follow a command is to make this share of it, and more m than a lean and a step, in so many s.
 FOLLOWED, PROOF_DISTANCE, PROOF = 0.35, 0.3, 2.0
 
+_BLOCKED, _STUMBLES = 1 << Fault.BLOCKED, 1 << Fault.REPEATED_CATCHES
+
 # For each foot: the ground's force on it along the ground, and upwards.
 Forces = tuple[Sequence[complex], Sequence[float]]
 
@@ -84,13 +86,13 @@ class ObstacleChecks:
     def step(self, command: Array, pose: Array, state: RobotState, faults: int, dt: float) -> int:
         """The fault, as a bit. `pose` is by odometry, and `faults` are those found so far."""
         self._waited += dt
-        stumbles = faults >> Fault.REPEATED_CATCHES & 1 == 1
-        if self._waited >= INTERVAL and not self.blocked:
-            self._look(command, pose, state, faults, self._waited)
-        self._waited *= self._waited < INTERVAL
-        if stumbles and not self.blocked:  # the walk ends now: this tells whether on an obstacle
+        if self._waited >= INTERVAL:
+            if not self.blocked:
+                self._look(command, pose, state, faults, self._waited)
+            self._waited = 0.0
+        if faults & _STUMBLES and not self.blocked:  # the walk ends now: is it on an obstacle?
             self.blocked = self._is_blocked(SHORT_PATIENCE)
-        return self.blocked << Fault.BLOCKED
+        return _BLOCKED if self.blocked else 0
 
     def _start_afresh(self) -> None:
         self._samples: deque[_Sample] = deque(maxlen=2 * round(PATIENCE / SAMPLE))

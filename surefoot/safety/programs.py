@@ -19,6 +19,7 @@ MAX_RATE = 1500.0  # velocities a second. The fastest real senders make 1000.
 MAX_BURST = 300.0  # velocities above that rate
 BLOCKED_TIME = 15.0  # s without progress. A half turn takes a sluggish policy about 8.
 UNLOCATED_TIME = 1.0  # s for which a route is followed on an unhealthy estimate
+_NO_REQUEST = Request.NONE
 
 
 def fresh(age: float) -> bool:
@@ -139,8 +140,8 @@ class ProgramHolds:
             return Request.STAND if machine.cruising else Request.NONE
         if started and (machine.cruising or machine.settled):
             self._stopped_by, self.paused, self.resumed = set(), False, True
-        self._restarting &= not machine.cruising
-        return Request.NONE
+        self._restarting = self._restarting and not machine.cruising
+        return _NO_REQUEST
 
 
 class RouteChecks:

@@ -184,7 +184,8 @@ def test_a_full_disk_is_reported_and_the_robot_walks_on(run):
     walk = run("--duration", 2).reach(Mode.STANDING_UP)
     resource.prlimit(walk.process.pid, resource.RLIMIT_FSIZE, (walk.log.stat().st_size,) * 2)
     status, summary = walk.finish()
-    assert (status, summary["stop_reason"], summary["fell"]) == (0, None, None)
+    assert (summary["stop_reason"], summary["fell"]) == (None, None)
+    assert (status, summary["ending"]) == (1, "unknown")  # its log cannot say
     assert "log_failing" in summary["faults"] and summary["log_dropped"] > 0
 
 

@@ -40,6 +40,7 @@ DAMPING_MESSAGE = encode_command(DAMPING)
 ESTIMATE_GRACE = 0.5  # s that a policy which observes the estimate may walk on a poor one
 
 _NO_ESTIMATE = Estimate(np.zeros(3), np.zeros(4), 0.0, 0.0)
+_CRUISING = Conditions(False, False, False, False)  # no change from there waits for any
 
 
 class GuardLoop:
@@ -68,7 +69,10 @@ class GuardLoop:
         self._catch_checks = CatchChecks()
         self._estimate_missing = Debounce(ESTIMATE_GRACE)
         self._obstacles, self._hangs = ObstacleChecks(ForceReader()), hangs
-        self._excuse = StaleExcuse(mission.config.outside.timeout)
+        self._excuse, self._sees = (
+            StaleExcuse(mission.config.outside.timeout),
+            mission.needs_outside,
+        )
         self._pilot, self._shaper = Pilot(mission, bus, self._obstacles), CommandShaper(safety)
         self._motions, self._limit = Motions(policy.standing_pose), Limiter(bind)
         self.machine = ModeMachine(estop_proven=not mission.hardware)
@@ -100,8 +104,9 @@ class GuardLoop:
         located = self._estimate.health >= HEALTHY
         intent = self._pilot.step(now, machine, faults, self._remote_checks, policy, located)
         self._consumed = state_seq, policy_seq, self._pilot.keys.sequence
-        self._faults = faults = self._excused(faults | intent.faults, dt)
-        conditions = self._conditions(intent.centred, policy, dt)
+        faults |= intent.faults
+        self._faults = faults = self._excused(faults, dt) if self._sees else faults
+        conditions = _CRUISING if machine.cruising else self._conditions(intent.centred, policy, dt)
         reason = machine.stop_reason
         machine.step(faults, intent.request, conditions, dt)
         if machine.stop_reason != reason:
@@ -176,7 +181,7 @@ class GuardLoop:
         return self._excuse.step(faults, staying and not machine.stop_reason, dt)
 
     def _conditions(self, centred: bool, policy: PolicyTick | None, dt: float) -> Conditions:
-        if self.machine.cruising or policy is None:  # nothing waits for the others
+        if policy is None:
             return Conditions(self._state_checks.upright, centred, False, False)
         told = STILL if policy.driver == CATCHER else policy.applied
         braked = self._shaper.braked(told, dt) and not self._catch_checks.recovering
