@@ -122,7 +122,7 @@ def test_only_a_command_that_leads_away_passes_and_ends_the_block(wanted, passes
     robot, wanted = Robot(), np.array(wanted, float)
     assert robot.checks.permitted(wanted) is wanted
     robot.go(9, thrust=40)
-    assert robot.go(5, (0, 0, 0)) == 0
+    assert [robot.go(DT, (0, 0, 0)) for _ in range(200)] == [0] * 200
     assert robot.checks.permitted(wanted).tolist() == (wanted * passes).tolist()
     assert (robot.go(2, thrust=40) is None) == passes
 
