@@ -13,7 +13,7 @@ import hashlib
 import inspect
 import linecache
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, TypeVar, cast
@@ -27,6 +27,7 @@ Result = TypeVar("Result")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy"}
+_SCALARS = frozenset({float, int, bool, np.float64, np.float32, np.int64, np.bool_})
 _callees: dict[bytes, Any] = {}  # numba's form of each, by its fingerprint
 
 
@@ -56,14 +57,35 @@ def njit(function: Function) -> Function:
 
     So a control loop calls it once before the robot moves, or else uses `bind`.
     """
+    by_kinds: dict[Hashable, Any] = {}
 
     @functools.wraps(function)
     def kernel(*arguments: Any) -> Any:
-        import numba
+        kinds = _kinds(arguments)
+        if (compiled := by_kinds.get(kinds)) is None:
+            import numba
 
-        return _compiled(function, tuple(map(numba.typeof, arguments)))(*arguments)
+            compiled = by_kinds[kinds] = _compiled(function, tuple(map(numba.typeof, arguments)))
+        return compiled(*arguments)
 
     return cast(Function, kernel)
+
+
+def _kinds(values: tuple[Any, ...]) -> Hashable:
+    """Equal only if numba's types are equal, and far quicker to find than `numba.typeof`."""
+    kinds: list[Hashable] = [type(values)]
+    for value in values:
+        if isinstance(value, np.ndarray):
+            kinds.append((value.dtype, value.ndim, value.flags.num))
+        elif type(value) in _SCALARS:
+            kinds.append(type(value))
+        elif isinstance(value, tuple):
+            kinds.append(_kinds(value))
+        else:
+            import numba
+
+            kinds.append(numba.typeof(value))
+    return tuple(kinds)
 
 
 @functools.cache

@@ -15,7 +15,7 @@ import pytest
 from surefoot import kernels
 from surefoot.deploy.script import Script
 from surefoot.go2.joints import STANDING_POSE
-from surefoot.kernels import bind
+from surefoot.kernels import bind, njit
 from surefoot.policy_export.loading import load_policy
 from surefoot.safety.health_checks import worst_load
 from surefoot.safety.limits import limit
@@ -106,6 +106,19 @@ def test_a_copy_has_arrays_of_its_own_and_no_scalar_makes_it_compile_again():
     twin = copy.deepcopy(bind(worst_load, np.ones(12), load))
     assert min(twin(1), twin(np.float32(1))) > 0 and not load.any()
     assert len(twin.func.signatures) == 1
+
+
+def doubled(pair):
+    return pair[0] * 2
+
+
+def test_each_kind_of_argument_gets_its_own_kernel_and_is_typed_only_once(monkeypatch):
+    kernel, grid = njit(doubled), np.arange(4.0).reshape(2, 2)
+    values = 1, 1.5, grid, grid.T, grid.astype(np.float32)
+    for _ in range(2):
+        for value in values:
+            np.testing.assert_array_equal(kernel((value, 0)), value * 2)
+        monkeypatch.setattr(numba, "typeof", None)
 
 
 def test_only_the_kernels_module_calls_numba():
