@@ -13,6 +13,7 @@ import hashlib
 import inspect
 import linecache
 import os
+import sys
 from collections.abc import Callable, Hashable, Iterator
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
@@ -27,6 +28,7 @@ Result = TypeVar("Result")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy"}
+_BLAS = "scipy.linalg.cython_blas"
 _SCALARS = frozenset({float, int, bool, np.float64, np.float32, np.int64, np.bool_})
 _callees: dict[bytes, Any] = {}  # numba's form of each, by its fingerprint
 
@@ -44,8 +46,17 @@ def bind(function: Callable[..., Result], *arrays: NDArray[Any]) -> Callable[...
 
 
 def preload() -> None:
-    """Load numba now, which takes half a second, so that a later `bind` takes milliseconds."""
-    bind(_nothing)
+    """Load numba now, which takes half a second, so that a later `bind` takes milliseconds.
+
+    Numba would import scipy's BLAS just to see that it is there, for a third of that time. So it
+    is hidden meanwhile. A kernel that uses it still finds it.
+    """
+    hidden = sys.modules.setdefault(_BLAS, cast(ModuleType, None)) is None
+    try:
+        bind(_nothing)
+    finally:
+        if hidden:
+            del sys.modules[_BLAS]
 
 
 def _nothing() -> None:

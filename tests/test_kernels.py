@@ -121,6 +121,18 @@ def test_each_kind_of_argument_gets_its_own_kernel_and_is_typed_only_once(monkey
         monkeypatch.setattr(numba, "typeof", None)
 
 
+def test_preloading_leaves_scipys_linear_algebra_unloaded_and_still_usable():
+    program = """
+import sys, numpy as np
+from surefoot.kernels import bind, preload
+preload()
+assert "scipy.linalg" not in sys.modules
+def square(values) -> float: return np.dot(values, values)
+assert bind(square, np.ones(3))() == 3
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
 def test_only_the_kernels_module_calls_numba():
     sources = Path(kernels.__file__).parent.rglob("*.py")
     direct = [path.name for path in sources if re.search(r"(import|from) numba", path.read_text())]

@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from operator import le
 from typing import Protocol
 
 import numpy as np
@@ -38,8 +39,8 @@ CONTROLLER_FAULTS = mask_of(
 
 _CAUGHT = mask_of(Fault.CAUGHT)
 # Of targets, kp and kd, end to end.
-_LEAST = np.concatenate([LOWER - TARGET_MARGIN, np.zeros(24)])
-_MOST = np.concatenate([UPPER + TARGET_MARGIN, np.repeat([MAX_KP, MAX_KD], 12)])
+_LEAST = np.concatenate([LOWER - TARGET_MARGIN, np.zeros(24)]).tolist()
+_MOST = np.concatenate([UPPER + TARGET_MARGIN, np.repeat([MAX_KP, MAX_KD], 12)]).tolist()
 
 
 class Targets(Protocol):
@@ -60,9 +61,9 @@ class Targets(Protocol):
 
 
 def is_sane(targets: Array, kp: Array, kd: Array) -> bool:
-    """False for NaN."""
-    values = np.concatenate((targets, kp, kd))
-    return bool(np.count_nonzero((values >= _LEAST) & (values <= _MOST)) == len(values))
+    """False for NaN. In plain floats: at 50 Hz the caches are cold, and numpy is slow to start."""
+    values = targets.tolist() + kp.tolist() + kd.tolist()
+    return all(map(le, _LEAST, values)) and all(map(le, values, _MOST))
 
 
 class TargetChecks:

@@ -98,7 +98,7 @@ class Codec(Generic[Record]):
             codes += f"{offset - end}x{code}"
             end = offset + dtype.itemsize
             self._vectors += [(place, dtype.itemsize)] * bool(dtype.shape)
-        self._pack = struct.Struct(codes).pack  # several times faster than filling `dtype`
+        self._struct = struct.Struct(codes)  # several times faster than going through `dtype`
 
     def encode(self, record: Record) -> bytes:
         values: list[Any] = [CDR_HEADER, *record]
@@ -106,10 +106,13 @@ class Codec(Generic[Record]):
             values[place] = vector = np.asarray(values[place], _FLOAT64).tobytes()
             if len(vector) != size:
                 raise ValueError(f"field {place - 1} of {record} needs {size // 8} values")
-        return self._pack(*values)
+        return self._struct.pack(*values)
 
     def decode(self, data: bytes) -> Record:
-        return self._record_type(*np.frombuffer(data, self.dtype).copy().item())
+        values = list(self._struct.unpack(data))
+        for place, _ in self._vectors:
+            values[place] = np.frombuffer(bytearray(values[place]), _FLOAT64)
+        return self._record_type(*values[1:])
 
 
 def codecs(observation_size: int, action_size: int, outside_size: int = 1) -> dict[str, Codec[Any]]:

@@ -1,6 +1,5 @@
 """Writes one run to one MCAP file."""
 
-import io
 import itertools
 import time
 from collections.abc import Mapping
@@ -9,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from mcap.writer import Writer
 
 from surefoot import __version__
 from surefoot.trials.channels import GUARD, codecs
@@ -17,6 +15,7 @@ from surefoot.trials.disk import DiskWriter, unused_path
 from surefoot.trials.events import EVENT_SCHEMA, EVENTS, Event, Level, Status, events_between
 from surefoot.trials.framing import sealed
 from surefoot.trials.header import FORMAT_VERSION, NAMESPACES, Header
+from surefoot.trials.mcap_stream import McapStream
 from surefoot.trials.tables import schemas
 
 # Names of the records that are not messages.
@@ -30,20 +29,6 @@ _FLUSH_AFTER = 2000  # messages, about a second's worth, for callers that never 
 def new_log_path() -> Path:
     """An unused name under ./logs, by local date and time."""
     return unused_path("logs", time.strftime("%Y-%m-%d_%H-%M-%S"), ".mcap")
-
-
-class _Outbox(io.BytesIO):
-    """The file as the library's writer sees it. It holds only what the disk has yet to be given."""
-
-    _taken = 0
-
-    def tell(self) -> int:
-        return self._taken + super().tell()
-
-    def take(self) -> bytes:
-        data, self._taken = self.getvalue(), self.tell()
-        self.truncate(self.seek(0))
-        return data
 
 
 class Recorder:
@@ -60,19 +45,16 @@ class Recorder:
         self.path, self.header = path, header
         self.dropped = 0  # messages that will never be in the file
         self._start = start = header.stamp(0.0)
-        self._outbox = _Outbox()
-        self._mcap = mcap = Writer(self._outbox, chunk_size=BACKLOG_LIMIT)  # `flush` ends a chunk
-        mcap.start("ros2", f"surefoot {__version__}")
+        self._stream = McapStream("ros2", f"surefoot {__version__}")
         fields = sealed(header.model_dump(mode="json"))
-        mcap.add_metadata(HEADER_RECORD, fields)
-        mcap.add_attachment(start, start, POLICY_RECORD, "application/onnx", policy)
+        self._stream.add_metadata(HEADER_RECORD, fields)
+        self._stream.add_attachment(start, POLICY_RECORD, "application/onnx", policy)
         for name, data in (attachments or {}).items():
-            mcap.add_attachment(start, start, name, "application/octet-stream", data)
+            self._stream.add_attachment(start, name, "application/octet-stream", data)
         self._channels = {}
         for topic, (name, definition, _) in (schemas(header) | {EVENTS: EVENT_SCHEMA}).items():
-            schema = mcap.register_schema(name, "ros2msg", definition.encode())
             stored = NAMESPACES[FORMAT_VERSION] + topic
-            self._channels[topic] = mcap.register_channel(stored, "cdr", schema)
+            self._channels[topic] = self._stream.add_channel(stored, name, definition.encode())
 
         guard: Any = codecs(header.observation_size, header.action_size)[GUARD].dtype
         self._status_fields, self._status = guard[list(Status._fields)], Status()
@@ -84,9 +66,9 @@ class Recorder:
         self._losing = self._closed = False
         # Schemas are stored with the first message.
         self._announce(Event(0.0, Level.INFO, "Recording started"))
-        mcap.flush()
-        mcap.add_metadata(HEADER_RECORD, fields)  # a spare: no message is readable without
-        self._disk = DiskWriter(path, self._outbox.take())
+        self._stream.end_chunk()
+        self._stream.add_metadata(HEADER_RECORD, fields)  # a spare: no message is readable without
+        self._disk = DiskWriter(path, self._stream.take())
 
     @property
     def failing(self) -> bool:
@@ -98,7 +80,7 @@ class Recorder:
             self.dropped += 1
             return
         stamp = self._start + round(time * 1e9)
-        self._mcap.add_message(self._channels[topic], stamp, data, stamp, sequence % 2**32)
+        self._stream.add_message(self._channels[topic], sequence % 2**32, stamp, data)
         if topic == GUARD:
             self._now = time
             if (status := self._status_bytes(data)) != self._last_bytes:
@@ -115,8 +97,8 @@ class Recorder:
     def note_error(self, text: str) -> None:
         """Stores what the user is told went wrong, such as a loop's traceback."""
         self._announce(Event(self._now, Level.ERROR, text))
-        self._mcap.add_metadata(ERROR_RECORD, sealed({"text": text}))
-        self._disk.put(self._outbox.take(), 0)
+        self._stream.add_metadata(ERROR_RECORD, sealed({"text": text}))
+        self._disk.put(self._stream.take(), 0)
 
     def flush(self) -> None:
         """Hands everything written so far to the disk."""
@@ -127,8 +109,8 @@ class Recorder:
             text = f"The log lost {self.dropped - self._reported} messages"
             self._announce(Event(self._now, Level.WARNING, text))
             self._reported = self.dropped
-        self._mcap.flush()
-        self._disk.put(self._outbox.take(), self._pending)
+        self._stream.end_chunk()
+        self._disk.put(self._stream.take(), self._pending)
         self._pending = 0
 
     def close(self) -> None:
@@ -137,9 +119,9 @@ class Recorder:
             return
         self._closed = True
         self.flush()
-        self._mcap.add_metadata(CLOSING_RECORD, sealed({"dropped": self.dropped}))
-        self._mcap.finish()
-        self._disk.put(self._outbox.take(), 0)
+        self._stream.add_metadata(CLOSING_RECORD, sealed({"dropped": self.dropped}))
+        self._stream.finish()
+        self._disk.put(self._stream.take(), 0)
         self.dropped += self._disk.close()
 
     def _announce_status(self, status: Status) -> None:
@@ -149,4 +131,4 @@ class Recorder:
 
     def _announce(self, event: Event) -> None:
         stamp, number = self.header.stamp(event.time), next(self._event_numbers)
-        self._mcap.add_message(self._channels[EVENTS], stamp, event.encode(stamp), stamp, number)
+        self._stream.add_message(self._channels[EVENTS], number, stamp, event.encode(stamp))

@@ -1,5 +1,7 @@
 """When the catcher has the legs: in a stumble, or once the policy has failed."""
 
+from operator import sub
+
 import numpy as np
 
 from surefoot.arrays import Array
@@ -67,17 +69,17 @@ class FailureMonitor:
     """A policy has failed if its output is impossible, leaps, or freezes while the robot moves."""
 
     def __init__(self) -> None:
-        self._targets: Array | None = None
+        self._targets: list[float] | None = None
         self._dq = np.zeros(12)
         self._frozen_for = -np.inf  # until it first changes: a constant policy is not a frozen one
 
     def failed(self, output: PolicyOutput, dq: Array, dt: float) -> bool:
         if not is_sane(output.targets, output.kp, output.kd):
             return True
-        before, self._targets = self._targets, output.targets
+        before, self._targets = self._targets, output.targets.tolist()
         if before is None:
             return False
-        jump = np.abs(output.targets - before).sum() / 12
+        jump = sum(map(abs, map(sub, self._targets, before))) / 12
         if jump:
             self._frozen_for, self._dq = 0.0, dq
         elif np.abs(dq - self._dq).max() > _MOVED:

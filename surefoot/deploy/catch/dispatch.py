@@ -126,14 +126,15 @@ class Dispatcher:
     def _held(self, senses: Senses, dt: float, may_hold: bool) -> PolicyOutput | None:
         """None while the policy has the legs. It gets them back with a command, or a shove."""
         last, was_held = self._output, self.hold >= Hold.SETTLING
+        told_to_move = any(senses.command.tolist())
         free = self._may_be_held[self.driver] and (may_hold or was_held)
-        if last is None or senses.command.any() or not free:
+        if last is None or told_to_move or not free:
             self._standstill.reset()
         elif held := self._standstill.step(senses, dt):
             return PolicyOutput(held[0], held[1], held[2], last.observation, last.action)
         # It goes on with the memory of its last stride: begun afresh, it is slow to take a step.
         if was_held:  # and against a shove, nothing may soften that step
-            self._give(self.driver, self._policy, last if senses.command.any() else None)
+            self._give(self.driver, self._policy, last if told_to_move else None)
         return None
 
     def _attempt(self, senses: Senses, dt: float) -> PolicyOutput | None:

@@ -115,10 +115,12 @@ class Pilot:
         for source in self._sources:
             if (demand := source.step(situation)) is SILENT:
                 continue
-            demand = self._choose(demand)
-            request, faults = request or demand.request, faults | demand.faults
-            self.ending |= demand.request == _QUIT
-            started |= demand.request == _WALK and source.manual
+            if demand.request or demand.policy is not None:
+                demand = self._choose(demand)
+                request = request or demand.request
+                self.ending |= demand.request == _QUIT
+                started |= demand.request == _WALK and source.manual
+            faults |= demand.faults
             if wanted is None and demand.wanted is not None:
                 wanted, self._manual = demand.wanted, source.manual
         stop = self.holds.step(situation.machine, started)
