@@ -1,4 +1,4 @@
-"""`surefoot policy`: see how a policy is read, and export it as one file."""
+"""`surefoot policy`: see how a policy is read, check that against its trainer, and export it."""
 
 import json
 import sys
@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-app = typer.Typer(help="Inspect a trained policy, or export it as one file.", no_args_is_help=True)
+app = typer.Typer(help="Inspect, check or export a trained policy.", no_args_is_help=True)
 
 PolicyPath = Annotated[
     Path,
@@ -15,13 +15,11 @@ PolicyPath = Annotated[
         metavar="PATH", help="A trainer's folder, a model, a policy YAML, or a bundled name."
     ),
 ]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 
 @app.command()
-def show(
-    path: PolicyPath,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
-) -> None:
+def show(path: PolicyPath, as_json: Json = False) -> None:
     """Show the observation term by term, the joint map, gains, ranges and any warnings."""
     from rich.console import Console
 
@@ -41,6 +39,38 @@ def show(
     print("Read from", *sources, sep="\n  ", end="\n\n")
     Console(width=None if sys.stdout.isatty() else 160).print(render(policy))
     print("", *[f"Warning: {warning}" for warning in warnings] or ["No warnings."], sep="\n")
+
+
+@app.command()
+def check(
+    path: PolicyPath,
+    rollout: Annotated[
+        Path, typer.Argument(metavar="ROLLOUT", help="An .npz file recorded in the trainer.")
+    ],
+    as_json: Json = False,
+) -> None:
+    """Compare the import with a rollout from the trainer, and name the first term that differs.
+
+    docs/reference/rollout.md has the lines that record one. Exits 0 only if it agrees.
+    """
+    from surefoot.policy_export.checking import report
+    from surefoot.policy_export.checking.check import Status, check_policy
+    from surefoot.policy_export.checking.rollout import read_rollout
+    from surefoot.policy_export.inference import blaming
+    from surefoot.policy_export.loading import import_policy
+
+    policy, sources = import_policy(path)
+    recorded = read_rollout(rollout, policy)
+    with blaming(rollout):
+        outcome = check_policy(policy, recorded)
+    if as_json:
+        print(json.dumps(report.as_json(outcome, policy.description)))
+    else:
+        ticks, robots = recorded.elapsed.shape
+        print(f"Compared {ticks} ticks of {robots} robot{'s' * (robots > 1)}.\n")
+        print(report.as_text(outcome, policy.description, sources))
+    if outcome.verdict != Status.AGREES:
+        raise typer.Exit(1)
 
 
 @app.command()

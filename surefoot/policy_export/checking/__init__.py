@@ -1,0 +1,1 @@
+"""Holds an imported policy to a rollout that was recorded in its trainer."""
