@@ -18,7 +18,8 @@ from pydantic import ValidationError
 from benchmarks import corruptions
 from benchmarks.results import Table, conclude, parser
 from benchmarks.walkers import HELD_OUT, UNITREE_MODEL, WALKERS, load_walker
-from surefoot.policy_export.checking.check import Status, check_policy
+from surefoot.policy_export.checking.check import check_policy
+from surefoot.policy_export.checking.findings import Status
 from surefoot.policy_export.checking.rollout import read_rollout
 from surefoot.workers import run_jobs
 from tests.policy_export.samples import targets

@@ -53,8 +53,8 @@ def check(
 
     docs/reference/rollout.md has the lines that record one. Exits 0 only if it agrees.
     """
-    from surefoot.policy_export.checking import report
-    from surefoot.policy_export.checking.check import Status, check_policy
+    from surefoot.policy_export.checking import findings
+    from surefoot.policy_export.checking.check import check_policy
     from surefoot.policy_export.checking.rollout import read_rollout
     from surefoot.policy_export.inference import blaming
     from surefoot.policy_export.loading import import_policy
@@ -64,12 +64,12 @@ def check(
     with blaming(rollout):
         outcome = check_policy(policy, recorded)
     if as_json:
-        print(json.dumps(report.as_json(outcome, policy.description)))
+        print(json.dumps(findings.as_json(outcome, policy.description)))
     else:
         ticks, robots = recorded.elapsed.shape
         print(f"Compared {ticks} ticks of {robots} robot{'s' * (robots > 1)}.\n")
-        print(report.as_text(outcome, policy.description, sources))
-    if outcome.verdict != Status.AGREES:
+        print(findings.as_text(outcome, policy.description, sources))
+    if outcome.verdict != findings.Status.AGREES:
         raise typer.Exit(1)
 
 

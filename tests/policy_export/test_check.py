@@ -30,7 +30,8 @@ def terms(order=BLIND, every=(), **changes):
 
 
 def policy_of(size=45, model=None, **changes):
-    return Policy(model or linear_model(size), describe(**{"observations": terms()} | changes))
+    fields = {"observations": terms(), "action_scale": 0.6} | changes
+    return Policy(model or linear_model(size), describe(**fields))
 
 
 def check(policy, arrays):
@@ -101,6 +102,7 @@ def clock(**params):
 MISTAKES = [
     (observing(command={"scale": [2, 2, 0.25]}), {}, "command", "scale is [2, 2, 0.25], not 1"),
     (observing(projected_gravity={"scale": -1}), {}, "projected_gravity", "a sign differs"),
+    (observing(base_ang_vel={"scale": 0}), {}, "base_ang_vel", "scale is 0, not 1"),
     (observing(base_ang_vel={"offset": 0.3}), {}, "base_ang_vel", "offset is 0.3"),
     (observing(joint_vel={"clip": 0.2, "scale_first": True}), {}, "joint_vel", "[-0.2, 0.2]"),
     ({}, observing(joint_vel={"clip": 2}), "joint_vel", "not clipped"),
@@ -115,7 +117,7 @@ MISTAKES = [
     (remembering(history_fill="zeros"), remembering(), "history fill", "zeros"),
     ({"observation_joints": "sdk"}, {}, "joint order", "observations are in the order sdk"),
     ({"joints": "sdk", "observation_joints": "urdf"}, {}, "joint order", "actions are in"),
-    ({"action_scale": {"hip": 0.125, "thigh": 0.25, "calf": 0.25}}, {}, "action scale", "0.125"),
+    ({"action_scale": {"hip": 0.125, "thigh": 0.6, "calf": 0.6}}, {}, "action scale", "0.125"),
     ({"action_offset": {"hip": 0.1, "thigh": 0.8, "calf": -1.5}}, {}, "action offset", "0.1"),
     ({"action_clip": 0.1}, {}, "action clip", "[-0.1, 0.1]"),
     ({"kd": {"hip": 0.5, "thigh": 0.5, "calf": 1}}, {}, "gains", "kd is [0.5, 0.5, 1,"),
@@ -187,6 +189,7 @@ def test_another_checkpoint_and_sampled_actions_are_not_blamed_on_a_term(plain, 
 def test_a_normaliser_is_found_on_either_side_of_the_recorded_observation(plain, arrays):
     seen = arrays["observation"]
     mean, deviation = seen.mean(axis=(0, 1)), seen.std(axis=(0, 1)) + 0.01
+    deviation[-12:] = 0.3  # or the actions would feed back on themselves
     whole = policy_of(model=linear_model(normaliser=(mean, deviation)), action_scale=0.02)
     bare, before = policy_of(action_scale=0.02), short(whole)
     after = before | {"observation": (before["observation"] - mean) / deviation}

@@ -5,8 +5,6 @@ such as the joint order, makes one finding.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from enum import StrEnum
-from typing import NamedTuple
 
 import numpy as np
 
@@ -19,64 +17,22 @@ from surefoot.policy_export.checking.comparison import (
     RELATIVE,
     Comparison,
     Series,
-    compare,
     correlation,
 )
 from surefoot.policy_export.checking.corrections import Correction, corrected, numbers
-from surefoot.policy_export.checking.replay import Replay, network_outputs, unscaled
+from surefoot.policy_export.checking.findings import Finding, Outcome, Place, Status
+from surefoot.policy_export.checking.network import check_network
+from surefoot.policy_export.checking.replay import Replay, unscaled
 from surefoot.policy_export.checking.rollout import Rollout, unused_arrays
-from surefoot.policy_export.description import PolicyDescription
 from surefoot.policy_export.joint_names import motor_indices
 from surefoot.policy_export.normaliser import read_normaliser
 from surefoot.policy_export.policy import Policy
 from surefoot.policy_export.terms import known_terms
 
-# Of an action's size, and absolute. A GPU's TF32 products keep three figures.
-ACTION_TOLERANCE = 0.02
 _UNEXPLAINED = (
     "No factor, offset, order, clip or lag explains it. Compare it with the trainer's code, and "
     "record with randomisation off."
 )
-
-
-class Status(StrEnum):
-    AGREES = "agrees"
-    DIFFERS = "differs"
-    UNTESTED = "untested"  # the rollout cannot show it, so the check does not pass
-    UNRECORDED = "unrecorded"  # an optional part of a rollout
-
-
-class Place(NamedTuple):
-    """Where a difference first shows."""
-
-    tick: int
-    robot: int
-    element: str
-    trainer: float
-    surefoot: float
-
-
-class Finding(NamedTuple):
-    subject: str  # a term's name, or another part of the description
-    status: Status
-    detail: str = ""
-    place: Place | None = None
-
-
-class Outcome(NamedTuple):
-    findings: list[Finding]  # in the order of a tick: observation, network, targets
-    corrected: PolicyDescription
-    notes: list[str]
-
-    @property
-    def first(self) -> Finding | None:
-        """The first part that differs."""
-        return next((each for each in self.findings if each.status == Status.DIFFERS), None)
-
-    @property
-    def verdict(self) -> Status:
-        found = {each.status for each in self.findings}
-        return next((s for s in (Status.DIFFERS, Status.UNTESTED) if s in found), Status.AGREES)
 
 
 def check_policy(policy: Policy, rollout: Rollout) -> Outcome:
@@ -84,7 +40,7 @@ def check_policy(policy: Policy, rollout: Rollout) -> Outcome:
     check.period()
     check.observation()
     check.history_fill()
-    check.findings.append(_network(policy, check.replay))
+    check.findings.append(check_network(policy, check.replay))
     check.targets()
     check.gains()
     return Outcome(check.findings, check.replay.description, check.notes)
@@ -244,6 +200,9 @@ def _working(
 
 
 def _mending(replay: Replay, index: int) -> Correction | None:
+    is_clock = "period" in replay.description.observations[index].params  # zero while standing
+    if not (is_clock or replay.recorded(index).any()):
+        return corrections.silenced(replay, index)
     options = corrections.term_corrections(replay, index)
     return _working(replay, options, lambda other: _confirms(other.compare_term(index)[1]))
 
@@ -260,8 +219,8 @@ def _explains_more(new: Replay | None, old: Replay) -> bool:
 
 
 def _confirms(found: Comparison) -> bool:
-    """A description that leaves too few ticks to compare agrees, and shows nothing."""
-    return found.agrees and found.samples >= MIN_SAMPLES
+    """Agreement shows nothing if the rollout tests no element: any scale fits a still term."""
+    return found.agrees and bool(found.tested.any())
 
 
 def _agreement(subject: str, found: Comparison, untested: Sequence[str]) -> Finding:
@@ -281,7 +240,7 @@ def _untested(replay: Replay, index: int, found: Comparison) -> list[str]:
     origin = known_terms()[term.term].origin
     if origin == "constant" or term.term == "first_tick" or not any(term.scale):
         return []
-    tested = found.tested.reshape(-1, len(names)).any(axis=0)
+    tested = found.tested.reshape(-1, len(names)).max(axis=0)
     if origin == "commanded":  # two that are always equal could be swapped
         values = replay.term(unscaled(term)).values[..., : len(names)]
         equal = np.isclose(values[..., None], values[..., None, :]).all(axis=(0, 1))
@@ -364,52 +323,3 @@ def _other_gains(replay: Replay) -> dict[str, list[float]]:
         if (np.abs(mean - ours) > RELATIVE * mean + doubt).any():
             other[name] = [fitting.rounded(each, doubt / 2) for each in mean]
     return other
-
-
-def _network(policy: Policy, replay: Replay) -> Finding:
-    rollout, subject = replay.rollout, "network"
-    rows, certain = np.ones(rollout.elapsed.shape, bool), True
-    outputs = network_outputs(policy, rollout, rollout.observation)
-    error = _action_error(replay, outputs)
-    if policy.inference.states and error.any():
-        # The state is known from an episode's start. Elsewhere it may have been forgotten in time.
-        rows = rollout.elapsed == rollout.episode_step
-        if not (certain := rows.sum() >= MIN_SAMPLES):
-            rows = rollout.elapsed >= rollout.elapsed.max() * 2 // 3
-    error *= rows[..., None]
-    if not error.any():
-        return Finding(subject, Status.AGREES)
-    if not certain:
-        return Finding(subject, Status.UNTESTED, "Its state is unknown. Record from a reset.")
-    tick = int(error.any(axis=(1, 2)).argmax())
-    robot, column = divmod(int(error[tick].argmax()), 12)
-    at = tick, robot, column
-    place = Place(tick, robot, f"action[{column}]", float(rollout.action[at]), float(outputs[at]))
-    if error.any(axis=-1)[rows].mean() > 0.9:
-        if compare(Series(outputs, rows), rollout.action, rollout.elapsed).agrees:
-            detail = "The actions are ours plus noise. Record the policy's mean, as in play."
-            return Finding(subject, Status.UNTESTED, detail, place)
-        if read_normaliser(policy) is None and _wants_normalising(policy, rollout, outputs):
-            detail = "The model lacks the trainer's normaliser. Export it again, with that."
-            return Finding("normaliser", Status.DIFFERS, detail, place)
-    detail = "On the trainer's own observations it acts otherwise. Export the checkpoint that was "
-    detail += "played, with its normaliser"
-    detail += ", and clear its state at each reset." if policy.inference.states else "."
-    return Finding(subject, Status.DIFFERS, detail, place)
-
-
-def _action_error(replay: Replay, outputs: Array) -> Array:
-    """Zero within the tolerance. The actions may have been recorded before their clip, or after."""
-    error = np.nan_to_num(np.abs(replay.clip(outputs) - replay.clipped), nan=np.inf)
-    return np.where(error > ACTION_TOLERANCE * (1 + np.abs(replay.clipped)), error, 0.0)
-
-
-def _wants_normalising(policy: Policy, rollout: Rollout, outputs: Array) -> bool:
-    """Whether the rollout's own statistics, standing in for training's, halve the error."""
-    seen = rollout.observation
-    normalised = (seen - seen.mean(axis=(0, 1))) / (seen.std(axis=(0, 1)) + 0.01)
-    errors = (
-        each - rollout.action for each in (network_outputs(policy, rollout, normalised), outputs)
-    )
-    after, before = (np.abs(each).mean() for each in errors)
-    return bool(after < before / 2)

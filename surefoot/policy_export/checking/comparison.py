@@ -90,7 +90,8 @@ def _systematic(error: Array, x: Array, follows: Mask, tolerance: Array, robots:
         systematic |= (share > chance) & (share * spread > slack)
     typical = 1.48 * np.median(np.abs(error), axis=0)  # a deviation that outliers cannot inflate
     limit = tolerance + slack + OUTLIER * np.maximum(typical, np.median(typical))
-    return systematic | (np.abs(error) > limit).any(axis=0)
+    systematic |= (np.abs(error) > limit).any(axis=0)
+    return systematic
 
 
 def _stretch_means(values: Array, follows: Mask) -> Array:

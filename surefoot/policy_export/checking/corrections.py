@@ -153,7 +153,7 @@ def _order_name(joints: tuple[str, ...]) -> str:
 def term_corrections(replay: Replay, index: int) -> Iterator[Correction]:
     """The simplest first."""
     term = replay.description.observations[index]
-    variants = [each for each in _variants(replay, index) if _replaced(replay, index, each)]
+    variants = [each for each in _variants(replay, index) if _fits_in(replay, index, each)]
     for variant in variants:
         yield _term_correction(replay, index, variant)
     nearest = max([term, *variants], key=lambda each: _nearness(replay, index, each))
@@ -163,7 +163,13 @@ def term_corrections(replay: Replay, index: int) -> Iterator[Correction]:
             yield _term_correction(replay, index, fitted)
 
 
-def _replaced(replay: Replay, index: int, term: Term) -> bool:
+def silenced(replay: Replay, index: int) -> Correction:
+    """For a term that the trainer holds at zero."""
+    term = replay.description.observations[index]
+    return _term_correction(replay, index, _with(term, scale=(0.0,)))
+
+
+def _fits_in(replay: Replay, index: int, term: Term) -> bool:
     """Whether `term` can take that place, and the rollout holds what it reads."""
     return bool(corrected(replay, _term_correction(replay, index, term))) and not replay.lacking(
         term
@@ -192,7 +198,7 @@ def _variants(replay: Replay, index: int) -> Iterator[Term]:
 def _clocks(replay: Replay, index: int) -> Iterator[Term]:
     rollout, term = replay.rollout, replay.description.observations[index]
     frame, params = _youngest(replay, index, term, replay.recorded(index)), dict(term.params)
-    running = frame.any(axis=-1)
+    running = np.abs(frame).max(axis=-1) > 0
     if term.term == "gait_phase":
         speeds, later = np.linalg.norm(rollout.senses.command, axis=-1), rollout.elapsed > 0
         low, high = speeds[later & ~running].max(initial=0), speeds[later & running].min(initial=10)
@@ -230,7 +236,7 @@ def _fitted(replay: Replay, index: int, term: Term) -> Iterator[Term]:
     if len(x) < MIN_SAMPLES:
         return
     options, seen = [(term, x)], [term]
-    if order := fitting.other_order(y, x):
+    if x.shape[1] <= _MAX_MATCHED and (order := fitting.other_order(y, x)):
         names = replay.elements(index)
         options.insert(0, (_with(term, select=tuple(names[each] for each in order)), x[:, order]))
     clips: list[dict[str, Any]] = [{}, {"clip": None}]
@@ -331,13 +337,13 @@ def _filters(replay: Replay, applied: Array, expected: Series) -> Iterator[Corre
     subject, rows = "action filter", expected.valid[1:] & (replay.rollout.elapsed[1:] > 0)
     if replay.description.action_filter:
         yield Correction(subject, sentence(["actions are not filtered"]), {"action_filter": None})
-    how = sentence(["targets are 1 tick late"]) + " Change nothing if it simulates a delay."
-    yield Correction(subject, how, {"action_filter": {"b": [0, 1]}})
     wanted, made = ((each[1:] - applied[:-1])[rows] for each in (replay.clipped, applied))
     share = fitting.rounded(np.sum(wanted * made) / (np.sum(wanted**2) + 1e-12), 1e-4)
     if 0 < share < 1:
         how = sentence([f"targets move {share:g} of the way to each new action"])
         yield Correction(subject, how, {"action_filter": share})
+    how = sentence(["targets are 1 tick late"]) + " Change nothing if it simulates a delay."
+    yield Correction(subject, how, {"action_filter": {"b": [0, 1]}})
 
 
 def _with(term: Term, /, **fields: Any) -> Term:

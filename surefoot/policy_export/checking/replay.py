@@ -14,7 +14,6 @@ from surefoot.policy_export.checking.comparison import Comparison, Series, compa
 from surefoot.policy_export.checking.rollout import SENSES, Rollout
 from surefoot.policy_export.description import PolicyDescription, Term
 from surefoot.policy_export.observation import Observer
-from surefoot.policy_export.policy import Policy
 from surefoot.policy_export.senses import random_senses
 from surefoot.policy_export.terms import known_terms
 
@@ -125,17 +124,3 @@ class Replay:
 
 def unscaled(term: Term) -> Term:
     return term.model_copy(update={"scale": (1.0,), "offset": (0.0,), "clip": None})
-
-
-def network_outputs(policy: Policy, rollout: Rollout, observation: Array) -> Array:
-    """(ticks, robots, 12), before any clip. Recurrent state starts afresh with each stretch."""
-    inference = policy.described_as(policy.description).inference
-    output = inference.action_output(policy.description.action_output)
-    outputs = np.zeros_like(rollout.action)
-    for robot, tick in np.ndindex(rollout.elapsed.T.shape):
-        if not rollout.elapsed[tick, robot]:
-            inference.reset()
-        inference.observation[...] = observation[tick, robot]
-        inference.run()
-        outputs[tick, robot] = output
-    return outputs

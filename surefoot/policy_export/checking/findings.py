@@ -1,12 +1,12 @@
-"""A check's outcome, as text for a person and as JSON."""
+"""What a check found, and that as text for a person and as JSON."""
 
 import textwrap
+from enum import StrEnum
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
-from surefoot.policy_export.checking.check import Finding, Outcome, Status
 from surefoot.policy_export.checking.corrections import PER_JOINT
 from surefoot.policy_export.description import PolicyDescription, Term
 from surefoot.policy_export.importers.user_file import FILE_NAME
@@ -14,6 +14,46 @@ from surefoot.policy_export.inference import is_export
 from surefoot.policy_export.joint_names import JOINT_ORDERS
 
 _WIDTH = 100
+
+
+class Status(StrEnum):
+    AGREES = "agrees"
+    DIFFERS = "differs"
+    UNTESTED = "untested"  # the rollout cannot show it, so the check does not pass
+    UNRECORDED = "unrecorded"  # an optional part of a rollout
+
+
+class Place(NamedTuple):
+    """Where a difference first shows."""
+
+    tick: int
+    robot: int
+    element: str
+    trainer: float
+    surefoot: float
+
+
+class Finding(NamedTuple):
+    subject: str  # a term's name, or another part of the description
+    status: Status
+    detail: str = ""
+    place: Place | None = None
+
+
+class Outcome(NamedTuple):
+    findings: list[Finding]  # in the order of a tick: observation, network, targets
+    corrected: PolicyDescription
+    notes: list[str]
+
+    @property
+    def first(self) -> Finding | None:
+        """The first part that differs."""
+        return next((each for each in self.findings if each.status == Status.DIFFERS), None)
+
+    @property
+    def verdict(self) -> Status:
+        found = {each.status for each in self.findings}
+        return next((s for s in (Status.DIFFERS, Status.UNTESTED) if s in found), Status.AGREES)
 
 
 def changes(given: PolicyDescription, corrected: PolicyDescription) -> dict[str, Any]:
