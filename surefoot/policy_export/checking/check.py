@@ -93,8 +93,8 @@ class _Check:
                 self.replay = undone
                 self.notes.append("The observations were recorded after the model's normaliser.")
             return False
-        terms = replay.description.observations
-        if len(differing) < max(len(terms) - 1, 3) or not _looks_normalised(replay):
+        testable = sum(not replay.lacks(i) for i in range(len(replay.description.observations)))
+        if len(differing) < max(testable, 3) or not _looks_normalised(replay):
             return False
         how = (
             "Each recorded value is ours with a shift and a scale of its own, and the model holds "
@@ -115,6 +115,8 @@ class _Check:
         options = list(corrections.joint_orders(description, acting, observed))
         trials = [(each, other) for each in options if (other := corrected(replay, each))]
         best = min(trials, key=lambda trial: _disagreements(trial[1]))[0] if trials else options[0]
+        if replay.rollout.target is None:
+            best = best._replace(how=f"{best.how} Record `target` to confirm that of the actions.")
         self._adopt(best, _first_place(replay))
 
     def _observed_order(self) -> tuple[str, ...] | None:
