@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
+Rows = NDArray[np.int64]  # indices of robots in a batch
 
 
 def clip(values: Array, low: Array | float, high: Array | float) -> Array:

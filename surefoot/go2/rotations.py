@@ -4,10 +4,29 @@ import numpy as np
 
 from surefoot.arrays import Array
 
+Quaternion = tuple[float, float, float, float]
+
 
 def downward(w: float, x: float, y: float, z: float) -> tuple[float, float, float]:
     """`projected_gravity` on a quaternion's parts, in a form that numba can compile too."""
     return 2 * (w * y - x * z), -2 * (w * x + y * z), 2 * (x * x + y * y) - 1
+
+
+def into_base(turn: Quaternion, vector: tuple[float, float, float]) -> tuple[float, float, float]:
+    """A world-frame vector in the base frame: v + 2 u x (u x v - w v), with u = (x, y, z)."""
+    (w, x, y, z), (a, b, c) = turn, vector
+    i, j, k = y * c - z * b - w * a, z * a - x * c - w * b, x * b - y * a - w * c
+    return a + 2 * (y * k - z * j), b + 2 * (z * i - x * k), c + 2 * (x * j - y * i)
+
+
+def tilted(turn: Quaternion, mount: Array) -> Quaternion:
+    """`turn` as an IMU reports it whose `mount` is off by the quaternion (w, x, y, 0)."""
+    a, b, c, d = turn
+    w = a * mount[0] - b * mount[1] - c * mount[2]
+    x = a * mount[1] + b * mount[0] - d * mount[2]
+    y = a * mount[2] + c * mount[0] + d * mount[1]
+    z = b * mount[2] - c * mount[1] + d * mount[0]
+    return w, x, y, z
 
 
 def projected_gravity(quaternion: Array) -> Array:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from surefoot.arrays import Array, clip
+from surefoot.arrays import Array, Rows, clip
 from surefoot.go2.kinematics import foot_positions, inverse_kinematics
 from surefoot.policy_export.description import ActionFilter, PolicyDescription
 from surefoot.policy_export.joint_names import leg_order, motor_indices
@@ -48,18 +48,19 @@ class ActionMap:
 
 
 class RunningFilter:
-    """An `ActionFilter` with its memory, which starts at the action `rest`."""
+    """An `ActionFilter` with its memory, which starts at the action `rest`: (12,) or (n, 12)."""
 
     def __init__(self, coefficients: ActionFilter, rest: Array) -> None:
         b, a = np.array(coefficients.b), np.array(coefficients.a)
-        self._b, self._a, self._rest = b / a[0], a[1:] / a[0], rest
-        self.reset()
+        self._b, self._a, self._rest = b / a[0], a[1:] / a[0], rest[..., None, :]
+        self._x, self._y = (self._rest.repeat(len(each), -2) for each in (self._b, self._a))
 
-    def reset(self) -> None:
-        self._x, self._y = (np.tile(self._rest, (len(each), 1)) for each in (self._b, self._a))
+    def reset(self, rows: Rows | None = None) -> None:
+        where = ... if rows is None else rows
+        self._x[where] = self._y[where] = self._rest[where]
 
     def step(self, x: Array) -> Array:
-        self._x[1:], self._x[0] = self._x[:-1], x
+        self._x[..., 1:, :], self._x[..., 0, :] = self._x[..., :-1, :], x
         y: Array = self._b @ self._x - self._a @ self._y
-        self._y[1:], self._y[:1] = self._y[:-1], y
+        self._y[..., 1:, :], self._y[..., :1, :] = self._y[..., :-1, :], y[..., None, :]
         return y

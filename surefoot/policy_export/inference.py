@@ -154,6 +154,10 @@ class Inference:
 
     def action_output(self, name: str | None) -> Tensor:
         """The twelve actions, as a view that each run updates."""
+        return self.outputs[self.action_name(name)].reshape(12)
+
+    def action_name(self, name: str | None) -> str:
+        """The output that holds the actions, which is `name` if one is given."""
         fed_back = [state.output for state in self.states]
         fitting = [key for key, tensor in self.outputs.items() if tensor.size == 12]
         if name is None:
@@ -163,7 +167,7 @@ class Inference:
             sizes = ", ".join(f"'{key}' has {each.size}" for key, each in self.outputs.items())
             fix = "Name it with `action_output: NAME`." if fitting else "Is it a policy for a Go2?"
             raise InputError(f"the model needs one output of 12 actions; {sizes}. {fix}")
-        return self.outputs[name].reshape(12)
+        return name
 
     def reset(self) -> None:
         for held, _, initial in self._feedback:

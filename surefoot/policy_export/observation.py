@@ -5,7 +5,7 @@ import itertools
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from surefoot.arrays import Array
 from surefoot.errors import InputError
@@ -38,6 +38,7 @@ class _TermReader(NamedTuple):
     origin: Origin
     elements: tuple[str, ...]  # as `read` returns them
     selected: list[int]  # those that the network sees, in its order
+    is_users: bool
 
 
 class Observer:
@@ -52,7 +53,7 @@ class Observer:
         sources = [_source(description, index) for index in range(len(terms))]
         starts = np.cumsum([0] + [len(source.elements) for source in sources])
         width = int(starts[-1])
-        self.origins = [source.origin for source in sources]
+        self.shape, self.origins = shape, [source.origin for source in sources]
         self.slots: list[Element] = []
         self.inputs: dict[str | None, int] = dict.fromkeys((term.input for term in terms), 0)
         gather: list[int] = []
@@ -77,7 +78,13 @@ class Observer:
         self._history = np.zeros((*shape, self._depth * width))  # newest frame first
         self._frame = self._history[..., :width]
         parts = np.split(self._frame, starts[1:-1], axis=-1)
-        self._readers = [(source.read, part) for source, part in zip(sources, parts, strict=True)]
+        reads = [
+            functools.partial(_row_by_row, source.read)
+            if batch and source.is_users
+            else source.read
+            for source in sources
+        ]
+        self._readers = list(zip(reads, parts, strict=True))
         self._newer, self._older = self._history[..., :-width], self._history[..., width:]
         self._repeats = description.history_fill == "repeat"
         self._any_fresh = True
@@ -123,6 +130,16 @@ class Observer:
                 self._history[memory.fresh] = np.tile(frame[memory.fresh], self._depth)
             memory.fresh[...] = self._any_fresh = False
         return self._history[self._gather]
+
+
+def _row_by_row(read: Reader, senses: Senses, memory: Memory) -> list[ArrayLike]:
+    """A user's term was written for one robot, and on a batch it might give wrong values."""
+    one, values = Memory(memory.period, memory.default_pose, ()), []
+    for row in range(len(memory.action)):
+        one.action, one.fresh = memory.action[row], memory.fresh[row, ...]
+        one.time = float(memory.time[row])
+        values.append(read(senses.row(row), one))
+    return values
 
 
 def _memory(description: PolicyDescription, shape: tuple[int, ...]) -> Memory:
@@ -176,7 +193,7 @@ def _source(description: PolicyDescription, index: int) -> _TermReader:
     for field, values in ("scale", term.scale), ("offset", term.offset):
         if len(values) not in (1, len(selected)):
             raise InputError(f"{where}: {field}: has {len(values)} values. Give {len(selected)}.")
-    return _TermReader(read, kind.origin, elements, selected)
+    return _TermReader(read, kind.origin, elements, selected, kind.is_users)
 
 
 def _transform(term: Term, source: _TermReader) -> Array:

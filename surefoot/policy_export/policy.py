@@ -3,11 +3,11 @@
 import functools
 import json
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from surefoot.arrays import Array
+from surefoot.arrays import Array, Rows
 from surefoot.errors import InputError
 from surefoot.files import validate
 from surefoot.policy_export.action import ActionMap, RunningFilter
@@ -31,26 +31,72 @@ class PolicyOutput(NamedTuple):
     action: Array  # in the network's order
 
 
-class Policy:
+class Network(Protocol):
+    """A model with its recurrent state, if it has any."""
+
+    def act(self, observation: Array) -> Array: ...
+    def reset(self, rows: Rows | None = None) -> None: ...
+
+
+class Actor:
+    """One tick of a policy, for one robot or a batch: observe, infer, clip, filter and scale."""
+
+    def __init__(
+        self, description: PolicyDescription, observer: Observer, network: Network
+    ) -> None:
+        self.description, self.observer, self._network = description, observer, network
+        self.default_pose = description.in_motor_order(description.default_pose)
+        self.kp = description.in_motor_order(description.kp)
+        self.kd = description.in_motor_order(description.kd)
+        self._actions = ActionMap(description)
+        smoothing, rest = description.action_filter, self._actions.rest
+        self._filter = smoothing and RunningFilter(smoothing, np.tile(rest, (*observer.shape, 1)))
+        self._observes_filtered = smoothing is not None and smoothing.observed
+
+    def reset(self, rows: Rows | None = None) -> None:
+        """Forgets the past: of every robot, or of these rows of a batch."""
+        self.observer.reset(rows)
+        self._network.reset(rows)
+        if self._filter:
+            self._filter.reset(rows)
+
+    def step(self, senses: Senses) -> PolicyOutput:
+        observation = self.observer.step(senses)
+        action = self._actions.clipped(self._network.act(observation))
+        filtered = self._filter.step(action) if self._filter else action
+        self.observer.remember(filtered if self._observes_filtered else action)
+        targets = self._actions.targets(filtered)
+        return PolicyOutput(targets, self.kp.copy(), self.kd.copy(), observation, action)
+
+
+class _OneRobot:
+    """The `Network` of a single robot."""
+
+    def __init__(self, inference: Inference, output: str | None) -> None:
+        self._inference, self._output = inference, inference.action_output(output)
+
+    def act(self, observation: Array) -> Array:
+        self._inference.observation[...] = observation
+        self._inference.run()
+        return self._output.astype(float)
+
+    def reset(self, rows: Rows | None = None) -> None:
+        self._inference.reset()
+
+
+class Policy(Actor):
     """An ONNX `model` run as `description` says. Raises InputError if the two disagree."""
 
     def __init__(
         self, model: bytes, description: PolicyDescription, session: Session | None = None
     ) -> None:
-        self.model, self.description = model, description
-        self.default_pose = description.in_motor_order(description.default_pose)
-        self.kp = description.in_motor_order(description.kp)
-        self.kd = description.in_motor_order(description.kd)
-        self.observer = Observer(description)
-        self.observation_size, self.action_size = self.observer.size, 12
-        self.needs_estimate = "estimated" in self.observer.origins
-        self._actions = ActionMap(description)
-        smoothing = description.action_filter
-        self._filter = smoothing and RunningFilter(smoothing, self._actions.rest)
-        self._observes_filtered = smoothing is not None and smoothing.observed
-        self._session = session or open_session(model)
-        self.inference = Inference(self._session, self.observer.inputs, description.states)
-        self._output = self.inference.action_output(description.action_output)
+        observer = Observer(description)
+        self.model, self.session = model, session or open_session(model)
+        self.inference = Inference(self.session, observer.inputs, description.states)
+        network = _OneRobot(self.inference, description.action_output)
+        super().__init__(description, observer, network)
+        self.observation_size, self.action_size = observer.size, 12
+        self.needs_estimate = "estimated" in observer.origins
         self._stored: bytes | None = None
 
         self.reset()
@@ -60,25 +106,9 @@ class Policy:
             raise InputError("the model gives NaN or infinity at rest. Export a sound checkpoint.")
         self.reset()
 
-    def reset(self) -> None:
-        self.observer.reset()
-        self.inference.reset()
-        if self._filter:
-            self._filter.reset()
-
-    def step(self, senses: Senses) -> PolicyOutput:
-        observation = self.observer.step(senses)
-        self.inference.observation[...] = observation
-        self.inference.run()
-        action = self._actions.clipped(self._output.astype(float))
-        filtered = self._filter.step(action) if self._filter else action
-        self.observer.remember(filtered if self._observes_filtered else action)
-        targets = self._actions.targets(filtered)
-        return PolicyOutput(targets, self.kp.copy(), self.kd.copy(), observation, action)
-
     def described_as(self, description: PolicyDescription) -> "Policy":
         """A separate, freshly reset policy on the same network."""
-        return Policy(self.model, description, self._session)
+        return Policy(self.model, description, self.session)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy that is sent to another process arrives freshly reset."""

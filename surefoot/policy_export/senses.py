@@ -84,6 +84,12 @@ class Senses(NamedTuple):
     outside: Outside | None = None  # None: level ground at `height`, and other channels at rest
     foot_force: Array | None = None  # (4,) counts, as the foot sensors report them
 
+    def row(self, index: int) -> "Senses":
+        """Of one robot in a batch."""
+        fields = (None if each is None or each is self.outside else each[index] for each in self)  # type: ignore[index]
+        outside = self.outside and {name: each[index] for name, each in self.outside.items()}
+        return Senses._make(fields)._replace(outside=outside)
+
 
 def standing_senses(pose: Array) -> Senses:
     """A level robot at rest in `pose`, told to stay there."""

@@ -1,7 +1,7 @@
 """The observation terms, and the registry that users add theirs to.
 
-A term is a function of `Senses` and `Memory`, with its parameters as keywords. It returns the
-values along the last axis, so the same function serves one robot and a batch.
+A term is a function of `Senses` and `Memory`, with its parameters as keywords. Ours return the
+values along the last axis, so they serve one robot and a batch. A user's is called for each robot.
 """
 
 import functools

@@ -39,10 +39,15 @@ class Limiter:
 def limit(command: MotorCommand, motion: Array) -> None:
     for joint in range(12):
         q, dq = motion[JOINT_Q][joint], motion[JOINT_DQ][joint]
-        lowest = LOWER[joint] - OVERREACH_SLOPE * max(q - LOWER[joint], 0.0)
-        highest = UPPER[joint] + OVERREACH_SLOPE * max(UPPER[joint] - q, 0.0)
-        target = min(max(command[Q, joint], lowest), highest)
-        kp, braking = max(command[KP, joint], _SOFTEST), command[KD, joint] * dq
-        lowest = q - max(MAX_TORQUE[joint] - braking, 0.0) / kp
-        highest = q + max(MAX_TORQUE[joint] + braking, 0.0) / kp
-        command[Q, joint] = min(max(target, lowest), highest)
+        gains = command[KP, joint], command[KD, joint]
+        command[Q, joint] = limited_target(joint, command[Q, joint], q, dq, *gains)
+
+
+def limited_target(joint: int, target: float, q: float, dq: float, kp: float, kd: float) -> float:
+    lowest = LOWER[joint] - OVERREACH_SLOPE * max(q - LOWER[joint], 0.0)
+    highest = UPPER[joint] + OVERREACH_SLOPE * max(UPPER[joint] - q, 0.0)
+    target = min(max(target, lowest), highest)
+    kp, braking = max(kp, _SOFTEST), kd * dq
+    lowest = q - max(MAX_TORQUE[joint] - braking, 0.0) / kp
+    highest = q + max(MAX_TORQUE[joint] + braking, 0.0) / kp
+    return float(min(max(target, lowest), highest))

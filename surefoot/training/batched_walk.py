@@ -3,21 +3,21 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from surefoot.arrays import Array
+from surefoot.arrays import Array, Rows
 from surefoot.errors import InputError
-from surefoot.go2.body import GRAVITY
 from surefoot.go2.rotations import tilt
-from surefoot.policy_export.action import ActionMap
-from surefoot.policy_export.observation import Observer
+from surefoot.go2.state import ACCELEROMETER, JOINT_TAU
+from surefoot.policy_export.batched import BatchedPolicy
 from surefoot.policy_export.policy import Policy
-from surefoot.policy_export.senses import HEIGHT_SCAN, Outside, Senses, neutral
-from surefoot.sim2real.batch.ranges import Randomisation, field_population
+from surefoot.policy_export.senses import HEIGHT_SCAN, Senses, neutral
+from surefoot.sim2real.batch.senses import VELOCITY, BatchedMapper
 from surefoot.sim2real.batch.tiles import LEVELS, Ground, TileSet
-from surefoot.sim2real.batch.world import BatchedSensors, BatchedWorld, Rows
 from surefoot.training.config import CommandRanges, Stumbling
 from surefoot.training.curriculum import Curriculum, draw_commands
 from surefoot.training.interface import PERIOD
-from surefoot.training.privileged import TrunkState, trunk_state
+from surefoot.training.privileged import trunk_state
+from surefoot.training.random_world import RandomWorld
+from surefoot.training.ranges import Randomisation, field_population
 from surefoot.training.stumbles import Stumbles
 from surefoot.trials.endings import is_down
 
@@ -31,31 +31,8 @@ _EPISODE = 500  # steps
 _COMMAND_LASTS, _COMMAND_RAMP = 2.5, 0.12  # s
 _FASTEST = 1.1, 0.6, 1.2  # m/s, m/s, rad/s
 _FALLEN_TILT, _FALLEN_HEIGHT = 0.8, 0.12  # rad, m
-_UPWARDS = np.array([0.0, 0.0, GRAVITY])
 _ACCELEROMETER_SCALE, _VIBRATION = (0.93, 1.02), (0.2, 2.5)  # the second is a deviation, m/s^2
-_TORQUE_NOISE = 0.4  # N m
-
-
-class BatchedPolicy:
-    """One policy, with its own history for each of many robots."""
-
-    def __init__(self, policy: Policy, robots: int) -> None:
-        if policy.description.period != PERIOD or policy.inference.states:
-            raise InputError("A batch takes only 50 Hz policies with no recurrent state.")
-        self._inference, self.observer = policy.inference, Observer(policy.description, robots)
-        self._actions = ActionMap(policy.description)
-        self._output = policy.inference.action_output(policy.description.action_output)
-
-    def targets(self, senses: Senses) -> Array:
-        seen, inference = self.observer.step(senses), self._inference
-        actions = np.empty((len(seen), 12))
-        for row, observation in enumerate(seen):  # most exports take a batch of one
-            inference.observation[...] = observation
-            inference.run()
-            actions[row] = self._output
-        actions = self._actions.clipped(actions)
-        self.observer.remember(actions)
-        return self._actions.targets(actions)
+_TORQUE_NOISE, _VELOCITY_NOISE = 0.4, 0.05  # N m, m/s
 
 
 class BatchedWalk:
@@ -71,11 +48,14 @@ class BatchedWalk:
         ranges: Randomisation = FIELD,
         tiles: TileSet | None = None,
     ) -> None:
+        if policy.description.period != PERIOD:
+            raise InputError("Training takes stumbles only from policies that run at 50 Hz.")
         self.policy, self._rng = BatchedPolicy(policy, robots), rng
         self._description, self._default_pose = policy.description, policy.default_pose
-        self.world = BatchedWorld(robots, PERIOD, 4, ranges, 1, rng, tiles)
+        self.world = RandomWorld(robots, PERIOD, 4, ranges, 1, rng, tiles)
         self.stumbles = Stumbles(kicks, self.world, rng)
-        self._sensors = BatchedSensors(self.world, ranges.joint_zero, rng)
+        scan = policy.description.scan
+        self._mapper = scan and BatchedMapper(self.world, scan, PERIOD, rng)
         self.curriculum = Curriculum(robots, rng)
         self.curriculum.share_out(ground)
         low = np.clip(policy.description.command_low, np.negative(_FASTEST), 0)
@@ -84,31 +64,21 @@ class BatchedWalk:
         self._commands = CommandRanges(vx=vx, vy=vy, wz=wz)
         self.goal, self.command = np.zeros((2, robots, 3))
         self.age = np.zeros(robots, int)
-        self._accelerometer_scale = rng.uniform(*_ACCELEROMETER_SCALE, (robots, 1))
-        self._vibration = rng.uniform(*_VIBRATION, (robots, 1))
+        sensors = self.world.sensors
+        sensors.scale[:, ACCELEROMETER] = rng.uniform(*_ACCELEROMETER_SCALE, (robots, 1))
+        sensors.deviation[:, ACCELEROMETER] = rng.uniform(*_VIBRATION, (robots, 1))
+        sensors.deviation[:, JOINT_TAU], sensors.deviation[:, VELOCITY] = (
+            _TORQUE_NOISE,
+            _VELOCITY_NOISE,
+        )
         self._restart(np.arange(robots), np.zeros(robots, bool))
 
     def sense(self) -> Senses:
-        pose, robots = trunk_state(self.world), len(self.age)
-        force = np.einsum("nji,nj->ni", pose.rotation, self.world.acceleration + _UPWARDS)
-        return self._sensors.read(self.command)._replace(
-            accelerometer=self._rng.normal(force * self._accelerometer_scale, self._vibration),
-            tau=self._rng.normal(self.world.torque, _TORQUE_NOISE),
-            outside=self._outside(pose),
-            velocity=pose.velocity + self._rng.normal(0, 0.05, (robots, 3)),
-            contacts=pose.contact,
-            height=pose.height,
-        )
-
-    def _outside(self, pose: TrunkState) -> Outside:
-        description = self._description
-        outside = neutral(description.channels, pose.height)
-        if description.scan:
-            heading = np.exp(1j * np.arctan2(pose.rotation[:, 1, 0], pose.rotation[:, 0, 0]))
-            turned = heading[:, None] * (description.scan.points() @ [1, 1j])
-            points = self.world.qpos[:, None, :2] + np.stack([turned.real, turned.imag], -1)
-            outside[HEIGHT_SCAN] = self.world.qpos[:, 2:3] - self.world.ground(points)
-        return outside
+        senses = self.world.sensors.read(self.command)
+        if not self._mapper:
+            return senses
+        outside = neutral(self._description.channels, senses.height)
+        return senses._replace(outside=outside | {HEIGHT_SCAN: self._mapper.scan()})
 
     def act(self, targets: Array, kp: Array, kd: Array) -> NDArray[np.bool_]:
         """Returns which robots fell."""
@@ -133,7 +103,6 @@ class BatchedWalk:
         self.stumbles.reset(rows, fell)
         yaw = self._rng.normal(0, 0.5, len(rows))
         self.world.reset(rows, self._default_pose, yaw)
-        self._sensors.reset(rows)
-        self.policy.observer.reset(rows)
+        self.policy.reset(rows)
         self.age[rows] = self.command[rows] = 0
         self._steer(rows)

@@ -9,8 +9,8 @@ from surefoot.errors import InputError
 from surefoot.files import read_yaml, validate
 from surefoot.policy_export.locating import BUNDLED
 from surefoot.settings import Settings, suggestion
-from surefoot.sim2real.batch.ranges import Randomisation
 from surefoot.sim2real.batch.tiles import Ground
+from surefoot.training.ranges import Randomisation
 
 RECIPES = Path(__file__).parents[1] / "configs" / "training"
 _MAX_FRAMES = 4_000_000  # in a batch; distillation then holds 9 GB

@@ -7,11 +7,11 @@ from scipy.spatial.transform import Rotation
 
 from surefoot.arrays import Array
 from surefoot.go2.body import FOOT_RADIUS
+from surefoot.sim2real.batch.senses import TOUCH
 from surefoot.sim2real.batch.world import BatchedWorld
 from surefoot.training import mirror
 from surefoot.training.rewards import STANCE_HEIGHT
 
-_TOUCH = 0.001  # m
 # Base frame, m: under the lidar, then the front and back of the belly.
 _UNDERSIDE = np.array([[0.29, 0, -0.105], [0.15, 0, -0.057], [-0.19, 0, -0.057]])
 _AROUND_FOOT = 0.09 * np.array([[1, 0, 0], [2, 0, 0], [-1, 0, 0], [0, 1, 0], [0, -1, 0]])
@@ -47,7 +47,7 @@ def trunk_state(world: BatchedWorld) -> TrunkState:
         world.qpos[:, 2] - ground.mean(1),
         above[:, :4] - FOOT_RADIUS,
         above[:, 4:].min(1),
-        (world.gaps[:, :4] < _TOUCH).astype(float),
+        (world.gaps[:, :4] < TOUCH).astype(float),
     )
 
 

@@ -48,7 +48,7 @@ def collect_samples(policy: Policy, robots: int, steps: int, rng: np.random.Gene
         flat = np.where(batch.world.friction > 0.4, _ON_A_FLOOR, _ON_ICE)
         ground = np.where(batch.curriculum.kind == 0, flat, _ON_BAD_GROUND)
         before = batch.age.copy(), batch.stumbles.upset, ground
-        rows.append((*before, batch.act(batch.policy.targets(senses), policy.kp, policy.kd)))
+        rows.append((*before, batch.act(batch.policy.step(senses).targets, policy.kp, policy.kd)))
     age, upset, ground, fell = np.transpose(rows, (1, 0, 2))
     # Steps to the next fall, and to the next kick or restart, after which the future says nothing.
     to_fall, to_surprise = np.full((2, steps + 1, robots), np.inf)

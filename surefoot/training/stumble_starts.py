@@ -6,12 +6,11 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from surefoot.arrays import Array
+from surefoot.arrays import Array, Rows
 from surefoot.deploy.catch.risk import BUNDLED, Posture, RiskModel
 from surefoot.go2.rotations import tilt
 from surefoot.policy_export.policy import Policy
 from surefoot.sim2real.batch.tiles import LEVELS, Ground, TileSet
-from surefoot.sim2real.batch.world import Rows
 from surefoot.training.batched_walk import BatchedWalk
 from surefoot.training.config import Stumbling, TrainingStage
 from surefoot.training.interface import PERIOD
@@ -65,7 +64,7 @@ def _stumbles(
         kept &= tilt(world.qpos[:, 3:7]) < _MAX_TILT
         now = world.qpos, world.qvel, torque, world.wrench, batch.stumbles.since
         parts.append(StumbleStarts(*(each[kept] for each in (*now, world.tile, world.friction))))
-        targets = batch.policy.targets(senses)
+        targets = batch.policy.step(senses).targets
         batch.act(targets, policy.kp, policy.kd)
         torque = policy.kp * (targets - world.qpos[:, 7:]) * (batch.age > 0)[:, None]
     return parts

@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from surefoot.arrays import Array
+from surefoot.arrays import Array, Rows
 from surefoot.go2.joints import STANDING_POSE
-from surefoot.sim2real.batch.world import BatchedWorld, Rows
 from surefoot.training.config import Stumbling
 from surefoot.training.interface import PERIOD
+from surefoot.training.random_world import RandomWorld
 
 _KICK_STEPS, _RECOVERY_STEPS = 5, 60
 _SIDEWAYS = 0.65  # share of the kicks; a Go2 is three times as long as it is wide
@@ -30,7 +30,7 @@ class Stumbles:
     legs for a moment, and then hands them over as the catch does.
     """
 
-    def __init__(self, config: Stumbling, world: BatchedWorld, rng: np.random.Generator) -> None:
+    def __init__(self, config: Stumbling, world: RandomWorld, rng: np.random.Generator) -> None:
         self._config, self._world, self._rng = config, world, rng
         robots = len(world.qpos)
         self._reach = np.full(robots, _FIRST_REACH)

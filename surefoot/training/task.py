@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from tensordict import TensorDict
 from torch import Tensor
 
-from surefoot.arrays import Array
+from surefoot.arrays import Array, Rows
 from surefoot.deploy.catch.catch import CREEP, first_phase
 from surefoot.go2.body import FOOT_RADIUS
 from surefoot.go2.joints import STANDING_POSE
@@ -19,7 +19,7 @@ from surefoot.policy_export.observation import Observer
 from surefoot.policy_export.policy import Policy
 from surefoot.safety.transfer import targets_for
 from surefoot.sim2real.batch.tiles import Ground, make_tiles
-from surefoot.sim2real.batch.world import BatchedSensors, BatchedWorld, Rows
+from surefoot.sim2real.batch.world import SHINS_AND_KNEES
 from surefoot.training import mirror
 from surefoot.training.config import TrainingConfig, TrainingStage
 from surefoot.training.curriculum import Curriculum, draw_commands
@@ -32,6 +32,7 @@ from surefoot.training.privileged import (
     scan,
     trunk_state,
 )
+from surefoot.training.random_world import RandomWorld
 from surefoot.training.rewards import ON_STAIRS, SWING_SHARE, TERMS, WHILE_UPSET, Motion
 from surefoot.training.stumble_starts import StartSampler, StumbleStarts
 from surefoot.training.stumbles import Stumbles
@@ -70,7 +71,7 @@ class Task:
         robots, tiles = len(curriculum.kind), make_tiles(rng, stage.riser)
         self._config, self._curriculum, self._rng = config, curriculum, rng
         self._weights = np.array([getattr(stage.rewards, name) for name in TERMS])
-        self.world = BatchedWorld(
+        self.world = RandomWorld(
             robots, PERIOD, stage.substeps, stage.randomisation, threads, rng, tiles
         )
         self._stumbles = Stumbles(stage.stumbling, self.world, rng)
@@ -93,7 +94,6 @@ class Task:
         self._actions = ActionMap(self.description)
         self._history_mirror, self._action_mirror = mirrors(self.description)
         self.ended = np.ones(robots, bool)  # by the last step
-        self._sensors = BatchedSensors(self.world, stage.randomisation.joint_zero, rng)
         self._goal, self._wander, self._slow_error = np.zeros((3, robots, 3))
         self._steering, self._asked, self._covered = np.zeros((3, robots))
         self.targets, self._air_time = np.zeros((robots, 3, 12)), np.zeros((robots, 4))
@@ -172,7 +172,6 @@ class Task:
             self._starts.reweigh(rows, fell & (self._stumbles.upset[rows] > 0))
         stumbling = self._stumbles.reset(rows, fell)
         self.world.reset(rows, STANDING_POSE, yaw, stumbling)
-        self._sensors.reset(rows)
         self._observer.reset(rows)
         for values in (self._age, self._asked, self._covered, self._slow_error, self._air_time):
             values[rows] = 0
@@ -253,7 +252,7 @@ class Task:
             foot_velocity=world.velocities[:, :4],
             landing=contact * (air_time > 0) / PERIOD,
             air_time=air_time,
-            knocks=(world.gaps[:, 4:] < 0).sum(1) + stubbed.sum(1),
+            knocks=(world.gaps[:, SHINS_AND_KNEES] < 0).sum(1) + stubbed.sum(1),
             fell=fell / PERIOD,
             foot_spread=((feet - world.qpos[:, None, :3]) @ pose.rotation)[..., 1] * _OUTWARDS,
             rise_ahead=world.ground(ahead) - feet[..., 2] + FOOT_RADIUS,
@@ -262,7 +261,7 @@ class Task:
     def _observe(self) -> None:
         world, pose = self.world, trunk_state(self.world)
         self._command = self._goal + self._steering[:, None] * self._wander * (self._goal != 0)
-        self.senses = self._sensors.read(self._command)
+        self.senses = world.sensors.read(self._command)
         history = self._observer.step(self.senses)
         self._clock = history[:, -2:]
         self._flipped = self._clock @ mirror.HALF_CYCLE < 0

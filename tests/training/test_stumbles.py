@@ -11,20 +11,20 @@ from surefoot.go2.body import MASS
 from surefoot.go2.joints import STANDING_POSE
 from surefoot.policy_export.loading import load_policy
 from surefoot.policy_export.senses import random_senses
-from surefoot.sim2real.batch.ranges import Randomisation, field_population
-from surefoot.sim2real.batch.world import BatchedWorld
 from surefoot.sim2real.robot.variation import drawn
 from surefoot.sim2real.sim_config import SimConfig
 from surefoot.training import mirror
 from surefoot.training.config import TrainingConfig, read_recipe
 from surefoot.training.curriculum import Curriculum
+from surefoot.training.random_world import RandomWorld
+from surefoot.training.ranges import Randomisation, field_population
 from surefoot.training.risk import MIRROR, collect_samples, fit
 from surefoot.training.task import Task
 from surefoot.training.trainer import Trainer
 
 
 def test_a_push_gives_its_impulse_in_the_robots_own_frame():
-    world = BatchedWorld(
+    world = RandomWorld(
         2, 0.02, 4, Randomisation(mass=(1, 1), payload=0), 1, np.random.default_rng(0)
     )
     world.reset(np.arange(2), STANDING_POSE, np.array([0, np.pi / 2]))

@@ -8,15 +8,15 @@ from surefoot.go2.joints import STANDING_POSE
 from surefoot.go2.kinematics import foot_positions
 from surefoot.policy_export.action import ActionMap
 from surefoot.policy_export.senses import Senses
-from surefoot.sim2real.batch.ranges import Randomisation
 from surefoot.sim2real.batch.tiles import LEVELS, Ground
-from surefoot.sim2real.batch.world import BatchedWorld
 from surefoot.training import mirror
 from surefoot.training.config import CommandRanges, TrainingConfig, Weights
 from surefoot.training.curriculum import Curriculum, draw_commands
 from surefoot.training.export import Expert, to_policy
 from surefoot.training.interface import action_for, describe
 from surefoot.training.learners import Perceptron
+from surefoot.training.random_world import RandomWorld
+from surefoot.training.ranges import Randomisation
 from surefoot.training.rewards import TERMS
 from surefoot.training.task import Task
 
@@ -108,7 +108,7 @@ def test_a_robot_on_its_back_has_fallen_and_starts_again():
 def test_motors_answer_a_target_after_the_latency(latency):
     def calf_speeds(change):
         ranges = Randomisation(latency=(latency, latency))
-        world = BatchedWorld(2, 0.005, 3, ranges, 1, np.random.default_rng(0))
+        world = RandomWorld(2, 0.005, 3, ranges, 1, np.random.default_rng(0))
         world.reset(np.arange(2), STANDING_POSE, np.zeros(2))
         for _ in range(9):
             world.step(STANDING_POSE + change, np.full(12, 30.0), np.full(12, 0.8))
@@ -119,7 +119,7 @@ def test_motors_answer_a_target_after_the_latency(latency):
 
 
 def test_randomisation_covers_its_ranges():
-    world = BatchedWorld(300, 0.02, 4, Randomisation(), 1, np.random.default_rng(0))
+    world = RandomWorld(300, 0.02, 4, Randomisation(), 1, np.random.default_rng(0))
     world.reset(np.arange(300), STANDING_POSE, np.zeros(300))
     for values, low, high in (world.friction, 0.4, 1.2), (world.stiffness, 0.7, 1.3):
         assert low <= values.min() < low + 0.05 and high - 0.05 < values.max() <= high

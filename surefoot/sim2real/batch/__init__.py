@@ -1,1 +1,1 @@
-"""Many Go2s stepped at once, without the stack around them. It needs mjbatch."""
+"""Many Go2s stepped at once, without the stack around them."""

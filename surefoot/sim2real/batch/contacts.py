@@ -1,4 +1,4 @@
-"""Where spheres on the legs meet the tiles, as tangent planes for the physics engine.
+"""Where spheres on the robot meet the tiles, as tangent planes for the physics engine.
 
 A step against planes takes MuJoCo half the time of one against its own height field, and planes
 can also be the upright faces of stairs, which a height field cannot.
@@ -160,7 +160,7 @@ def place_planes(
             for which, plane in enumerate(range(k, planes, spheres)):
                 distance, normal = faces[which]
                 point = add(centre, scale(-distance, normal))
-                turn = 1 + normal[2], -normal[1], normal[0]  # z onto the normal; MuJoCo scales it
+                turn = _away((1 + normal[2], -normal[1], normal[0]))[1]  # z onto the normal
                 for axis in range(3):
                     positions[row, plane, axis] = point[axis]
                     quaternions[row, plane, axis] = turn[axis]

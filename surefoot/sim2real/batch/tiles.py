@@ -1,16 +1,20 @@
-"""The ground of a batch: one square tile for each kind and level of difficulty.
+"""The ground of a batch: square tiles, of a config's terrain or of training's levels.
 
 A tile repeats in x and y, so a robot can never walk off it.
 """
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from surefoot.arrays import Array
+from surefoot.arrays import Array, Rows
+from surefoot.go2.rig import TerrainKind
+from surefoot.sim2real.physics.terrain import built_in_terrain
+from surefoot.sim2real.sim_config import SimConfig
 
 CELL = 0.1  # m
 CELLS = 128  # along each side; a power of two, so that a mask wraps an index
@@ -41,7 +45,7 @@ class Ground(StrEnum):
 
 
 class TileSet(NamedTuple):
-    """Tile `LEVELS * kind + level`, with kinds in the order of `Ground`."""
+    """The ground on which the robots of a batch stand, each on one of these tiles."""
 
     heights: Array  # (tiles, CELLS in x, CELLS in y), m
     blocky: NDArray[np.bool_]  # cells are level with upright sides; else heights are corners
@@ -71,6 +75,7 @@ _SHAPES: dict[Ground, tuple[Callable[[np.random.Generator], Array], bool]] = {
 
 
 def make_tiles(rng: np.random.Generator, riser: float = _RISER) -> TileSet:
+    """Tile `LEVELS * kind + level`, with kinds in the order of `Ground`."""
     shapes = [_SHAPES[kind] for kind in Ground]
     growth = {Ground.STAIRS: riser / _RISER, Ground.STEPS: max(riser / _STEP, 1)}
     heights = [
@@ -79,3 +84,16 @@ def make_tiles(rng: np.random.Generator, riser: float = _RISER) -> TileSet:
         for level in range(LEVELS)
     ]
     return TileSet(np.array(heights), np.repeat([blocky for _, blocky in shapes], LEVELS))
+
+
+def tiles_of(configs: Sequence[SimConfig]) -> tuple[TileSet, Rows]:
+    """The terrain of each config within half a tile of the origin, and the index of its tile."""
+    uneven = [sim.terrain != TerrainKind.FLAT for sim in configs]
+    heights, blocky = np.zeros((1 + sum(uneven), CELLS, CELLS)), np.ones(1 + sum(uneven), bool)
+    corners = np.fft.fftfreq(CELLS) * CELLS * CELL  # from 0 up, and then from the most negative
+    for tile, sim in enumerate(itertools.compress(configs, uneven), 1):
+        blocky[tile] = sim.terrain == TerrainKind.STEPS
+        across = corners if sim.terrain == TerrainKind.ROUGH else [0.0]
+        grid = np.dstack(np.meshgrid(corners + blocky[tile] * CELL / 2, across, indexing="ij"))
+        heights[tile] = built_in_terrain(sim).heights(grid.reshape(-1, 2)).reshape(CELLS, -1)
+    return TileSet(heights, blocky), np.cumsum(uneven) * uneven

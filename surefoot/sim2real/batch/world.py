@@ -1,126 +1,133 @@
-"""Many Go2s in MuJoCo, each with its own ground, body, motors, latency and sensor errors."""
+"""Many Go2s in MuJoCo, each with its own ground, body, motors and latency."""
 
+import functools
+import math
 import time
 
 import mujoco
 import numpy as np
 from mjbatch import Batch
 from numpy.typing import NDArray
-from scipy.spatial.transform import Rotation
 
-from surefoot.arrays import Array
+from surefoot.arrays import Array, Rows
 from surefoot.go2.body import FOOT_RADIUS
-from surefoot.go2.joints import LEGS, LOWER, UPPER
-from surefoot.go2.kinematics import foot_positions
-from surefoot.kernels import njit
-from surefoot.policy_export.senses import Senses
+from surefoot.go2.joints import LEGS
+from surefoot.kernels import bind
+from surefoot.safety.limits import limited_target
 from surefoot.sim2real.batch.contacts import ground_heights, place_planes
-from surefoot.sim2real.batch.ranges import Randomisation
-from surefoot.sim2real.batch.tiles import CELL, CELLS, LEVELS, TileSet, make_tiles
-from surefoot.sim2real.physics.go2_model import JOINT_FRICTION, go2_mjcf
-from surefoot.sim2real.robot.actuator import motor_torque
+from surefoot.sim2real.batch.robots import Robots
+from surefoot.sim2real.batch.tiles import TileSet
+from surefoot.sim2real.physics.go2_model import go2_mjcf
+from surefoot.sim2real.physics.robot_spec import PAYLOAD_CENTRE, payload_inertia
+from surefoot.sim2real.robot.actuator import joint_torque, motor_power
 
-Rows = NDArray[np.int64]
-
-# Spheres on each calf that can touch the ground: name, centre in the calf's frame and radius, m.
+# The spheres that can touch the ground: body, centre in its frame and radius, m.
 _SPHERES = (
-    ("sole", (0.0, 0.0, -0.213), FOOT_RADIUS),
-    ("shin", (0.015, 0.0, -0.13), 0.013),
-    ("knee", (0.0, 0.0, -0.01), 0.016),
+    *((f"{leg}_calf", (0.0, 0.0, -0.213), FOOT_RADIUS) for leg in LEGS),
+    *((f"{leg}_calf", (0.015, 0.0, -0.13), 0.013) for leg in LEGS),
+    *((f"{leg}_calf", (0.0, 0.0, -0.01), 0.016) for leg in LEGS),
+    ("base", (0.293, 0.0, -0.06), 0.047),  # the lidar
+    ("base", (-0.145, 0.0, -0.01), 0.047),  # the back of the belly
 )
-_RADII = np.repeat([radius for _, _, radius in _SPHERES], 4)
-_ICE = 0.06, 0.3  # friction
-# Deviations at the start of an episode that begins in a stumble.
-_STUMBLE_TILT = 0.16, 0.12, 0.0  # rad
-_STUMBLE_POSE = np.tile([0.15, 0.25, 0.25], 4)  # rad
-_STUMBLE_SPEED = np.array([0.5, 0.6, 0.2, 1.2, 0.8, 0.8] + [3.0] * 12)  # as qvel
-_PAYLOAD_HEIGHT = 0.1  # m above the base
-_SLIDING_SPEED = 0.6  # rad/s at which dry friction is whole; any sharper and a step goes unstable
+SOLES, SHINS_AND_KNEES, TRUNK = slice(0, 4), slice(4, 12), slice(12, 14)
+_RADII = np.array([radius for _, _, radius in _SPHERES])
+_PLANES = len(_SPHERES) + 4  # a foot in a hollow touches two faces
+_OUT_OF_REACH = 0.0, 0.0, -10.0
+_BASE, _PAYLOAD = 1, -1  # among the bodies
 
-# Standard deviations of the sensors. Offsets last for an episode.
-_GYRO_NOISE = 0.04  # rad/s
-_JOINT_NOISE = 0.002  # rad
-_SPEED_NOISE = 0.25  # rad/s
-_TILT_OFFSET = 0.015  # rad
+LONGEST_STEP = 0.005  # s of physics. Any longer, and stiff joints begin to ring.
+# Dry friction as MuJoCo's constraints adds half to the cost of a step. In its place each joint
+# drags a damped spring, which slips at the joint's friction.
+_STICKING_KP, _STICKING_KD = 60.0, 1.0  # N m/rad, N m s/rad
 
 
+@functools.cache
 def _model(timestep: float) -> mujoco.MjModel:
     """The simulator's Go2, touching only planes that `place_planes` moves."""
     spec = mujoco.MjSpec.from_string(go2_mjcf())
-    for geom in list(spec.geoms):
-        spec.delete(geom)
+    for element in *spec.geoms, *spec.sites, *spec.actuators:
+        spec.delete(element)
     for joint in spec.joints:
-        joint.frictionloss = 0  # as constraints it adds half to the cost of a step
-    names = [f"{leg}_{name}" for name, _, _ in _SPHERES for leg in LEGS]
-    for name, centre, radius in _SPHERES:
-        for leg in LEGS:
-            spec.body(f"{leg}_calf").add_geom(name=f"{leg}_{name}", pos=centre, size=[radius, 0, 0])
-    for index, name in enumerate(names + names[:4]):  # a foot in a hollow touches two faces
-        body = spec.worldbody.add_body(mocap=True, pos=[0, 0, -10])
-        body.add_geom(name=f"plane{index}", type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1])
-        spec.add_pair(geomname1=f"plane{index}", geomname2=name, condim=6)
+        joint.frictionloss = 0
+    spec.body("base").add_body(
+        pos=PAYLOAD_CENTRE,
+        ipos=[0, 0, 0],
+        mass=1,
+        inertia=payload_inertia(1),
+        explicitinertial=True,
+    )
+    for index, (body, centre, radius) in enumerate(_SPHERES):
+        spec.body(body).add_geom(name=f"sphere{index}", pos=centre, size=[radius, 0, 0])
+    for index in range(_PLANES):
+        # Turned and moved, or the compiler would note that its frame is the world's for good.
+        pose = {"pos": _OUT_OF_REACH, "euler": [0, 0, 1]}
+        shape = {"type": mujoco.mjtGeom.mjGEOM_PLANE, "size": [0, 0, 1]}
+        spec.worldbody.add_geom(name=f"plane{index}", **shape, **pose)
+        spec.add_pair(
+            geomname1=f"plane{index}", geomname2=f"sphere{index % len(_SPHERES)}", condim=6
+        )
     for geom in spec.geoms:
         geom.contype = geom.conaffinity = 0
-    option, disable = spec.option, mujoco.mjtDisableBit
+    option = spec.option
     option.timestep, option.iterations, option.tolerance = timestep, 12, 1e-4
-    option.disableflags |= disable.mjDSBL_ISLAND.value | disable.mjDSBL_EULERDAMP.value
+    for unused in "ISLAND", "EULERDAMP", "SENSOR", "EQUALITY", "ACTUATION", "FRICTIONLOSS":
+        option.disableflags |= getattr(mujoco.mjtDisableBit, f"mjDSBL_{unused}").value
     return spec.compile()
 
 
-@njit
-def _delayed(recent: Array, lag: Array) -> Array:
-    """Each robot's targets `lag` periods ago, from (robots, newest first, 12)."""
-    targets = np.empty((len(recent), 12))
-    for row in range(len(recent)):
-        age = int(lag[row])
-        blend = lag[row] - age
-        for joint in range(12):
-            newer, older = recent[row, age, joint], recent[row, age + 1, joint]
-            targets[row, joint] = newer + blend * (older - newer)
-    return targets
-
-
 class BatchedWorld:
-    """The physics of a batch. Arrays have a row per robot; spheres are soles, shins, then knees."""
+    """The physics of a batch. Arrays have a row for each robot, and are updated in place."""
 
     def __init__(
         self,
         robots: int,
         period: float,
-        substeps: int,
-        ranges: Randomisation,
-        threads: int,
-        rng: np.random.Generator,
-        tiles: TileSet | None = None,
+        tiles: TileSet,
+        longest_latency: float,
+        substeps: int | None = None,
+        threads: int = 1,
     ) -> None:
-        self._ranges, self._rng, self._substeps = ranges, rng, substeps
-        self._timestep = period / substeps
-        self._tiles = tiles or make_tiles(rng)
-        self._model = model = _model(self._timestep)
+        self._substeps = substeps or math.ceil(period / LONGEST_STEP - 1e-6)
+        self._timestep, self.tiles = period / self._substeps, tiles
+        self.model = model = _model(self._timestep)
         self._batch = batch = Batch(model, robots, threads)
         self.qpos, self.qvel = batch.bind("qpos"), batch.bind("qvel")
-        self.wrench = batch.bind("qfrc_applied")[:, :6]  # force in the world, torque in the base
-        self._sphere_ids = np.array(
-            [model.geom(f"{leg}_{name}").id for name, _, _ in _SPHERES for leg in LEGS]
-        )
-        self._geoms = batch.bind("geom_xpos")
+        applied = batch.bind("qfrc_applied")
+        self.wrench = applied[:, :6]  # force in the world, torque in the base
         self.physics_seconds = 0.0
 
         self.tile = np.zeros(robots, np.int64)
-        self.centres, self.normals = np.zeros((2, robots, len(_RADII), 3))  # world frame
-        self.velocities = np.zeros_like(self.centres)
+        self.moving = np.ones(robots, bool)  # the others stay as they are, and cost little
+        self.centres, self.normals, self.velocities, self._previous = np.zeros(
+            (4, robots, len(_RADII), 3)
+        )  # of the spheres, in the world frame
         self.gaps = np.zeros((robots, len(_RADII)))  # m to the ground, if that is close
-        self.torque_squared = np.zeros((robots, 12))  # mean over the last period
+        # Means over the last period. The power is what the motors draw, W.
+        self.torque_squared, self.power = np.zeros((robots, 12)), np.zeros(robots)
         # In the last physics step: as the motors report it, and of the base in the world frame.
         self.torque, self.acceleration = np.zeros((robots, 12)), np.zeros((robots, 3))
         self.friction, self.extra_mass, self.latency = np.zeros((3, robots))
-        self.stiffness, self._damping, self._dry_friction, self.strength = np.ones((4, robots, 12))
-        self._recent = np.zeros((robots, int(ranges.latency[1] / period) + 3, 12))
-        self._previous = np.zeros_like(self.centres)
+        # Of `Robots`, and the gains of this period.
+        self._motors = np.zeros((7, robots, 12))
+        self.strength, self._dry_friction, self.joint_zero = self._motors[:3]
+        self.stiffness, self._damping, self._kp, self._kd = self._motors[3:]
+        self._stuck = np.zeros((robots, 12))  # N m in the springs of dry friction
+        self._recent = np.zeros((robots, int(longest_latency / period) + 3, 12))
+
+        self._geoms = batch.bind("geom_xpos")
+        self._spheres = np.array([model.geom(f"sphere{n}").id for n in range(len(_SPHERES))])
+        self._planes = [batch.expand(name)[:, :_PLANES] for name in ("geom_pos", "geom_quat")]
+        state = self.moving, self.qpos, self.qvel, self._recent, self.latency, self._motors
+        driven = self._stuck, applied, self.torque, self.torque_squared, self.power
+        self._drive = bind(_drive, *state, *driven)
+        spheres = self._geoms, self._spheres, self._previous, self.centres, self.velocities
+        self._follow = bind(_follow, *spheres)
+        ground = *tiles, self.tile, self.centres, _RADII
+        self._touch = bind(place_planes, *ground, *self._planes, self.gaps, self.normals)
 
     def ground(self, points: Array) -> Array:
         """Height of the ground under (robots, k, 2 or 3) points."""
-        return ground_heights(*self._tiles, self.tile, points)
+        return ground_heights(*self.tiles, self.tile, points)
 
     def push(self, rows: Rows, force: Array, lever: Array) -> None:
         """Hold a force, N, at a point, m, until `wrench` is cleared. Both are in the base frame."""
@@ -129,147 +136,112 @@ class BatchedWorld:
         torque = np.cross(lever, force)
         self.wrench[rows] = np.column_stack([level.real, level.imag, force[:, 2], torque])
 
-    def reset(
-        self, rows: Rows, pose: Array, yaw: Array, stumbling: NDArray[np.bool_] | bool = False
-    ) -> None:
-        """Stand these robots at random places on their tiles, with new bodies and motors."""
-        self._randomise(rows)
-        q = pose + self._rng.uniform(-0.1, 0.1, (len(rows), 12))
-        upset = np.broadcast_to(stumbling, len(rows))[:, None]
-        q += upset * self._rng.normal(0, _STUMBLE_POSE, q.shape)
-        q = np.clip(q, LOWER + 0.1, UPPER - 0.1)
-        angles = upset * self._rng.normal(0, _STUMBLE_TILT, (len(rows), 3))
-        angles[:, 2] = yaw
-        attitude = Rotation.from_euler("xyz", angles)
-        place = self._rng.uniform(0, CELLS * CELL, (len(rows), 1, 2))
-        feet = foot_positions(q) @ attitude.as_matrix().mT
-        under = place + feet[..., :2]
-        ground = ground_heights(*self._tiles, self.tile[rows], under)
-        height = (ground - feet[..., 2]).max(1) + FOOT_RADIUS + 0.005
-        qpos = np.column_stack([place[:, 0], height, attitude.as_quat(scalar_first=True), q])
-        self.place(rows, qpos, upset * self._rng.normal(0, _STUMBLE_SPEED, (len(rows), 18)), pose)
-
     def place(self, rows: Rows, qpos: Array, qvel: Array, targets: Array) -> None:
         """Put these robots in a state, with `targets` on their way to the motors."""
         self.qpos[rows], self.qvel[rows], self.velocities[rows] = qpos, qvel, 0
         self._recent[rows] = targets[..., None, :]
-        self.torque[rows] = self.acceleration[rows] = 0
-        positions, attitudes = self._batch.bind("mocap_pos"), self._batch.bind("mocap_quat")
-        positions[rows], attitudes[rows] = (0, 0, -10), (1, 0, 0, 0)
+        self.torque[rows] = self.acceleration[rows] = self._stuck[rows] = 0
+        positions, attitudes = self._planes
+        positions[rows], attitudes[rows] = _OUT_OF_REACH, (1, 0, 0, 0)
         self._batch.forward(rows)
-        self.centres[rows] = self._previous[rows] = centres = self._geoms[rows][:, self._sphere_ids]
+        self.centres[rows] = self._previous[rows] = centres = self._geoms[rows][:, self._spheres]
         touch = positions[rows], attitudes[rows], self.gaps[rows], self.normals[rows]
-        place_planes(*self._tiles, self.tile[rows], np.ascontiguousarray(centres), _RADII, *touch)
+        place_planes(*self.tiles, self.tile[rows], np.ascontiguousarray(centres), _RADII, *touch)
         positions[rows], attitudes[rows], self.gaps[rows], self.normals[rows] = touch
 
     def set_friction(self, rows: Rows, friction: Array) -> None:
         self.friction[rows] = friction
         self._batch.expand("pair_friction")[rows, :, :2] = friction[:, None, None]
 
-    def _randomise(self, rows: Rows) -> None:
-        ranges, rng, count = self._ranges, self._rng, len(rows)
-        expand, model = self._batch.expand, self._model
-        friction = rng.uniform(*ranges.friction, count)
-        icy = (self.tile[rows] < LEVELS) & (rng.random(count) < ranges.ice)
-        friction[icy] = rng.uniform(*_ICE, icy.sum())
-        self.set_friction(rows, friction)
-        expand("pair_solref")[rows, :, 0] = rng.uniform(*ranges.foot_softness, (count, 1))
-
-        # Feet that resist rolling need the Newton solver, and make a step about twice as slow.
-        resists, solvers = rng.random(count) < ranges.rolling_share, mujoco.mjtSolver
+    def equip(self, rows: Rows, robots: Robots) -> None:
+        """Give these rows other bodies and motors."""
+        expand, model = self._batch.expand, self.model
+        self.set_friction(rows, robots.friction)
+        expand("pair_solref")[rows, :, 0] = robots.softness[:, None]
+        # Feet that resist rolling make a step twice as slow, and under PGS five times.
+        resists, solvers = robots.rolling > 0, mujoco.mjtSolver
         expand("pair_dim")[rows] = np.where(resists, 6, 3)[:, None]
-        rolling = rng.uniform(*ranges.rolling, (count, 1, 1))
-        expand("pair_friction")[rows, :, 2:] = rolling * [2, 1, 1]  # spin, roll, roll
-        expand("solver")[rows] = np.where(
-            resists, solvers.mjSOL_NEWTON.value, solvers.mjSOL_PGS.value
-        )
+        expand("pair_friction")[rows, :, 2:] = robots.rolling[:, None, None] * [2, 1, 1]
+        expand("solver")[rows] = np.where(resists, solvers.mjSOL_CG.value, solvers.mjSOL_PGS.value)
 
-        mass = model.body_mass * rng.uniform(*ranges.mass, (count, model.nbody))
-        payload = rng.uniform(0, ranges.payload, count) * (rng.random(count) < 0.5)
-        mass[:, 1] += payload
-        centre = model.body_ipos[1] + rng.uniform(-1, 1, (count, 3)) * ranges.mass_centre
-        centre[:, 2] += _PAYLOAD_HEIGHT * payload / mass[:, 1]
-        expand("body_mass")[rows], expand("body_ipos")[rows, 1] = mass, centre
-        self.extra_mass[rows] = mass.sum(1) - model.body_mass.sum()
-        armature = rng.uniform(*ranges.armature, (count, 1))
-        expand("dof_armature")[rows] = model.dof_armature * armature
+        mass = model.body_mass * np.broadcast_to(robots.mass, (len(rows), model.nbody))
+        mass[:, _PAYLOAD] = robots.payload
+        expand("body_mass")[rows] = mass
+        self.extra_mass[rows] = mass.sum(1) - model.body_mass[:_PAYLOAD].sum()
+        expand("body_inertia")[rows, _PAYLOAD] = np.outer(robots.payload, payload_inertia(1))
+        expand("body_ipos")[rows, _BASE] = model.body_ipos[_BASE] + robots.mass_centre
+        expand("dof_armature")[rows, 6:] = robots.armature
+        expand("dof_damping")[rows, 6:] = robots.damping
         self._batch.set_const(rows)
 
-        def each_motor(span: tuple[float, float]) -> Array:  # alike on one robot, but not equal
-            return 0.75 * rng.uniform(*span, (count, 1)) + 0.25 * rng.uniform(*span, (count, 12))
-
-        self.stiffness[rows], self._damping[rows] = (
-            each_motor(ranges.gains),
-            each_motor(ranges.gains),
-        )
-        self._dry_friction[rows] = JOINT_FRICTION * each_motor(ranges.joint_friction)
-        low, high = ranges.latency
-        usual = np.clip(ranges.usual_latency, low, high)
-        self.latency[rows] = rng.triangular(low, usual, high + 1e-9, count)
-        self.strength[rows] = np.minimum(each_motor(ranges.strength), 1)
+        self.latency[rows], self.joint_zero[rows] = robots.latency, robots.joint_zero
+        self.strength[rows], self._dry_friction[rows] = robots.strength, robots.dry_friction
+        self.stiffness[rows], self._damping[rows] = robots.kp, robots.kd
 
     def step(self, targets: Array, kp: Array, kd: Array) -> None:
         """Advance one policy period."""
         self._recent[:, 1:] = self._recent[:, :-1]
         self._recent[:, 0] = targets
-        kp, kd = kp * self.stiffness, kd * self._damping
-        q, dq, bind = self.qpos[:, 7:], self.qvel[:, 6:], self._batch.bind
-        self.torque_squared[:] = 0
+        np.multiply(kp, self.stiffness, out=self._kp)
+        np.multiply(kd, self._damping, out=self._kd)
+        self.torque_squared[:] = self.power[:] = 0
         for substep in range(self._substeps):
-            # A change of target that falls within a physics step is blended across it.
-            late = np.maximum(self.latency / self._timestep - substep, 0)
-            periods, rest = np.divmod(late, self._substeps)
-            self.torque = motor_torque(
-                _delayed(self._recent, periods + np.minimum(rest, 1)), kp, kd, q, dq
-            )
-            self.torque_squared += self.torque**2 / self._substeps
-            torque, velocity = self.torque * self.strength, self.qvel[:, :3].copy()
-            bind("ctrl")[:] = torque - self._dry_friction * np.clip(dq / _SLIDING_SPEED, -1, 1)
+            self._drive(substep, self._substeps, self._timestep)
+            self.acceleration[:] = self.qvel[:, :3]
             started = time.perf_counter()
-            self._batch.step()
+            self._batch.step(self.moving)
             self.physics_seconds += time.perf_counter() - started
-            # MuJoCo's positions are those from before the step, so carry their motion on.
-            before = self._geoms[:, self._sphere_ids]
-            moved = before - self._previous
-            self._previous, self.centres = before, before + moved
-            planes = bind("mocap_pos"), bind("mocap_quat")
-            place_planes(
-                *self._tiles, self.tile, self.centres, _RADII, *planes, self.gaps, self.normals
-            )
-        self.velocities = moved / self._timestep
-        self.acceleration = (self.qvel[:, :3] - velocity) / self._timestep
+            self._follow(self._timestep)
+            self._touch()
+        self.acceleration[:] = (self.qvel[:, :3] - self.acceleration) / self._timestep
 
 
-class BatchedSensors:
-    """What a batch senses: the truth, with a real Go2's errors and some to spare."""
+def _drive(
+    moving: NDArray[np.bool_],
+    qpos: Array,
+    qvel: Array,
+    recent: Array,
+    latency: Array,
+    motors: Array,
+    stuck: Array,
+    applied: Array,
+    reported: Array,
+    squared: Array,
+    power: Array,
+    substep: int,
+    substeps: int,
+    dt: float,
+) -> None:
+    """Set the joints' torques for one physics step. `recent` has the targets, newest first."""
+    strength, dry_friction, zeros, kp, kd = motors[0], motors[1], motors[2], motors[5], motors[6]
+    for row in np.flatnonzero(moving):
+        # A change of target that falls within a physics step is blended across it.
+        late = max(latency[row] / dt - substep, 0.0)
+        age = int(late // substeps)
+        blend = min(late - age * substeps, 1.0)
+        for joint in range(12):
+            newer, older = recent[row, age, joint], recent[row, age + 1, joint]
+            q, dq = qpos[row, 7 + joint] + zeros[row, joint], qvel[row, 6 + joint]
+            gains = kp[row, joint], kd[row, joint]
+            target = limited_target(joint, newer + blend * (older - newer), q, dq, *gains)
+            torque = joint_torque(joint, gains[0] * (target - q) - gains[1] * dq, dq)
+            most = dry_friction[row, joint]
+            spring = min(max(stuck[row, joint] + _STICKING_KP * dq * dt, -most), most)
+            rubbing = min(max(spring + _STICKING_KD * dq, -most), most)
+            stuck[row, joint], reported[row, joint] = spring, torque
+            applied[row, 6 + joint] = strength[row, joint] * torque - rubbing
+            squared[row, joint] += torque * torque / substeps
+            power[row] += motor_power(joint, torque * torque, max(torque * dq, 0.0)) / substeps
 
-    def __init__(self, world: BatchedWorld, joint_zero: float, rng: np.random.Generator) -> None:
-        self._world, self._joint_zero, self._rng = world, joint_zero, rng
-        self._mount = np.zeros((len(world.qpos), 4, 4))
-        self._joint_offset = np.zeros((len(world.qpos), 12))
 
-    def reset(self, rows: Rows) -> None:
-        x, y = self._rng.normal(0, _TILT_OFFSET / 2, (2, len(rows)))
-        w, z = np.sqrt(1 - x * x - y * y), np.zeros(len(rows))
-        # Multiplies a quaternion from the right by (w, x, y, z).
-        product = [[w, -x, -y, -z], [x, w, z, -y], [y, -z, w, x], [z, y, -x, w]]
-        self._mount[rows] = np.transpose(product, (2, 0, 1))
-        self._joint_offset[rows] = self._rng.normal(0, self._joint_zero, (len(rows), 12))
-
-    def read(self, command: Array) -> Senses:
-        """The senses that a trained policy does not observe are left empty."""
-        qpos, qvel = self._world.qpos, self._world.qvel
-        noise = self._rng.standard_normal((len(qpos), 27))
-        unused = np.empty((len(qpos), 0))
-        return Senses(
-            quaternion=np.einsum("nij,nj->ni", self._mount, qpos[:, 3:7]),
-            gyro=qvel[:, 3:6] + _GYRO_NOISE * noise[:, :3],
-            q=qpos[:, 7:] + self._joint_offset + _JOINT_NOISE * noise[:, 3:15],
-            dq=qvel[:, 6:] + _SPEED_NOISE * noise[:, 15:],
-            command=command,
-            accelerometer=unused,
-            tau=unused,
-            velocity=unused,
-            contacts=unused,
-            height=unused,
-        )
+def _follow(
+    geoms: Array, spheres: Rows, previous: Array, centres: Array, velocities: Array, dt: float
+) -> None:
+    """MuJoCo's positions are those from before the step, so carry their motion on."""
+    for row in range(len(centres)):
+        for k, geom in enumerate(spheres):
+            for axis in range(3):
+                before = geoms[row, geom, axis]
+                moved = before - previous[row, k, axis]
+                previous[row, k, axis], centres[row, k, axis] = before, before + moved
+                velocities[row, k, axis] = moved / dt

@@ -150,7 +150,7 @@ class Terrain:
 
 
 def make_terrain(config: SimConfig) -> Terrain:
-    terrain, sceneries = _built_in(config), scenery_of(config)
+    terrain, sceneries = built_in_terrain(config), scenery_of(config)
     solids = tuple(solid for each in sceneries for solid in each.solids)
     fields = tuple(field for each in sceneries for field in each.fields)
     floor = next((each.floor for each in sceneries if each.floor is not None), None)
@@ -182,7 +182,7 @@ def scenery_of(config: SimConfig) -> list[Scenery]:
     return [read_scenery(path, scale) for path, scale in files]
 
 
-def _built_in(config: SimConfig) -> Terrain:
+def built_in_terrain(config: SimConfig) -> Terrain:
     random = np.random.default_rng([config.seed, 1])
     match config.terrain:
         case TerrainKind.FLAT:

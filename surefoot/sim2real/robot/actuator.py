@@ -11,6 +11,7 @@ from surefoot.kernels import njit
 
 # Unitree's curve for this motor holds full torque to 13.5 rad/s and reaches zero at 30.
 _FULL_TORQUE_SPEED = 0.45  # of MAX_SPEED
+_STALL_LOSS = 150.0  # W of heat in one motor at full torque: plausible, and not measured
 
 
 @njit
@@ -19,6 +20,11 @@ def joint_torque(joint: int, wanted: float, dq: float) -> float:
     headroom = (1.0 - np.sign(wanted) * dq / MAX_SPEED[joint]) / (1.0 - _FULL_TORQUE_SPEED)
     available = MAX_TORQUE[joint] * min(max(headroom, 0.0), 1.0)
     return float(min(max(wanted, -available), available))
+
+
+def motor_power(joint: int, squared_torque: float, driving_power: float) -> float:
+    """W that a motor draws: its heat, and the work that it does. Braking gives nothing back."""
+    return float(_STALL_LOSS * (squared_torque / MAX_TORQUE[joint] ** 2) + driving_power)
 
 
 @njit

@@ -1,6 +1,7 @@
 """What the robot writes into a LowState: its sensors' readings, and its heat and battery."""
 
 import math
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 from surefoot.arrays import Array
 from surefoot.go2.joints import LEGS, MAX_TORQUE
 from surefoot.go2.layout import LOW_STATE
+from surefoot.go2.rotations import tilted
 from surefoot.go2.state import (
     ACCELEROMETER,
     GYRO,
@@ -20,9 +22,11 @@ from surefoot.go2.state import (
 )
 from surefoot.kernels import bind
 from surefoot.sim2real.physics.interface import FOOT_FORCE
+from surefoot.sim2real.robot.actuator import motor_power
 from surefoot.sim2real.sim_config import SensorConfig
 
 _MOTION, _TORQUE, _FEET = len(MOTION_SLOTS), JOINT_TAU.start, FOOT_FORCE.start
+FEET = slice(_MOTION, _MOTION + 4)
 _Q, _DQ = JOINT_Q.start, JOINT_DQ.start
 _RPY_SLOTS = LOW_STATE.slots("imu_state", "rpy")
 _FOOT_SLOTS = LOW_STATE.slots("foot_force")
@@ -34,7 +38,6 @@ _BLOCK = 500  # samples of noise drawn at once
 _AMBIENT = 28.0  # degrees Celsius
 _STALL_RISE = 400.0  # degrees above ambient at which full torque would settle
 _COOLING_TIME = 400.0  # s
-_STALL_LOSS = 150.0  # W of heat in one motor at full torque
 _ELECTRONICS = 35.0  # W
 _CAPACITY = 230.0 * 3600  # J: the standard pack, 8 A h at 28.8 V
 _CELLS = 8
@@ -49,8 +52,53 @@ _CELL_VOLTAGE = LOW_STATE.slots("bms_state", "cell_vol")[:_CELLS]
 _VOLTS, _AMPERES = int(LOW_STATE.slots("power_v")), int(LOW_STATE.slots("power_a"))
 
 
+class SensorErrors(NamedTuple):
+    """How one robot's sensors err: reading = scale * truth + bias + deviation * noise.
+
+    Each has an entry for every value of `RobotState.motion`, and then one for each of the `FEET`.
+    """
+
+    scale: Array
+    bias: Array
+    deviation: Array
+    tilt: Array  # w, x, y of the quaternion by which the IMU is mounted askew
+    noise: np.random.Generator
+
+    @property
+    def joint_zeros(self) -> Array:
+        return self.bias[JOINT_Q]
+
+    @classmethod
+    def of(cls, config: SensorConfig, seed: int) -> Self:
+        random = np.random.default_rng([seed, 2])
+        scale, (deviation, bias) = np.ones(FEET.stop), np.zeros((2, FEET.stop))
+        scale[ACCELEROMETER] = config.accelerometer_scale
+        deviation[GYRO] = config.gyro_noise
+        deviation[ACCELEROMETER] = config.accelerometer_noise
+        deviation[JOINT_Q] = config.joint_position_noise
+        deviation[JOINT_DQ] = config.joint_speed_noise
+        deviation[JOINT_TAU] = config.torque_noise
+        bias[GYRO] = config.gyro_bias * random.choice([-1, 1], 3)
+        bias[ACCELEROMETER] = config.accelerometer_bias * random.choice([-1, 1], 3)
+
+        foot_gain = 1 + config.foot_force_gain * random.uniform(-1, 1, 4)
+        scale[FEET] = config.foot_force_scale * foot_gain
+        deviation[FEET] = config.foot_force_noise * scale[FEET]
+        bias[FEET] = config.foot_force_offset * random.uniform(0.4, 1, 4)
+
+        bearing, half = random.uniform(0, math.tau), config.tilt_offset / 2
+        axis = math.sin(half) * np.array([math.cos(bearing), math.sin(bearing)])
+
+        defects = np.random.default_rng([seed, 4])
+        bias[JOINT_Q] = config.joint_zero_error * defects.uniform(-1, 1, 12)
+        for foot in (_MOTION + LEGS.index(leg) for leg in config.dead_feet):
+            scale[foot] = deviation[foot] = 0.0
+            bias[foot] = defects.uniform(*_DEAD_READING)
+        return cls(scale, bias, deviation, np.array([math.cos(half), *axis]), random)
+
+
 class Sensors:
-    """The IMU, encoders and foot sensors: reading = scale * truth + bias + noise.
+    """The IMU, encoders and foot sensors.
 
     They read `readings` and `torque`, and write into `message`, a LowState's wire bytes.
     """
@@ -58,39 +106,13 @@ class Sensors:
     def __init__(
         self, config: SensorConfig, seed: int, readings: Array, torque: Array, message: bytearray
     ) -> None:
-        self._random = random = np.random.default_rng([seed, 2])
-        # One entry for each value of `RobotState.motion`, then one for each foot.
-        self._deviation, self._bias = np.zeros((2, _MOTION + 4))
-        self._scale = np.ones(_MOTION + 4)
-        self._scale[ACCELEROMETER] = config.accelerometer_scale
-        self._deviation[GYRO] = config.gyro_noise
-        self._deviation[ACCELEROMETER] = config.accelerometer_noise
-        self._deviation[JOINT_Q] = config.joint_position_noise
-        self._deviation[JOINT_DQ] = config.joint_speed_noise
-        self._deviation[JOINT_TAU] = config.torque_noise
-        self._bias[GYRO] = config.gyro_bias * random.choice([-1, 1], 3)
-        self._bias[ACCELEROMETER] = config.accelerometer_bias * random.choice([-1, 1], 3)
-
-        foot_gain = 1 + config.foot_force_gain * random.uniform(-1, 1, 4)
-        self._scale[_MOTION:] = config.foot_force_scale * foot_gain
-        self._deviation[_MOTION:] = config.foot_force_noise * self._scale[_MOTION:]
-        self._bias[_MOTION:] = config.foot_force_offset * random.uniform(0.4, 1, 4)
-
-        bearing, half = random.uniform(0, math.tau), config.tilt_offset / 2
-        axis = math.sin(half) * np.array([math.cos(bearing), math.sin(bearing)])
-        self._tilt = np.array([math.cos(half), *axis])  # w, x, y of a quaternion
-        self._errors, self._ages = np.zeros((_BLOCK, _MOTION + 4)), np.zeros((_BLOCK, 12))
+        errors = SensorErrors.of(config, seed)
+        self._scale, self._bias, self._deviation, self._tilt, self._random = errors
+        self.joint_zeros = errors.joint_zeros
+        self._errors, self._ages = np.zeros((_BLOCK, FEET.stop)), np.zeros((_BLOCK, 12))
         self._unused = 0  # rows of those
         self._oldest = config.joint_position_age
         self._yaw, self._yaw_step = 0.0, config.yaw_drifts * self._bias[GYRO][2] * PERIOD  # rad
-
-        defects = np.random.default_rng([seed, 4])
-        self.joint_zeros = self._bias[JOINT_Q] = config.joint_zero_error * defects.uniform(
-            -1, 1, 12
-        )
-        for foot in (_MOTION + LEGS.index(leg) for leg in config.dead_feet):
-            self._scale[foot] = self._deviation[foot] = 0.0
-            self._bias[foot] = defects.uniform(*_DEAD_READING)
         views = (np.frombuffer(message, kind) for kind in (np.float32, np.int16, np.uint32))
         self._write = bind(
             _write, *views, readings, torque, self._errors, self._ages, self._tilt, self._scale
@@ -129,10 +151,7 @@ def _write(
     cos, sin = math.cos(yaw / 2), math.sin(yaw / 2)
     a, b = cos * readings[0] - sin * readings[3], cos * readings[1] - sin * readings[2]
     c, d = cos * readings[2] + sin * readings[1], cos * readings[3] + sin * readings[0]
-    w = a * tilt[0] - b * tilt[1] - c * tilt[2]
-    x = a * tilt[1] + b * tilt[0] - d * tilt[2]
-    y = a * tilt[2] + c * tilt[0] + d * tilt[1]
-    z = b * tilt[2] - c * tilt[1] + d * tilt[0]
+    w, x, y, z = tilted((a, b, c, d), tilt)
     for index, value in enumerate((w, x, y, z)):
         floats[MOTION_SLOTS[index]] = value
     floats[_RPY_SLOTS[0]] = math.atan2(2 * (w * x + y * z), 1 - 2 * (x * x + y * y))
@@ -197,7 +216,7 @@ def _advance(
         settles_at = _AMBIENT + _STALL_RISE * load
         temperature[joint] += (settles_at - temperature[joint]) * (duration / _COOLING_TIME)
         octets[_TEMPERATURE[joint]] = min(temperature[joint] + 0.5, 127)
-        power += _STALL_LOSS * load + effort[1, joint]
+        power += motor_power(joint, effort[0, joint], effort[1, joint])
     charge = max(charge - 100 * power * duration / _CAPACITY, 0.0)
 
     unloaded = _CELLS * (_CELL_EMPTY + (_CELL_FULL - _CELL_EMPTY) * charge / 100)
