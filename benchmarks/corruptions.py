@@ -16,7 +16,6 @@ import numpy as np
 from pydantic import ValidationError
 
 from benchmarks.results import Table, conclude, endings, finished, parser
-from benchmarks.verdicts import deciding_part
 from benchmarks.walkers import load_walker
 from surefoot.deploy.gate.suite import Hunting, Searches, Suite, find_suite, read_suite
 from surefoot.deploy.script import Script
@@ -116,6 +115,12 @@ class Tried(NamedTuple):
     caught: bool
     walk: dict | None  # the summary of one that was missed
     mistake: str = ""  # the kind that was named
+
+
+def deciding_part(suite: Suite) -> Suite:
+    searches = {name: each for name, each in suite.margins if each and each.needed}
+    conditions = {name: each for name, each in suite.conditions.items() if each.required}
+    return suite.model_copy(update={"conditions": conditions, "margins": Searches(**searches)})
 
 
 def shortest(suite: Suite) -> Suite:

@@ -1,4 +1,4 @@
-"""Every speed target, with ours beside its baseline from the same run. Takes about 4 minutes.
+"""Every speed target, with ours beside its baseline from the same run. Takes about 10 minutes.
 
     make bench
 
@@ -13,7 +13,7 @@ import time
 from functools import partial
 from pathlib import Path
 
-from benchmarks import driving, onboard, round_trip, supervisor_update, viewer, wire
+from benchmarks import batch, driving, onboard, ranking, round_trip, supervisor_update, viewer, wire
 from benchmarks.commands import command_seconds
 from benchmarks.results import Table, conclude, finished, parser, unstalled
 from surefoot.deploy.script import Script
@@ -56,13 +56,27 @@ def simulation() -> dict[str, float]:
     return figures
 
 
+def evidence() -> dict[str, float]:
+    """The batch, pre-flight and compare. All use the bundled policy, which is a plain MLP."""
+    figures = {f"batch_{cores}": batch.times_real_time(cores) for cores in (1, 2)}
+    with tempfile.TemporaryDirectory() as folder:
+        passed = Path(folder, "preflight")
+        figures["preflight_s"] = command_seconds("preflight", "-o", passed, may_fail=True)
+        figures["hunt_minutes"] = json.loads((passed / "result.json").read_text())["hunt"][
+            "minutes"
+        ]
+        figures["compare_s"] = ranking.compared(ranking.checkpoints(Path(folder, "run")))["seconds"]
+    return figures
+
+
 def main() -> None:
     options = parser(__doc__).parse_args()
     messages, trip, update = wire.measure(), round_trip.measure(), supervisor_update.measure()
-    loops, simulated = onboard.measure(), simulation()
+    loops, simulated = onboard.measure(), simulation() | evidence()
     default_us = supervisor_update.default_update_us()
     client, watched = unstalled(partial(driving.latency, CLIENT_CALLS)), unstalled(viewer.measure)
     ours, bare = loops["ours"], loops["sdk_loop"]
+    hunted = simulated["hunt_minutes"] / 60
     period = "period_error_p99_us"
     # Work, ours, baseline, and how many times lower ours should be.
     rows = [
@@ -73,8 +87,10 @@ def main() -> None:
         *((f"GP-MPC {k}, µs", r["ours_us"], r["plain_us"], 4) for k, r in update.items()),
         ("default supervisor at 25 Hz, µs", default_us, update["paced_25_hz"]["plain_us"], 1),
         ("policy period error p99, µs", ours[period], bare[period], 2),
-        ("lockstep, ms a second", 1000 / simulated["lockstep"], 1000, 40),
-        ("replay, ms a second", 1000 / simulated["replay"], 1000, 60),
+        ("batch on one core, ms a minute", 60_000 / simulated["batch_1"], 60_000, 400),
+        ("the same on two", 60_000 / simulated["batch_2"], 60_000 / simulated["batch_1"], 1.8),
+        (f"pre-flight that hunts {hunted:.1f} hours, s", simulated["preflight_s"], 120, 1),
+        ("compare of ten checkpoints, s", simulated["compare_s"], 300, 1),
         ("client's call to policy p99, ms", client["to_policy_p99_ms"], 22, 1),
         ("viewer's lag p95, ms", watched["socket_lag_p95_ms"], 200, 1),
         ("warm lockstep run of 1 s, ms", 1000 * simulated["short_run_s"], 700, 1),
@@ -90,6 +106,8 @@ def main() -> None:
         table.row(work.replace("_", " "), f"{mine:.1f}", f"{baseline:.1f}", ratio, target)
     drifts = (f"{each['drift_ms_per_s']:z.3f}" for each in (ours, bare))
     table.row("policy drift, ms a second", *drifts, "", "")
+    table.row("replay, times real time", simulated["replay"], "", "", "")
+    table.row("lockstep on rough ground, times real time", simulated["lockstep"], "", "", "")
     table.row("lockstep on flat ground, times real time", simulated["lockstep_flat"], "", "", "")
     table.row("viewer, % of a core", 100 * watched["cpu"], "", "", "")
     missed = sum(baseline < target * mine for _, mine, baseline, target in rows)

@@ -2,31 +2,32 @@
 
     python -m benchmarks.verdicts [POLICY...] [--seed N] [--minutes M] [--workers N]
 
-The fresh minutes have an operator of their own, with any stick position as well as the extremes,
-and each walk ends by lying down. The catch is off. The real-time run, and what decides nothing,
-are left out.
+The fresh walks go through the whole stack, with an operator of their own who uses any stick
+position as well as the extremes. Each ends by lying down. The catch is off. Each pre-flight has one
+core, and leaves out its run in real time.
 """
 
+import time
 from functools import partial
 
 import numpy as np
 
 from benchmarks.results import Table, conclude, endings, parser
-from benchmarks.walkers import WALKERS, load_walker
-from surefoot.deploy.gate.suite import Searches, Suite, find_suite, read_suite
+from benchmarks.walkers import HELD_OUT, WALKERS, load_walker
+from surefoot.deploy.gate.suite import find_suite, read_suite
 from surefoot.deploy.script import Step
 from surefoot.evaluation.preflight.candidate import Candidate
 from surefoot.evaluation.preflight.examination import examine
-from surefoot.evaluation.preflight.hunt import Population, on_field_robot
 from surefoot.evaluation.preflight.page import diagnose
+from surefoot.evaluation.preflight.slams import Population, on_field_robot
 from surefoot.evaluation.scenario import walk
 from surefoot.sim2real.run_config import RunConfig
 from surefoot.trials.summary import Summary
 from surefoot.workers import Workers, run_jobs
 
-WALK = 30.0  # s on each fresh robot
+WALK = 60.0  # s on each fresh robot
 FIRST_FRESH_SEED = 2**31
-POLICIES = "default", "himloco", "rough45", "stairs_him", "stiff", "weak48"
+SUITE = read_suite(find_suite("default"))
 
 
 def fresh_walk(candidate: Candidate, population: Population, seed: int) -> Summary:
@@ -40,48 +41,51 @@ def fresh_walk(candidate: Candidate, population: Population, seed: int) -> Summa
     return walk(on_field_robot("fresh", candidate, population, seed, steps)).summary
 
 
-def deciding_part(suite: Suite) -> Suite:
-    searches = {name: each for name, each in suite.margins if each and each.needed}
-    conditions = {name: each for name, each in suite.conditions.items() if each.required}
-    return suite.model_copy(update={"conditions": conditions, "margins": Searches(**searches)})
-
-
-def judge(options, name: str) -> tuple[list, list[Summary]]:
-    """The verdict's cells of the table, and the fresh walks after a pass."""
-    config = RunConfig(catch="none", sim={"seed": options.seed})
-    suite = deciding_part(read_suite(find_suite("default")))
-    found = examine(Candidate(name, load_walker(name), config), suite, Workers(1, quiet=True))
+def judge(options, name: str) -> tuple[list, float | None, list[Summary]]:
+    """The verdict's cells of the table; and after a pass, its bound and the fresh walks."""
+    config, began = RunConfig(sim={"seed": options.seed}), time.process_time()
+    found = examine(Candidate(name, load_walker(name), config), SUITE, Workers(1, quiet=True))
+    hunted, cells = found.hunted, [found.verdict, f"{time.process_time() - began:.0f}"]
+    cells.append(hunted.rungs[0].stated.text if hunted else "")
+    decides = [each.trait for each in hunted.onsets[:1]] if hunted else []
+    cells.append(", ".join([*hunted.onsets[0].given, *decides]) if decides else "")
     if found.failures:
-        return [found.verdict, diagnose(found).cause, ""], []
+        return [*cells, diagnose(found).cause.split(":")[0].rstrip(".")], None, []
     candidate, population = found.candidate, found.population
     envelope, safety = candidate.envelope, candidate.config.safety
-    within = (
-        f"{envelope.max_speed:g} m/s, {envelope.high[2]:g} rad/s, {safety.max_acceleration:g} "
-        f"m/s², robots{population.text or ' of any kind'}"
-    )
+    within = f"{envelope.max_speed:g} m/s, {envelope.high[2]:g} rad/s, "
+    within += f"{safety.max_acceleration:g} m/s²{population.text}"
     seeds = FIRST_FRESH_SEED + 1000 * options.seed + np.arange(round(60 * options.minutes / WALK))
     walks = [fresh_walk(candidate, population, int(seed)) for seed in seeds]
-    return [found.verdict, within, round(found.hunted.minutes)], walks
+    return [*cells, within], hunted.rung.upper, walks
+
+
+def failed(summary: Summary) -> bool:
+    """As the hunt counts it."""
+    return summary["ending"] != "finished" or summary["tilt_max"] > SUITE.hunt.tilt
 
 
 def main():
     options = parser(__doc__)
-    options.add_argument("policies", nargs="*", default=POLICIES, help="or `all`")
+    options.add_argument("policies", nargs="*", default=["default", *WALKERS])
     options.add_argument("--seed", type=int, default=1000, help="the limits were set on lower ones")
-    options.add_argument("--minutes", type=float, default=5.0)
+    options.add_argument("--minutes", type=float, default=60.0)
     options = options.parse_args()
-    names = ["default", *WALKERS] if options.policies == ["all"] else options.policies
-    columns = "Policy", "Verdict", "Within, or why", "Hunt, min", "Endings of the fresh walks"
+    columns = "Policy", "Verdict", "CPU s", "As asked", "What decides", "Within, or why"
+    columns += "Bound", "Fresh falls", "Their endings"
     sample = f"{options.minutes:g} fresh minutes after each pass"
-    table, passed, rollovers = Table("preflight", "verdicts", sample, *columns), [], 0
-    found = run_jobs(partial(judge, options), names, options.workers, "Policies")
-    for name, (cells, walks) in zip(names, found, strict=True):
-        table.row(f"`{name}`", *cells, endings(walks))
-        passed += [cells[0] != "no-go"] * (name != "default")
-        rollovers += sum(each["rollover"] for each in walks)
+    table, passed, beyond = Table("preflight", "verdicts", sample, *columns), [], []
+    found = run_jobs(partial(judge, options), options.policies, options.workers, "Policies")
+    for name, (cells, bound, walks) in zip(options.policies, found, strict=True):
+        falls = sum(map(failed, walks))
+        fresh = (f"{bound:.2f}", falls, endings(walks)) if bound else ("", "", "")
+        table.row(f"`{name}`{' *' * (name in HELD_OUT)}", *cells, *fresh)
+        passed += [bool(bound)] * (name != "default")
+        beyond += [f"`{name}`"] * bool(bound and falls > bound * options.minutes / 60)
     share = f"{sum(passed)} of {len(passed)} did"
     table.target(f"9 in 10 outside policies pass; {share}", sum(passed) >= 0.9 * len(passed))
-    table.target(f"none rolls over after a pass; {rollovers} did", not rollovers)
+    outside = f"; not so {', '.join(beyond)}" * bool(beyond)
+    table.target(f"the fresh falls of every pass stay within its bound{outside}", not beyond)
     conclude(options, table)
 
 

@@ -26,7 +26,7 @@ WALKERS = {
     "newton48": FOLDER / "more" / "newton48.onnx",  # states no ranges, so capped at 0.5 m/s
     **{name: FOLDER / "gaits" / f"{name}.onnx" for name in GAITS},
 }
-# Kept out of the tuning of the stance hold and of the check for obstacles.
+# Kept out of the tuning of the stance hold, the check for obstacles and the batch.
 HELD_OUT = "himloco", "playground_two_orders", "rough45", "stairs_him", "leaping"
 
 

@@ -14,21 +14,14 @@ if TYPE_CHECKING:
     from surefoot.deploy.link.network import Network
     from surefoot.sim2real.run_config import RunConfig
 
-PolicyPath = Annotated[
-    Path,
-    typer.Option(
-        "--policy",
-        metavar="PATH",
-        help="A trainer's folder, an exported ONNX file, or a bundled policy: default, paper.",
-    ),
-]
+POLICY = "A trainer's folder, an exported ONNX file, or a bundled policy: default, paper."
+PolicyPath = Annotated[Path, typer.Option("--policy", metavar="PATH", help=POLICY)]
 PolicyPaths = Annotated[
     list[Path] | None,
     typer.Option(
         "--policy",
         metavar="PATH",
-        help="A trainer's folder, an exported ONNX file, or a bundled policy: default, paper. "
-        "A run takes several, to switch between.  [default: default]",
+        help=f"{POLICY} A run takes several, to switch between.  [default: default]",
     ),
 ]
 Catch = Annotated[

@@ -15,7 +15,10 @@ _STYLES = {"good": "green", "bad": "bold red", "warn": "yellow", "": "dim"}
 
 
 def preflight(
-    policies: options.PolicyPaths = None,
+    policies: Annotated[
+        list[Path] | None,
+        typer.Option("--policy", metavar="PATH", help=f"{options.POLICY}  [default: default]"),
+    ] = None,
     catch: options.Catch = None,
     config: options.ConfigFile = None,
     controller: options.ControllerName = None,
@@ -54,17 +57,18 @@ def preflight(
     as_json: options.Json = False,
 ) -> None:
     """Say go, limited or no-go for a policy, and leave the folder that `run --robot` takes."""
-    from surefoot.deploy.gate.folder import config_for
+    from surefoot.deploy.gate.folder import RESULTS, config_for
     from surefoot.deploy.gate.suite import find_suite, read_suite
     from surefoot.deploy.route import read_route
     from surefoot.evaluation.preflight.candidate import Candidate
     from surefoot.evaluation.preflight.crossing import route_to
     from surefoot.evaluation.preflight.examination import add_real_time, examine, usual_workers
-    from surefoot.evaluation.preflight.saving import check_destination, save
+    from surefoot.evaluation.preflight.saving import save
     from surefoot.policy_export.loading import load_policy
     from surefoot.policy_export.policy import Policy
     from surefoot.sim2real.physics.backends import require_backend
     from surefoot.sim2real.sim_config import Backend
+    from surefoot.trials.disk import check_destination
     from surefoot.workers import Workers
 
     policy, *others = policies or [options.DEFAULT_POLICY]
@@ -92,7 +96,7 @@ def preflight(
     for each in map(candidate.within, simulators):
         require_backend(each.config.sim)
         each.check(demands)
-    check_destination(output)
+    check_destination(output, RESULTS)
     try:
         with Workers(workers or usual_workers(simulators)) as pool:
             examination = examine(candidate, demands, pool, fail_fast, simulators)

@@ -50,7 +50,7 @@ def train(
     if config.robots % workers or config.robots < 2 * workers:
         raise InputError(f"--workers: must share {config.robots} robots evenly, two or more each.")
     folder = output or Path("runs", recipe.stem)
-    if not all(map(importlib.util.find_spec, ("torch", "mjbatch", "rsl_rl", "tensorboard"))):
+    if not all(map(importlib.util.find_spec, ("torch", "rsl_rl", "tensorboard"))):
         raise InputError("Training needs an extra: pip install '.[train]' in a clone.")
     try:
         if resume and not (folder / "checkpoint.pt").exists():

@@ -18,7 +18,7 @@ from surefoot.arrays import Array
 from surefoot.deploy.script import Script
 from surefoot.evaluation.scenario import Scenario, Score
 from surefoot.go2.body import FOOT_RADIUS, GRAVITY, MASS
-from surefoot.go2.joints import LOWER, UPPER
+from surefoot.go2.joints import LOWER, MAX_TORQUE, UPPER
 from surefoot.go2.kinematics import foot_positions, jacobians
 from surefoot.go2.rotations import tilt
 from surefoot.kernels import bind
@@ -61,6 +61,7 @@ class Trace(NamedTuple):
     position: Array
     tilt: Array  # rad
     power: Array  # W that the motors draw
+    load: float  # RMS torque of the hardest-worked motor, as a share of its limit
     scrapes: int  # times that the trunk touched the ground, and the robot walked on
 
     @property
@@ -93,7 +94,7 @@ def walk_batch(scenarios: Sequence[Scenario], max_tilt: float = FALLEN_TILT) -> 
     commands = np.stack([ramped(each, time) for each in scenarios], 1)
     pushes, watch = _pushes(scenarios, period), _Watch(world, period, max_tilt)
     velocity, pose = np.zeros((len(time), robots, 3)), np.zeros((len(time), robots, 7))
-    power = np.zeros((len(time), robots))
+    power, effort = np.zeros((len(time), robots)), np.zeros((robots, 12))
     for tick, now in enumerate(time):
         for row, force in pushes.get(tick, ()):
             world.push(rows[[row]], force[None], world.model.body("base").ipos[None])
@@ -113,6 +114,7 @@ def walk_batch(scenarios: Sequence[Scenario], max_tilt: float = FALLEN_TILT) -> 
             break
         targets = targets + transfer.offset(now) if now < BLEND_TIME else targets
         world.step(targets, policy.kp, policy.kd)
+        effort += world.torque_squared
     return [
         Trace(
             scenarios[row],
@@ -123,22 +125,11 @@ def walk_batch(scenarios: Sequence[Scenario], max_tilt: float = FALLEN_TILT) -> 
             pose[:end, row, :3],
             tilt(pose[:end, row, 3:]),
             power[:end, row],
+            float(np.max(np.sqrt(effort[row] / end) / MAX_TORQUE)),
             int(watch.scrapes[row]),
         )
         for row, end in enumerate(watch.ticks)
     ]
-
-
-def batch_jobs(
-    make: Callable[[Key], Scenario],
-    keys: Sequence[Key],
-    score: Callable[[Trace], Score],
-    max_tilt: float = FALLEN_TILT,
-) -> list[Callable[[], list[Score]]]:
-    """Jobs that each make, walk and score a batch. Together they cover `keys` in order."""
-    size = math.ceil(len(keys) / math.ceil(len(keys) / BATCH)) if keys else 1
-    batches = [keys[start : start + size] for start in range(0, len(keys), size)]
-    return [partial(_scored, make, batch, score, max_tilt) for batch in batches]
 
 
 def walk_in_batches(
@@ -148,10 +139,14 @@ def walk_in_batches(
     workers: Workers,
     label: str,
     max_tilt: float = FALLEN_TILT,
-) -> Iterator[Score]:
-    """The score of each key's scenario, in order. It is the same with any number of workers."""
-    for scores in workers.in_order(batch_jobs(make, keys, score, max_tilt), label):
-        yield from scores
+) -> Iterator[list[Score]]:
+    """The scores of each key's scenario, in order, a batch at a time.
+
+    The workers make the scenarios, and keep the traces. Their number does not change the result.
+    """
+    batches = [keys[start : start + BATCH] for start in range(0, len(keys), BATCH)]
+    jobs = [partial(_scored, make, batch, score, max_tilt) for batch in batches]
+    return workers.in_order(jobs, label)
 
 
 def _scored(

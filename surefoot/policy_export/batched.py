@@ -56,6 +56,8 @@ class BatchedNetwork:
             name: random.normal(0, 0.5, (_TRIAL_ROBOTS, rows.shape[1])).astype(np.float32)
             for name, rows in self._inputs.items()
         }
+        for state in self._states:  # one robot has only just begun
+            trial[state.input][0] = state.initial
         expected, self.together = self._run(trial), False
         # torch's recurrent layers keep their state as (layers, batch, size).
         for state_axis, reshaped in itertools.product((0, -2), (False, True)):

@@ -25,6 +25,16 @@ def unused_path(folder: str, stem: str, suffix: str = "") -> Path:
     return next(path for path in paths if not path.exists())
 
 
+def check_destination(output: Path | None, usual: str) -> None:
+    """Refuse now what `creating` would refuse after all the work: `output`, or one in `usual`."""
+    if output and output.exists():
+        raise InputError(f"--output: {output} exists, and is left alone. Name a new folder.")
+    folder = (output or Path(usual, "any")).absolute()
+    above = next(parent for parent in folder.parents if parent.exists())
+    if not (above.is_dir() and os.access(above, os.W_OK)):
+        raise InputError(f"--output: no folder can be made in {above}. Name another place.")
+
+
 @contextlib.contextmanager
 def creating(path: Path) -> Iterator[Path]:
     """A path at which to make a file or a folder, which becomes `path` if the block succeeds."""

@@ -55,7 +55,9 @@ margins:
     needed: 0.8
     levels: [0.9, 0.8, 0.7, 0.6, 0.5]
 
-# Slammed sticks on field robots within those margins. A fall lowers the limits.
+# Slammed sticks on field robots within those margins. Too many falls lower the limits.
 hunt:
-  minutes: 8  # of walking without one; three times as long after a fall or a near one
-  tilt: 0.5   # rad, past which a stumble counts as a fall
+  falls_per_hour: 2  # must be ruled out, at 95% confidence
+  hours: 3           # in batches; three times as long for a close call
+  minutes: 12        # of the worst of that, again through the whole stack. 0 turns the hunt off.
+  tilt: 0.5          # rad, past which a stumble counts as a fall

@@ -51,4 +51,4 @@ margins:
     needed: 0.7
     levels: [0.9, 0.8, 0.7, 0.6, 0.5]
 
-hunt: {minutes: 20, tilt: 0.4}
+hunt: {falls_per_hour: 1, hours: 6, minutes: 20, tilt: 0.4}

@@ -17,6 +17,7 @@ from surefoot.deploy.gate.suite import read_suite
 from surefoot.errors import InputError
 from surefoot.policy_export.policy import Policy
 
+RANDOMISATION = "randomisation.yaml"
 RESULTS = "results/preflight"
 POLICY, CONFIG, SUITE, PASS = "policy.onnx", "config.yaml", "suite.yaml", "pass.json"
 REFUSAL, FAILED_LIMITS = "no-go.json", "failed-limits.json"  # the second beside a `limited` pass

@@ -1,6 +1,7 @@
 """A suite's YAML: what a policy must do to pass, and which margins to look for."""
 
 import operator
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -109,10 +110,12 @@ class Searches(Settings):
 
 
 class Hunting(Settings):
-    """The hunt for a fall, with slammed sticks on field robots."""
+    """The hunt for falls, with slammed sticks on field robots."""
 
-    minutes: float = Field(8.0, ge=0, le=600)  # of walking without one
+    minutes: float = Field(8.0, ge=0, le=600)  # through the whole stack. With 0 there is no hunt.
     tilt: float = Field(0.5, gt=0, le=1)  # rad, past which a stumble counts as a fall
+    hours: float = Field(3.0, gt=0, le=300, exclude_if=partial(operator.eq, 3.0))  # in batches
+    falls_per_hour: float = Field(2.0, ge=0.02, exclude_if=partial(operator.eq, 2.0))  # at most
 
 
 class Suite(Settings):

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from surefoot.arrays import Array
 from surefoot.deploy.catch.lineup import Lineup
 from surefoot.deploy.gate.passes import real_envelope
 from surefoot.deploy.gate.suite import Condition, Suite
@@ -31,6 +32,7 @@ PUSH_TIME = 0.1  # s
 SETTLING = 1.0  # s at the start of each step that are not judged, at least
 RESPONSE_TIME = 0.5  # s that a policy is given to follow, once our ramp has ended
 OWN_SCENE = "own scene"
+SLOW = np.array([0.15, 0.15, 0.25])  # m/s, m/s and rad/s: the end of an approach
 
 
 @dataclass(frozen=True)
@@ -142,6 +144,11 @@ class Candidate(NamedTuple):
             tours.append(self.exercise("no payload", {"sim": {"payload": 0.0}}))
         return [tour.holding(steps) for tour in tours]
 
+    def slow_tour(self) -> Exercise:
+        """Every direction at a creep, where a supervisor works hardest and a gait may not start."""
+        steps = {**self._legs(SLOW), "stop": Step(duration=STAND_TIME)}
+        return self.exercise("slow commands", {}).holding(steps)
+
     def walk(self, name: str, condition: Condition, seconds: float, seed: int = 0) -> Exercise:
         """Ahead at full stick, and then a stop. `seed` is added to the config's."""
         sim, force = self.config.sim, condition.push
@@ -180,9 +187,10 @@ class Candidate(NamedTuple):
         config = quiet.overridden(changes, "the suite, added to the config")
         return Exercise(self.policy, config, name=name, wire=True)
 
-    def _legs(self) -> dict[str, Step]:
+    def _legs(self, most: Array | float = np.inf) -> dict[str, Step]:
         envelope = self.envelope
-        (ahead, left, turn_left), (back, right, turn_right) = envelope.high, envelope.low
+        ahead, left, turn_left = np.minimum(envelope.high, most)
+        back, right, turn_right = np.maximum(envelope.low, -most)
         commands = {
             "walk forward": (ahead, 0, 0),
             "walk backward": (back, 0, 0),

@@ -108,10 +108,10 @@ def column_rms(values: Array) -> Array:
     return rms
 
 
-def mishap(outcome: Outcome) -> tuple[float, str] | None:
+def mishap(outcome: Outcome, may_scrape: bool = False) -> tuple[float, str] | None:
     """When a walk first went wrong, and a phrase that says how.
 
-    Pre-flight asks for more than a `finished` ending: the trunk must never touch the ground.
+    Unless it `may_scrape`, a `finished` ending is not enough: the trunk must not touch the ground.
     """
     summary, guard, truth = outcome.summary, outcome.trial.guard, outcome.trial.truth
     events = []
@@ -119,7 +119,8 @@ def mishap(outcome: Outcome) -> tuple[float, str] | None:
         stopped = summary["stop_time"]
         events.append((float(truth["time"][-1]) if stopped is None else stopped, _told(outcome)))
     walking = guard["time"][guard["mode"] == Mode.WALKING]
-    if len(walking) and outcome.ending is not Ending.BLOCKED:  # that touch is of the obstacle
+    # A blocked robot's touch is of the obstacle.
+    if len(walking) and not may_scrape and outcome.ending is not Ending.BLOCKED:
         on_its_feet = (truth["time"] >= walking[0]) & (truth["time"] <= walking[-1])
         if len(grounded := truth["time"][truth["trunk_contact"] & on_its_feet]):
             hit = "the scene" if outcome.scenario.config.sim.scene else "the ground"

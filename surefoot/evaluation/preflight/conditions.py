@@ -74,6 +74,11 @@ def try_condition(name: str, candidate: Candidate, suite: Suite) -> Check:
     return Check(name, True, detail, None, condition.required, kind)
 
 
+def in_order_of_difficulty(name: str, search: Search) -> list[float]:
+    levels = {*search.levels, search.needed or search.levels[0]}
+    return sorted(levels, reverse=name in _HARDER_IF_LOWER)
+
+
 def find_margin(name: str, candidate: Candidate, suite: Suite) -> Margin:
     """Bisects, but for delay: a gait can fail at one delay and survive a longer one, and a robot's
     host is judged against this margin. So delays are walked one by one, up to the first failure.
@@ -81,7 +86,7 @@ def find_margin(name: str, candidate: Candidate, suite: Suite) -> Margin:
     """
     search: Search = getattr(suite.margins, name)
     needed = search.needed
-    levels = sorted({*search.levels, needed or search.levels[0]}, reverse=name in _HARDER_IF_LOWER)
+    levels = in_order_of_difficulty(name, search)
     holds, fails = -1, len(levels)
     failure, failed_walk = "", None
 

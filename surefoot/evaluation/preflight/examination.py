@@ -19,9 +19,12 @@ from surefoot.evaluation.preflight.findings import (
     worst_checks,
     worst_margins,
 )
-from surefoot.evaluation.preflight.hunt import Hunt, Population
+from surefoot.evaluation.preflight.hunt import Hunt
 from surefoot.evaluation.preflight.misreading import FirstTour, take_first_tour
-from surefoot.evaluation.preflight.tour import Tour, take_tour
+from surefoot.evaluation.preflight.slams import Population
+from surefoot.evaluation.preflight.slowest import Slowest, slowest_speeds, slowest_text
+from surefoot.evaluation.preflight.tour import Tour, take_tour, tour_slowly
+from surefoot.evaluation.preflight.traits import TRAITS
 from surefoot.policy_export.plausibility import policy_warnings, probable_mistakes
 from surefoot.safety.config import HARDWARE_SPEED_CAP
 from surefoot.sim2real.running import time_in_real_time
@@ -39,6 +42,7 @@ class Examination:
     suite: Suite
     findings: dict[str, Findings]  # by simulator
     hunted: Hunt | None = None
+    slowest: dict[str, Slowest | None] | None = None  # by the way in which it goes
     real_time: Check | None = None
     lowered_for: Check | None = None  # the failure that made those limits tighter than asked
 
@@ -68,8 +72,9 @@ class Examination:
     @property
     def checks(self) -> list[Check]:
         """Those that decide, and those that are only reported."""
-        last = self.hunted and self.hunted.check, self.real_time
-        return [*worst_checks(self.findings), *filter(None, last)]
+        slowest = self.slowest and Check("slowest", True, slowest_text(self.slowest), None, False)
+        last = self.hunted and self.hunted.check, self.real_time, slowest
+        return [*worst_checks(self.findings), *(each for each in last if isinstance(each, Check))]
 
     @property
     def failures(self) -> list[Check]:
@@ -94,6 +99,16 @@ class Examination:
             round(sim.actuator.delay + sim.sensors.delay + self.delay_margin, 6),
             round(weakest * min(sim.actuator.strength or [1.0]), 3),
         )
+
+    @property
+    def traits_to_train(self) -> list[str]:
+        """Those that decide its falls, and those of the margins that it lacks."""
+        lacking = [each.name for each in self.margins if refuses([each.check])]
+        names = ["low friction" if name == "friction" else name for name in lacking]
+        onsets = self.hunted.onsets if self.hunted else ()
+        if self.hunted and self.hunted.fall and not onsets:  # so any of them may
+            names += TRAITS.keys() - {"payload"}
+        return names + [name for each in onsets for name in (each.trait, *each.given)]
 
     @property
     def warnings(self) -> list[str]:
@@ -138,17 +153,21 @@ def examine(
         examination = walk_politely(candidate._replace(config=config))
         # What fails on a flat floor too says more than the user's scene does.
         examination.lowered_for = min(failures, key=lambda each: each.kind is CheckKind.OWN_SCENE)
-    if not examination.failures and suite.hunt.minutes:
+    # A policy that is refused, but walks, is hunted too: that tells what to mend.
+    walks = not (fail_fast and examination.failures) and bool(examination.margins)
+    if walks and suite.hunt.minutes:
         add_hunt(examination, workers)
+        examination.slowest = slowest_speeds(examination.candidate, workers)
     return examination
 
 
 def add_hunt(examination: Examination, workers: Workers) -> None:
     candidate, suite, simulators = examination.candidate, examination.suite, [*examination.findings]
-    found = hunt.hunt(candidate, suite, examination.population, workers, simulators)
-    examination.hunted = found
-    if found.fall and found.check.passed:
-        examination.candidate = hunt.on_rung(candidate, found.rung)
+    sound = not examination.failures
+    population = examination.population if sound else Population()
+    examination.hunted = found = hunt.hunt(candidate, suite, population, workers, simulators, sound)
+    if found.fall and found.rung.passed:
+        examination.candidate = hunt.on_rung(candidate, found.rung.number)
         examination.lowered_for = Check(hunt.NAME, False, found.fall_text, found.fall.walk)
 
 
@@ -167,6 +186,7 @@ def _walk(candidate: Candidate, suite: Suite, workers: Workers, fail_fast: bool)
     jobs: list[Callable[[], Found]] = [
         partial(take_first_tour, candidate, suite),
         *(partial(take_tour, walk) for walk in candidate.tours()[1:]),
+        partial(tour_slowly, candidate.slow_tour()),
         partial(run_drill, candidate.drill()),
         partial(try_pair, candidate, suite),
         *(partial(find_margin, name, candidate, suite) for name, each in suite.margins if each),

@@ -1,188 +1,135 @@
-"""The hunt for a fall: slammed sticks on field robots, and tighter limits until none is found.
+"""The hunt for falls: hours of slammed sticks on field robots, and tighter limits until few fall.
 
-Two thirds of a round go to random slams. The rest goes back to the robots that tilted furthest,
-and repeats the moves that did it. After a fall the hunt goes a rung down the ladder of limits and
-starts afresh. No earlier walk counts there, because some policies are less steady when slow.
+The hours are walked in batches. The robots that tilted furthest there, and some at random, then
+make the same moves through the whole stack. A walk that fails in either counts as a fall. With too
+many, the hunt goes a rung down the ladder of limits and starts afresh. No earlier walk counts
+there, because some policies are less steady when slow.
 """
 
-import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from surefoot.deploy.gate.suite import Condition, Suite
-from surefoot.deploy.script import Step
-from surefoot.evaluation import scenario
+from surefoot.evaluation.batches import walk_in_batches
+from surefoot.evaluation.preflight import slams
 from surefoot.evaluation.preflight.candidate import Candidate, Exercise
-from surefoot.evaluation.preflight.checks import Check, mishap
+from surefoot.evaluation.preflight.checks import Check
 from surefoot.evaluation.preflight.conditions import attempt
-from surefoot.go2.rotations import tilt
-from surefoot.go2.state import PERIOD
-from surefoot.sim2real.robot.variation import DELAY_STEPS, STRENGTH
-from surefoot.sim2real.rough_operator import repeats, slams
-from surefoot.sim2real.run_config import WALK_BEGINS
-from surefoot.trials.endings import is_down
+from surefoot.evaluation.preflight.slams import Fall, Population, Slammed
+from surefoot.evaluation.preflight.traits import Onset, what_decides
+from surefoot.evaluation.rates import FallRate
 from surefoot.workers import Workers
 
-AT_RANDOM, REPEATED = "slammed sticks", "repeated moves"
-WALK = 20.0  # s on each robot
-_MOVES = 3  # that lead up to a tilt
-
-NAME = AT_RANDOM
+NAME = slams.AT_RANDOM
 # Shares of the speed that was asked for, and of the yaw rate and both accelerations.
 LADDER = (1.0, 1.0), (1.0, 0.6), (0.75, 0.5), (0.5, 0.4), (0.3, 0.3)
-NEAR_FALL = 0.7  # of the tilt that counts as a fall
-WARY_ROUNDS = 3  # in place of one, after a fall or a near one. Each further fall adds one.
+LENGTHS = 1, 3  # times the suite's hours: a close call is hunted for longer
+PROMISING = 0.7  # of the rate that passes. Above it, a longer hunt would hardly pass either.
+STACK_ROUNDS = 3  # at most. Another follows each that finds a fall which the batch did not.
 _GENTLEST = 0.2, 0.4  # m/s^2 and rad/s^2, the least that a config may have
-_ROBOTS_APART = 100_000  # between the robots of one `--seed` and of the next
+_ROBOTS_OF_A_RUNG = 200_000
+_EXAMPLES = 6  # falls of the batch that are tried in the whole stack, for one to show
 
 
-class Population(NamedTuple):
-    """Field robots, but none beyond the policy's margins."""
+def risk_on(rung: int) -> float:
+    """That a bound is wrong. Each chance to pass, on this rung and before, has a share of 5%."""
+    return 0.05 / (len(LENGTHS) * (rung + 1))
 
-    delay: float  # s at most, state and command together
-    strength: float  # at least
+
+@dataclass
+class Rung:
+    """The hunt within one set of limits."""
+
+    number: int  # in `LADDER`
+    candidate: Candidate
+    population: Population
+    batch: list[Slammed] = field(default_factory=list)
+    stack: dict[tuple[str, int], Slammed] = field(default_factory=dict)  # by simulator and seed
+    passed: bool = False
+    misled: bool = False  # the whole stack fails where the batch gives no warning
+
+    @property
+    def rate(self) -> FallRate:
+        fallen = {each.seed for each in (*self.batch, *self.stack.values()) if each.failure}
+        return FallRate(len(fallen), sum(each.seconds for each in self.batch) / 3600)
+
+    @property
+    def stack_rate(self) -> FallRate:
+        walks = self.stack.values()
+        seconds = sum(max(each.seconds, 1.0) for each in walks)
+        return FallRate(sum(bool(each.failure) for each in walks), seconds / 3600)
+
+    @property
+    def stated(self) -> FallRate:
+        """The batch's hours mean nothing where it was misled."""
+        return self.stack_rate if self.misled else self.rate
+
+    @property
+    def upper(self) -> float:
+        """Falls per hour, at most, with 95% confidence."""
+        return self.stated.upper(risk_on(self.number))
+
+    @property
+    def scrapes(self) -> int:
+        """Walks that went on after the trunk touched the ground."""
+        return len({each.seed for each in (*self.batch, *self.stack.values()) if each.scrapes})
 
     @property
     def text(self) -> str:
-        """Completes "field robots", if it leaves any out."""
-        bounds = [f"up to {1000 * self.delay:g} ms of delay"] * (
-            self.delay < round(PERIOD * DELAY_STEPS[1], 6)
-        )
-        bounds += [f"at least {self.strength:.0%} strength"] * (self.strength > STRENGTH[0])
-        return f" with {' and '.join(bounds)}" if bounds else ""
+        rate, where = self.stated, " through the whole stack, unlike the batch" * self.misled
+        return f"{rate.text}{where}, or {rate.per_hour:.3g} an hour" if rate.falls else rate.text
 
+    def walk(self, seed: int, simulator: str | None = None) -> Exercise:
+        walk = slams.random_walk(self.candidate, self.population, seed)
+        return walk.but(sim={"backend": simulator})
 
-class Slammed(NamedTuple):
-    """A walk, and how it went."""
-
-    walk: Exercise
-    tilt: float  # rad, the most
-    time: float  # of that tilt, or of the failure
-    failure: str  # empty if there was none
-
-    @property
-    def text(self) -> str:
-        safety, robot = self.walk.config.safety, self.walk.config.virtual_robot()
-        limits = f"{safety.max_speed:g} m/s and {safety.max_acceleration:g} m/s^2"
-        traits = (
-            f"{1000 * (robot.actuator.delay + robot.sensors.delay):.0f} ms of delay, "
-            f"{np.mean(robot.actuator.strength or 1):.0%} strength, friction {robot.friction:.1f}"
-        )
-        outcome = self.failure or f"stayed up, tilting to {self.tilt:.2f} rad"
-        return f"at {limits}, on field robot {robot.seed} ({traits}): {outcome}"
-
-    @property
-    def moves(self) -> list[Step]:
-        """Those that had begun by then."""
-        steps = self.walk.steps
-        begun = [steps[name] for name, (start, _) in self.walk.spans.items() if start < self.time]
-        return begun or list(steps.values())[:1]
-
-
-def random_walk(candidate: Candidate, population: Population, seed: int) -> Exercise:
-    """Random slams on the field robot of that seed."""
-    envelope, safety = candidate.envelope, candidate.config.safety
-    ramp = min(envelope.max_speed, envelope.high[0]) / safety.max_acceleration
-    steps = slams(np.random.default_rng([seed, 7]), envelope, ramp, WALK)
-    return on_field_robot(AT_RANDOM, candidate, population, seed, steps)
-
-
-def repeated_walk(
-    candidate: Candidate, population: Population, seed: int, lead: Slammed
-) -> Exercise:
-    """The moves that tilted `lead`'s robot, on that robot, at phases drawn by `seed`."""
-    steps = repeats(
-        np.random.default_rng([seed, 8]), lead.moves[-_MOVES:], candidate.envelope, WALK
-    )
-    return on_field_robot(REPEATED, candidate, population, lead.walk.config.sim.seed, steps)
-
-
-def on_field_robot(
-    name: str, candidate: Candidate, population: Population, seed: int, steps: Sequence[Step]
-) -> Exercise:
-    walk = candidate.exercise(name, {"sim": {"variation": "field", "seed": seed}})
-    robot = walk.config.virtual_robot()
-    assert robot.actuator.strength
-    within: dict[str, object] = {
-        "strength": np.maximum(robot.actuator.strength, population.strength).tolist()
-    }
-    if robot.actuator.delay + robot.sensors.delay > population.delay + PERIOD / 2:
-        within["delay"] = population.delay  # which is then the whole delay
-    walk = replace(walk.but(sim={"actuator": within}), wire=False)
-    return walk.following({f"move {n}": step for n, step in enumerate(steps, 1)})
-
-
-def slam(walk: Exercise, suite: Suite) -> Slammed:
-    outcome = scenario.walk(walk)
-    times, quaternions = outcome.trial.truth["time"], outcome.trial.truth["quaternion"]
-    tilts = tilt(quaternions) * (times > WALK_BEGINS)  # no limit eases a stand-up
-    time, failure = mishap(outcome) or (float(times[tilts.argmax()]), "")
-    if not failure and is_down(tilts.max(), max_tilt=suite.hunt.tilt):
-        failure = f"tilted to {tilts.max():.2f} rad, {time - WALK_BEGINS:.1f} s into the walk"
-    return Slammed(walk, float(tilts.max()), time, failure)
-
-
-def shortened(fall: Slammed, suite: Suite) -> Slammed:
-    """The fewest last moves that fail again."""
-    steps = dict(zip(fall.walk.steps, fall.moves, strict=False))
-    for count in sorted({min(count, len(steps)) for count in (2, 4, len(steps))}):
-        walk = fall.walk.following(dict(list(steps.items())[-count:]))
-        if (shorter := slam(walk, suite)).failure:
-            return shorter
-    return fall
+    def falls(self, most: int) -> list[Fall]:
+        """Those of the whole stack come first."""
+        found: list[tuple[str | None, Slammed]] = [(key[0], s) for key, s in self.stack.items()]
+        found += [(None, each) for each in self.batch if not self.misled]
+        failed = [(simulator, each) for simulator, each in found if each.failure][:most]
+        return [Fall(self.walk(each.seed, simulator), each) for simulator, each in failed]
 
 
 class Hunt(NamedTuple):
     """What a hunt found."""
 
-    rung: int  # of `LADDER`, at which nothing fell, if `walked` holds any walks
-    population: Population
-    walked: list[Slammed]  # on that rung, in all simulators
-    fall: Slammed | None  # the last one, shortened
-    disputed: dict[str, str]  # how that walk went in each simulator, if it stayed up in one
-    stalled: str = ""  # why the next rung was not tried
+    rungs: list[Rung]  # all but the last have failed
+    decides: bool  # otherwise the policy is refused already, and this is only reported
+    stalled: str = ""  # why the next was not tried
+    fall: Fall | None = None  # on the last rung that failed, shortened
+    disputed: dict[str, str] | None = None  # how it went in each simulator, if it stayed up in one
+    onsets: Sequence[Onset] = ()  # what decides the falls within the limits that were asked for
 
     @property
-    def minutes(self) -> float:
-        return sum(each.walk.script.duration for each in self.walked) / 60
-
-    @property
-    def random_minutes(self) -> float:
-        return sum(each.walk.script.duration for each in self.walked if each.walk.name == NAME) / 60
-
-    @property
-    def robots(self) -> int:
-        return len({each.walk.config.sim.seed for each in self.walked})
-
-    @property
-    def minutes_per_fall(self) -> float:
-        """At least, with 95% confidence: exp(-T / minutes_per_fall) = 0.05 / the rungs tried."""
-        return self.random_minutes / math.log(20 * (self.rung + 1))
+    def rung(self) -> Rung:
+        """The one that passed, or else the first."""
+        return self.rungs[-1] if self.rungs[-1].passed else self.rungs[0]
 
     @property
     def fall_text(self) -> str:
         assert self.fall
-        simulator = self.fall.walk.config.sim.backend.value
-        return f"in {simulator}, " * bool(self.disputed) + self.fall.text
+        failed = [each for each in self.rungs if not each.passed][-1]
+        simulator = f"in {self.fall.walk.config.sim.backend.value}, " * bool(self.disputed)
+        return f"{failed.text}; for one, {simulator}{self.fall.text}"
 
     @property
     def check(self) -> Check:
-        if not self.walked:
+        if not (rung := self.rung).passed:
             detail = self.fall_text + (self.stalled and f"; any slower, {self.stalled}")
-            return Check(NAME, False, detail, self.fall.walk if self.fall else None)
+            return Check(NAME, False, detail, self.fall.walk if self.fall else None, self.decides)
+        scrapes = f"{rung.scrapes or 'none'} scraped the ground and walked on"
         detail = (
-            f"no fall in {self.random_minutes:.1f} minutes at random and "
-            f"{self.minutes - self.random_minutes:.1f} of the worst moves, on {self.robots} field "
-            f"robots{self.population.text}, tilting up to "
-            f"{max(each.tilt for each in self.walked):.2f} rad. That supports under one fall in "
-            f"{self.minutes_per_fall:.1f} minutes of such handling, at 95% confidence"
+            f"{rung.rate.text}, so under {rung.upper:.2f} an hour at 95% confidence. Of "
+            f"{len(rung.batch)} field robots{rung.population.text}, {scrapes}. The whole stack "
+            f"repeated {60 * rung.stack_rate.hours:.0f} minutes, mostly the worst"
         )
-        return Check(NAME, True, detail)
+        return Check(NAME, True, detail, None, self.decides)
 
 
 def on_rung(candidate: Candidate, rung: int) -> Candidate:
@@ -206,85 +153,118 @@ def hunt(
     population: Population,
     workers: Workers,
     simulators: Sequence[str],
+    decides: bool = True,
 ) -> Hunt:
-    """Each simulator gets the whole time, on robots of its own."""
-    first_seed = candidate.config.sim.seed * _ROBOTS_APART
-    seeds, falls = (seed % 2**32 for seed in itertools.count(first_seed)), list[Slammed]()
-    stalled = ""
-    for rung in range(len(LADDER)):
-        limited, walked = on_rung(candidate, rung), list[Slammed]()
-        hunters = [_Hunter(limited.within(name), suite, population, workers) for name in simulators]
-        if rung and (stalled := hunters[0].stalls()):
+    """The batch is MuJoCo's. Each of `simulators` gets the suite's minutes of the whole stack."""
+    hunter, found = _Hunter(suite, workers, simulators), Hunt([], decides)
+    for number in range(len(LADDER) if decides else 1):
+        rung = Rung(number, on_rung(candidate, number).within(simulators[0]), population)
+        if number and (stalled := hunter.stalls(rung.candidate)):
+            found = found._replace(stalled=stalled)
             break
-        fall = next(filter(None, (each.search(seeds, falls, walked) for each in hunters)), None)
-        if not fall:
+        found.rungs.append(rung)
+        rung.passed = hunter.passes(rung)
+        if rung.passed:
             break
-        falls.append(fall)
-        walked = []
-    found = Hunt(len(falls), population, walked, None, {}, stalled)
-    if falls:
-        explain = partial(_explained, found, suite, falls[-1], simulators)
-        (found,) = workers.in_order([explain], "Shortening the fall")
-    return found
+    if not (failed := [each for each in found.rungs if not each.passed]):
+        return found
+    fall, disputed = hunter.example(failed[-1])
+    first = failed[0]
+    onsets = what_decides(first.candidate, first.falls(15), suite.hunt.tilt, workers, first.misled)
+    return found._replace(fall=fall, disputed=disputed, onsets=onsets)
 
 
 class _Hunter(NamedTuple):
-    """The hunt on one rung, in one simulator."""
+    """What all rungs of a hunt share."""
 
-    candidate: Candidate
     suite: Suite
-    population: Population
     workers: Workers
+    simulators: Sequence[str]
 
-    def stalls(self) -> str:
+    def stalls(self, candidate: Candidate) -> str:
         """Why it does not walk within these limits, if so. Standing still is no pass."""
-        walk = self.candidate.walk(NAME, Condition(), self.suite.walk_seconds)
+        walk = candidate.walk(NAME, Condition(), self.suite.walk_seconds)
         job = partial(attempt, walk, self.suite)
         ((_, failure),) = self.workers.in_order([job], "Trying lower limits")
         return failure
 
-    def search(
-        self, seeds: Iterator[int], falls: Sequence[Slammed], walked: list[Slammed]
-    ) -> Slammed | None:
-        """The first new fall. Walks without one are added to `walked`."""
-        count, own = math.ceil(60 * self.suite.hunt.minutes / WALK), list[Slammed]()
-        at_random = partial(random_walk, self.candidate, self.population)
-        again = partial(repeated_walk, self.candidate, self.population)
-        for number in range(WARY_ROUNDS + len(falls[1:])):
-            near = any(each.tilt > NEAR_FALL * self.suite.hunt.tilt for each in own)
-            if number and not (falls or near):
+    def passes(self, rung: Rung) -> bool:
+        allowed = self.suite.hunt.falls_per_hour
+        # Never so short that a hunt without a fall could not show that rate.
+        hours = max(self.suite.hunt.hours, FallRate(0, allowed).upper(risk_on(rung.number)))
+        for length in LENGTHS:
+            for batch in self._in_batches(rung, length * hours):
+                rung.batch += batch
+                if rung.rate.falls > PROMISING * allowed * length * hours:
+                    return False
+            if rung.upper < allowed:
+                rung.misled = not all(self._confirms(rung, name) for name in self.simulators)
+                if rung.misled or rung.upper < allowed:
+                    return not rung.misled
+            if rung.rate.per_hour > PROMISING * allowed:
                 break
-            walks = [again(next(seeds), fall) for fall in falls]  # first: they fail most often
-            walks += [at_random(next(seeds)) for _ in range(count - count // 3)]
-            if fall := self._first_fall(walks, own, "Slamming the sticks"):
-                return fall
-            steepest = sorted(own, key=lambda each: -each.tilt)[: count // 3]
-            walks = [again(next(seeds), lead) for lead in steepest]
-            if fall := self._first_fall(walks, own, "Repeating the worst moves"):
-                return fall
-        walked += own
-        return None
+        return False
 
-    def _first_fall(
-        self, walks: list[Exercise], clean: list[Slammed], label: str
-    ) -> Slammed | None:
-        config, envelope = self.candidate.config, self.candidate.envelope
-        label += f" in {config.sim.backend.value}, at {envelope.max_speed:g} m/s"
-        label += f" and {config.safety.max_acceleration:g} m/s^2"
-        jobs = [partial(slam, walk, self.suite) for walk in walks]
-        for each in self.workers.in_order(jobs, label):
-            if each.failure:
-                return each
-            clean.append(each)
-        return None
+    def _in_batches(self, rung: Rung, hours: float) -> Iterator[list[Slammed]]:
+        """The walks that bring the rung's to so many hours."""
+        done, count = len(rung.batch), math.ceil(3600 * hours / slams.WALK)
+        first = rung.number * _ROBOTS_OF_A_RUNG + done
+        seeds = slams.robot_seeds(rung.candidate, first, count - done)
+        make = partial(slams.random_walk, rung.candidate, rung.population)
+        label = f"Slamming the sticks for {hours:.2g} hours, {_limits(rung)}"
+        tilt = self.suite.hunt.tilt
+        return walk_in_batches(make, seeds, Slammed.in_a_batch, self.workers, label, tilt)
+
+    def _confirms(self, rung: Rung, simulator: str) -> bool:
+        """Whether the whole stack fails only where the batch fell or came nearest to it."""
+        count = math.ceil(60 * self.suite.hunt.minutes / slams.WALK)
+        fallen = {each.seed for each in rung.batch if each.failure}
+        for _ in range(STACK_ROUNDS):
+            left = [each for each in rung.batch if (simulator, each.seed) not in rung.stack]
+            steepest = sorted(left, key=lambda each: (not each.failure, -each.tilt))
+            worst = [each.seed for each in steepest[: count - count // 3]]
+            others = [each.seed for each in left if each.seed not in worst][: count // 3]
+            walks, new = [rung.walk(seed, simulator) for seed in worst + others], 0
+            for slammed in self._in_stack(walks, f"The worst in {simulator}, {_limits(rung)}"):
+                rung.stack[simulator, slammed.seed] = slammed
+                if slammed.failure and slammed.seed not in fallen:
+                    new += 1
+                    if slammed.seed in others or new > len(worst) // 4:
+                        return False
+            if not new:
+                return True
+        return False
+
+    def _in_stack(self, walks: Sequence[Exercise], label: str) -> Iterator[Slammed]:
+        jobs = [partial(Slammed.in_the_stack, walk, self.suite.hunt.tilt) for walk in walks]
+        return self.workers.in_order(jobs, label)
+
+    def example(self, rung: Rung) -> tuple[Fall, dict[str, str]]:
+        """A short walk that fails in the whole stack, if one is found; and `Hunt.disputed`."""
+        falls = rung.falls(_EXAMPLES)
+        walks = [each.walk for each in falls]
+        walks += [slams.repeated_walk(rung.candidate, each, 0, slams.WALK) for each in falls]
+        tried = map(Fall, walks, self._in_stack(walks, "Repeating a fall"))
+        if not (fall := next((each for each in tried if each.slammed.failure), None)):
+            return falls[0], {}
+        job = partial(_explained, fall, self.suite.hunt.tilt, self.simulators)
+        (explained,) = self.workers.in_order([job], "Shortening the fall")
+        return explained
 
 
-def _explained(found: Hunt, suite: Suite, fall: Slammed, simulators: Sequence[str]) -> Hunt:
-    """With the fall shortened, and tried in the other simulators."""
-    fall = shortened(fall, suite)
+def _limits(rung: Rung) -> str:
+    speed, safety = rung.candidate.envelope.max_speed, rung.candidate.config.safety
+    return f"at {speed:g} m/s and {safety.max_acceleration:g} m/s^2"
+
+
+def _explained(
+    fall: Fall, max_tilt: float, simulators: Sequence[str]
+) -> tuple[Fall, dict[str, str]]:
+    """The fall shortened, and tried in the other simulators."""
+    fall = slams.shortened(fall, max_tilt)
     outcomes = dict.fromkeys(simulators, fall)
     for name in set(simulators) - {fall.walk.config.sim.backend}:
-        outcomes[name] = slam(fall.walk.but(sim={"backend": name}), suite)
-    agreed = all(each.failure for each in outcomes.values())
-    disputed = {} if agreed else {name: each.text for name, each in outcomes.items()}
-    return found._replace(fall=fall, disputed=disputed)
+        walk = fall.walk.but(sim={"backend": name})
+        outcomes[name] = Fall(walk, Slammed.in_the_stack(walk, max_tilt))
+    agreed = all(each.slammed.failure for each in outcomes.values())
+    return fall, {} if agreed else {name: each.text for name, each in outcomes.items()}

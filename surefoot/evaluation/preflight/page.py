@@ -2,17 +2,30 @@
 
 import shlex
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from surefoot.deploy.gate.folder import RANDOMISATION
 from surefoot.evaluation.preflight import hunt
 from surefoot.evaluation.preflight.checks import CheckKind, refuses
 from surefoot.evaluation.preflight.conditions import level_text
 from surefoot.evaluation.preflight.examination import Examination
+from surefoot.evaluation.preflight.retraining import TRAINERS, keys_text
 from surefoot.evaluation.preflight.tour import Tour, judge_tours
 from surefoot.go2.joints import SHORT_NAMES
-from surefoot.report.pages.blocks import COLOURS, Banner, Block, Figure, Grid, Section, Text, Tiles
+from surefoot.report.pages.blocks import (
+    COLOURS,
+    Banner,
+    Block,
+    Figure,
+    Grid,
+    Listing,
+    Section,
+    Text,
+    Tiles,
+)
 from surefoot.report.pages.render import render_page
 
 _COMPARE = "Compare `surefoot policy show` with the training config:"
@@ -50,8 +63,15 @@ _CAUSES: dict[CheckKind | str, tuple[str, str]] = {
         "Its gait defeats the estimator or the supervisor",
         "Try `--controller policy`, and look at the footfalls in a report of the walk.",
     ),
+    "slow commands": (
+        "It does not stay up at slow commands",
+        "Try `--controller policy`. If it still fails, train it with slow commands and stops.",
+    ),
     "e-stop": ("An e-stop does not bring it down safely", "Try a lower safety.max_speed."),
-    "delay margin": ("It cannot bear a real robot's delay", "Train it with randomised latency."),
+    "delay margin": (
+        "It tolerates too little delay for a real robot",
+        "Train it with randomised latency.",
+    ),
     "strength margin": (
         "It cannot walk on motors as weak as real ones",
         "Train it with randomised motor strength, or carry less.",
@@ -82,7 +102,8 @@ def diagnose(examination: Examination) -> Diagnosis:
         return Diagnosis(
             f"It looks misread: it walks well with {mistake.remedy}.",
             f"Check the {mistake.kind} against the training config. Nothing was changed: if the "
-            "guess is right, correct the description and run pre-flight again.",
+            "guess is right, correct the description and run pre-flight again. To be sure, hold it "
+            "to a rollout from the trainer with `surefoot policy check`.",
         )
     other = f"It fails at '{first.name}'", "Repeat that walk, and open its report."
     cause, advice = _CAUSES.get(first.kind or first.name, other)
@@ -112,10 +133,16 @@ def scope(result: dict[str, Any]) -> str:
 def verdict(result: dict[str, Any]) -> Banner:
     if diagnosis := result["diagnosis"]:
         first = next(check for check in result["checks"] if not check["passed"])
-        lines = [diagnosis["advice"], "To see it:", first["reproduce"]]
+        lines = [diagnosis["advice"], *_mending(result), "To see it:", first["reproduce"]]
         return Banner("bad", f"NO-GO. {diagnosis['cause']}", lines)
     run = shlex.join(["surefoot", "run", "--policy", result["folder"], "--robot", "INTERFACE"])
     lines = ["The folder holds the policy, its config and the pass. On the robot's computer:", run]
+    if hunted := result["hunt"]:
+        rate = (
+            "With slammed sticks on a flat floor it falls under {falls_per_hour_upper:g} times an "
+            "hour, in simulation, at 95% confidence."
+        )
+        lines.insert(0, rate.format(**hunted))
     if not (failure := result["lowered_for"]):
         return Banner("good", f"GO: all {len(result['checks'])} checks passed", lines)
     title = (
@@ -123,7 +150,17 @@ def verdict(result: dict[str, Any]) -> Banner:
         "{max_yaw_acceleration:g} rad/s^2, which a run on the robot enforces"
     )
     why = f"Beyond that it failed at '{failure['name']}': {failure['detail']}. To see it:"
-    return Banner("warn", title.format(**result["limits"]), [why, failure["reproduce"], *lines])
+    lines = [why, failure["reproduce"], *_mending(result), *lines]
+    return Banner("warn", title.format(**result["limits"]), lines)
+
+
+def _mending(result: dict[str, Any]) -> list[str]:
+    lines = [f"{each['detail']}." for each in result["decides"]]
+    if result["hunt"] and result["hunt"]["tried"][0]["falls"] and not lines:
+        lines = ["Easing the robots and the moves did not show what decides the falls."]
+    if result["randomisation"]:
+        lines.append(f"What to randomise in training: {Path(result['folder'], RANDOMISATION)}")
+    return lines
 
 
 def table_rows(result: dict[str, Any]) -> list[tuple[str, Text, str]]:
@@ -175,6 +212,8 @@ def report_page(result: dict[str, Any], tours: Sequence[Tour]) -> str:
     if grid := disagreement_grid(result):
         blocks = [grid._replace(title="")] if grid.rows else [Text("None.")]
         sections.insert(1, Section("Disagreements", blocks))
+    if result["hunt"]:
+        sections.append(Section("The hunt", _hunt_blocks(result)))
     if tours:
         sections.append(Section("The tour", [*_speed_plots(tours), *_torque_plots(tours)]))
     limits = [each for each in result["margins"] + result["reported"] if each["reproduce"]]
@@ -183,6 +222,27 @@ def report_page(result: dict[str, Any], tours: Sequence[Tour]) -> str:
         grid = Grid(("Condition", "Command that repeats the failure"), rows, numeric=False)
         sections.append(Section("Where it fails", [grid]))
     return render_page(f"Pre-flight of {result['policy']}", scope(result), sections)
+
+
+def _hunt_blocks(result: dict[str, Any]) -> list[Block]:
+    limits = "{max_speed:g} m/s, {max_yaw_rate:g} rad/s, {max_acceleration:g} m/s^2"
+    columns = {
+        "Minutes": "{minutes:.0f}",
+        "Falls": "{falls}",
+        "An hour": "{falls_per_hour:.1f}",
+        "At most, 95%": "{falls_per_hour_upper:.1f}",
+        "Scrapes": "{scrapes}",
+        "Minutes in the whole stack": "{whole_stack_minutes:.0f}",
+    }
+    rows = [
+        [limits.format(**each["limits"]), *(cell.format(**each) for cell in columns.values())]
+        for each in result["hunt"]["tried"]
+    ]
+    listings = [
+        Listing(f"What to randomise in {TRAINERS[name]}", keys_text(keys))
+        for name, keys in result["randomisation"].items()
+    ]
+    return [Grid(("Limits", *columns), rows), *listings]
 
 
 def _speed_plots(tours: Sequence[Tour]) -> list[Block]:

@@ -1,7 +1,7 @@
 """Writing a pre-flight's folder."""
 
 import json
-import os
+import math
 import re
 import shlex
 import shutil
@@ -14,25 +14,17 @@ from surefoot.deploy.config import DEFAULT_CATCHER, ControlConfig
 from surefoot.deploy.gate import folder as layout
 from surefoot.deploy.gate.passes import WORLD, Pass, Verdict, digest, issue_pass, term_files
 from surefoot.deploy.route import Route
-from surefoot.errors import InputError
 from surefoot.evaluation.preflight.candidate import Candidate
 from surefoot.evaluation.preflight.checks import Check, CheckKind
 from surefoot.evaluation.preflight.conditions import UNITS
 from surefoot.evaluation.preflight.examination import Examination
+from surefoot.evaluation.preflight.hunt import Hunt, Rung
 from surefoot.evaluation.preflight.page import diagnose, report_page
+from surefoot.evaluation.preflight.retraining import file_text, randomisation
+from surefoot.evaluation.preflight.traits import TRAITS
 from surefoot.trials.disk import creating, unused_path
 
 Result = dict[str, Any]  # what `preflight --json` prints
-
-
-def check_destination(output: Path | None) -> None:
-    """Refuse now what `save` would refuse after all the work."""
-    if output and output.exists():
-        raise InputError(f"--output: {output} exists, and is left alone. Name a new folder.")
-    folder = (output or Path(layout.RESULTS, "any")).absolute()
-    above = next(parent for parent in folder.parents if parent.exists())
-    if not (above.is_dir() and os.access(above, os.W_OK)):
-        raise InputError(f"--output: no folder can be made in {above}. Name another place.")
 
 
 def save(examination: Examination, suite_path: Path, output: Path | None) -> Result:
@@ -75,6 +67,8 @@ def _fill(examination: Examination, suite_path: Path, draft: Path, folder: Path)
         if paired and (catcher := candidate.catcher):
             held = held.model_copy(update={"catcher": digest(catcher.to_bytes())})
         (draft / layout.PASS).write_text(held.model_dump_json(indent=2) + "\n", "utf-8")
+    if result["randomisation"]:
+        (draft / layout.RANDOMISATION).write_text(file_text(result["randomisation"]), "utf-8")
     (draft / layout.RESULT).write_text(json.dumps(result, indent=2) + "\n", "utf-8")
     (draft / layout.REPORT).write_text(report_page(result, examination.tours), "utf-8")
     return result
@@ -129,27 +123,24 @@ def _result(examination: Examination, suite_name: str, reproducer: _Reproducer) 
     candidate, checks = examination.candidate, examination.checks
     envelope, searched = candidate.envelope, [margin.check for margin in examination.margins]
     first, lowered_for = examination.first_tour, examination.lowered_for
-    failures, safety, hunted = examination.failures, candidate.config.safety, examination.hunted
+    failures, hunted = examination.failures, examination.hunted
     mistake = first.mistake if first else None
     return {
         "verdict": examination.verdict,
         "passed": not failures,
         "diagnosis": diagnose(examination)._asdict() if failures else None,
         "slip": mistake and {"kind": mistake.kind, "remedy": mistake.remedy},
-        "limits": {
-            "max_speed": envelope.max_speed,
-            "max_yaw_rate": float(max(envelope.high[2], -envelope.low[2])),
-            "max_acceleration": safety.max_acceleration,
-            "max_yaw_acceleration": safety.max_yaw_acceleration,
-        },
+        "limits": _limits(candidate),
         "lowered_for": lowered_for and entry(lowered_for),
-        "hunt": hunted
-        and {
-            "minutes": round(hunted.minutes, 2),
-            "robots": hunted.robots,
-            "minutes_per_fall": round(hunted.minutes_per_fall, 2),
-            "population": examination.population._asdict(),
-        },
+        "hunt": hunted and _hunt(hunted),
+        "decides": [
+            {"trait": each.trait, "begins": each.begins, "holds": each.holds}
+            | {"unit": TRAITS[each.trait].unit, "given": each.given, "detail": each.text}
+            for each in (hunted.onsets if hunted else ())
+        ],
+        "randomisation": randomisation(examination.traits_to_train, candidate.config.sim.payload),
+        "slowest": examination.slowest
+        and {way: each and each._asdict() for way, each in examination.slowest.items()},
         "checks": [entry(check) for check in checks if check.required],
         "margins": [
             {"name": name, "holds": holds, "fails": fails, "unit": UNITS[name]}
@@ -172,6 +163,37 @@ def _result(examination: Examination, suite_name: str, reproducer: _Reproducer) 
         },
         "folder": str(reproducer.folder),
         "report": str(reproducer.folder / layout.REPORT),
+    }
+
+
+def _limits(candidate: Candidate) -> dict[str, float]:
+    envelope, safety = candidate.envelope, candidate.config.safety
+    return {
+        "max_speed": envelope.max_speed,
+        "max_yaw_rate": float(max(envelope.high[2], -envelope.low[2])),
+        "max_acceleration": safety.max_acceleration,
+        "max_yaw_acceleration": safety.max_yaw_acceleration,
+    }
+
+
+def _hunt(hunted: Hunt) -> dict[str, Any]:
+    """The figures within the result's limits, and under `tried` those within each set of limits."""
+
+    def figures(rung: Rung) -> dict[str, Any]:
+        return {
+            "falls_per_hour": round(rung.stated.per_hour, 2),
+            "falls_per_hour_upper": math.ceil(100 * rung.upper) / 100,
+            "falls": rung.stated.falls,
+            "minutes": round(60 * rung.stated.hours, 2),
+            "scrapes": rung.scrapes,
+            "robots": len(rung.stack if rung.misled else rung.batch),
+            "whole_stack_minutes": round(60 * rung.stack_rate.hours, 2),
+        }
+
+    return figures(hunted.rung) | {
+        "minutes_per_fall": round(60 / hunted.rung.upper, 2),
+        "population": hunted.rung.population._asdict(),
+        "tried": [{"limits": _limits(each.candidate), **figures(each)} for each in hunted.rungs],
     }
 
 

@@ -118,6 +118,20 @@ def take_tour(walk: Exercise) -> Tour:
     return Tour(walk, speeds, "", resting_height, readings, trace, torques)
 
 
+def tour_slowly(walk: Exercise) -> Check:
+    """It only has to stay up. How well it follows is told."""
+    tour = take_tour(walk)
+    figures = [
+        f"{got:z.2f} of {wanted:g} {unit} {way}"
+        for name, way in (("walk forward", "forward"), ("turn left", "on the spot"))
+        if name in tour.speeds
+        for (axis, unit), got in zip(_AXES, tour.speeds[name], strict=True)
+        if (wanted := getattr(walk.steps[name], axis))
+    ]
+    detail = tour.mishap or ", ".join(["stayed up in every direction", *figures])
+    return Check(walk.name, not tour.mishap, detail, walk if tour.mishap else None)
+
+
 def _posture(trial: Trial, policy: Policy, scored: dict[str, Mask]) -> dict[str, Reading]:
     truth = trial.truth
     standing = FOOT_RADIUS - foot_positions(policy.default_pose)[:, 2].mean()

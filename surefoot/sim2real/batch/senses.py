@@ -57,7 +57,7 @@ class BatchedSensors:
             dq=values[:, JOINT_DQ],
             tau=values[:, JOINT_TAU],
             velocity=values[:, VELOCITY],
-            contacts=1.0 * (world.gaps[:, SOLES] < TOUCH),
+            contacts=(world.gaps[:, SOLES] < TOUCH).astype(float),
             height=world.qpos[:, 2] - world.ground(world.centres[:, SOLES]).sum(1) / 4,
             command=command,
             foot_force=values[:, FEET],
@@ -118,7 +118,7 @@ class BatchedMapper:
         age, self._noise, drift = np.array(rows or [(0.0, 0.0, 0.0)]).T[..., None]
         self._age = np.round(age[:, 0] / period).astype(int)
         self._drift = rng.normal(0, drift, (len(self._rows), 3))
-        self._poses: deque[Array] = deque(maxlen=self._age.max() + 1)  # newest first
+        self._poses: deque[Array] = deque(maxlen=int(self._age.max()) + 1)  # newest first
 
     def scan(self) -> Array:
         """Call it once in every tick."""

@@ -11,15 +11,18 @@ from surefoot.sim2real.run_config import RunConfig
 from surefoot.workers import Workers
 from tests.networks import computer, robot, start  # noqa: F401
 
+SHORT_HUNT = {"minutes": 0.1, "hours": 0.05, "falls_per_hour": 100}
 TOO_BRISK = {"controller": "policy", "safety": {"max_yaw_acceleration": 20.0}}
 
 
 def hunted(examination, candidate):
-    """A real hunt, in rounds of one short walk."""
-    suite = examination.suite.model_copy(update={"hunt": Hunting(minutes=0.3)})
+    """A real hunt, of one batch of short walks."""
+    suite = examination.suite.model_copy(update={"hunt": Hunting(**SHORT_HUNT)})
     copy = replace(examination, candidate=candidate, suite=suite)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("surefoot.evaluation.preflight.hunt.WALK", 4.0)
+        patch.setattr("surefoot.evaluation.preflight.slams.WALK", 4.0)
+        patch.setattr("surefoot.evaluation.preflight.traits.SECONDS", 2.0)
+        patch.setattr("surefoot.evaluation.preflight.traits.BATCH", 12)
         add_hunt(copy, Workers(1))
     return copy
 

@@ -10,21 +10,23 @@ from hypothesis import strategies as st
 
 from surefoot.deploy.gate.admission import Clearance
 from surefoot.deploy.gate.folder import find_pass
-from surefoot.deploy.gate.suite import Hunting, find_suite, read_suite
+from surefoot.deploy.gate.suite import find_suite, read_suite
 from surefoot.deploy.link.network import Network
-from surefoot.deploy.script import Script
+from surefoot.deploy.script import Script, Step
 from surefoot.errors import InputError
 from surefoot.evaluation.preflight import hunt
-from surefoot.evaluation.preflight.hunt import Population, Slammed, random_walk
+from surefoot.evaluation.preflight.checks import Check, CheckKind
 from surefoot.evaluation.preflight.page import diagnose
 from surefoot.evaluation.preflight.saving import save
-from surefoot.sim2real.run_config import read_config
+from surefoot.evaluation.preflight.slams import Population, Slammed, random_walk
+from surefoot.evaluation.rates import FallRate
+from surefoot.sim2real.run_config import WALK_BEGINS, read_config
 from surefoot.sim2real.running import Run
 from surefoot.workers import Workers
 from tests.cli.command_line import invoke
 from tests.evaluation.preflight.conftest import hunted
 
-WHOLE = Population(delay=0.1, strength=0.0)
+WHOLE = Population()
 
 
 @given(st.integers(0, 2**32 - 1))
@@ -60,7 +62,19 @@ def test_a_fall_lowers_the_limits_and_comes_with_a_short_script_that_repeats_it(
     assert f"LIMITED to {held['max_speed']:g} m/s" in (limited_folder / "report.html").read_text()
     _, output = invoke(*shlex.split(result["lowered_for"]["reproduce"])[1:], "--json")
     summary = json.loads(output)
-    assert summary["stop_reason"] or summary["scrape"] or summary["tilt_max"] > 0.5
+    assert summary["stop_reason"] or summary["tilt_max"] > 0.5
+
+
+def test_a_limited_result_gives_each_rate_what_decides_and_what_to_train(limited_folder):
+    result = json.loads((limited_folder / "result.json").read_text())
+    asked, *_, held = result["hunt"]["tried"]
+    assert asked["falls_per_hour"] > 100 > held["falls_per_hour_upper"] > held["falls_per_hour"]
+    assert held["limits"] == result["limits"]
+    assert held["falls_per_hour_upper"] == result["hunt"]["falls_per_hour_upper"]
+    (turning,) = (each for each in result["decides"] if each["trait"] == "turning")
+    assert 1 < turning["begins"] <= 7
+    assert "commands.twist" in (limited_folder / "randomisation.yaml").read_text()
+    assert turning["detail"] in (limited_folder / "report.html").read_text()
 
 
 def test_a_script_beyond_those_limits_is_refused_on_a_robot(limited_folder, spinner, tmp_path):
@@ -87,32 +101,88 @@ def test_a_policy_that_falls_at_every_speed_at_which_it_walks_is_refused(examina
     found = hunted(examination, examination.candidate._replace(config=frail))
     assert (found.verdict, [check.name for check in found.failures]) == ("no-go", [hunt.NAME])
     assert diagnose(found).cause.startswith("It falls on field robots")
-    assert found.hunted.stalled and found.hunted.rung == 1
+    assert found.hunted.stalled and len(found.hunted.rungs) == 1
+
+
+def test_the_hunt_of_a_policy_refused_on_a_scene_is_only_reported(examination, spinner):
+    """Or it would cancel a `limited` pass for flat floors."""
+    findings = examination.findings["mujoco"]
+    wall = Check("own scene", False, "was blocked", kind=CheckKind.OWN_SCENE)
+    refused = replace(
+        examination, findings={"mujoco": replace(findings, found=[*findings.found, wall])}
+    )
+    found = hunted(refused, spinner)
+    assert (
+        found.failures == [wall] and found.hunted.rung.rate.falls and len(found.hunted.rungs) == 1
+    )
+
+
+class Dice(hunt._Hunter):
+    """The hunt's decisions, on walks that fall as they are told to."""
+
+    def passes_with(self, candidate, in_batch, in_stack=None, number=0):
+        """Each says whether the robot of a number falls. Those with lower ones tilt further."""
+        self.falls, rung = (in_batch, in_stack or in_batch), hunt.Rung(number, candidate, WHOLE)
+        rung.walk = lambda seed, _: seed
+        rung.passed = self.passes(rung)
+        return rung
+
+    def _in_batches(self, rung, hours):
+        for first in range(len(rung.batch), round(180 * hours), 45):
+            yield [self._walked(seed, self.falls[0]) for seed in range(first, first + 45)]
+
+    def _in_stack(self, seeds, label):
+        return (self._walked(seed, self.falls[1]) for seed in seeds)
+
+    def _walked(self, seed, falls):
+        return Slammed(seed, 20.0, 0.4 - (seed + 100) % 540 / 2000, 9.0, "fell" * falls(seed), 0)
+
+
+@pytest.fixture(scope="module")
+def dice():
+    return Dice(read_suite(find_suite("default")), Workers(1), ["mujoco"])
 
 
 @pytest.mark.parametrize(
-    ("tilt", "falls_above", "rung", "minutes"),
-    [(0.1, 9, 0, 8), (0.4, 9, 0, 24), (0.1, 0.55, 2, 32)],
+    ("every", "passed", "hours"),
+    [(10**6, True, 3), (500, True, 3), (250, True, 9), (90, False, 2.5), (5, False, 0.25)],
 )
-def test_the_hunt_lengthens_after_a_fall_or_a_near_one_and_counts_only_its_last_limits(
-    candidate, suite, monkeypatch, tilt, falls_above, rung, minutes
+def test_a_close_call_is_hunted_longer_and_a_clear_one_ends_early(
+    dice, candidate, every, passed, hours
 ):
-    def slam(walk, _):
-        falls = walk.config.safety.max_acceleration > falls_above and walk.config.sim.seed % 8 == 3
-        return Slammed(walk, tilt, 9.0, "fell" * falls)
+    rung = dice.passes_with(candidate, lambda seed: seed % every == every - 1)
+    assert (rung.passed, rung.rate.hours) == (passed, hours)
+    assert (rung.upper < 2) == passed
 
-    monkeypatch.setattr(hunt, "slam", slam)
-    monkeypatch.setattr(hunt, "shortened", lambda fall, _: fall)
-    monkeypatch.setattr(hunt, "attempt", lambda *_: (0.5, ""))
-    suite = suite.model_copy(update={"hunt": Hunting()})
-    found = hunt.hunt(candidate, suite, WHOLE, Workers(1), ["mujoco"])
-    assert found.rung == rung and minutes <= found.minutes < 1.2 * minutes
-    limits = hunt.on_rung(candidate, rung).config.safety.max_acceleration
-    assert {each.walk.config.safety.max_acceleration for each in found.walked} == {limits}
-    assert found.minutes_per_fall <= found.random_minutes / 2.99
+
+def test_the_whole_stack_judges_what_the_batch_does_not_see(dice, candidate):
+    near = dice.passes_with(candidate, lambda _: False, lambda seed: seed == 441)
+    assert near.passed and near.rate.falls == 1 and len(near.stack) == 72
+    anywhere = dice.passes_with(candidate, lambda _: False, lambda seed: seed == 3)
+    assert not anywhere.passed and anywhere.misled and anywhere.stated.per_hour > 2
+
+
+@pytest.mark.parametrize("rate", [1.3, 2.0])
+def test_a_passes_bound_is_wrong_less_than_once_in_twenty(dice, candidate, rate):
+    falls = np.random.default_rng(0).random((200, 1620)) < rate / 180
+    rungs = [dice.passes_with(candidate, row.tolist().__getitem__) for row in falls]
+    assert np.mean([each.passed and each.upper < rate for each in rungs]) <= 0.05
+
+
+def test_the_bound_is_poissons():
+    assert FallRate(0, 3).upper() == pytest.approx(np.log(20) / 3)
+    assert FallRate(4, 1).upper() == pytest.approx(9.154, abs=1e-3)  # from a table of chi-square
+
+
+def test_a_scrape_that_the_robot_walks_on_from_is_no_fall(candidate):
+    walk = random_walk(candidate, WHOLE, 0).following({"stand": Step(duration=3)})
+    push = {"time": WALK_BEGINS + 1, "force": (0, 0, -900), "duration": 0.15}
+    slammed = Slammed.in_the_stack(walk.but(sim={"pushes": [push]}), 0.5)
+    assert (slammed.failure, slammed.scrapes) == ("", 1)
 
 
 def test_a_suite_of_the_first_format_opens_and_hunts():
     suite = read_suite(Path(__file__).with_name("fixtures") / "suite_1.yaml")
-    assert suite.hunt == read_suite(find_suite("default")).hunt
+    assert (suite.hunt.hours, suite.hunt.falls_per_hour, suite.hunt.minutes) == (3, 2, 8)
+    assert suite.hunt.model_dump() == {"minutes": 8, "tilt": 0.5}  # as its pass has it
     assert (suite.margins.strength, suite.margins.delay.seeds) == (None, 1)

@@ -64,7 +64,7 @@ def test_an_unknown_simulator_is_refused():
 @pytest.mark.xdist_group("newton")
 def test_a_preflight_passes_in_both(sim, suite_path, tmp_path, monkeypatch):
     suite = yaml.safe_load(suite_path.read_text())
-    suite |= {"conditions": {}, "hunt": {"minutes": 0.3}}
+    suite |= {"conditions": {}, "hunt": {"minutes": 0.3, "hours": 0.1, "falls_per_hour": 50}}
     suite["margins"] = {"delay": {"levels": [0.032]}}  # so that a busy computer passes too
     monkeypatch.chdir(tmp_path)
     Path("suite.yaml").write_text(yaml.safe_dump(suite))
@@ -74,5 +74,5 @@ def test_a_preflight_passes_in_both(sim, suite_path, tmp_path, monkeypatch):
     # The other engine's tests run beside this one, so the real-time check may fail.
     assert {check["name"] for check in result["checks"] if not check["passed"]} <= {"real time"}
     assert (result["simulator"], result["disagreements"]) == ("mujoco and isaaclab", [])
-    assert result["hunt"]["robots"] >= 2
+    assert result["hunt"]["whole_stack_minutes"] > 0.6
     assert "The simulators agree" in output
