@@ -11,6 +11,7 @@ import typer
 from surefoot import __version__
 from surefoot.cli import (
     bringup,
+    compare,
     demo,
     doctor,
     evaluate,
@@ -35,6 +36,7 @@ app = typer.Typer(
 app.add_typer(policy.app, name="policy")
 app.add_typer(bringup.app, name="bringup")
 app.command()(demo.demo)
+app.command()(compare.compare)
 app.command()(preflight.preflight)
 app.command()(run.run)
 app.command()(sim.sim)

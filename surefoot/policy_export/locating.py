@@ -47,6 +47,23 @@ def locate(path: Path) -> PolicyFiles:
     return _from_yaml(path) if path.suffix.lower() in _YAML_SUFFIXES else _from_model(path)
 
 
+def policies_in(path: Path) -> list[Path]:
+    """Every checkpoint or model in a folder, or each run in a folder of runs. Or else `path`."""
+    folder = path.expanduser()
+    if not folder.is_dir():
+        return [path]
+    for place in folder, folder / "checkpoints":
+        files = [each for each in place.glob("*") if each.suffix in (".onnx", *TORCH_SUFFIXES)]
+        if len(checkpoints := [each for each in files if _CHECKPOINT.fullmatch(each.stem)]) > 1:
+            # One that was also exported is taken once, as the ONNX file.
+            files = [*{each.stem: each for each in sorted(checkpoints, reverse=True)}.values()]
+            return sorted(files, key=lambda each: (len(each.stem), each.stem))
+    if (user := folder / FILE_NAME).is_file() and read_user_file(user).model not in (None, "."):
+        return [path]
+    found = _models_in(folder) or _folders_with_models(folder)
+    return found if len(found) > 1 else [path]
+
+
 def _kind(path: Path) -> str:
     """By content, since people rename these files."""
     data = read_yaml(path)

@@ -1,6 +1,7 @@
 import shlex
 import shutil
 import subprocess
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -9,6 +10,8 @@ from playwright.sync_api import expect
 from typer.testing import CliRunner
 
 from surefoot.cli.main import app
+from surefoot.evaluation.comparison.measures import GROUNDS
+from surefoot.evaluation.comparison.page import save
 from surefoot.evaluation.experiments.plan import make_plan
 from surefoot.evaluation.experiments.reports.writing import make_report, write_report
 from surefoot.go2.kinematics import foot_positions
@@ -73,7 +76,22 @@ def pages(folder, fall):
     surefoot("report", fall, "-o", folder / "trial.html")
     surefoot("report", fall, walk, "-o", folder / "comparison.html")
     surefoot("report", folder / "day", "-o", folder / "table")
+    margins = dict.fromkeys(("delay", "payload", "friction", "strength"), 0.05)
+    figures = (
+        "falls_per_hour",
+        "falls_per_hour_upper",
+        "hours",
+        "speed_error",
+        "turn_error",
+        "power",
+    )
+    row = dict.fromkeys(figures, 123.4) | {"path": MARKUP, "falls": 9, "margins": margins}
+    row |= {"grounds": dict.fromkeys(GROUNDS, 123.4), "slowest": {"forward": None}}
+    ranking = [row | {"policy": name, "standing": "tied"} for name in (MARKUP, "model_1500.pt")]
+    ranked = {"ranking": ranking, "tied": [MARKUP, "model_1500.pt"], "winner": None, "payload": 0}
+    ranked |= {"decided_by": "falls", "unread": {MARKUP: MARKUP}, "speeds": {"vx": (0, 0.5)}}
     return {
+        "ranking": Path(save(ranked, folder / "ranking")["report"]),
         "trial": folder / "trial.html",
         "comparison": folder / "comparison.html",
         "table": folder / "table/index.html",
@@ -165,7 +183,7 @@ def test_one_axis_and_one_cursor_serve_every_chart_and_zooming_rescales(visit, p
     assert drawn == pytest.approx(foot_positions(motors["q"]), abs=1e-6)
 
 
-@pytest.mark.parametrize("name", ["trial", "comparison", "table", "experiment"])
+@pytest.mark.parametrize("name", ["trial", "comparison", "table", "experiment", "ranking"])
 def test_nothing_is_cut_on_a_tablet_or_on_paper_and_text_stays_text(visit, pages, name, tmp_path):
     page = ready(visit(pages[name], 768, 30_000))  # so tall that every plot is drawn
     page.wait_for_function("() => !stale.size")

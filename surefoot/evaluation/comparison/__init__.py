@@ -1,0 +1,1 @@
+"""`surefoot compare`: several policies on the same robots and moves, in batches."""
