@@ -46,7 +46,7 @@ BATCH = 45  # robots. With fewer, Python's share of a tick grows. With more, cor
 _WILD = (UPPER - LOWER) / 2 + target_checks.TARGET_MARGIN  # rad from the middle of a joint's range
 _MIDDLE = (UPPER + LOWER) / 2
 _OSCILLATING, _OSCILLATION_TIME = target_checks.MAX_OSCILLATION**2, target_checks.OSCILLATION_TIME
-_TILT, _COLLAPSED = int(Fault.TILT), int(Fault.COLLAPSED)
+_TILT, _COLLAPSED, _DIVERGED = int(Fault.TILT), int(Fault.COLLAPSED), int(Fault.INVALID_STATE)
 _INVALID, _SHAKING = int(Fault.INVALID_TARGET), int(Fault.TARGET_OSCILLATING)
 
 
@@ -208,7 +208,14 @@ class _Watch:
         robots = len(world.qpos)
         self.faults, self.ticks, self.scrapes = counts = np.zeros((3, robots), np.int64)
         self._targets, self._settings = np.zeros((robots, 12)), (period, max_tilt)
-        state = world.moving, world.qpos, world.centres, world.gaps[:, TRUNK], self._targets
+        state = (
+            world.moving,
+            world.clock,
+            world.qpos,
+            world.centres,
+            world.gaps[:, TRUNK],
+            self._targets,
+        )
         self._judge = bind(_judge, *state, np.zeros((robots, 4, 12)), np.zeros((3, robots)), counts)
 
     def judge(self, targets: Array, tick: int) -> None:
@@ -218,6 +225,7 @@ class _Watch:
 
 def _judge(
     moving: NDArray[np.bool_],
+    clock: Array,
     qpos: Array,
     centres: Array,
     trunk_gaps: Array,
@@ -248,6 +256,8 @@ def _judge(
         clear_for[row] = COLLAPSE_TIME if touches else clear_for[row] - period
         counts[2, row] += -period < clear_for[row] <= 0 and tick > 0
         lean = math.acos(max(1 - 2 * (qpos[row, 4] ** 2 + qpos[row, 5] ** 2), -1.0))
+        if clock[row] < (tick - 0.1) * period:
+            fault = _DIVERGED
         if shaking_for[row] > _OSCILLATION_TIME:
             fault = _SHAKING
         if is_down(lean, down_for[row] >= COLLAPSE_TIME, max_tilt):

@@ -62,7 +62,8 @@ class BatchedNetwork:
         # torch's recurrent layers keep their state as (layers, batch, size).
         for state_axis, reshaped in itertools.product((0, -2), (False, True)):
             axes = dict.fromkeys(shapes, 0) | {each.input: state_axis for each in self._states}
-            run = functools.partial(_at_once, policy.model, reshaped, shapes, axes, outputs)
+            session = functools.cache(functools.partial(_freed, policy.model, reshaped))
+            run = functools.partial(_at_once, session, shapes, axes, outputs)
             if _agrees(run, trial, expected):
                 self._run, self.together = run, True
                 break
@@ -91,8 +92,7 @@ def _row_by_row(session: Session, shapes: Shapes, outputs: list[str], inputs: Te
 
 
 def _at_once(
-    model: bytes,
-    reshaped: bool,
+    session: Callable[[], Session],
     shapes: Shapes,
     axes: dict[str, int],
     outputs: dict[str, str | None],
@@ -104,7 +104,7 @@ def _at_once(
         name: rows.reshape(robots, *shapes[name]).swapaxes(0, axes[name] + (axes[name] >= 0))[0]
         for name, rows in inputs.items()
     }
-    results = _freed(model, reshaped).run(list(outputs), feed)
+    results = session().run(list(outputs), feed)
     return {
         name: (values.swapaxes(0, axes[fed]) if fed else values).reshape(robots, -1)
         for (name, fed), values in zip(outputs.items(), results, strict=True)

@@ -15,6 +15,7 @@ from surefoot.policy_export.batched import BatchedPolicy
 from surefoot.safety.faults import Fault
 from surefoot.sim2real.batch.contacts import ground_heights
 from surefoot.sim2real.batch.tiles import CELL, tiles_of
+from surefoot.sim2real.batch.world import BatchedWorld
 from surefoot.sim2real.physics.terrain import make_terrain
 from surefoot.sim2real.run_config import WALK_BEGINS, RunConfig
 from surefoot.sim2real.sim_config import SimConfig
@@ -101,6 +102,21 @@ def test_targets_for_which_the_guard_would_damp_end_the_walk(shared, walker):
     assert scenario.walk(late).summary["stop_reason"] == "target_oscillating"
     wild = walker.described_as(walker.description.changed(action_scale=50.0, action_clip=None))
     assert walk_batch([bare(wild)])[0].fault is Fault.INVALID_TARGET
+
+
+def test_a_robot_whose_physics_diverges_does_not_pass_for_one_that_walked(
+    walker, monkeypatch, tmp_path
+):
+    monkeypatch.chdir(tmp_path)  # for MuJoCo's own log
+    step = BatchedWorld.step
+
+    def thrown(world, *given):
+        if world.clock[1] > 0.2:
+            world.qvel[1, 0] = 1e12
+        step(world, *given)
+
+    monkeypatch.setattr(BatchedWorld, "step", thrown)
+    assert [each.fault for each in walk_batch([bare(walker)] * 2)] == [0, Fault.INVALID_STATE]
 
 
 def test_a_policy_that_scans_sees_the_ground_around_it_turned_with_its_heading(shared, monkeypatch):

@@ -92,6 +92,7 @@ class BatchedWorld:
         self.model = model = _model(self._timestep)
         self._batch = batch = Batch(model, robots, threads)
         self.qpos, self.qvel = batch.bind("qpos"), batch.bind("qvel")
+        self.clock = batch.bind("time")  # s. MuJoCo restarts a robot that diverges, and this too.
         applied = batch.bind("qfrc_applied")
         self.wrench = applied[:, :6]  # force in the world, torque in the base
         self.physics_seconds = 0.0
