@@ -191,9 +191,11 @@ def sturdy(args):
 def cost(args):
     """CPU time that the catch adds to each tick of a policy that it only watches."""
     policy, spent = load_walker(args.default), []
-    senses = standing_senses(policy.default_pose)
+    senses = standing_senses(policy.default_pose)._replace(command=np.array([SPEED, 0, 0]))
     for catch in "none", args.catch:
-        dispatcher = Dispatcher(Lineup.of([policy], RunConfig(catch=catch)))
+        config = RunConfig(catch=catch)
+        envelopes = [real_envelope(policy, config)]
+        dispatcher = Dispatcher(Lineup.of([policy], config), envelopes, config.safety)
         started = time.thread_time()
         for _ in range(500):
             dispatcher.walk(senses, 0, 0.02)
