@@ -93,7 +93,8 @@ def conclude(options, *tables):
 
 def machine():
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    return f"{cores()} cores of {model[1].strip() if model else platform.machine()}"
+    count = "1 core" if cores() == 1 else f"{cores()} cores"
+    return f"{count} of {model[1].strip() if model else platform.machine()}"
 
 
 @contextmanager
