@@ -72,10 +72,8 @@ class Trace(NamedTuple):
 def walk_batch(scenarios: Sequence[Scenario], max_tilt: float = FALLEN_TILT) -> list[Trace]:
     """All have one policy, a script, and no scene. The sensors' noise follows the first's seed."""
     first, robots = scenarios[0], len(scenarios)
-    policy, sims = (
-        BatchedPolicy(first.policy, robots),
-        [s.config.virtual_robot() for s in scenarios],
-    )
+    policy = BatchedPolicy(first.policy, robots)
+    sims = [each.config.virtual_robot() for each in scenarios]
     period, rows = policy.description.period, np.arange(robots)
     rng = np.random.default_rng([sims[0].seed, 9])
     errors = [SensorErrors.of(sim.sensors, sim.seed) for sim in sims]
