@@ -84,7 +84,7 @@ def njit(function: Function) -> Function:
 
 def _kinds(values: tuple[Any, ...]) -> Hashable:
     """Equal only if numba's types are equal, and far quicker to find than `numba.typeof`."""
-    kinds: list[Hashable] = [type(values)]
+    kinds: list[Any] = [type(values)]
     for value in values:
         if isinstance(value, np.ndarray):
             kinds.append((value.dtype, value.ndim, value.flags.num))
@@ -95,7 +95,7 @@ def _kinds(values: tuple[Any, ...]) -> Hashable:
         else:
             import numba
 
-            kinds.append(numba.typeof(value))
+            kinds += map(numba.typeof, [value])
     return tuple(kinds)
 
 
