@@ -19,8 +19,7 @@ from benchmarks.walkers import HELD_OUT, WALKERS, load_walker
 from surefoot.deploy.gate.suite import Hunting
 from surefoot.evaluation.batches import BATCH, walk_in_batches
 from surefoot.evaluation.preflight.candidate import Candidate
-from surefoot.evaluation.preflight.slams import WALK, Population, Slammed, random_walk
-from surefoot.evaluation.rates import FallRate
+from surefoot.evaluation.preflight.slams import WALK, Population, Slammed, random_walk, rate_of
 from surefoot.sim2real.run_config import RunConfig
 from surefoot.workers import Workers
 
@@ -40,11 +39,6 @@ def in_the_stack(name, ground, seed):
 def in_batches(name, ground, count, workers, first=BATCH_SEEDS):
     make, seeds = partial(slammed_walk, name, ground), range(first, first + count)
     return walk_in_batches(make, seeds, Slammed.in_a_batch, workers, name, TILT)
-
-
-def rate_of(walks):
-    seconds = sum(max(each.seconds, 1.0) for each in walks)
-    return FallRate(sum(bool(each.failure) for each in walks), seconds / 3600)
 
 
 def times_real_time(cores, batches=12):

@@ -46,7 +46,8 @@ def judge(options, name: str) -> tuple[list, float | None, list[Summary]]:
     config, began = RunConfig(sim={"seed": options.seed}), time.process_time()
     found = examine(Candidate(name, load_walker(name), config), SUITE, Workers(1, quiet=True))
     hunted, cells = found.hunted, [found.verdict, f"{time.process_time() - began:.0f}"]
-    cells.append(hunted.rungs[0].stated.text if hunted else "")
+    first = hunted and hunted.rungs[0]
+    cells.append((first.stack_rate if first.misled else first.rate).text if first else "")
     decides = [each.trait for each in hunted.onsets[:1]] if hunted else []
     cells.append(", ".join([*hunted.onsets[0].given, *decides]) if decides else "")
     if found.failures:

@@ -20,7 +20,7 @@ from surefoot.evaluation.preflight import slams
 from surefoot.evaluation.preflight.candidate import Candidate, Exercise
 from surefoot.evaluation.preflight.checks import Check
 from surefoot.evaluation.preflight.conditions import attempt
-from surefoot.evaluation.preflight.slams import Fall, Population, Slammed
+from surefoot.evaluation.preflight.slams import Fall, Population, Slammed, rate_of
 from surefoot.evaluation.preflight.traits import Onset, what_decides
 from surefoot.evaluation.rates import FallRate
 from surefoot.workers import Workers
@@ -50,6 +50,7 @@ class Rung:
     population: Population
     batch: list[Slammed] = field(default_factory=list)
     stack: dict[tuple[str, int], Slammed] = field(default_factory=dict)  # by simulator and seed
+    at_random: set[tuple[str, int]] = field(default_factory=set)  # the others there are the worst
     passed: bool = False
     misled: bool = False  # the whole stack fails where the batch gives no warning
 
@@ -60,14 +61,17 @@ class Rung:
 
     @property
     def stack_rate(self) -> FallRate:
-        walks = self.stack.values()
-        seconds = sum(max(each.seconds, 1.0) for each in walks)
-        return FallRate(sum(bool(each.failure) for each in walks), seconds / 3600)
+        return rate_of(self.stack.values())
+
+    @property
+    def counted(self) -> list[Slammed]:
+        """The walks behind `stated`: the stack's random ones, if the batch missed a fall there."""
+        in_stack = [each for key, each in self.stack.items() if key in self.at_random]
+        return in_stack if self.misled and any(each.failure for each in in_stack) else self.batch
 
     @property
     def stated(self) -> FallRate:
-        """The batch's hours mean nothing where it was misled."""
-        return self.stack_rate if self.misled else self.rate
+        return self.rate if self.counted is self.batch else rate_of(self.counted)
 
     @property
     def upper(self) -> float:
@@ -81,7 +85,8 @@ class Rung:
 
     @property
     def text(self) -> str:
-        rate, where = self.stated, " through the whole stack, unlike the batch" * self.misled
+        rate = self.stated
+        where = " through the whole stack, unlike the batch" * (self.counted is not self.batch)
         return f"{rate.text}{where}, or {rate.per_hour:.3g} an hour" if rate.falls else rate.text
 
     def walk(self, seed: int, simulator: str | None = None) -> Exercise:
@@ -201,9 +206,13 @@ class _Hunter(NamedTuple):
                 rung.misled = not all(self._confirms(rung, name) for name in self.simulators)
                 if rung.misled or rung.upper < allowed:
                     return not rung.misled
-            if rung.rate.per_hour > PROMISING * allowed:
+            if self._hopeless(rung):
                 break
         return False
+
+    def _hopeless(self, rung: Rung) -> bool:
+        allowed = self.suite.hunt.falls_per_hour
+        return rung.rate.per_hour > PROMISING * allowed and rung.upper >= allowed
 
     def _in_batches(self, rung: Rung, hours: float) -> Iterator[list[Slammed]]:
         """The walks that bring the rung's to so many hours."""
@@ -227,9 +236,10 @@ class _Hunter(NamedTuple):
             walks, new = [rung.walk(seed, simulator) for seed in worst + others], 0
             for slammed in self._in_stack(walks, f"The worst in {simulator}, {_limits(rung)}"):
                 rung.stack[simulator, slammed.seed] = slammed
+                rung.at_random |= {(simulator, slammed.seed)} if slammed.seed in others else set()
                 if slammed.failure and slammed.seed not in fallen:
                     new += 1
-                    if slammed.seed in others or new > len(worst) // 4:
+                    if slammed.seed in others or self._hopeless(rung):
                         return False
             if not new:
                 return True

@@ -186,7 +186,7 @@ def _hunt(hunted: Hunt) -> dict[str, Any]:
             "falls": rung.stated.falls,
             "minutes": round(60 * rung.stated.hours, 2),
             "scrapes": rung.scrapes,
-            "robots": len(rung.stack if rung.misled else rung.batch),
+            "robots": len(rung.counted),
             "whole_stack_minutes": round(60 * rung.stack_rate.hours, 2),
         }
 

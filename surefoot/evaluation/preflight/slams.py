@@ -1,6 +1,6 @@
 """Slammed sticks on a field robot: such a walk, and how it went in a batch or the whole stack."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple, Self
 
@@ -11,6 +11,7 @@ from surefoot.evaluation import scenario
 from surefoot.evaluation.batches import Trace
 from surefoot.evaluation.preflight.candidate import Candidate, Exercise
 from surefoot.evaluation.preflight.checks import mishap
+from surefoot.evaluation.rates import FallRate
 from surefoot.go2.rotations import tilt
 from surefoot.go2.state import PERIOD
 from surefoot.safety.faults import Fault
@@ -96,6 +97,11 @@ class Fall(NamedTuple):
         steps, time = self.walk.steps, WALK_BEGINS + self.slammed.time
         begun = [steps[name] for name, (start, _) in self.walk.spans.items() if start < time]
         return begun or list(steps.values())[:1]
+
+
+def rate_of(walks: Collection[Slammed]) -> FallRate:
+    seconds = sum(max(each.seconds, 1.0) for each in walks)  # one may fail before it walks
+    return FallRate(sum(bool(each.failure) for each in walks), seconds / 3600)
 
 
 def robot_seeds(candidate: Candidate, first: int, count: int) -> list[int]:

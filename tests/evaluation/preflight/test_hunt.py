@@ -159,7 +159,10 @@ def test_the_whole_stack_judges_what_the_batch_does_not_see(dice, candidate):
     near = dice.passes_with(candidate, lambda _: False, lambda seed: seed == 441)
     assert near.passed and near.rate.falls == 1 and len(near.stack) == 72
     anywhere = dice.passes_with(candidate, lambda _: False, lambda seed: seed == 3)
-    assert not anywhere.passed and anywhere.misled and anywhere.stated.per_hour > 2
+    assert not anywhere.passed and anywhere.misled
+    assert anywhere.stated == (1, pytest.approx(4 * 20 / 3600))  # the random walks alone
+    often = dice.passes_with(candidate, lambda _: False, lambda seed: seed >= 440)
+    assert not often.passed and often.stated == (5, 3) and len(often.stack) == 5
 
 
 @pytest.mark.parametrize("rate", [1.3, 2.0])
