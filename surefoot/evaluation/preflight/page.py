@@ -139,8 +139,9 @@ def verdict(result: dict[str, Any]) -> Banner:
     lines = ["The folder holds the policy, its config and the pass. On the robot's computer:", run]
     if hunted := result["hunt"]:
         rate = (
-            "With slammed sticks on a flat floor it falls under {falls_per_hour_upper:g} times an "
-            "hour, in simulation, at 95% confidence."
+            "With slammed sticks on a simulated flat floor, the policy by itself falls under "
+            "{falls_per_hour_upper:g} times an hour, at 95% confidence. The whole stack, with its "
+            "supervisor, walked {whole_stack_minutes:.0f} minutes of that."
         )
         lines.insert(0, rate.format(**hunted))
     if not (failure := result["lowered_for"]):
