@@ -122,6 +122,7 @@ def _page(result: Result) -> str:
     shown = [row for row in result["ranking"] if row["standing"] != STILL][:_PLOTTED]
     bars = [
         {"type": "bar", "name": ground.value, "marker": {"color": colour}}
+        | {"texttemplate": "%{y:.0f}", "textposition": "outside", "cliponaxis": False}
         | {"x": [row["policy"] for row in shown], "y": [row["grounds"][ground] for row in shown]}
         for ground, colour in zip(GROUNDS, COLOURS, strict=False)
     ]

@@ -115,7 +115,8 @@ def diagnose(examination: Examination) -> Diagnosis:
     toured = judge_tours([first_tour.tour], examination.suite.limits) if first_tour else []
     if first_tour and first_tour.tried and refuses(toured):
         advice += f" None of {first_tour.tried} usual mistakes mends it."
-    said = first.kind not in (None, CheckKind.OWN_SCENE)  # the detail would only repeat the cause
+    # The detail would only repeat the cause, or bury it.
+    said = first.kind not in (None, CheckKind.OWN_SCENE) or first.name == hunt.NAME
     return Diagnosis(f"{cause}." if said else f"{cause}: {first.detail.rstrip('.')}.", advice)
 
 
