@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 from _pytest.runner import runtestprotocol
 
-from tests.programs.stalls import stopped_by_a_stall
+from tests.programs.stalls import logs_in, stopped_by_a_stall
 
 REPEATS = 3
 CORES = sorted(os.sched_getaffinity(0))
@@ -35,12 +35,13 @@ def _new_stalls():
 def _attempt(item, nextitem, cores):
     """Its reports, and the stop that a stall caused in it, if there was one."""
     _new_stalls()
+    earlier = logs_in(folder := item.config._tmp_path_factory.getbasetemp())
     os.sched_setaffinity(0, cores)
     try:
         reports = runtestprotocol(item, log=False, nextitem=nextitem)
     finally:
         os.sched_setaffinity(0, CORES)
-    stop = stopped_by_a_stall(item.config._tmp_path_factory.getbasetemp(), _new_stalls())
+    stop = stopped_by_a_stall(folder, _new_stalls(), earlier)
     if stop:  # even after a pass: a fixture that later tests share may hold that run
         item.session._setupstate.teardown_exact(None)
     return reports, stop

@@ -28,16 +28,28 @@ def watch(core):
             os.write(1, f"{before} {after}\n".encode())
 
 
-def stopped_by_a_stall(folder, lines):
-    """Says which log's first stop is for silence and fell within a stall. None if there is none."""
+def logs_in(folder):
+    """Each with the time at which it was last written. Another test may be removing its own."""
+    found = set()
+    for log in Path(folder).rglob("*.mcap"):
+        with suppress(OSError):
+            found.add((log, log.stat().st_mtime))
+    return found
+
+
+def stopped_by_a_stall(folder, lines, earlier=frozenset()):
+    """Says which log's first stop is for silence and fell within a stall. None if there is none.
+
+    The `earlier` logs do not count, unless they have been written since.
+    """
     from surefoot.errors import InputError
     from surefoot.trials.reader import read_log
     from surefoot.trials.summary import summarise
 
     stalls = [tuple(map(float, line.split())) for line in lines]
-    for log in Path(folder).rglob("*.mcap") if stalls else ():
+    for log, written in logs_in(folder) - earlier if stalls else ():
         with suppress(InputError, OSError):
-            if log.stat().st_mtime < stalls[0][0]:
+            if written < stalls[0][0]:
                 continue
             trial = read_log(log, ["/guard"])
             summary = summarise(trial)
