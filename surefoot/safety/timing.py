@@ -35,10 +35,9 @@ class Heartbeat:
     """Watches a counter that another loop advances."""
 
     def __init__(self, timeout: float) -> None:
-        self._timeout, self._silence = timeout, 0.0
+        self._silence = Debounce(timeout)
         self._last: int | None = None
 
     def lost(self, counter: int, dt: float) -> bool:
-        self._silence = self._silence + dt if counter == self._last else 0.0
-        self._last = counter
-        return self._silence > self._timeout
+        unchanged, self._last = counter == self._last, counter
+        return self._silence.exceeded(unchanged, dt)
