@@ -23,7 +23,6 @@ from surefoot.go2.kinematics import foot_positions, jacobians
 from surefoot.go2.rotations import tilt
 from surefoot.kernels import bind
 from surefoot.policy_export.batched import BatchedPolicy
-from surefoot.policy_export.senses import HEIGHT_SCAN, neutral
 from surefoot.safety import target_checks
 from surefoot.safety.envelope import Ramp
 from surefoot.safety.faults import Fault
@@ -83,8 +82,8 @@ def walk_batch(scenarios: Sequence[Scenario], max_tilt: float = FALLEN_TILT) -> 
     world.equip(rows, bodies)
     sensors, mapper = BatchedSensors(world, rng), None
     sensors.equip(rows, errors)
-    if (grid := policy.description.scan) and not first.config.outside.level:
-        mapper = BatchedMapper(world, grid, period, rng, [sim.mapper for sim in sims])
+    if policy.description.scan and not first.config.outside.level:
+        mapper = BatchedMapper(world, policy.description, rng, [sim.mapper for sim in sims])
     standing = _stand(world, policy)
 
     lengths = np.array([math.ceil(_script(each).duration / period - 1e-6) for each in scenarios])
@@ -98,8 +97,7 @@ def walk_batch(scenarios: Sequence[Scenario], max_tilt: float = FALLEN_TILT) -> 
             world.push(rows[[row]], force[None], world.model.body("base").ipos[None])
         senses = sensors.read(commands[tick])
         if mapper:
-            outside = neutral(policy.description.channels, senses.height)
-            senses = senses._replace(outside=outside | {HEIGHT_SCAN: mapper.scan()})
+            senses = mapper.with_scan(senses)
         with np.errstate(all="ignore"):  # a fallen robot's policy may run away
             targets = policy.step(senses).targets
         watch.judge(targets, tick)

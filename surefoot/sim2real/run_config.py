@@ -54,6 +54,10 @@ class RunConfig(ControlConfig):
         wraps = [fault.at for fault in self.faults if fault.name == "tick-wrap"]
         return drawn(with_tick_wrap(self.sim, WALK_BEGINS + wraps[0]) if wraps else self.sim)
 
+    def as_drawn(self) -> "RunConfig":
+        """With every trait of its robot written out, so that changing one redraws no other."""
+        return self.model_copy(update={"sim": self.virtual_robot()})
+
     def suspended(self) -> "RunConfig":
         """For a hanging robot, whose speed no supervisor could correct."""
         return self.overridden({"controller": "policy", "sim": {"suspended": True}}, "--suspended")

@@ -9,7 +9,7 @@ from surefoot.go2.rotations import tilt
 from surefoot.go2.state import ACCELEROMETER, JOINT_TAU
 from surefoot.policy_export.batched import BatchedPolicy
 from surefoot.policy_export.policy import Policy
-from surefoot.policy_export.senses import HEIGHT_SCAN, Senses, neutral
+from surefoot.policy_export.senses import Senses
 from surefoot.sim2real.batch.senses import VELOCITY, BatchedMapper
 from surefoot.sim2real.batch.tiles import LEVELS, Ground, TileSet
 from surefoot.training.config import CommandRanges, Stumbling
@@ -51,11 +51,11 @@ class BatchedWalk:
         if policy.description.period != PERIOD:
             raise InputError("Training takes stumbles only from policies that run at 50 Hz.")
         self.policy, self._rng = BatchedPolicy(policy, robots), rng
-        self._description, self._default_pose = policy.description, policy.default_pose
+        self._default_pose = policy.default_pose
         self.world = RandomWorld(robots, PERIOD, 4, ranges, 1, rng, tiles)
         self.stumbles = Stumbles(kicks, self.world, rng)
         scan = policy.description.scan
-        self._mapper = scan and BatchedMapper(self.world, scan, PERIOD, rng)
+        self._mapper = scan and BatchedMapper(self.world, policy.description, rng)
         self.curriculum = Curriculum(robots, rng)
         self.curriculum.share_out(ground)
         low = np.clip(policy.description.command_low, np.negative(_FASTEST), 0)
@@ -75,10 +75,7 @@ class BatchedWalk:
 
     def sense(self) -> Senses:
         senses = self.world.sensors.read(self.command)
-        if not self._mapper:
-            return senses
-        outside = neutral(self._description.channels, senses.height)
-        return senses._replace(outside=outside | {HEIGHT_SCAN: self._mapper.scan()})
+        return self._mapper.with_scan(senses) if self._mapper else senses
 
     def act(self, targets: Array, kp: Array, kd: Array) -> NDArray[np.bool_]:
         """Returns which robots fell."""

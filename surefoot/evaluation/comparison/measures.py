@@ -58,8 +58,7 @@ def profile(candidate: Candidate, suite: Suite) -> dict[str, Any]:
     field = []
     for seed in robot_seeds(candidate, 0, _FIELD_ROBOTS):
         config = candidate.config.overridden({"sim": {"variation": "field", "seed": seed}}, "")
-        drawn = config.model_copy(update={"sim": config.virtual_robot()})
-        field.append(candidate._replace(config=drawn))
+        field.append(candidate._replace(config=config.as_drawn()))
     stairs = [
         robot.walk("", Condition(terrain=TerrainKind.STEPS, step_height=level), _CLIMB)
         for level in STAIRS.levels

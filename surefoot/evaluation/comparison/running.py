@@ -54,7 +54,7 @@ def compare(
     tie = sum(runners[each.digest] in best for each in entrants) > 1
 
     def standing(runner: Runner) -> str:
-        walks = runner in unbeaten or runner.progress >= progress
+        walks = runner.progress >= progress
         return (TIED if tie else WINNER) if runner in best else BEHIND if walks else STILL
 
     ranking = [

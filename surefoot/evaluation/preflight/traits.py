@@ -239,5 +239,4 @@ def _most_telling(onsets: list[Onset]) -> list[Onset]:
 
 def _as_drawn(walk: Exercise) -> Exercise:
     """With every trait written out. Isaac Lab would take too long over so many walks."""
-    sim = walk.config.virtual_robot().model_copy(update={"backend": Backend.MUJOCO})
-    return replace(walk, config=walk.config.model_copy(update={"sim": sim}))
+    return replace(walk, config=walk.config.as_drawn()).but(sim={"backend": Backend.MUJOCO})

@@ -14,7 +14,8 @@ from surefoot.go2.body import GRAVITY, MASS
 from surefoot.go2.rotations import into_base, roll_pitch_yaw, tilted
 from surefoot.go2.state import ACCELEROMETER, GYRO, JOINT_DQ, JOINT_Q, JOINT_TAU, QUATERNION
 from surefoot.kernels import bind
-from surefoot.policy_export.senses import ScanGrid, Senses
+from surefoot.policy_export.description import PolicyDescription
+from surefoot.policy_export.senses import HEIGHT_SCAN, Senses, neutral
 from surefoot.sim2real.batch.world import SOLES, BatchedWorld
 from surefoot.sim2real.robot.sensors import FEET, SensorErrors
 from surefoot.sim2real.sim_config import MapperConfig
@@ -107,21 +108,26 @@ class BatchedMapper:
     def __init__(
         self,
         world: BatchedWorld,
-        grid: ScanGrid,
-        period: float,
+        description: PolicyDescription,
         rng: np.random.Generator,
         configs: Sequence[MapperConfig] = (),
     ) -> None:
-        self._world, self._points, self._rng = world, grid.points() @ [1, 1j], rng
+        assert description.scan
+        self._world, self._channels, self._rng = world, description.channels, rng
+        self._points = description.scan.points() @ [1, 1j]
         self._rows = np.arange(len(world.qpos))
         rows = [(each.delay + 0.5 / each.rate, each.noise, each.drift) for each in configs]
         age, self._noise, drift = np.array(rows or [(0.0, 0.0, 0.0)]).T[..., None]
-        self._age = np.round(age[:, 0] / period).astype(int)
+        self._age = np.round(age[:, 0] / description.period).astype(int)
         self._drift = rng.normal(0, drift, (len(self._rows), 3))
         self._poses: deque[Array] = deque(maxlen=int(self._age.max()) + 1)  # newest first
 
-    def scan(self) -> Array:
-        """Call it once in every tick."""
+    def with_scan(self, senses: Senses) -> Senses:
+        """Call it once in every tick. Other outside channels stay at rest."""
+        outside = neutral(self._channels, senses.height)
+        return senses._replace(outside=outside | {HEIGHT_SCAN: self._scan()})
+
+    def _scan(self) -> Array:
         qpos = self._world.qpos
         self._poses.appendleft(np.column_stack([qpos[:, :2], roll_pitch_yaw(qpos[:, 3:7])[:, 2]]))
         then = np.array(self._poses)[np.minimum(self._age, len(self._poses) - 1), self._rows]
