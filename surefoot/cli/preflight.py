@@ -105,7 +105,7 @@ def preflight(
             add_real_time(examination)
     except KeyboardInterrupt:
         raise SurefootError("Interrupted. Nothing was saved.") from None
-    result = save(examination, suite_path, output)
+    result = save(examination, suite_path, output, policy, config)
     if as_json:
         print(json.dumps(result))
     else:

@@ -57,6 +57,12 @@ class Examination:
         return max(tours, key=lambda tour: (bool(tour.mistake), tour.tried), default=None)
 
     @property
+    def doubtful(self) -> bool:
+        """Whether the policy may be misread or untrained, and is not merely frail."""
+        first, described = self.first_tour, static_checks(self.candidate, self.suite)
+        return bool((first and first.doubt) or refuses(described))
+
+    @property
     def tours(self) -> list[Tour]:
         several = len(self.findings) > 1
         return [
@@ -154,7 +160,7 @@ def examine(
         # What fails on a flat floor too says more than the user's scene does.
         examination.lowered_for = min(failures, key=lambda each: each.kind is CheckKind.OWN_SCENE)
     # A policy that is refused, but walks, is hunted too: that tells what to mend.
-    walks = not (fail_fast and examination.failures) and bool(examination.margins)
+    walks = not (fail_fast and examination.failures) and not examination.doubtful
     if walks and suite.hunt.minutes:
         add_hunt(examination, workers)
         examination.slowest = slowest_speeds(examination.candidate, workers)

@@ -1,12 +1,14 @@
-"""Whether a policy that walks badly is misread: does one of the usual mistakes explain it?
+"""Whether a policy that walks badly is misread, or only frail: does a usual mistake explain it?
 
-A short probe on the bare virtual robot ranks the guesses. No verdict rests on it: the best are then
-walked through the whole stack.
+Softer gains or a damped input often keep a frail policy up too, at the cost of a poor gait. So
+staying up proves nothing. A correction must walk well through the whole stack, and also do clearly
+better in a short probe on the nominal robot, where frailty shows least.
 """
 
 import math
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +17,7 @@ from onnx.numpy_helper import to_array
 from pydantic import ValidationError
 
 from surefoot.arrays import Array
-from surefoot.deploy.gate.suite import Suite
+from surefoot.deploy.gate.suite import Suite, find_suite, read_suite
 from surefoot.deploy.loops.policy import senses_of
 from surefoot.errors import InputError
 from surefoot.estimation.estimate import Estimate
@@ -32,6 +34,7 @@ from surefoot.policy_export.description import PolicyDescription, Term
 from surefoot.policy_export.joint_names import JOINT_ORDERS, motor_indices, per_joint
 from surefoot.policy_export.plausibility import probable_mistakes
 from surefoot.policy_export.policy import Policy
+from surefoot.sim2real.run_config import RunConfig
 from surefoot.sim2real.sim_config import SimConfig
 from surefoot.sim2real.virtual_go2 import VirtualGo2
 from surefoot.trials.endings import is_down
@@ -64,8 +67,8 @@ Change = tuple[str, str, dict[str, Any]]  # a `Mistake`'s kind and remedy, and t
 
 NAME = "misread"
 TOURED = 2  # mistakes, of those that the probe ranks first
-# A loose walker is called misread only if a mistake leaves this share of its tracking error, and
-# nothing loose; or else the second share.
+# A policy that walks is called misread only if a correction leaves this share of its error, and no
+# remark on the tour; or else the second share.
 MENDED, TRANSFORMED = 0.85, 0.5
 
 # The probe.
@@ -166,12 +169,13 @@ def _with(term: Term, **fields: Any) -> Term:
 
 
 class FirstTour(NamedTuple):
-    """The bare policy's tour, and the mistake that explains what was wrong with it, if any."""
+    """The bare policy's tour, and what explains its faults, if it had any."""
 
     tour: Tour
     mistake: Mistake | None = None
     tried: int = 0  # mistakes
     untrained: bool = False
+    stuck: str = ""  # how it fails to stand and walk off even on the nominal robot
 
     @property
     def check(self) -> Check:
@@ -180,23 +184,57 @@ class FirstTour(NamedTuple):
         tried = f"none of {self.tried} usual mistakes explains its faults"
         return Check(NAME, True, tried if self.tried else "nothing suggests it")
 
+    @property
+    def doubt(self) -> str:
+        """A sentence on why its faults are more than frailty. It is empty if they are not."""
+        if self.mistake:
+            return f"It looks misread: it walks well with {self.mistake.remedy}."
+        if self.untrained:
+            return "It looks untrained: its weights are still those of a new network."
+        return self.stuck and f"It does not walk even on the nominal robot: {self.stuck}."
+
+
+def doubt_about(policy: Policy) -> str:
+    """A sentence on why it looks misread or untrained, or does not walk on the nominal robot.
+
+    It is empty for a policy that is sound, or only frail. This takes a few seconds.
+    """
+    first = take_first_tour(_on_the_nominal_robot(policy), read_suite(find_suite("default")))
+    return first.doubt or " ".join(probable_mistakes(policy))
+
 
 def take_first_tour(candidate: Candidate, suite: Suite) -> FirstTour:
+    policy = candidate.policy
     tour, checks = _judged(candidate, suite)
     if all(check.passed for check in checks):
         return FirstTour(tour)
-    if refuses(checks) and looks_untrained(candidate.policy):
+    refused = bool(refuses(checks))
+    if refused and looks_untrained(policy):
         return FirstTour(tour, untrained=True)
-    mistakes = usual_mistakes(candidate.policy)
-    for mistake in _likeliest(candidate, mistakes):
-        mended = candidate.policy.described_as(mistake.description)
-        other, other_checks = _judged(candidate._replace(policy=mended), suite)
-        if refuses(other_checks):
-            continue
-        share = MENDED if all(check.passed for check in other_checks) else TRANSFORMED
-        if refuses(checks) or _error(other) <= share * _error(tour):
+    mistakes, stuck = usual_mistakes(policy), _stuck(policy, suite) if refused else ""
+    as_given = math.inf if stuck else probe(policy.described_as(policy.description))
+    for score, mistake in _likeliest(policy, mistakes, MENDED * as_given):
+        mended = candidate._replace(policy=policy.described_as(mistake.description))
+        other, other_checks = _judged(mended, suite)
+        clean = all(check.passed for check in other_checks)
+        # A fall late in the probe gives no score to halve, and a frail policy may have one.
+        transformed = bool(stuck) or score <= TRANSFORMED * as_given < math.inf
+        closer = _error(other) <= (MENDED if clean else TRANSFORMED) * _error(tour)
+        if not refuses(other_checks) and (clean or transformed) and (refused or closer):
             return FirstTour(tour, mistake, len(mistakes))
-    return FirstTour(tour, None, len(mistakes))
+    return FirstTour(tour, None, len(mistakes), stuck=stuck)
+
+
+def _on_the_nominal_robot(policy: Policy) -> Candidate:
+    return Candidate("", policy, RunConfig())
+
+
+def _stuck(policy: Policy, suite: Suite) -> str:
+    """What keeps it from standing and then making its tour's first move, if anything does."""
+    walk = _on_the_nominal_robot(policy).tours()[0]
+    start = walk.following(dict(islice(walk.steps.items(), 2)))
+    failed = refuses(judge_tours([take_tour(start)], suite.limits))
+    return next((f"at '{c.name}', {c.detail}" for c in failed if c.name in start.steps), "")
 
 
 def _judged(candidate: Candidate, suite: Suite) -> tuple[Tour, list[Check]]:
@@ -204,14 +242,15 @@ def _judged(candidate: Candidate, suite: Suite) -> tuple[Tour, list[Check]]:
     return tour, [*static_checks(candidate, suite), *judge_tours([tour], suite.limits)]
 
 
-def _likeliest(candidate: Candidate, mistakes: list[Mistake]) -> list[Mistake]:
+def _likeliest(policy: Policy, mistakes: list[Mistake], most: float) -> list[tuple[float, Mistake]]:
+    """The best scores of the probe that are under `most`."""
     best: list[tuple[float, int]] = []
     for index, mistake in enumerate(mistakes):
-        bar = best[-1][0] if len(best) == TOURED else math.inf
-        score = probe(candidate.policy.described_as(mistake.description), bar)
+        bar = best[-1][0] if len(best) == TOURED else most
+        score = probe(policy.described_as(mistake.description), bar)
         if score < bar:
             best = sorted([*best, (score, index)])[:TOURED]
-    return [mistakes[index] for _, index in best]
+    return [(score, mistakes[index]) for score, index in best]
 
 
 def _error(tour: Tour) -> float:

@@ -27,6 +27,9 @@ from surefoot.report.pages.blocks import (
     Tiles,
 )
 from surefoot.report.pages.render import render_page
+from surefoot.trials.disk import unused_path
+
+REFINED = "results/refined"
 
 _COMPARE = "Compare `surefoot policy show` with the training config:"
 _STRAIN = (
@@ -100,7 +103,7 @@ def diagnose(examination: Examination) -> Diagnosis:
     first_tour, first = examination.first_tour, examination.failures[0]
     if first_tour and (mistake := first_tour.mistake):
         return Diagnosis(
-            f"It looks misread: it walks well with {mistake.remedy}.",
+            first_tour.doubt,
             f"Check the {mistake.kind} against the training config. Nothing was changed: if the "
             "guess is right, correct the description and run pre-flight again. To be sure, hold it "
             "to a rollout from the trainer with `surefoot policy check`.",
@@ -115,9 +118,33 @@ def diagnose(examination: Examination) -> Diagnosis:
     toured = judge_tours([first_tour.tour], examination.suite.limits) if first_tour else []
     if first_tour and first_tour.tried and refuses(toured):
         advice += f" None of {first_tour.tried} usual mistakes mends it."
+        if not examination.doubtful:
+            advice += " It stands and walks off on the nominal robot, so it looks frail."
     # The detail would only repeat the cause, or bury it.
     said = first.kind not in (None, CheckKind.OWN_SCENE) or first.name == hunt.NAME
     return Diagnosis(f"{cause}." if said else f"{cause}: {first.detail.rstrip('.')}.", advice)
+
+
+class WayForward(NamedTuple):
+    """What to run after a verdict of `no-go` or `limited`."""
+
+    purpose: str
+    command: str
+
+
+def way_forward(examination: Examination, policy: Path, config: Path | None) -> WayForward | None:
+    """`policy` and `config` are as the user gave them. None where the advice is all that helps."""
+    first_tour = examination.first_tour
+    faults = [each for each in examination.failures if each is not examination.real_time]
+    if not (faults or examination.lowered_for) or (first_tour and first_tour.untrained):
+        return None
+    if examination.doubtful:  # training would hide the mistake
+        words = ["surefoot", "policy", "check", str(policy), "ROLLOUT"]
+        return WayForward("To hold its description to a rollout of your trainer", shlex.join(words))
+    output = unused_path(REFINED, examination.candidate.name)
+    words = ["surefoot", "refine", "--policy", str(policy), "--output", str(output)]
+    words += ["--config", str(config)] if config else []
+    return WayForward("To train it further, on this computer", shlex.join(words))
 
 
 def scope(result: dict[str, Any]) -> str:
@@ -162,6 +189,8 @@ def _mending(result: dict[str, Any]) -> list[str]:
         lines = ["Easing the robots and the moves did not show what decides the falls."]
     if result["randomisation"]:
         lines.append(f"What to randomise in training: {Path(result['folder'], RANDOMISATION)}")
+    if way := result["way_forward"]:
+        lines += [f"{way['purpose']}:", way["command"]]
     return lines
 
 
@@ -181,8 +210,8 @@ def table_rows(result: dict[str, Any]) -> list[tuple[str, Text, str]]:
         also = f". Also failed: {', '.join(following)}" if following else ""
         if each["name"] == first:
             rows.append((first, good if each["passed"] else bad, each["detail"] + also))
-    broken = result["diagnosis"] and not result["margins"]  # its remarks follow from the cause
-    remarks = [] if broken else result["reported"]
+    walks = not result["diagnosis"] or result["margins"] or result["hunt"]
+    remarks = result["reported"] if walks else []  # otherwise they only follow from the cause
     decided = {name for name, _, _ in rows}
     margins = [(f"{each['name']} margin", note, each["detail"]) for each in result["margins"]]
     rows += [row for row in margins if row[0] not in decided]

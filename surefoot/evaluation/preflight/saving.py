@@ -19,7 +19,7 @@ from surefoot.evaluation.preflight.checks import Check, CheckKind
 from surefoot.evaluation.preflight.conditions import UNITS
 from surefoot.evaluation.preflight.examination import Examination
 from surefoot.evaluation.preflight.hunt import Hunt, Rung
-from surefoot.evaluation.preflight.page import diagnose, report_page
+from surefoot.evaluation.preflight.page import WayForward, diagnose, report_page, way_forward
 from surefoot.evaluation.preflight.retraining import file_text, randomisation
 from surefoot.evaluation.preflight.traits import TRAITS
 from surefoot.trials.disk import creating, unused_path
@@ -27,13 +27,23 @@ from surefoot.trials.disk import creating, unused_path
 Result = dict[str, Any]  # what `preflight --json` prints
 
 
-def save(examination: Examination, suite_path: Path, output: Path | None) -> Result:
+def save(
+    examination: Examination,
+    suite_path: Path,
+    output: Path | None,
+    policy: Path | None = None,
+    config: Path | None = None,
+) -> Result:
+    """`policy` and `config` are the user's arguments. Without them, the folder stands for both."""
     folder = output or unused_path(layout.RESULTS, examination.candidate.name)
+    way = way_forward(examination, policy or folder, config)
     with creating(folder) as draft:
-        return _fill(examination, suite_path, draft, folder)
+        return _fill(examination, suite_path, way, draft, folder)
 
 
-def _fill(examination: Examination, suite_path: Path, draft: Path, folder: Path) -> Result:
+def _fill(
+    examination: Examination, suite_path: Path, way: WayForward | None, draft: Path, folder: Path
+) -> Result:
     candidate = examination.candidate
     (draft / layout.TRIALS).mkdir(parents=True)
     (draft / layout.POLICY).write_bytes(candidate.policy.to_bytes())
@@ -48,6 +58,7 @@ def _fill(examination: Examination, suite_path: Path, draft: Path, folder: Path)
         (draft / layout.TERMS).mkdir(exist_ok=True)
         shutil.copyfile(path, draft / layout.TERMS / f"{number}_{path.name}")
     result = _result(examination, suite_path.stem, _Reproducer(draft, folder))
+    result["way_forward"] = way and way._asdict()
     # A busy computer says nothing against the policy, so that failure outranks no earlier pass.
     failures = [check for check in examination.failures if check is not examination.real_time]
     # Nor does a failure on the user's scene, so one on a flat floor is recorded in its place.

@@ -1,3 +1,4 @@
+from contextlib import contextmanager
 from dataclasses import replace
 
 import pytest
@@ -15,14 +16,23 @@ SHORT_HUNT = {"minutes": 0.1, "hours": 0.05, "falls_per_hour": 100}
 TOO_BRISK = {"controller": "policy", "safety": {"max_yaw_acceleration": 20.0}}
 
 
-def hunted(examination, candidate):
-    """A real hunt, of one batch of short walks."""
-    suite = examination.suite.model_copy(update={"hunt": Hunting(**SHORT_HUNT)})
-    copy = replace(examination, candidate=candidate, suite=suite)
+@contextmanager
+def short_hunts(suite, explained=False):
+    """The suite with a real hunt, of one batch of short walks. Explaining falls takes longer."""
     with pytest.MonkeyPatch.context() as patch:
+        if not explained:
+            patch.setattr("surefoot.evaluation.preflight.traits._MOST_BATCHES", 0)
         patch.setattr("surefoot.evaluation.preflight.slams.WALK", 4.0)
         patch.setattr("surefoot.evaluation.preflight.traits.SECONDS", 2.0)
         patch.setattr("surefoot.evaluation.preflight.traits.BATCH", 12)
+        patch.setattr("surefoot.evaluation.preflight.slowest._SECONDS", 0.4)
+        patch.setattr("surefoot.evaluation.preflight.slowest._SETTLING", 0.2)
+        yield suite.model_copy(update={"hunt": Hunting(**SHORT_HUNT)})
+
+
+def hunted(examination, candidate, explained=False):
+    with short_hunts(examination.suite, explained) as suite:
+        copy = replace(examination, candidate=candidate, suite=suite)
         add_hunt(copy, Workers(1))
     return copy
 
@@ -73,7 +83,7 @@ def spinner(walker):
 
 @pytest.fixture(scope="package")
 def limited(examination, spinner):
-    return replace(hunted(examination, spinner), suite=examination.suite)
+    return replace(hunted(examination, spinner, explained=True), suite=examination.suite)
 
 
 @pytest.fixture(scope="package")

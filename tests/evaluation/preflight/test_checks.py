@@ -1,5 +1,7 @@
+import html
 import json
 import shlex
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,8 +12,9 @@ from surefoot.errors import InputError
 from surefoot.evaluation.preflight.candidate import Candidate
 from surefoot.evaluation.preflight.conditions import attempt, find_margin
 from surefoot.evaluation.preflight.examination import examine
-from surefoot.evaluation.preflight.misreading import looks_untrained
-from surefoot.evaluation.preflight.page import diagnose
+from surefoot.evaluation.preflight.misreading import doubt_about, looks_untrained
+from surefoot.evaluation.preflight.page import diagnose, way_forward
+from surefoot.evaluation.preflight.saving import save
 from surefoot.evaluation.preflight.tour import Reading, judge_tours, take_tour
 from surefoot.evaluation.scenario import walk
 from surefoot.policy_export.loading import load_policy
@@ -19,6 +22,7 @@ from surefoot.policy_export.policy import Policy
 from surefoot.sim2real.run_config import WALK_BEGINS, RunConfig
 from surefoot.workers import Workers
 from tests.cli.command_line import invoke
+from tests.evaluation.preflight.conftest import short_hunts
 from tests.policy_export.samples import describe, linear_model
 
 
@@ -39,7 +43,7 @@ def test_the_bundled_policy_passes_loaded_and_unloaded(examination):
 
 def test_a_condition_that_is_only_reported_decides_nothing(passed_folder):
     result = json.loads((passed_folder / "result.json").read_text())
-    assert result["passed"]
+    assert result["passed"] and result["way_forward"] is None
     assert all(check["passed"] for check in result["checks"])
     assert not next(each for each in result["reported"] if "ice" in each["name"])["passed"]
     page = (passed_folder / "report.html").read_text()
@@ -181,15 +185,39 @@ def test_a_misread_policy_is_refused_with_its_slip_and_left_as_it_is(walker, tmp
     cause = "NO-GO. It looks misread: it walks well with base_ang_vel and projected_gravity swapped"
     assert status == 1 and output.startswith(cause)
     assert output.count("FAIL") <= 2  # its description, and its walk
+    assert "\nsurefoot policy check wrong.onnx ROLLOUT\n" in output and "refine" not in output
     assert Policy.from_bytes((tmp_path / "out/policy.onnx").read_bytes()).description == (
         Policy.from_bytes(wrong).description
     )
+
+
+def test_a_frail_policy_is_hunted_and_not_called_misread(shared, suite, suite_path, tmp_path):
+    """It falls when it walks sideways. With half its gains it would stay up, and walk badly."""
+    stiff = load_policy(shared / "policies/gaits/stiff.onnx")
+    with short_hunts(suite) as hunting:
+        config = RunConfig(controller="policy", sim={"seed": 1000})
+        found = examine(Candidate("stiff", stiff, config), hunting, Workers(1))
+    result = save(found, suite_path, tmp_path / "out", Path("it's stiff.onnx"), Path("my.yaml"))
+    assert (result["verdict"], result["slip"]) == ("no-go", None)
+    assert result["diagnosis"]["advice"].endswith("it looks frail.")
+    assert result["hunt"]["falls"] and result["randomisation"]["isaac_lab"]
+    command = result["way_forward"]["command"]
+    options = "--policy", "it's stiff.onnx", "--output", "results/refined/stiff"
+    assert shlex.split(command) == ["surefoot", "refine", *options, "--config", "my.yaml"]
+    assert command in html.unescape((tmp_path / "out/report.html").read_text())
+
+
+def test_a_policy_that_cannot_stand_is_in_doubt_though_no_mistake_mends_it(walker):
+    scales = [8 * scale for scale in walker.description.action_scale]
+    doubt = doubt_about(misdescribed(walker, action_scale=scales))
+    assert doubt.startswith("It does not walk even on the nominal robot: at 'stand'")
 
 
 def test_an_untrained_checkpoint_is_called_so(shared, walker, suite):
     fresh = load_policy(shared / "policies/mjlab_gait_phase")
     found = examine(Candidate("", fresh, RunConfig()), suite, Workers(1))
     assert diagnose(found).cause.startswith("It stands but never walks, and it looks untrained")
+    assert way_forward(found, Path("fresh"), None) is None
     assert not looks_untrained(walker)
 
 

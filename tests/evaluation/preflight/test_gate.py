@@ -238,6 +238,7 @@ def test_a_config_cannot_say_that_a_real_robot_hangs_and_the_option_is_logged(fo
 def test_a_busy_computer_earns_no_pass_and_outranks_none(folder, examination, suite_path):
     late = replace(examination, real_time=Check("real time", False, "latency 90 ms"))
     result = save(late, suite_path, None)
+    assert result["way_forward"] is None  # no training makes the computer faster
     assert result["verdict"] == "no-go" and not Path(result["folder"], "pass.json").exists()
     assert find_pass(*as_run(folder))[0]
 

@@ -74,6 +74,7 @@ def test_a_limited_result_gives_each_rate_what_decides_and_what_to_train(limited
     (turning,) = (each for each in result["decides"] if each["trait"] == "turning")
     assert 1 < turning["begins"] <= 7
     assert "commands.twist" in (limited_folder / "randomisation.yaml").read_text()
+    assert result["way_forward"]["command"].startswith("surefoot refine --policy")
     assert turning["detail"] in (limited_folder / "report.html").read_text()
 
 
