@@ -1,6 +1,7 @@
 """The base of every config section, which takes names as people type them."""
 
 import difflib
+import functools
 import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -21,6 +22,8 @@ class Settings(BaseModel):
     def _keys_as_typed(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return {} if data is None else data  # a section whose lines are all commented out
+        if data.keys() <= _field_names(cls):  # the usual case, met thousands of times in a hunt
+            return dict(data)
         names, respelt = {fold(name): name for name in cls.model_fields}, {}
         for key, value in data.items():
             name = names.get(fold(key), str(key))
@@ -45,6 +48,11 @@ class Settings(BaseModel):
         if _has_flag(value) and not _has_flag(result):  # pydantic takes `yes` for the number 1
             raise ValueError(f"should be a valid number (found {value})")
         return result
+
+
+@functools.cache
+def _field_names(section: type[Settings]) -> frozenset[str]:
+    return frozenset(section.model_fields)
 
 
 def _respelt(value: Any, choices: dict[str, str]) -> Any:

@@ -126,6 +126,19 @@ def _two_faces(tile: Array, blocky: bool, point: Vector, reach: float) -> tuple[
 
 
 @njit
+def _over_level_blocks(tile: Array, point: Vector, reach: float) -> float:
+    """The point's height above the blocks within reach, if those are all level. Otherwise -1."""
+    left, right = math.floor((point[0] - reach) / CELL), math.floor((point[0] + reach) / CELL)
+    low, high = math.floor((point[1] - reach) / CELL), math.floor((point[1] + reach) / CELL)
+    height: float = _corner(tile, left, low)[2]
+    level = True
+    for i in range(left, right + 1):
+        for j in range(low, high + 1):
+            level &= _corner(tile, i, j)[2] == height
+    return point[2] - height if level else -1.0
+
+
+@njit
 def _stands_out(face: Face, nearest: Face) -> bool:
     """Whether the nearest point of `face` lies above the plane of `nearest`."""
     return nearest[0] - face[0] * dot(face[1], nearest[1]) > 1e-4
@@ -153,7 +166,11 @@ def place_planes(
         ground = heights[tile]
         for k in range(spheres):
             centre = centres[row, k, 0], centres[row, k, 1], centres[row, k, 2]
-            faces = _two_faces(ground, blocky[tile], centre, radii[k] + _REACH)
+            reach = radii[k] + _REACH
+            above = _over_level_blocks(ground, centre, reach) if blocky[tile] else -1.0
+            faces = (min(above, _FAR), _UP), (_FAR, _UP)  # the usual case, and a cheap one
+            if above <= 0:
+                faces = _two_faces(ground, blocky[tile], centre, reach)
             gaps[row, k] = faces[0][0] - radii[k]
             for axis in range(3):
                 normals[row, k, axis] = faces[0][1][axis]

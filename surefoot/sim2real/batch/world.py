@@ -75,6 +75,16 @@ def _model(timestep: float) -> mujoco.MjModel:
     return spec.compile()
 
 
+@functools.cache
+def _stop_profiling() -> None:
+    """MuJoCo's Python module reads the clock around each stage of a step: 8% of its cost.
+
+    Only a reset of all callbacks ends that, so a program that has set one keeps the timer.
+    """
+    if not any(getattr(mujoco, name)() for name in dir(mujoco) if name.startswith("get_mjcb_")):
+        mujoco.mj_resetCallbacks()
+
+
 class BatchedWorld:
     """The physics of a batch. Arrays have a row for each robot, and are updated in place."""
 
@@ -89,6 +99,7 @@ class BatchedWorld:
     ) -> None:
         self._substeps = substeps or math.ceil(period / LONGEST_STEP - 1e-6)
         self._timestep, self.tiles = period / self._substeps, tiles
+        _stop_profiling()
         self.model = model = _model(self._timestep)
         self._batch = batch = Batch(model, robots, threads)
         self.qpos, self.qvel = batch.bind("qpos"), batch.bind("qvel")
