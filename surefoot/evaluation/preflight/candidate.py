@@ -31,8 +31,9 @@ STOP_TIME = 1.0  # s at zero command after a condition's walk
 PUSH_TIME = 0.1  # s
 SETTLING = 1.0  # s at the start of each step that are not judged, at least
 RESPONSE_TIME = 0.5  # s that a policy is given to follow, once our ramp has ended
-OWN_SCENE = "own scene"
+OWN_SCENE, UNHELD = "own scene", "stop by itself"
 SLOW = np.array([0.15, 0.15, 0.25])  # m/s, m/s and rad/s: the end of an approach
+_HAIR = 0.001  # of full stick: zero to a policy, but not to the stance hold
 
 
 @dataclass(frozen=True)
@@ -148,6 +149,20 @@ class Candidate(NamedTuple):
         """Every direction at a creep, where a supervisor works hardest and a gait may not start."""
         steps = {**self._legs(SLOW), "stop": Step(duration=STAND_TIME)}
         return self.exercise("slow commands", {}).holding(steps)
+
+    def unheld_stop(self) -> Exercise | None:
+        """The bare policy's first move, a stop in which it keeps the legs, and a stop as usual.
+
+        None if it takes no commands. A policy that is its own catcher never gets the stance hold.
+        """
+        if not (legs := self._legs()):
+            return None
+        (name, move), catcher = next(iter(legs.items())), self.catcher
+        hair = {axis: _HAIR * getattr(move, axis) for axis in ("vx", "vy", "wz")}
+        steps = {name: move, UNHELD: move.model_copy(update=hair)}
+        if not catcher or catcher.to_bytes() != self.policy.to_bytes():
+            steps["stop"] = Step(duration=LEG_TIME)
+        return self.exercise(UNHELD, {"controller": "policy"}).holding(steps)
 
     def walk(self, name: str, condition: Condition, seconds: float, seed: int = 0) -> Exercise:
         """Ahead at full stick, and then a stop. `seed` is added to the config's."""

@@ -23,7 +23,7 @@ from surefoot.evaluation.preflight.hunt import Hunt
 from surefoot.evaluation.preflight.misreading import FirstTour, take_first_tour
 from surefoot.evaluation.preflight.slams import Population
 from surefoot.evaluation.preflight.slowest import Slowest, slowest_speeds, slowest_text
-from surefoot.evaluation.preflight.tour import Tour, take_tour, tour_slowly
+from surefoot.evaluation.preflight.tour import Tour, stop_unheld, take_tour, tour_slowly
 from surefoot.evaluation.preflight.traits import TRAITS
 from surefoot.policy_export.plausibility import policy_warnings, probable_mistakes
 from surefoot.safety.config import HARDWARE_SPEED_CAP
@@ -189,10 +189,12 @@ def _walk(candidate: Candidate, suite: Suite, workers: Workers, fail_fast: bool)
     findings = Findings(suite.limits, [*static_checks(candidate, suite)])
     if fail_fast and refuses(findings.checks):
         return findings
+    unheld = candidate.unheld_stop()
     jobs: list[Callable[[], Found]] = [
         partial(take_first_tour, candidate, suite),
         *(partial(take_tour, walk) for walk in candidate.tours()[1:]),
         partial(tour_slowly, candidate.slow_tour()),
+        *([partial(stop_unheld, unheld, suite.limits)] if unheld else []),
         partial(run_drill, candidate.drill()),
         partial(try_pair, candidate, suite),
         *(partial(find_margin, name, candidate, suite) for name, each in suite.margins if each),

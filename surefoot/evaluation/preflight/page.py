@@ -9,6 +9,7 @@ import numpy as np
 
 from surefoot.deploy.gate.folder import RANDOMISATION
 from surefoot.evaluation.preflight import hunt
+from surefoot.evaluation.preflight.candidate import UNHELD
 from surefoot.evaluation.preflight.checks import CheckKind, refuses
 from surefoot.evaluation.preflight.conditions import level_text
 from surefoot.evaluation.preflight.examination import Examination
@@ -70,6 +71,7 @@ _CAUSES: dict[CheckKind | str, tuple[str, str]] = {
         "It does not stay up at slow commands",
         "Try `--controller policy`. If it still fails, train it with slow commands and stops.",
     ),
+    UNHELD: ("It does not stay up when it stops by itself", "Train it with some standing still."),
     "e-stop": ("An e-stop does not bring it down safely", "Try a lower safety.max_speed."),
     "delay margin": (
         "It tolerates too little delay for a real robot",

@@ -15,7 +15,7 @@ from surefoot.arrays import Array
 from surefoot.deploy.gate.suite import Limits
 from surefoot.deploy.script import Step
 from surefoot.evaluation import scenario
-from surefoot.evaluation.preflight.candidate import Exercise
+from surefoot.evaluation.preflight.candidate import UNHELD, Exercise
 from surefoot.evaluation.preflight.checks import (
     Check,
     CheckKind,
@@ -130,6 +130,26 @@ def tour_slowly(walk: Exercise) -> Check:
     ]
     detail = tour.mishap or ", ".join(["stayed up in every direction", *figures])
     return Check(walk.name, not tour.mishap, detail, walk if tour.mishap else None)
+
+
+def stop_unheld(walk: Exercise, limits: Limits) -> Check:
+    """What the policy does at zero command, which the stance hold hides in a tour.
+
+    The hold lets go for a shove. So a policy that walks on is refused, unless the hold stops it
+    again once it is under way. Then it is a remark.
+    """
+    tour, last = take_tour(walk), walk.labels[-1]
+    if last not in tour.speeds:
+        return Check(walk.name, False, tour.mishap, walk)
+    alone, in_the_end = (_follows(Step(duration=1), tour.speeds[n], limits) for n in (UNHELD, last))
+    detail = f"without the stance hold, {alone.detail}"
+    if in_the_end.grade is Grade.FAILED:
+        return Check(
+            walk.name, False, f"under way, {in_the_end.detail}", walk, True, in_the_end.kind
+        )
+    if alone.grade is Grade.GOOD:
+        return Check(walk.name, True, detail)
+    return Check(walk.name, False, detail + " until it is held" * bool(alone.kind), walk, False)
 
 
 def _posture(trial: Trial, policy: Policy, scored: dict[str, Mask]) -> dict[str, Reading]:

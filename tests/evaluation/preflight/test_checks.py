@@ -15,7 +15,7 @@ from surefoot.evaluation.preflight.examination import examine
 from surefoot.evaluation.preflight.misreading import doubt_about, looks_untrained
 from surefoot.evaluation.preflight.page import diagnose, way_forward
 from surefoot.evaluation.preflight.saving import save
-from surefoot.evaluation.preflight.tour import Reading, judge_tours, take_tour
+from surefoot.evaluation.preflight.tour import Reading, judge_tours, stop_unheld, take_tour
 from surefoot.evaluation.scenario import walk
 from surefoot.policy_export.loading import load_policy
 from surefoot.policy_export.policy import Policy
@@ -39,6 +39,7 @@ def test_the_bundled_policy_passes_loaded_and_unloaded(examination):
     assert [tour.walk.config.sim.payload for tour in examination.tours] == [1, 0]
     names = {check.name for check in examination.checks}
     assert {"stand", "walk left", "turn right", "lie down", "torque", "e-stop"} <= names
+    assert next(each for each in examination.checks if each.name == "stop by itself").passed
 
 
 def test_a_condition_that_is_only_reported_decides_nothing(passed_folder):
@@ -89,6 +90,37 @@ def test_loose_tracking_is_a_remark_and_a_command_that_is_ignored_a_refusal(
     checks = judge_tours([good, bad], suite.limits)
     (check,) = (each for each in checks if each.name == step)
     assert (check.passed, check.required, check.walk) == (False, refused, bad.walk)
+
+
+def restless(shared, at_zero, catch="none"):
+    """It walks ahead as it is told, but reads a zero command as `at_zero` m/s."""
+    sound, gain = load_policy(shared / "policies/rl_lab_isaac_order"), 1 - at_zero / 0.5
+    skewed = {"scale": (gain, 1, 1), "offset": (-at_zero / gain, 0, 0)}
+    terms = [
+        each.model_copy(update=skewed) if each.term == "command" else each
+        for each in sound.description.observations
+    ]
+    policy = misdescribed(sound, observations=terms, commands={"vx": [0, 0.5], "vy": 0, "wz": 0})
+    return Candidate("", policy, RunConfig(controller="policy", catch=catch))
+
+
+def test_a_runaway_that_the_stance_hold_hides_from_the_tour_is_refused(shared, suite):
+    found = examine(restless(shared, -0.6), suite, Workers(1), fail_fast=True)
+    assert [check.name for check in found.failures] == ["stop by itself"]
+    assert diagnose(found).cause == "It will not stand still."
+
+
+def test_a_drift_that_the_hold_ends_is_a_remark_unless_the_policy_is_never_held(
+    shared, suite, tmp_path
+):
+    drifting, own = restless(shared, -0.4), tmp_path / "own.onnx"
+    own.write_bytes(drifting.policy.to_bytes())
+    held, unheld = (
+        stop_unheld(each.unheld_stop(), suite.limits)
+        for each in (drifting, restless(shared, -0.4, catch=str(own)))
+    )
+    assert (held.passed, held.required) == (False, False) and "until it is held" in held.detail
+    assert (unheld.passed, unheld.required) == (False, True)
 
 
 def test_a_turn_that_does_not_happen_is_no_green_pass(examination, suite):
