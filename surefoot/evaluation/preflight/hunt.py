@@ -4,6 +4,9 @@ The hours are walked in batches. The robots that tilted furthest there, and some
 make the same moves through the whole stack. A walk that fails in either counts as a fall. With too
 many, the hunt goes a rung down the ladder of limits and starts afresh. No earlier walk counts
 there, because some policies are less steady when slow.
+
+The whole search has a budget, counted in walks so that the result is the same on any computer. To
+keep within it, rungs are skipped or given up. None passes on less evidence.
 """
 
 import math
@@ -28,7 +31,11 @@ from surefoot.workers import Workers
 NAME = slams.AT_RANDOM
 # Shares of the speed that was asked for, and of the yaw rate and both accelerations.
 LADDER = (1.0, 1.0), (1.0, 0.6), (0.75, 0.5), (0.5, 0.4), (0.3, 0.3)
-LENGTHS = 1, 3  # times the suite's hours: a close call is hunted for longer
+LENGTHS = 1, 3  # times the suite's hours: a close call is hunted for longer, at most so long
+# The budget: batched walks of about 0.06 s, or so many plain hunts if the suite's are long.
+EFFORT, PLAIN_HUNTS = 5000, 4
+_LAST_LENGTH = 2  # of a close call, for which the last rung is always left enough
+_EXPLAINING = 900  # batched walks to find what decides, besides what the search leaves
 PROMISING = 0.7  # of the rate that passes. Above it, a longer hunt would hardly pass either.
 STACK_ROUNDS = 3  # at most. Another follows each that finds a fall which the batch did not.
 _GENTLEST = 0.2, 0.4  # m/s^2 and rad/s^2, the least that a config may have
@@ -58,6 +65,10 @@ class Rung:
     def rate(self) -> FallRate:
         fallen = {each.seed for each in (*self.batch, *self.stack.values()) if each.failure}
         return FallRate(len(fallen), sum(each.seconds for each in self.batch) / 3600)
+
+    @property
+    def effort(self) -> int:
+        return len(self.batch) + slams.STACK_EFFORT * len(self.stack)
 
     @property
     def stack_rate(self) -> FallRate:
@@ -162,20 +173,26 @@ def hunt(
 ) -> Hunt:
     """The batch is MuJoCo's. Each of `simulators` gets the suite's minutes of the whole stack."""
     hunter, found = _Hunter(suite, workers, simulators), Hunt([], decides)
-    for number in range(len(LADDER) if decides else 1):
+    numbers, left = list(range(len(LADDER) if decides else 1)), hunter.budget
+    while numbers:
+        index = hunter.next_of(numbers, left)
+        number = numbers[index]
         rung = Rung(number, on_rung(candidate, number).within(simulators[0]), population)
         if number and (stalled := hunter.stalls(rung.candidate)):
-            found = found._replace(stalled=stalled)
-            break
+            found, numbers = found._replace(stalled=stalled), numbers[:index]
+            continue
         found.rungs.append(rung)
-        rung.passed = hunter.passes(rung)
+        numbers = numbers[index + 1 :]
+        rung.passed = hunter.passes(rung, left - hunter.effort_of(_LAST_LENGTH) * bool(numbers))
+        left -= rung.effort
         if rung.passed:
             break
     if not (failed := [each for each in found.rungs if not each.passed]):
         return found
     fall, disputed = hunter.example(failed[-1])
-    first = failed[0]
-    onsets = what_decides(first.candidate, first.falls(15), suite.hunt.tilt, workers, first.misled)
+    first, effort = failed[0], _EXPLAINING + left
+    falls, tilt = first.falls(15), suite.hunt.tilt
+    onsets = what_decides(first.candidate, falls, tilt, workers, first.misled, effort)
     return found._replace(fall=fall, disputed=disputed, onsets=onsets)
 
 
@@ -186,6 +203,30 @@ class _Hunter(NamedTuple):
     workers: Workers
     simulators: Sequence[str]
 
+    @property
+    def budget(self) -> int:
+        return max(EFFORT, PLAIN_HUNTS * self.effort_of(1))
+
+    def effort_of(self, length: int) -> int:
+        """Of a hunt of that length on any rung, with one round in each simulator."""
+        in_stack = slams.STACK_EFFORT * self._round * len(self.simulators)
+        return length * self._walks(len(LADDER) - 1) + in_stack
+
+    def next_of(self, numbers: Sequence[int], left: int) -> int:
+        """The index of the rung to try. Too few tries are spread out, to end on the gentlest."""
+        tries = 1 + max(left - self.effort_of(_LAST_LENGTH), 0) // self.effort_of(1)
+        return max(len(numbers) // tries - 1, 0) if numbers[0] else 0
+
+    @property
+    def _round(self) -> int:
+        """Walks through the whole stack."""
+        return math.ceil(60 * self.suite.hunt.minutes / slams.WALK)
+
+    def _walks(self, rung: int) -> int:
+        """Never so few that a hunt without a fall could not show the rate that passes."""
+        least = FallRate(0, self.suite.hunt.falls_per_hour).upper(risk_on(rung))
+        return math.ceil(3600 * max(self.suite.hunt.hours, least) / slams.WALK)
+
     def stalls(self, candidate: Candidate) -> str:
         """Why it does not walk within these limits, if so. Standing still is no pass."""
         walk = candidate.walk(NAME, Condition(), self.suite.walk_seconds)
@@ -193,17 +234,21 @@ class _Hunter(NamedTuple):
         ((_, failure),) = self.workers.in_order([job], "Trying lower limits")
         return failure
 
-    def passes(self, rung: Rung) -> bool:
-        allowed = self.suite.hunt.falls_per_hour
-        # Never so short that a hunt without a fall could not show that rate.
-        hours = max(self.suite.hunt.hours, FallRate(0, allowed).upper(risk_on(rung.number)))
-        for length in LENGTHS:
-            for batch in self._in_batches(rung, length * hours):
+    def passes(self, rung: Rung, effort: int) -> bool:
+        """It fails if `effort` does not reach for all the evidence that a pass needs."""
+        allowed, for_batches = self.suite.hunt.falls_per_hour, effort - self.effort_of(0)
+        # The bound holds only for lengths that are fixed before the first walk.
+        for walks in [min(length * self._walks(rung.number), for_batches) for length in LENGTHS]:
+            if not 0 < walks - len(rung.batch) <= for_batches - rung.effort:
+                break
+            hours = walks * slams.WALK / 3600
+            for batch in self._in_batches(rung, walks):
                 rung.batch += batch
-                if rung.rate.falls > PROMISING * allowed * length * hours:
+                if rung.rate.falls > PROMISING * allowed * hours:
                     return False
             if rung.upper < allowed:
-                rung.misled = not all(self._confirms(rung, name) for name in self.simulators)
+                confirmed = (self._confirms(rung, name, effort) for name in self.simulators)
+                rung.misled = not all(confirmed)
                 if rung.misled or rung.upper < allowed:
                     return not rung.misled
             if self._hopeless(rung):
@@ -214,9 +259,9 @@ class _Hunter(NamedTuple):
         allowed = self.suite.hunt.falls_per_hour
         return rung.rate.per_hour > PROMISING * allowed and rung.upper >= allowed
 
-    def _in_batches(self, rung: Rung, hours: float) -> Iterator[list[Slammed]]:
-        """The walks that bring the rung's to so many hours."""
-        done, count = len(rung.batch), math.ceil(3600 * hours / slams.WALK)
+    def _in_batches(self, rung: Rung, count: int) -> Iterator[list[Slammed]]:
+        """The walks that bring the rung's to so many."""
+        done, hours = len(rung.batch), count * slams.WALK / 3600
         first = rung.number * _ROBOTS_OF_A_RUNG + done
         seeds = slams.robot_seeds(rung.candidate, first, count - done)
         make = partial(slams.random_walk, rung.candidate, rung.population)
@@ -224,11 +269,14 @@ class _Hunter(NamedTuple):
         tilt = self.suite.hunt.tilt
         return walk_in_batches(make, seeds, Slammed.in_a_batch, self.workers, label, tilt)
 
-    def _confirms(self, rung: Rung, simulator: str) -> bool:
+    def _confirms(self, rung: Rung, simulator: str, effort: int) -> bool:
         """Whether the whole stack fails only where the batch fell or came nearest to it."""
-        count = math.ceil(60 * self.suite.hunt.minutes / slams.WALK)
-        fallen = {each.seed for each in rung.batch if each.failure}
+        count, fallen = self._round, {each.seed for each in rung.batch if each.failure}
         for _ in range(STACK_ROUNDS):
+            if rung.upper >= self.suite.hunt.falls_per_hour:
+                return True  # no pass yet. The next round can wait for the longer hunt.
+            if rung.effort + slams.STACK_EFFORT * count > effort:
+                return False
             left = [each for each in rung.batch if (simulator, each.seed) not in rung.stack]
             steepest = sorted(left, key=lambda each: (not each.failure, -each.tilt))
             worst = [each.seed for each in steepest[: count - count // 3]]
