@@ -8,7 +8,7 @@ import numpy as np
 from surefoot.deploy.gate.suite import Condition, Search, Suite
 from surefoot.evaluation.batches import BATCH, Trace, walk_batch
 from surefoot.evaluation.preflight.candidate import Candidate, Exercise
-from surefoot.evaluation.preflight.conditions import in_order_of_difficulty
+from surefoot.evaluation.preflight.conditions import in_order_of_difficulty, shortfall, speed_ahead
 from surefoot.evaluation.preflight.slams import Population, random_walk, robot_seeds
 from surefoot.evaluation.preflight.slowest import slowest
 from surefoot.go2.rig import TerrainKind
@@ -103,8 +103,7 @@ def _manages(walk: Exercise, trace: Trace, suite: Suite) -> bool:
         there_and_down = built_in_terrain(walk.config.sim).period
         assert there_and_down
         return bool(trace.position[:, 0].max() > there_and_down[0] / 2)
-    if trace.fault or trace.scrapes or trace.load > suite.limits.torque:
+    if trace.fault or trace.scrapes:
         return False
-    start, end = np.subtract(walk.judged["walk"], WALK_BEGINS)
-    speed = trace.velocity[(trace.time > start) & (trace.time < end), 0].mean()
-    return bool(speed >= suite.limits.progress * walk.steps["walk"].vx)
+    speed = speed_ahead(walk, WALK_BEGINS + trace.time, trace.velocity)
+    return not shortfall(speed, walk.steps["walk"].vx, trace.load, suite.limits)

@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from surefoot.arrays import Array
 from surefoot.deploy.bringup.shove import judge_shove
 from surefoot.deploy.bringup.steps import StepResult
 from surefoot.deploy.config import NO_CATCH
-from surefoot.deploy.gate.suite import Condition, Search, Suite
+from surefoot.deploy.gate.suite import Condition, Limits, Search, Suite
 from surefoot.deploy.route import Route
 from surefoot.deploy.script import Script
 from surefoot.evaluation import scenario
@@ -131,17 +132,27 @@ def attempt(walk: Exercise, suite: Suite) -> tuple[float, str]:
     else:
         if ended := mishap(outcome):
             return 0.0, ended[1]
-        (start, end), time = walk.judged["walk"], outcome.trial.truth["time"]
-        speed = float(outcome.velocity[(time > start) & (time < end), 0].mean())
-        wanted = walk.steps["walk"].vx
-        if wanted and speed < suite.limits.progress * wanted:
-            return speed, f"made only {speed:z.2f} of {wanted:.2f} m/s"
-    if (torque := column_rms(motor_load(outcome)).max()) > suite.limits.torque:
-        return speed, f"a motor ran at {torque:.0%} of its limit, RMS"
+        speed = speed_ahead(walk, outcome.trial.truth["time"], outcome.velocity)
+    wanted = 0.0 if isinstance(walk.plan, Route) else walk.steps["walk"].vx
+    if failure := shortfall(speed, wanted, column_rms(motor_load(outcome)).max(), suite.limits):
+        return speed, failure
     bypassed = bypassed_share(outcome)
     if bypassed > suite.limits.bypassed and not walk.config.sim.pushes:  # a push lifts the feet
         return speed, f"the estimate or the solver was unhealthy {bypassed:.0%} of the time"
     return speed, ""
+
+
+def speed_ahead(walk: Exercise, time: Array, velocity: Array) -> float:
+    """The mean over the judged part of `Candidate.walk`, m/s. `time` is on the run's clock."""
+    start, end = walk.judged["walk"]
+    return float(velocity[(time > start) & (time < end), 0].mean())
+
+
+def shortfall(speed: float, wanted: float, load: float, limits: Limits) -> str:
+    """Why a walk that stayed up still fails, if it does. `load` is the worst motor's RMS share."""
+    if wanted and speed < limits.progress * wanted:
+        return f"made only {speed:z.2f} of {wanted:.2f} m/s"
+    return f"a motor ran at {load:.0%} of its limit, RMS" if load > limits.torque else ""
 
 
 def _at_a_stop(walk: Walk) -> bool:

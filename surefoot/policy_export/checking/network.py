@@ -62,7 +62,10 @@ def _wants_normalising(policy: Policy, rollout: Rollout, outputs: Array) -> bool
 
 
 def _outputs(policy: Policy, rollout: Rollout, observation: Array) -> Array:
-    """(ticks, robots, 12), before any clip. Recurrent state starts afresh with each stretch."""
+    """(ticks, robots, 12), before any clip. Recurrent state starts afresh with each stretch.
+
+    One robot at a time, because that is the code which drives the real one.
+    """
     inference = policy.described_as(policy.description).inference
     output = inference.action_output(policy.description.action_output)
     outputs = np.zeros_like(rollout.action)

@@ -1,4 +1,4 @@
-"""The Go2's motors: a PD law behind a torque-speed limit. For one robot (12,) or many (n, 12).
+"""The Go2's motors: their torque-speed limit, and the power that they draw.
 
 Damping, dry friction and rotor inertia belong to the joints, so the physics engine applies them.
 """
@@ -34,9 +34,3 @@ def limit_torque(wanted: Array, dq: Array) -> Array:
     for index in np.ndindex(wanted.shape):
         torque[index] = joint_torque(index[-1], float(wanted[index]), float(speeds[index]))
     return torque
-
-
-@njit
-def motor_torque(targets: Array, kp: Array, kd: Array, q: Array, dq: Array) -> Array:
-    """Torque of motors that hold `targets`, N m. Recompute it at every physics step."""
-    return limit_torque(kp * (targets - q) - kd * dq, dq)

@@ -19,7 +19,7 @@ from surefoot.sim2real.physics.interface import (
     VELOCITY,
 )
 from surefoot.sim2real.physics.terrain import make_terrain
-from surefoot.sim2real.robot.actuator import motor_torque
+from surefoot.sim2real.robot.actuator import limit_torque
 from surefoot.sim2real.sim_config import SimConfig
 from tests.backends import BACKENDS
 
@@ -39,12 +39,15 @@ class Rig:
         self.physics.centre_terrain(*self.terrain.tile_centre(*position[:2]))
         self.physics.place(np.array(position, float), turn.as_quat(scalar_first=True), q)
 
+    def drive(self, targets, gain=1):
+        q, dq = self.readings[JOINT_Q], self.readings[JOINT_DQ]
+        self.physics.torque[:] = limit_torque(gain * (KP * (targets - q) - KD * dq), dq)
+
     def hold(self, seconds, q=STANDING_POSE):
         """Returns the mean readings over the last fifth of the time."""
         history = []
         for _ in range(round(seconds / PERIOD)):
-            now = self.readings[JOINT_Q], self.readings[JOINT_DQ]
-            self.physics.torque[:] = motor_torque(q, KP, KD, *now)
+            self.drive(q)
             self.physics.step()
             history.append(self.readings.copy())
         return np.mean(history[-len(history) // 5 :], axis=0)
@@ -262,8 +265,7 @@ def test_joints_have_the_friction_damping_and_armature_asked_for(hanging):
     calf_down = np.tile([0.0, 2.4, -2.4], 4)  # so that gravity hardly turns the calf
     hanging.place([0, 0, 0], q=calf_down)
     for _ in range(50):
-        now = hanging.readings[JOINT_Q], hanging.readings[JOINT_DQ]
-        hanging.physics.torque[:] = motor_torque(calf_down, 4 * KP, 4 * KD, *now)
+        hanging.drive(calf_down, gain=4)
         hanging.physics.torque[2] = 2.5
         hanging.physics.step()
     inertia = 0.1 + 0.0063

@@ -8,7 +8,7 @@ from surefoot.go2.joints import JOINT_NAMES, LEGS, LOWER, MAX_SPEED, MAX_TORQUE,
 from surefoot.go2.kinematics import foot_positions
 from surefoot.sim2real.physics.go2_model import go2_mjcf
 from surefoot.sim2real.physics.robot_spec import robot_spec
-from surefoot.sim2real.robot.actuator import limit_torque, motor_torque
+from surefoot.sim2real.robot.actuator import limit_torque
 from surefoot.sim2real.sim_config import SimConfig
 from surefoot.sim2real.virtual_go2 import VirtualGo2
 
@@ -66,9 +66,9 @@ def test_speed_limits_driving_torque_and_not_braking():
 
 
 def test_a_batch_of_motors_acts_as_its_rows():
-    batch = np.random.default_rng(0).uniform(0, 20, (5, 3, 12))
-    rows = [motor_torque(*row) for row in batch.swapaxes(0, 1).copy()]
-    assert motor_torque(*batch) == pytest.approx(np.array(rows))
+    batch = np.random.default_rng(0).uniform(-40, 40, (2, 3, 12))
+    rows = [limit_torque(*row) for row in batch.swapaxes(0, 1).copy()]
+    assert limit_torque(*batch) == pytest.approx(np.array(rows))
 
 
 def test_a_models_joints_are_kept_unless_the_config_sets_them(shared):
