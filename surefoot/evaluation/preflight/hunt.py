@@ -32,8 +32,9 @@ NAME = slams.AT_RANDOM
 # Shares of the speed that was asked for, and of the yaw rate and both accelerations.
 LADDER = (1.0, 1.0), (1.0, 0.6), (0.75, 0.5), (0.5, 0.4), (0.3, 0.3)
 LENGTHS = 1, 3  # times the suite's hours: a close call is hunted for longer, at most so long
-# The budget: batched walks of about 0.06 s, or so many plain hunts if the suite's are long.
-EFFORT, PLAIN_HUNTS = 5000, 4
+# The budget, in batched walks: about 330 s of CPU. Large models get fewer, down to so many hunts.
+EFFORT, PLAIN_HUNTS = 7000, 4
+_TWICE_AS_SLOW = 10e6  # bytes of a model with which a hunt would take twice as long
 _LAST_LENGTH = 2  # of a close call, for which the last rung is always left enough
 _EXPLAINING = 900  # batched walks to find what decides, besides what the search leaves
 PROMISING = 0.7  # of the rate that passes. Above it, a longer hunt would hardly pass either.
@@ -173,7 +174,7 @@ def hunt(
 ) -> Hunt:
     """The batch is MuJoCo's. Each of `simulators` gets the suite's minutes of the whole stack."""
     hunter, found = _Hunter(suite, workers, simulators), Hunt([], decides)
-    numbers, left = list(range(len(LADDER) if decides else 1)), hunter.budget
+    numbers, left = list(range(len(LADDER) if decides else 1)), hunter.budget(candidate)
     while numbers:
         index = hunter.next_of(numbers, left)
         number = numbers[index]
@@ -203,9 +204,9 @@ class _Hunter(NamedTuple):
     workers: Workers
     simulators: Sequence[str]
 
-    @property
-    def budget(self) -> int:
-        return max(EFFORT, PLAIN_HUNTS * self.effort_of(1))
+    def budget(self, candidate: Candidate) -> int:
+        slowness = 1 + len(candidate.policy.model) / _TWICE_AS_SLOW
+        return max(round(EFFORT / slowness), PLAIN_HUNTS * self.effort_of(1))
 
     def effort_of(self, length: int) -> int:
         """Of a hunt of that length on any rung, with one round in each simulator."""

@@ -125,7 +125,7 @@ class Dice(hunt._Hunter):
         """Each says whether the robot of a number falls. Those with lower ones tilt further."""
         self.falls, rung = (in_batch, in_stack or in_batch), hunt.Rung(number, candidate, WHOLE)
         rung.walk = lambda seed, _: seed
-        rung.passed = self.passes(rung, self.budget)
+        rung.passed = self.passes(rung, self.budget(candidate))
         return rung
 
     def _in_batches(self, rung, count):
@@ -203,7 +203,7 @@ def test_a_search_keeps_to_its_budget_and_passes_only_on_all_the_evidence(monkey
 
     for slowest in [0.0, 0.2, 0.3] * 20:
         found = searched(monkeypatch, candidate, close_calls, slowest)
-        assert sum(each.effort for each in found.rungs) <= 5040
+        assert sum(each.effort for each in found.rungs) <= hunt.EFFORT
         if (last := found.rungs[-1]).passed:
             passes += 1
             assert last.upper < 2 and last.rate.hours >= 3 and len(last.stack) >= 36
@@ -212,7 +212,7 @@ def test_a_search_keeps_to_its_budget_and_passes_only_on_all_the_evidence(monkey
     assert 10 < passes < 60
 
 
-@pytest.mark.parametrize(("every", "tried"), [(5, [0, 1, 2, 3, 4]), (150, [0, 2, 4])])
+@pytest.mark.parametrize(("every", "tried"), [(5, [0, 1, 2, 3, 4]), (150, [0, 1, 2, 4])])
 def test_rungs_are_skipped_only_after_costly_failures(monkeypatch, candidate, every, tried):
     def falls(rung):
         return [lambda seed: rung < 4 and seed % every == every - 1] * 2
