@@ -45,7 +45,8 @@ RESULTS := speed stops logs reports policy_tick training_throughput simulator sc
 	catch+cost actuator_fit safety+sticks safety+stops safety+faults causes \
 	catch+falls catch+quiet catch+switches catch+sturdy policy_trials scenes+sight scenes+loss \
 	driving+latency driving+square stillness blocking+obstacles blocking+free \
-	tracking estimator odometry verdicts corruptions policy_check paper \
+	tracking tracking+falls slow+commands slow+waypoints \
+	estimator odometry verdicts corruptions policy_check paper \
 	batch+truth batch+memory ranking
 
 results: .venv/installed-dev

@@ -26,8 +26,20 @@ WALKERS = {
     "newton48": FOLDER / "more" / "newton48.onnx",  # states no ranges, so capped at 0.5 m/s
     **{name: FOLDER / "gaits" / f"{name}.onnx" for name in GAITS},
 }
-# Kept out of the tuning of the stance hold, the check for obstacles and the batch.
+# Kept out of the tuning of the supervisor, the stance hold, the check for obstacles and the batch.
 HELD_OUT = "himloco", "playground_two_orders", "rough45", "stairs_him", "leaping"
+
+
+def groups_of(names) -> dict[str, list[str]]:
+    groups = {"tuned on": [], "held out": []}
+    for name in names:
+        groups["held out" if name in HELD_OUT else "tuned on"].append(name)
+    return {group: members for group, members in groups.items() if members}
+
+
+def starred(name: str) -> str:
+    """For a table, in which a star marks a policy that was held out."""
+    return f"`{name}`{' *' * (name in HELD_OUT)}"
 
 
 @functools.cache

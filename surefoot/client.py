@@ -94,6 +94,7 @@ class Robot:
         self.hardware: bool = about["hardware"]
         self.slowest, self.fastest = Velocity(*about["low"]), Velocity(*about["high"])
         self.policies: tuple[str, ...] = tuple(about["policies"])
+        self._slowest_speeds: dict[str, dict[str, float | None]] = about["slowest_speeds"]
         self.observations: dict[str, int] = about["observations"]  # for `observe`, with sizes
         # Where a height scan is taken: m ahead and to the left, in a level frame that follows yaw.
         self.scan_points: list[tuple[float, float]] = [(x, y) for x, y in about["scan_points"]]
@@ -101,6 +102,15 @@ class Robot:
 
     def state(self) -> State:
         return self._call("state")
+
+    def slowest_speeds(self) -> dict[str, float | None]:
+        """By way, such as "backward" or "turn_left", the least command that the robot follows.
+
+        They are for the policy in force, in m/s or rad/s, and None where it does not go at all.
+        Only `adaptive` measures them, so under another controller there are none.
+        """
+        first = self._slowest_speeds.get(self.policies[0], {})
+        return dict(self._slowest_speeds.get(self.state().policy, first))
 
     def drive(self, vx: float = 0.0, vy: float = 0.0, wz: float = 0.0) -> State:
         """Ask for a velocity, which holds for 0.45 s. It is ignored unless `in_control`."""

@@ -18,6 +18,7 @@ from surefoot.files import validate
 from surefoot.safety.config import SafetyConfig
 from surefoot.safety.envelope import Envelope
 from surefoot.settings import Settings
+from surefoot.supervisor.command_map import CommandMap
 from surefoot.trials.header import Header, Source
 
 
@@ -92,6 +93,7 @@ class Mission(NamedTuple):
     others: tuple[PolicyFacts, ...] = ()  # that the operator may switch to
     catcher: PolicyFacts | None = None
     drivers: Drivers = Drivers()
+    maps: tuple[CommandMap, ...] = ()  # of `policies`, if they were measured
 
     @property
     def policies(self) -> tuple[PolicyFacts, ...]:
@@ -100,6 +102,11 @@ class Mission(NamedTuple):
     @property
     def longest_period(self) -> float:
         return max(each.period for each in (*self.policies, self.catcher) if each)
+
+    def slowest_speeds(self) -> dict[str, dict[str, float | None]]:
+        """By policy and way. Empty unless the maps were measured."""
+        pairs = zip(self.policies, self.maps, strict=False)
+        return {each.name: measured.slowest_speeds(self.config.safety) for each, measured in pairs}
 
     def index_of(self, name: str) -> int:
         """Of the policy with this name, whatever its case, and with or without `.onnx`."""
@@ -189,6 +196,7 @@ class Mission(NamedTuple):
             action_size=self.policy.action_size,
             outside_size=self.policy.outside.size,
             overrides=self._overrides(),
+            command_maps=[each.model_dump(mode="json") for each in self.maps],
         )
 
     def _overrides(self) -> list[str]:

@@ -27,9 +27,13 @@ MAX_TURN = 0.8  # rad/s
 CREEP, CREEP_TURN = 0.15, 0.25  # m/s, rad/s: many policies ignore less
 ALIGNED, ASKEW = 0.2, 0.9  # rad of heading error, between which the speed falls to zero
 CORNER_TOLERANCE, GOAL_TOLERANCE, YAW_TOLERANCE = 0.07, 0.04, 0.06  # m, m, rad
+# At the goal it stands for REST_TIME, and tries again unless it is then within these.
+RESTING_TOLERANCE, RESTING_YAW, REST_TIME = 0.04, 0.08, 1.5  # m, rad, s
 # A policy that cannot step so finely gets a firmer command and a wider target, by up to this
-# factor, which grows by one for each LENIENCY_TIME spent near a halt.
-MAX_LENIENCY, LENIENCY_TIME = 4.0, 3.0
+# factor, which grows by one for each LENIENCY_TIME in which it gets no nearer to a halt. The
+# goal widens at that rate once the robot has been near it for EXACTING_TIME.
+MAX_LENIENCY, LENIENCY_TIME, EXACTING_TIME = 4.0, 3.0, 12.0
+_LEAST_GAIN = 0.02  # m/s
 # Some policies do not turn on the spot. For each STALL_TIME in which a turn gains less than
 # STALL_ANGLE, this and all later turns are walked ARC_STEP faster, up to MAX_ARC_SPEED.
 STALL_TIME, STALL_ANGLE, ARC_STEP, MAX_ARC_SPEED = 1.0, 0.1, 0.15, 0.3  # s, rad, m/s, m/s
@@ -144,7 +148,8 @@ class Pursuit:
         self._bends: deque[tuple[Waypoint, float, float]] = deque()  # between robot and carrot
         self._index, self._left = 0, self._legs[0].length  # the carrot: m before its leg's end
         self._heading = 0.0  # rad, wanted
-        self._near_for = 0.0  # s
+        self._near_for = self._in_vain_for = self._rest_left = 0.0  # s
+        self._least_left = math.inf  # m of distance and turn, near this halt
         self._arc_speed, self._stalled_for, self._stalled_at = 0.0, 0.0, 0.0  # m/s, s, rad
         self.advances = 0  # rises whenever the carrot moves on
         self.arrived = False
@@ -154,19 +159,23 @@ class Pursuit:
         leg, dx, dy = self._lead(x, y)
         distance, bearing = math.hypot(dx, dy), math.atan2(dy, dx)
         near = leg.halts and self._left == 0 and distance < NEAR * (1 + (self._near_for > 0))
+        near |= self._rest_left > 0
         self._near_for = self._near_for + dt if near else 0.0
         if leg.to.yaw is not None and (near or leg.length <= LOOK_AHEAD):
             self._heading = leg.to.yaw
         elif not near:
             self._heading = bearing
         error = _wrapped(self._heading - yaw)
+        if self._rest_left > 0:
+            self._rest(leg, distance, abs(error), dt)
+            return STILL
         least = CREEP
         if not (leg.halts and self._left == 0):  # a bend is no reason to go slower than it can turn
             least = min(max(MAX_TURN * distance / (self._bend + 1e-9), BEND_SPEED), CRUISE)
         speed = min(leg.to.speed or CRUISE, max(POSITION_GAIN * distance, least))
         turn = min(HEADING_GAIN * abs(error), MAX_TURN)
         if near:
-            speed, turn = self._settle(leg, distance, abs(error), speed, turn)
+            speed, turn = self._settle(leg, distance, abs(error), speed, turn, dt)
         else:
             speed *= min(max((ASKEW - abs(error)) / (ASKEW - ALIGNED), 0.0), 1.0)
         across = bearing - yaw
@@ -209,21 +218,38 @@ class Pursuit:
         return leg, dx, dy
 
     def _settle(
-        self, leg: _Leg, distance: float, error: float, speed: float, turn: float
+        self, leg: _Leg, distance: float, error: float, speed: float, turn: float, dt: float
     ) -> tuple[float, float]:
         """The speed and turn rate near a halt, which is passed once both are within tolerance."""
         last = self._index == len(self._legs) - 1
-        leniency = min(1 + self._near_for / LENIENCY_TIME, MAX_LENIENCY)
+        if (left := distance + NEAR * error) > self._least_left - _LEAST_GAIN * dt:
+            self._in_vain_for += dt
+        self._least_left = min(self._least_left, left)
+        firmness = min(1 + self._in_vain_for / LENIENCY_TIME, MAX_LENIENCY)
+        leniency = max(firmness, self._leniency)
         placed = distance <= leniency * (GOAL_TOLERANCE if last else CORNER_TOLERANCE)
         turned = leg.to.yaw is None or error <= leniency * YAW_TOLERANCE
         if placed and turned and last:
-            self.arrived = True
+            self._rest_left = REST_TIME
         elif placed and turned:
             self._next_leg()
         return (
-            0.0 if placed and (last or not turned) else max(speed, min(leniency * CREEP, CRUISE)),
-            turn if turned else max(turn, min(leniency * CREEP_TURN, MAX_TURN)),
+            0.0 if placed and (last or not turned) else max(speed, min(firmness * CREEP, CRUISE)),
+            turn if turned else max(turn, min(firmness * CREEP_TURN, MAX_TURN)),
         )
+
+    @property
+    def _leniency(self) -> float:
+        return min(1 + max(self._near_for - EXACTING_TIME, 0.0) / LENIENCY_TIME, MAX_LENIENCY)
+
+    def _rest(self, leg: _Leg, distance: float, error: float, dt: float) -> None:
+        """A robot coasts and sways as it stops, so it has arrived only if it then stands there."""
+        self._rest_left -= dt
+        if self._rest_left <= 0:
+            miss = max(distance / RESTING_TOLERANCE, (leg.to.yaw is not None) * error / RESTING_YAW)
+            self.arrived = miss <= self._leniency or self._leniency == MAX_LENIENCY
+            self._least_left, self._in_vain_for = math.inf, 0.0
+            self.advances += 1
 
     def _next_leg(self) -> None:
         leg, onward = self._legs[self._index : self._index + 2]
@@ -236,6 +262,7 @@ class Pursuit:
         if self._lap and self._index == self._second_lap + self._lap:
             self._index = self._second_lap
         self._left, self._near_for = self._legs[self._index].length, 0.0
+        self._least_left, self._in_vain_for = math.inf, 0.0
         self.advances += 1
 
 

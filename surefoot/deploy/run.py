@@ -26,6 +26,7 @@ from surefoot.errors import InputError, SurefootError
 from surefoot.policy_export.policy import Policy
 from surefoot.safety.faults import Fault
 from surefoot.safety.modes import Refusal
+from surefoot.supervisor.command_map import CommandMap
 from surefoot.trials import endings
 from surefoot.trials.header import Header
 from surefoot.trials.recorder import Recorder
@@ -70,6 +71,8 @@ class Deployment:
     clearance: Clearance = field(default_factory=Clearance)
     others: Mapping[str, Policy] = field(default_factory=dict)  # to switch to, by name
     drivers: Drivers = field(default_factory=Drivers)
+    # Of the policies, for `adaptive`. Without them it never pushes a robot that stands.
+    command_maps: tuple[CommandMap, ...] = ()
     released_mode: str = field(default="", init=False)  # the stock mode that was switched off
 
     @property
@@ -84,7 +87,7 @@ class Deployment:
     def mission(self) -> Mission:
         config, names = self.config.without_simulator(), [self.policy_name, *self.others]
         mission = mission_of(self.lineup, names, config, self.script, self.duration, self.target)
-        return mission._replace(drivers=self.drivers)
+        return mission._replace(drivers=self.drivers, maps=self.command_maps)
 
     def drop_catch(self) -> None:
         self.config, self.lineup = self.config.without_catch(), Lineup(self.lineup.policies)

@@ -12,7 +12,7 @@ from surefoot.safety.timing import Debounce
 
 # The allowed correction shrinks to nothing as the operator's command falls below these
 # (m/s, m/s, rad/s), so that a touch of the stick is never turned into a brisk walk.
-FULL_CORRECTION_AT = 0.3, 0.3, 0.5
+FULL_CORRECTION_AT = 0.1, 0.1, 0.2
 TOLD_CAP_RANGE = 0.5, 1.5  # of the speed cap: policies walk at 0.7 to 1.2 of what they are told
 OVERSPEED = 1.02  # of the cap, so that a supervisor which holds the cap itself is left alone
 GOVERNOR_GAIN = 2.0  # 1/s

@@ -26,6 +26,7 @@ from surefoot.safety.faults import Fault
 from surefoot.safety.interlocks import DAMPED_TIME
 from surefoot.safety.levelling import blind_damping
 from surefoot.safety.modes import POLICY_DRIVES
+from surefoot.sim2real.command_maps import maps_for
 from surefoot.sim2real.faulty_loops import faulty_loops
 from surefoot.sim2real.injection import STACK_FAULTS, FaultSchedule, InjectedError
 from surefoot.sim2real.robot.faults import ROBOT_FAULTS, inject
@@ -215,6 +216,7 @@ def assembled(
     mission = mission_of(lineup, list(policies), config, script)
     mission = mission._replace(drivers=Drivers(route=route, listen=listen))
     mission.check()
+    mission = mission._replace(maps=maps_for(lineup.policies, config))
     with VirtualGo2(config.virtual_robot()) as robot:
         yield Lockstep(lineup, mission, robot, wire=wire)
 

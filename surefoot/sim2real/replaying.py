@@ -12,8 +12,10 @@ from surefoot.deploy.target import Target
 from surefoot.errors import InputError
 from surefoot.files import validate
 from surefoot.policy_export.policy import Policy
+from surefoot.sim2real.command_maps import maps_for
 from surefoot.sim2real.faulty_loops import faulty_loops
 from surefoot.sim2real.run_config import RunConfig, read_config
+from surefoot.supervisor.command_map import CommandMap
 from surefoot.supervisor.config import Controller
 from surefoot.trials.reader import read_pieces
 
@@ -71,4 +73,7 @@ def replay_log(
         settings.model_copy(update=happened),
     )
     mission = mission_of(lineup, names, settings, script, duration, target)
-    return Replay(log, mission._replace(drivers=drivers), lineup, faulty_loops).run()
+    maps = tuple(validate(CommandMap, each, log) for each in header.command_maps)
+    if policy.to_bytes() != original.to_bytes() or settings.controller != recorded.controller:
+        maps = maps_for(policies, settings)
+    return Replay(log, mission._replace(drivers=drivers, maps=maps), lineup, faulty_loops).run()

@@ -1,5 +1,6 @@
 """One logged run, on whichever robot and clock were asked for, and the drill that times one."""
 
+import sys
 import tempfile
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ from surefoot.policy_export.policy import Policy
 from surefoot.safety.faults import Fault
 from surefoot.safety.interlocks import FINAL_ALARMS
 from surefoot.sim2real import SIMULATOR
+from surefoot.sim2real.command_maps import maps_for, too_slow
 from surefoot.sim2real.injection import FaultSchedule, inject_into_processes
 from surefoot.sim2real.physics.backends import require_backend
 from surefoot.sim2real.run_config import RunConfig, simulated_header
@@ -62,6 +64,9 @@ class Run(Deployment):
         return simulated_header(self.config, self.mission)
 
     def _drive(self) -> RunEnd:
+        self.command_maps = self.command_maps or maps_for(self.lineup.policies, self.config)
+        for remark in too_slow(self.mission):
+            print(f"warning: {remark}", file=sys.stderr)
         if self.target != Target.SPAWNED:
             return super()._drive()
         if self.lockstep:

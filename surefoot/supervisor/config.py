@@ -42,7 +42,7 @@ class Part(StrEnum):
     """A part of the adaptive supervisor that an ablation can leave out."""
 
     GAIT = "gait"  # the GP's forecast
-    STEADY = "steady"  # the learned offset
+    STEADY = "steady"  # the policy's gain and dead band, and what is learnt of them
     DRIFT = "drift"  # the cost on distance gained or lost
 
 

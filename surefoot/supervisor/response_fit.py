@@ -34,6 +34,10 @@ class AxisFit(NamedTuple):
     gain: float  # steady velocity per unit of command
     explained: float  # share of the measured velocity's variance
 
+    @property
+    def follows(self) -> bool:
+        return self.gain > 0 and self.explained >= LEAST_EXPLAINED
+
 
 class ResponseFit(NamedTuple):
     """The nominal model that fits a log."""
@@ -60,17 +64,13 @@ def fit_response(times: Array, applied: Array, twist: Array) -> ResponseFit:
         commands = [command[:, axis] for command, _ in walks]
         changing = sum(np.sum(abs(u - _lag(u, u[0], RECENT)) > CHANGING) for u in commands)
         if changing * STEP >= LEAST_CHANGING_TIME:
-            varied[name] = _fit_axis(commands, [velocity[:, axis] for _, velocity in walks])
+            varied[name] = fit_axis(commands, [velocity[:, axis] for _, velocity in walks])
     if not varied:
         raise InputError(
             "The command never varied enough to show how fast the policy responds. Record a walk "
             "with at least four changes of 0.4 m/s (or rad/s), each held for a second or more."
         )
-    axes = {
-        name: fit
-        for name, fit in varied.items()
-        if fit.gain > 0 and fit.explained >= LEAST_EXPLAINED
-    }
+    axes = {name: fit for name, fit in varied.items() if fit.follows}
     if not axes:
         raise InputError(
             f"The robot did not follow its {' or '.join(varied)} command, so there is no response "
@@ -92,7 +92,8 @@ def _lag(command: Array, start: float, time_constant: float) -> Array:
     return response
 
 
-def _fit_axis(commands: list[Array], velocities: list[Array]) -> AxisFit:
+def fit_axis(commands: list[Array], velocities: list[Array]) -> AxisFit:
+    """Each list has an array for each walk, with a sample every STEP."""
     # The lag is simulated from the commands alone. Regressing each sample on the one before
     # would fit the stride ripple instead.
     measured = np.concatenate(velocities)

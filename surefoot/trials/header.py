@@ -58,6 +58,7 @@ class Header(BaseModel):
     versions: dict[str, str] = Field(default_factory=installed_versions)
     notes: str = ""
     overrides: list[str] = []  # safety defaults that the user changed
+    command_maps: list[dict[str, Any]] = []  # that the supervisor began with, one for each policy
 
     @property
     def mass(self) -> float:

@@ -111,8 +111,8 @@ class TestReplay:
         (tmp_path / "other.yaml").write_text("safety: {max_correction: [0.01, 0.01, 0.01]}")
         status, result = self.replay(log, "--config", "other.yaml")
         assert status == 1 and result["divergence"]["signal"] == "applied command"
-        # The supervisor first corrects about a second into the walk.
-        assert result["divergence"]["time"] == pytest.approx(4.1, abs=0.05)
+        # Until the ramp ends, the limit on acceleration leaves no room for a correction.
+        assert 3.1 < result["divergence"]["time"] < 3.8
 
     def test_another_policy_diverges_as_soon_as_the_robot_rises_to_its_pose(self, log, shared):
         status, text = invoke("replay", log, "--policy", shared / "policies/history_two_outputs")

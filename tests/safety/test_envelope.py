@@ -43,7 +43,9 @@ def test_a_modest_correction_passes_and_a_large_one_is_bounded():
 
 
 def test_a_touch_of_the_stick_allows_only_a_small_correction():
-    assert apply(envelope(), (0.03, 0, 0), (5, 5, -5)) == approx([0.07, 0.03, -0.05])
+    assert apply(envelope(), (0.01, 0, 0), (5, 5, -5)) == approx([0.05, 0.03, -0.05])
+    assert apply(envelope(), (0, 0.05, 0), (5, 5, -5)) == approx([0.2, 0.2, -0.25])
+    assert apply(envelope(), (0, 0, 0.1), (5, 5, -5)) == approx([0.2, 0.15, -0.15])
 
 
 def test_easing_off_acts_at_once_and_speeding_up_waits_for_the_supervisor():

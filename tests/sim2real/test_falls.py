@@ -100,11 +100,11 @@ def test_a_noiseless_simulator_raises_no_fault_on_the_ground_or_hanging(walker, 
 
 
 @pytest.mark.usefixtures("shared")
-def test_at_full_stick_a_slow_policy_reaches_the_cap_and_no_more():
+def test_at_full_stick_a_baseline_takes_a_slow_policy_to_the_cap_and_no_more():
     policy, capped = load_walker("rl_lab_isaac_order"), {"max_speed": 0.5}
     bare, supervised = (
         summarise(walk(policy, [(6, 0.5, 0, 0)], controller=name, safety=capped))["vx_mean"]
-        for name in ("policy", "adaptive")
+        for name in ("policy", "integral")
     )
     assert bare < 0.43 and 0.47 < supervised < 0.52
 

@@ -24,6 +24,9 @@ class Plant:
     def __init__(self, gain=1.0, time_constant=0.15, delay=1, offset=0.0, noise=0.0, ripple=0.0):
         self.gain, self.offset, self.noise, self.ripple = gain, offset, noise, ripple
         self.pitch = self.yaw = 0.0
+        # Its legs step from a command of `start` on, and until one falls below `stop`.
+        self.dead_band = self.start = self.stop = 0.0
+        self.stepping = True
         self.kept = np.exp(-PERIOD / time_constant)
         self.commands = deque([np.zeros(3)] * delay)
         self.random = np.random.default_rng(0)
@@ -34,7 +37,7 @@ class Plant:
         twist = self.random.normal(0, self.noise, 6)
         twist[COMMANDED] += self.velocity
         pitch, yaw = np.exp(0.5j * self.pitch), np.exp(0.5j * self.yaw)
-        swing = 0.2 * np.sin(STRIDE_RATE * self.time)
+        swing = 0.2 * self.stepping * np.sin(STRIDE_RATE * self.time)
         return sample(
             quaternion=np.array(
                 [
@@ -56,7 +59,10 @@ class Plant:
     def advance(self, command):
         self.applied = command
         self.commands.append(command)
-        steady = self.gain * self.commands.popleft() + self.offset
+        acting = self.commands.popleft()
+        self.stepping = np.abs(acting).max() >= (self.stop if self.stepping else self.start)
+        acting = acting - np.clip(acting, -self.dead_band, self.dead_band)
+        steady = self.stepping * (self.gain * acting + self.offset)
         before, self.velocity = self.velocity, steady + self.kept * (self.velocity - steady)
         self.velocity[0] += self.ripple * np.sin(2 * STRIDE_RATE * self.time)
         self.yaw += PERIOD * (before[2] + self.velocity[2]) / 2

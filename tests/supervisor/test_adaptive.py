@@ -3,6 +3,9 @@
 import numpy as np
 import pytest
 
+from surefoot.safety.config import SafetyConfig
+from surefoot.supervisor.adaptive import map_error
+from surefoot.supervisor.command_map import CommandMap, Response
 from surefoot.supervisor.config import Controller, SupervisorConfig
 from surefoot.supervisor.factory import make_supervisor
 from tests.supervisor.plant import HIGH, LOW, PERIOD, Plant, walk
@@ -10,8 +13,20 @@ from tests.supervisor.plant import HIGH, LOW, PERIOD, Plant, walk
 FORWARD = [0.5, 0.0, 0.0]
 
 
-def adaptive(**settings):
-    return make_supervisor(Controller.ADAPTIVE, SupervisorConfig(**settings), LOW, HIGH)
+STICKY = Response(gain=0.9, dead_band=0.12, start=0.35, push=0.4, may_push=True, slowest=0.16)
+
+
+def adaptive(response=None, safety=None, **settings):
+    measured = response and CommandMap(ways=(response,) * 6)
+    config = SupervisorConfig(**settings)
+    return make_supervisor(Controller.ADAPTIVE, config, LOW, HIGH, measured, safety)
+
+
+def sticky(**changes):
+    """A standing robot whose policy `STICKY` describes."""
+    plant = Plant(gain=0.9, noise=0.005)
+    vars(plant).update({"dead_band": 0.12, "start": 0.35, "stop": 0.3, "stepping": False} | changes)
+    return plant
 
 
 @pytest.mark.parametrize("controller", [Controller.ADAPTIVE, Controller.INTEGRAL])
@@ -57,61 +72,80 @@ def test_holds_its_heading_and_its_line_against_a_policy_that_veers():
     plant = Plant(offset=0.05)
     record = walk(adaptive(), plant, FORWARD, 40.0)
     assert abs(plant.yaw) < 0.005
-    assert abs(0.04 * record.velocity[:, 1].sum()) < 0.01
+    assert abs(0.04 * record.velocity[:, 1].sum()) < 0.03  # of 2 m
 
 
 def test_what_it_learnt_going_forwards_helps_going_backwards():
-    supervisor, plant = adaptive(), Plant(gain=0.7)
-    walk(supervisor, plant, FORWARD, 6.0)
-    assert walk(supervisor, plant, [-0.5, 0, 0], 1.0).applied[-1, 0] < -0.65
+    told = []
+    for seconds in 0.04, 6.0:
+        supervisor, plant = adaptive(), Plant(gain=0.7)
+        walk(supervisor, plant, FORWARD, seconds)
+        walk(supervisor, plant, [0, 0, 0], 1.0)
+        told.append(walk(supervisor, plant, [-0.5, 0, 0], 1.0).applied[-1, 0])
+    assert told[1] < -0.65 and told[1] < told[0]
 
 
-@pytest.mark.parametrize("gain", [0.0, 0.4])
-def test_a_stalled_policy_gets_no_push_at_all(gain):
-    record = walk(adaptive(), Plant(gain=gain, noise=0.02), FORWARD, 5.0)
-    assert (record.applied == FORWARD).all()
-
-
-def test_every_start_from_rest_is_the_policys_own():
-    supervisor, plant = adaptive(), Plant(gain=0.7)
-    walk(supervisor, plant, FORWARD, 5.0)
-    walk(supervisor, plant, [0, 0, 0], 1.0)
-    plant.gain = 0.0
-    assert (walk(supervisor, plant, FORWARD, 3.0).applied == FORWARD).all()
-
-
-def test_a_policy_that_has_just_tripped_is_not_pushed_harder():
-    supervisor, plant = adaptive(), Plant(gain=0.7)
-    walk(supervisor, plant, FORWARD, 6.0)
-    plant.pitch = 0.15
-    walk(supervisor, plant, FORWARD, 0.1)
-    plant.pitch = 0.0
-    assert walk(supervisor, plant, FORWARD, 0.5).applied[:, 0].max() < 0.55
-    assert walk(supervisor, plant, FORWARD, 10.0).velocity[-1, 0] == pytest.approx(0.5, abs=0.01)
-
-
-def sway(supervisor, plant, amplitude, seconds):
-    """The trunk's lean wanders at 0.5 Hz, and the speed with it. Returns the commands."""
-    commands = []
-    for _ in range(round(seconds / PERIOD)):
-        plant.pitch = amplitude * np.sin(np.pi * plant.time)
-        plant.offset = np.array([0.05 * np.sin(np.pi * plant.time), 0, 0])
-        commands.append(walk(supervisor, plant, FORWARD, PERIOD).applied[0, 0])
-    return np.array(commands)
-
-
-def test_a_reeling_policy_is_not_sped_up_but_is_still_slowed_down():
-    slow, fast = (sway(adaptive(), Plant(gain), 0.16, 14.0)[-50:].mean() for gain in (0.7, 1.3))
-    assert slow == pytest.approx(0.5, abs=0.01)
-    assert fast == pytest.approx(0.5 / 1.3, abs=0.02)
-
-
-def test_a_limp_keeps_the_offset_and_loses_the_forward_feedback():
-    even, limping = (
-        sway(adaptive(without=["gait"]), Plant(0.8), lean, 15.0)[-100:] for lean in (0.0, 0.06)
+def test_the_measured_map_is_right_from_the_first_second():
+    with_map, without = (
+        walk(adaptive(STICKY, without=parts), sticky(), FORWARD, 1.5).velocity[-10:, 0].mean()
+        for parts in ([], ["steady"])
     )
-    assert limping.mean() == pytest.approx(0.5 / 0.8, abs=0.01)
-    assert limping.std() < 0.3 * even.std()
+    assert with_map == pytest.approx(0.5, abs=0.02) and without < 0.46
+
+
+@pytest.mark.parametrize("wanted", [(0.1, 0, 0), (-0.2, 0, 0), (0, 0.1, 0), (0, 0, -0.2)])
+def test_a_command_that_the_policy_ignores_is_followed_on_average(wanted):
+    assert not walk(None, sticky(), wanted, 8.0).velocity.any()
+    record = walk(adaptive(STICKY), sticky(), wanted, 8.0)
+    np.testing.assert_allclose(record.velocity.mean(axis=0), wanted, atol=0.02)
+
+
+def test_a_policy_that_a_push_may_tip_gets_none():
+    record = walk(adaptive(STICKY.model_copy(update={"may_push": False})), sticky(), [0.2, 0, 0], 5)
+    assert (record.applied == [0.2, 0, 0]).all()
+
+
+def test_without_a_map_a_stalled_policy_gets_no_push():
+    assert (walk(adaptive(), Plant(gain=0.0, noise=0.02), FORWARD, 5.0).applied == FORWARD).all()
+
+
+@pytest.mark.parametrize("changes", [{"gain": 0.0}, {"start": 9.0}], ids=["blocked", "planted"])
+def test_a_robot_that_gets_nowhere_is_pushed_once_and_no_harder_than_starts_it(changes):
+    supervisor, plant = adaptive(STICKY), sticky(**changes)
+    told = walk(supervisor, plant, [0.15, 0, 0], 20.0).applied
+    assert told[:, 0].max() == pytest.approx(0.4, abs=0.005)
+    assert (told[round(2.5 / PERIOD) :] == [0.15, 0, 0]).all()
+    walk(supervisor, plant, [0, 0, 0], 0.2)  # a new command is a new attempt
+    assert walk(supervisor, plant, [0.15, 0, 0], 1.0).applied[-1, 0] == pytest.approx(
+        0.4, abs=0.005
+    )
+
+
+def test_the_push_ends_when_the_trunk_leans_over_planted_feet_however_slowly():
+    supervisor, plant = adaptive(STICKY), sticky(start=9.0)
+    for plant.pitch in np.linspace(0, 0.14, 40):
+        told = walk(supervisor, plant, [0.15, 0, 0], PERIOD).applied[0, 0]
+        assert told == (0.4 if plant.pitch < 0.12 else 0.15)
+
+
+@pytest.mark.parametrize("limit", [0.3, 1.0])
+def test_it_asks_for_no_more_acceleration_than_the_limits_allow(limit):
+    supervisor, plant = adaptive(safety=SafetyConfig(max_acceleration=limit)), Plant(gain=0.7)
+    walk(supervisor, plant, FORWARD, 3.0)
+    changes = np.diff(walk(supervisor, plant, [0.3, 0.3, 0.5], 2.0).applied, axis=0) / PERIOD
+    assert np.hypot(*changes[:, :2].T).max() == pytest.approx(limit, rel=1e-3)
+    assert np.abs(changes[:, 2]).max() == pytest.approx(2.0, rel=1e-3)
+
+
+def test_the_maps_error_is_the_posterior_of_its_kernel():
+    random, count = np.random.default_rng(0), 60
+    features = np.column_stack([np.ones(count), random.uniform(-1, 1, (count, 2))])
+    seen, gp = random.normal(0, 0.03, count), map_error.MapError()
+    found = [gp.step(*row[1:], value, True) for row, value in zip(features, seen, strict=True)]
+    apart = PERIOD * np.abs(np.subtract.outer(range(count), range(count)))
+    kernel = np.exp(-apart / map_error.MEMORY) * (features * map_error.PRIOR**2 @ features.T)
+    exact = kernel[-1] @ np.linalg.solve(kernel + map_error.NOISE**2 * np.eye(count), seen)
+    assert found[-1][0] == pytest.approx(exact, rel=1e-3)
 
 
 def test_a_missed_update_does_not_drop_the_correction():
@@ -144,7 +178,7 @@ def test_does_not_lunge_once_it_is_free_again(gain, seconds):
     plant.gain = 0.9
     speed = walk(supervisor, plant, FORWARD, 3.0).velocity[:, 0]
     assert speed.max() < 0.68
-    assert np.abs(speed[20:] - 0.5).max() < 0.04
+    assert np.abs(speed[20:] - 0.5).max() < 0.06  # it makes up a few centimetres
 
 
 @pytest.mark.parametrize(
@@ -157,8 +191,7 @@ def test_fades_out_when_lifted_or_unsure_of_its_speed_and_learns_nothing_meanwhi
     vars(plant).update(trouble, gain=0.0)
     record = walk(supervisor, plant, FORWARD, 10.0)
     assert (record.applied[11:] == FORWARD).all()
-    confidence = [output.confidence for output in record.outputs]
-    assert confidence[0] > 0.7 and confidence[-1] == 0 and (np.diff(confidence) <= 0).all()
+    assert not any(output.confidence for output in record.outputs[11:])
     vars(plant).update(usual, gain=0.8)
     speed = walk(supervisor, plant, FORWARD, 3.0).velocity[:, 0]
     assert speed.max() < 0.6
@@ -172,4 +205,4 @@ def test_leaves_a_stumble_to_the_policy_and_gets_used_to_a_slope():
     record = walk(supervisor, plant, FORWARD, 3.0)
     assert (record.applied[:5] == FORWARD).all()
     assert record.outputs[0].confidence == 0
-    assert walk(supervisor, plant, FORWARD, 5.0).outputs[-1].confidence == 1
+    assert walk(supervisor, plant, FORWARD, 5.0).outputs[-1].confidence > 0.7

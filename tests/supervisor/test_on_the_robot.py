@@ -60,23 +60,32 @@ def test_a_biased_gyro_does_not_steer_it(walker, controller):
     assert abs(yaw[-100:].mean() - yaw[:100].mean()) < 0.02  # the bias alone would turn it by 0.08
 
 
-def test_at_the_speed_cap_it_still_makes_up_a_slow_policys_deficit(policy):
-    config = RunConfig(catch="none", safety={"max_speed": 0.5})
-    summary = summarise(run_lockstep(policy, config, Script.constant((0.5, 0, 0), 5)))
-    assert summary["vx_mean"] == pytest.approx(0.5, abs=0.02)
+def test_it_keeps_to_the_commands_that_preflight_hunts_among(policy):
+    config = RunConfig(catch="none", safety={"max_speed": 0.5, "max_yaw_rate": 0.4})
+    told = run_lockstep(policy, config, Script.constant((0.35, 0.3, 0.4), 2)).policy["applied"]
+    assert np.hypot(*told[:, :2].T).max() == pytest.approx(0.5)  # the slow policy needs all of it
+    assert told[:, 2].max() == pytest.approx(0.4)
+
+
+def test_a_slow_command_that_the_policy_ignores_is_followed(policy):
+    field = {"variation": "field", "seed": 1}
+    bare, ours = (
+        during(run(policy, controller, (4.0, 0.1), **field).truth, 0, 4)["velocity"][:, 0].mean()
+        for controller in ("policy", "adaptive")
+    )
+    assert bare < 0.03 and ours == pytest.approx(0.1, rel=0.2)
 
 
 def test_after_the_stick_is_released_it_stops_as_soon_as_the_bare_policy(policy):
-    stopped = {}
+    coasted = {}
     # The bare policy needs to be told more to reach the same speed.
     for controller, vx in [("policy", 0.57), ("adaptive", 0.5)]:
         trial = run(policy, controller, (3.0, vx), (1.5, 0.0))
         assert during(trial.truth, 2, 3)["velocity"][:, 0].mean() == pytest.approx(0.5, abs=0.02)
         told = during(trial.policy, 3.64, 4.5)["applied"]  # once the command has ramped down
         assert len(told) > 40 and not told.any()
-        after = during(trial.truth, 3, 4.5)
-        stopped[controller] = after["time"][after["velocity"][:, 0] < 0.1][0]
-    assert stopped["adaptive"] <= stopped["policy"] + 0.02 + 1e-9  # one policy tick
+        coasted[controller] = np.ptp(during(trial.truth, 3, 4.5)["position"][:, 0])
+    assert coasted["adaptive"] <= coasted["policy"] + 0.03  # the phase of the last stride decides
 
 
 def test_held_back_for_a_while_it_does_not_run_off_when_let_go(policy, monkeypatch):

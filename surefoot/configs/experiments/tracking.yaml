@@ -10,6 +10,7 @@ conditions:
   field flat: { sim: { variation: field } }
   field rough: { sim: { variation: field, terrain: rough } }
   field 10 m: { sim: { variation: field }, duration: 22.5 }
+  field turning on the spot: { sim: { variation: field }, command: [0, 0, 0.5] }
   field changing commands:
     sim: { variation: field }
     script:

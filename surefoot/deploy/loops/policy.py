@@ -148,7 +148,8 @@ class PolicyLoop:
             return STILL
         if self._only_corrects:  # so a new command need not wait for its next update
             corrected = guard.wanted + (supervisor.command - supervisor.wanted)
-            return envelope.apply(guard.wanted, corrected, guard.wanted)
+            # Pre-flight hunts for falls among the commands that the operator may give.
+            return envelope.cap(envelope.apply(guard.wanted, corrected, guard.wanted))
         return envelope.apply(guard.wanted, supervisor.command, supervisor.wanted)
 
     def _infer(self, senses: Senses, guard: GuardTick, dt: float) -> PolicyOutput:

@@ -11,7 +11,7 @@ from surefoot.safety.envelope import STILL
 from surefoot.safety.modes import Mode
 from surefoot.supervisor.config import TerrainInput
 from surefoot.supervisor.factory import make_supervisor
-from surefoot.supervisor.interface import SupervisorInput
+from surefoot.supervisor.interface import Supervisor, SupervisorInput
 from surefoot.trials import channels
 from surefoot.trials.records import CATCHER, SupervisorTick
 
@@ -23,6 +23,18 @@ _INACTIVE = SupervisorTick(
 )
 
 
+def _supervisor_of(mission: Mission, index: int) -> Supervisor:
+    config = mission.config
+    if config.controller.only_corrects:
+        envelope = mission.envelope(index)
+        low, high = envelope.low, envelope.high
+    else:
+        envelope = mission.envelope()
+        low, high = envelope.trained_low, envelope.trained_high
+    measured = mission.maps[index] if index < len(mission.maps) else None
+    return make_supervisor(config.controller, config.supervisor, low, high, measured, config.safety)
+
+
 class SupervisorLoop:
     """The loop that runs the supervisor while the robot walks, afresh for each walk."""
 
@@ -30,10 +42,9 @@ class SupervisorLoop:
         self, mission: Mission, bus: Bus, height_map: Callable[[], Array] | None = None
     ) -> None:
         """`height_map` gives the terrain descriptor, for a config that asks for it."""
-        envelope, config = mission.envelope(), mission.config
-        self._supervisor = make_supervisor(
-            config.controller, config.supervisor, envelope.trained_low, envelope.trained_high
-        )
+        config = mission.config
+        self._supervisors = [_supervisor_of(mission, n) for n in range(len(mission.policies))]
+        self._supervisor = self._supervisors[0]
         self.period = self._supervisor.period
         source = config.supervisor.terrain_input
         self._footholds = None
@@ -59,6 +70,7 @@ class SupervisorLoop:
         if not self._walking:
             return _INACTIVE._replace(time=now, guard_seq=guard_seq, policy_seq=policy_seq)
         if not was_walking:
+            self._supervisor = self._supervisors[policy.driver]
             self._supervisor.reset()
             if self._footholds:
                 self._footholds.reset()

@@ -80,6 +80,7 @@ def describe_run(commands: CommandInput, lockstep: bool) -> dict[str, Any]:
         "low": envelope.low.tolist(),
         "high": envelope.high.tolist(),
         "policies": [each.name for each in commands.mission.policies],
+        "slowest_speeds": commands.mission.slowest_speeds(),
         "observations": commands.outside.sizes,
         "scan_points": [] if points is None else points.tolist(),
     }

@@ -22,6 +22,7 @@ class Bridge:
 
     def __init__(self, node: Node, commands: CommandInput) -> None:
         self._node, self._commands, self._telemetry = node, commands, Telemetry(node)
+        self._slowest = commands.mission.slowest_speeds()
         self._velocities = [
             node.subscription("cmd_vel", kind, depth=_COUNTED)
             for kind in (messages.Twist, messages.TwistStamped)
@@ -87,4 +88,5 @@ class Bridge:
 
     def _notes(self) -> Notes:
         recent = self._commands.port.now() - self._refused_at < REFUSAL_SHOWN
-        return Notes(self._commands.policy_in_force(), self._refusal if recent else "")
+        policy = self._commands.policy_in_force()
+        return Notes(policy, self._refusal if recent else "", self._slowest.get(policy, {}))

@@ -31,6 +31,7 @@ class Notes(NamedTuple):
 
     policy: str  # in force
     refusal: str  # why a recent message was not followed
+    slowest: dict[str, float | None]  # of that policy, by way
 
 
 def odom_message(stamp: Stamp, odometry: Odometry, _: RobotState) -> bytes:
@@ -78,6 +79,7 @@ def diagnostics_message(stamp: Stamp, tick: GuardTick, state: RobotState, notes:
         "estimate_health": f"{tick.estimate_health:.2f}",
         "battery_percent": str(vitals["bms_state"]["soc"]),
         "hottest_motor_celsius": str(vitals["motor_state"]["temperature"][:12].max()),
+        **{f"slowest_{way}": "" if at is None else f"{at:g}" for way, at in notes.slowest.items()},
     }
     pairs = (word for pair in values.items() for word in pair)
     return cdr(*stamp, "", 1, level, "surefoot: guard", text, "go2", len(values), *pairs)

@@ -1,1 +1,1 @@
-"""The adaptive supervisor: an offset-free MPC on three axes, under a GP of the gait."""
+"""The adaptive supervisor: an MPC on a measured model of the policy, which GPs refine."""

@@ -4,23 +4,19 @@ It works on plain floats, which are several times faster than arrays of three.
 """
 
 import math
+from operator import mul
 from pathlib import Path
 
 import numpy as np
 
 from surefoot.arrays import Array, clip
 from surefoot.go2.rotations import downward
-from surefoot.supervisor.adaptive.authority import (
-    POSTURE_TIME,
-    FootingGate,
-    StallGate,
-    StumbleGate,
-    SwayBackoff,
-    ramp,
-)
-from surefoot.supervisor.adaptive.axis import Aim, Axis
+from surefoot.safety.config import SafetyConfig
+from surefoot.supervisor.adaptive.authority import Footing, Progress
+from surefoot.supervisor.adaptive.axis import Axis
 from surefoot.supervisor.adaptive.gait_forecast import STEPS, GaitForecast
-from surefoot.supervisor.adaptive.tuning import AXES, blend
+from surefoot.supervisor.adaptive.tuning import AXES
+from surefoot.supervisor.command_map import SCALES, CommandMap
 from surefoot.supervisor.config import SUPERVISOR_PERIOD, Part, SupervisorConfig
 from surefoot.supervisor.interface import SupervisorInput, SupervisorOutput
 from surefoot.supervisor.ocp.solver import NOT_FINITE, SUCCESS, OcpSolver
@@ -29,149 +25,157 @@ from surefoot.supervisor.response_model import is_one_step
 PROBLEM = Path(__file__).parents[1] / "ocp" / "adaptive_problem.py"
 HORIZON = 8  # stages
 
-RECENT_TIME = 0.27  # s over which the operator's recent command is averaged
-STEADY_COMMAND = 0.05  # m/s or rad/s from that, within which the gait stays the same
-STARTING_TIME = 0.6  # s from rest, in which the policy's lag would pass for an offset
-# s. The first forward offset is a mean over this long, and over half of the time that it has had.
-FIRST_LEARNING_TIME = 0.15
-FEEDBACK_RANGE = POSTURE_TIME, POSTURE_TIME + 0.5  # s from rest: an even gait has to be seen
-
-_KEPT = np.array([axis.kept for axis in AXES])
 # The forecast for each stage: past its last step, it fades to nothing.
-_STAGES = np.vstack([np.eye(STEPS), np.outer([0.8, 0.6, 0.4, 0.2], np.eye(STEPS)[-1])])
+_FADE = np.linspace(1, 0, HORIZON - STEPS + 3)[1:-1]
+_STAGES = np.vstack([np.eye(STEPS), np.outer(_FADE, np.eye(STEPS)[-1])])
+_RIPPLE_SHARES = np.array([tuning.ripple_share for tuning in AXES])
 
 
 class AdaptiveMpc:
-    """An offset-free MPC that adds a correction to the operator's command.
+    """An MPC on a model of this policy: its map from command to motion, and its lag.
 
-    What its model of the policy leaves unexplained is taken in three parts, each of which has to
-    earn its authority. The offset is cancelled once the policy walks by itself. The gait's ripple
-    is opposed ahead of time, as far as the GP's forecasts come true. Only the surprise is left to
-    feedback, which can so be gentle enough for any delay, and is gentler still on an uneven gait.
+    The map's inverse is fed forward, and one GP learns where this robot differs from it. Another
+    forecasts the gait's ripple. The MPC opposes what is left, within the acceleration limits.
+
+    A robot that stands while it is behind gets the command that starts its gait. Under the slowest
+    steady speed that recurs, so it goes in pulses whose mean is right.
     """
 
     period = SUPERVISOR_PERIOD
 
-    def __init__(self, config: SupervisorConfig, low: Array, high: Array) -> None:
+    def __init__(
+        self,
+        config: SupervisorConfig,
+        low: Array,
+        high: Array,
+        command_map: CommandMap,
+        safety: SafetyConfig,
+    ) -> None:
         self._low, self._high = low, high
         self._with_gait = Part.GAIT not in config.without
-        self._with_offset = Part.STEADY not in config.without
+        self._with_map = Part.STEADY not in config.without
         with_drift = Part.DRIFT not in config.without
+        self._map = command_map if self._with_map else CommandMap(lags=command_map.lags)
+        rates = safety.max_acceleration, safety.max_acceleration, safety.max_yaw_acceleration
+        self._steps = SUPERVISOR_PERIOD * np.array(rates) if safety.envelope else high - low + 1
         self._solver = OcpSolver(
             PROBLEM,
             horizon=HORIZON,
             period=SUPERVISOR_PERIOD,
-            a=_KEPT.tolist(),
-            b=(1 - _KEPT).tolist(),
-            late=[axis.late for axis in AXES],
-            drift_decay=[axis.drift_kept for axis in AXES],
-            drift_weights=[with_drift * axis.drift_weight for axis in AXES],
-            correction_weights=[axis.correction_weight for axis in AXES],
-            activity_weights=[axis.activity_weight for axis in AXES],
+            drift_weights=[with_drift * tuning.drift_weight for tuning in AXES],
+            correction_weights=[tuning.correction_weight for tuning in AXES],
+            change_weights=[tuning.change_weight for tuning in AXES],
         )
         self.reset()
 
     def reset(self) -> None:
         self._solver.reset()
-        self._axes, self._gait = [Axis(tuning) for tuning in AXES], GaitForecast()
-        self._footing, self._stumble, self._sway = FootingGate(), StumbleGate(), SwayBackoff()
-        self._learning = 0.0  # s spent on the offset
+        self._axes = [Axis(index, self._map) for index in range(3)]
+        self._parameters = np.tile([axis.kept for axis in self._axes], (HORIZON, 2))
+        self._gait, self._footing = GaitForecast(), Footing()
         self._let_go()
 
     def _let_go(self) -> None:
-        """What follows is a start from rest, on a new course. What was learnt is kept."""
-        self._stall, self._elapsed = StallGate(), 0.0
-        self._time, self._heading, self._recent = -math.inf, 0.0, [0.0] * 3
+        """What follows is a new course. What was learnt is kept."""
+        self._progress, self._time, self._heading = Progress(), -math.inf, 0.0
         for axis in self._axes:
             axis.drift = 0.0
 
     def step(self, sample: SupervisorInput, now: float) -> SupervisorOutput:
-        wanted, applied = sample.wanted.tolist(), sample.applied.tolist()
+        wanted, applied, q = sample.wanted.tolist(), sample.applied.tolist(), sample.q.tolist()
         twist, contacts = sample.twist.tolist(), sample.contacts.tolist()
         quaternion = sample.quaternion.tolist()
-        footing = self._footing.step(sample.health, contacts)
-        size = math.hypot(*twist, *quaternion, *sample.q.tolist(), *contacts, *applied)
+        size = math.hypot(*twist, *quaternion, *q, *contacts, *applied)
         if not math.isfinite(size * size + sample.heading):
-            return self._hands_off(sample.wanted, NOT_FINITE)
+            self._let_go()
+            return self._hands_off(sample, NOT_FINITE)
+        axes, gait, footing = self._axes, self._gait, self._footing
         lean = complex(*downward(*quaternion)[:2])
-        footing *= self._stumble.step(lean)
-        if footing == 0 or not any(wanted):
-            return self._hands_off(sample.wanted, SUCCESS)
+        footing.step(q, lean, contacts, sample.health, idle=not any(wanted))
+        if not any(wanted):
+            self._let_go()
+            return self._hands_off(sample)
 
-        axes, gait = self._axes, self._gait
-        steady = self._observe(wanted, applied, twist, sample.heading, now)
-        expected, velocity = [axis.expected for axis in axes], [axis.velocity for axis in axes]
-        authority = footing * self._stall.step(expected, velocity, self._elapsed)
-        self._sway.step(lean, self._stumble.lurch, self._elapsed)
-        gait.step(sample.q, lean, [axis.disturbance for axis in axes], steady and footing == 1)
+        self._observe(wanted, applied, twist, sample.heading, now)
+        settled = all(axis.settled for axis in axes)
+        behind = self._along([axis.drift for axis in axes]) <= 0
+        start = [max(a.mapped, a.share * a.response.push, key=abs) for a in axes]
+        excess = self._along(applied) - self._along(start)
+        # A robot that is pushed has to answer the push too, or something holds it back.
+        asked = [a.scale * a.expected + a.share * max(excess, 0.0) for a in axes]
+        velocity = [axis.scale * axis.velocity for axis in axes]
+        self._progress.step(velocity, asked, footing.stepping, owed=settled and behind)
+        moving = self._progress.moving
+        acts = footing.sound and self._may_act(wanted)
+        regular = settled and footing.sound and footing.stepping
+        gait.step(sample.q, lean, [axis.disturbance for axis in axes], regular)
         ripples = _STAGES.dot(gait.mean) * (gait.trust if self._with_gait else 0.0)
-        ripple = ripples[0].tolist()
-        if self._with_offset and self._elapsed > STARTING_TIME:
-            self._learn(ripple, footing)
+        # What it learnt while something held the robot would come out as a lunge afterwards.
+        has_room = moving or excess < -self._steps[0] / 4
+        for axis, ripple in zip(axes, ripples[0].tolist(), strict=True):
+            if self._progress.hopeless:
+                axis.forget()
+            axis.learn(ripple, self._with_map and acts and regular and has_room)
+        if not acts:
+            return self._hands_off(sample)
 
-        # An uneven gait may still be slowed down.
-        speeds_up = axes[0].offset.at(wanted[0]) * wanted[0] < 0
-        forward = authority * (self._sway.push if speeds_up else 1.0)
-        even = self._sway.even * ramp(self._elapsed, *FEEDBACK_RANGE)
-        opposed = ripples * [blend(tuning.ripple_share, self._sway.even) for tuning in AXES]
-        shares = forward, authority, authority
-        aims = list(map(Axis.aim, axes, ripple, opposed[0].tolist(), [even] * 3, shares))
-        command, status = self._solve(sample.wanted, aims, opposed, authority)
+        command, status = self._solve(sample.applied, ripples)
         if status != SUCCESS:
-            return self._hands_off(sample.wanted, status)
-        residual = [axis.surprise + part for axis, part in zip(axes, ripple, strict=True)]
+            return self._hands_off(sample, status)
+        if behind and not moving:
+            command = self._up_to(start, command) if footing.stepping else np.array(start)
+        residual = [axis.residual for axis in axes]
         twists = _twists(residual, gait.mean[0].tolist(), gait.deviation[0].tolist())
-        return SupervisorOutput(command, twists[0], twists[1], twists[2], forward, status)
+        command = clip(command, self._low, self._high)
+        return SupervisorOutput(command, twists[0], twists[1], twists[2], axes[0].certainty, status)
 
     def _observe(
         self, wanted: list[float], applied: list[float], twist: list[float], yaw: float, now: float
-    ) -> bool:
-        """Tells whether the operator's command is steady."""
-        if is_one_step(now - self._time):
-            # One gyro sample a step would pass its bias and the footfalls' jolts off as turning.
-            yaw_rate = (yaw - self._heading) / (now - self._time)
-        else:
+    ) -> None:
+        if afresh := not is_one_step(now - self._time):
             yaw_rate = twist[5]
             self._gait.interrupt()
-            for index, axis in enumerate(self._axes):
-                axis.settle(wanted[index], applied[index])
+        else:  # one gyro sample a step would pass its bias and the footfalls' jolts off as turning
+            yaw_rate = (yaw - self._heading) / (now - self._time)
         self._time, self._heading = now, yaw
-        self._elapsed += SUPERVISOR_PERIOD
-        steady, recent = True, self._recent
-        for index, velocity in enumerate((twist[0], twist[1], yaw_rate)):
-            self._axes[index].observe(wanted[index], applied[index], velocity)
-            recent[index] += SUPERVISOR_PERIOD / RECENT_TIME * (wanted[index] - recent[index])
-            steady &= abs(wanted[index] - recent[index]) < STEADY_COMMAND
-        return steady
+        size = math.hypot(*map(mul, wanted, SCALES)) or 1.0
+        velocity = twist[0], twist[1], yaw_rate
+        for axis, want, told, made in zip(self._axes, wanted, applied, velocity, strict=True):
+            axis.observe(want, axis.scale * want / size, told, made, afresh)
 
-    def _learn(self, ripple: list[float], pace: float) -> None:
-        self._learning += SUPERVISOR_PERIOD
-        times = [blend(tuning.learning_time, self._sway.even) for tuning in AXES]
-        times[0] = min(times[0], FIRST_LEARNING_TIME + self._learning / 2)
-        for axis, part, time in zip(self._axes, ripple, times, strict=True):
-            # What it learnt while something held the robot would come out as a lunge afterwards.
-            disturbance = axis.disturbance - part if self._stall.moving else 0.0
-            axis.offset.learn(axis.expected, disturbance, pace * SUPERVISOR_PERIOD / time)
+    def _along(self, vector: list[float]) -> float:
+        """Its part in the wanted direction, with turning scaled to m/s."""
+        return sum(a.share * a.scale * each for a, each in zip(self._axes, vector, strict=True))
 
-    def _solve(
-        self, wanted: Array, aims: list[Aim], opposed: Array, authority: float
-    ) -> tuple[Array, int]:
-        """The command, and the solver's status. `opposed` is the ripple at each stage."""
-        errors, drifts, corrections, steady = zip(*aims, strict=True)
-        command = wanted + steady
-        self._solver.set_parameters(opposed[1:] - _KEPT * opposed[:-1])
-        self._solver.set_bounds(self._low - command, self._high - command)
-        state = np.array([*errors, *drifts, *corrections, 0.0, 0.0, 0.0])
-        correction, status = self._solver.solve(state)
-        return self._in_range(command + authority * correction), status
+    def _may_act(self, wanted: list[float]) -> bool:
+        """A policy that a push may tip has to walk by itself, on a command that it can keep to."""
+        main = max(self._axes, key=lambda axis: abs(axis.share))
+        if main.response.may_push:
+            return not self._progress.hopeless
+        sustained = self._along(wanted) >= main.scale * main.response.sustaining
+        return sustained and self._progress.moving
 
-    def _hands_off(self, wanted: Array, status: int) -> SupervisorOutput:
-        self._let_go()
-        nothing = np.zeros(6)
-        return SupervisorOutput(self._in_range(wanted), nothing, nothing, nothing, 0.0, status)
+    def _up_to(self, most: list[float], command: Array) -> Array:
+        excess = max(self._along(command.tolist()) - self._along(most), 0.0)
+        return np.subtract(command, [excess * axis.share / axis.scale for axis in self._axes])
 
-    def _in_range(self, command: Array) -> Array:
-        return clip(command, self._low, self._high)
+    def _solve(self, applied: Array, ripples: Array) -> tuple[Array, int]:
+        """The command, and the solver's status. `ripples` has a row for each stage."""
+        axes, parameters, opposed = self._axes, self._parameters, ripples * _RIPPLE_SHARES
+        parameters[:, 3:] = opposed[1:] - parameters[:, :3] * opposed[:-1]
+        gains = np.array([axis.gain for axis in axes])
+        self._solver.set_parameters(parameters)
+        self._solver.set_bounds(-gains * self._steps, gains * self._steps)
+        state = np.array(list(map(Axis.state, axes, ripples[0].tolist()))).ravel("F")
+        change, status = self._solver.solve(state)
+        change /= gains
+        # vx and vy share one limit. Asked for more, the limiter would hold back the turn as well.
+        change[:2] /= max(math.hypot(change[0], change[1]) / self._steps[0], 1.0)
+        return applied + change, status
+
+    def _hands_off(self, sample: SupervisorInput, status: int = SUCCESS) -> SupervisorOutput:
+        command, nothing = clip(sample.wanted, self._low, self._high), np.zeros(6)
+        return SupervisorOutput(command, nothing, nothing, nothing, 0.0, status)
 
 
 def _twists(*vectors: list[float]) -> Array:

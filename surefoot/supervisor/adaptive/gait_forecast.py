@@ -6,7 +6,6 @@ import numpy as np
 
 from surefoot.arrays import Array
 from surefoot.kernels import bind
-from surefoot.supervisor.adaptive.authority import ramp
 from surefoot.supervisor.config import SUPERVISOR_PERIOD
 from surefoot.supervisor.online_gp import OnlineGp
 
@@ -108,4 +107,5 @@ def _score(
         )
         squares[_PRESENT, axis] += rate * (ripple**2 - squares[_PRESENT, axis])
         skill = 1 - (squares[_MISSED, axis] + 1e-12) / (squares[_PRESENT, axis] + 1e-12)
-        trust[axis] = ramp(skill, *SKILL_RANGE)
+        least, full = SKILL_RANGE
+        trust[axis] = min(max((skill - least) / (full - least), 0.0), 1.0)

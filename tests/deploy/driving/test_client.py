@@ -94,6 +94,16 @@ def test_a_program_that_only_polls_gets_there_the_same_way_each_time(run):
     assert ends[0] == ends[1] and ends[0].velocity.vx > 0.1 and ends[0].in_control
 
 
+def test_a_program_is_told_the_slowest_speeds_and_the_robot_keeps_to_them(run):
+    def program(robot):
+        slowest = robot.slowest_speeds()
+        assert len(slowest) == 6 and 0 < slowest["backward"] <= 0.1
+        moved = robot.move(-slowest["backward"], seconds=3).pose.x
+        assert moved == pytest.approx(-3 * slowest["backward"], abs=0.04)
+
+    run(program)
+
+
 def test_a_command_is_capped_and_expires_and_nonsense_counts_as_zero(run):
     def program(robot):
         assert robot.move(4.9, seconds=2).command.vx == pytest.approx(robot.fastest.vx, abs=0.01)
