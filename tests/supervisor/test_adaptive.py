@@ -109,12 +109,16 @@ def test_without_a_map_a_stalled_policy_gets_no_push():
     assert (walk(adaptive(), Plant(gain=0.0, noise=0.02), FORWARD, 5.0).applied == FORWARD).all()
 
 
-@pytest.mark.parametrize("changes", [{"gain": 0.0}, {"start": 9.0}], ids=["blocked", "planted"])
+@pytest.mark.parametrize(
+    "changes",
+    [{"gain": 0.0, "stop": 0.0, "ripple": 0.12}, {"start": 9.0}],
+    ids=["blocked", "planted"],
+)
 def test_a_robot_that_gets_nowhere_is_pushed_once_and_no_harder_than_starts_it(changes):
     supervisor, plant = adaptive(STICKY), sticky(**changes)
     told = walk(supervisor, plant, [0.15, 0, 0], 20.0).applied
     assert told[:, 0].max() == pytest.approx(0.4, abs=0.005)
-    assert (told[round(2.5 / PERIOD) :] == [0.15, 0, 0]).all()
+    assert (told[round(3.0 / PERIOD) :] == [0.15, 0, 0]).all()
     walk(supervisor, plant, [0, 0, 0], 0.2)  # a new command is a new attempt
     assert walk(supervisor, plant, [0.15, 0, 0], 1.0).applied[-1, 0] == pytest.approx(
         0.4, abs=0.005

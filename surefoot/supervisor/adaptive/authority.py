@@ -72,9 +72,9 @@ class Progress:
         return self._stalled_for > PATIENCE
 
     def step(
-        self, velocity: Sequence[float], expected: Sequence[float], stepping: bool, owed: bool
+        self, velocity: Sequence[float], expected: Sequence[float], stepping: bool, behind: bool
     ) -> None:
-        """Both are in m/s. Standing is no stall unless motion is `owed`."""
+        """Both are in m/s. The rest between two pulses is no stall: the robot is not `behind`."""
         rate, made, asked = SUPERVISOR_PERIOD / PROGRESS_TIME, 0.0, 0.0
         for axis in range(3):
             self._made[axis] += rate * (velocity[axis] - self._made[axis])
@@ -82,5 +82,7 @@ class Progress:
             made += self._made[axis] * self._expected[axis]
             asked += self._expected[axis] ** 2
         self.moving = stepping and made > MOVES * asked
-        self._stalled_for = self._stalled_for + SUPERVISOR_PERIOD if owed else 0.0
-        self._stalled_for *= not self.moving
+        self._stalled_for = 0.0 if self.moving else self._stalled_for + SUPERVISOR_PERIOD * behind
+
+    def try_again(self) -> None:
+        self._stalled_for = 0.0

@@ -24,6 +24,7 @@ from surefoot.supervisor.response_model import is_one_step
 
 PROBLEM = Path(__file__).parents[1] / "ocp" / "adaptive_problem.py"
 HORIZON = 8  # stages
+ROOM = 0.01  # m/s under the most that a stalled robot is told, down to which it counts as told that
 
 # The forecast for each stage: past its last step, it fades to nothing.
 _FADE = np.linspace(1, 0, HORIZON - STEPS + 3)[1:-1]
@@ -104,14 +105,16 @@ class AdaptiveMpc:
         # A robot that is pushed has to answer the push too, or something holds it back.
         asked = [a.scale * a.expected + a.share * max(excess, 0.0) for a in axes]
         velocity = [axis.scale * axis.velocity for axis in axes]
-        self._progress.step(velocity, asked, footing.stepping, owed=settled and behind)
+        self._progress.step(velocity, asked, footing.stepping, behind)
+        if not settled:
+            self._progress.try_again()
         moving = self._progress.moving
         acts = footing.sound and self._may_act(wanted)
         regular = settled and footing.sound and footing.stepping
         gait.step(sample.q, lean, [axis.disturbance for axis in axes], regular)
         ripples = _STAGES.dot(gait.mean) * (gait.trust if self._with_gait else 0.0)
         # What it learnt while something held the robot would come out as a lunge afterwards.
-        has_room = moving or excess < -self._steps[0] / 4
+        has_room = moving or excess < -ROOM
         for axis, ripple in zip(axes, ripples[0].tolist(), strict=True):
             if self._progress.hopeless:
                 axis.forget()
