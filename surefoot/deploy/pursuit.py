@@ -149,9 +149,10 @@ class Pursuit:
         self._index, self._left = 0, self._legs[0].length  # the carrot: m before its leg's end
         self._heading = 0.0  # rad, wanted
         self._near_for = self._in_vain_for = self._rest_left = 0.0  # s
+        self._rests = 0  # at the goal
         self._least_left = math.inf  # m of distance and turn, near this halt
         self._arc_speed, self._stalled_for, self._stalled_at = 0.0, 0.0, 0.0  # m/s, s, rad
-        self.advances = 0  # rises whenever the carrot moves on
+        self.advances = 0  # rises whenever the carrot moves on, and with each try at the goal
         self.arrived = False
 
     def step(self, x: float, y: float, yaw: float, dt: float) -> Array:
@@ -159,7 +160,7 @@ class Pursuit:
         leg, dx, dy = self._lead(x, y)
         distance, bearing = math.hypot(dx, dy), math.atan2(dy, dx)
         near = leg.halts and self._left == 0 and distance < NEAR * (1 + (self._near_for > 0))
-        near |= self._rest_left > 0
+        near |= self._rests > 0
         self._near_for = self._near_for + dt if near else 0.0
         if leg.to.yaw is not None and (near or leg.length <= LOOK_AHEAD):
             self._heading = leg.to.yaw
@@ -230,7 +231,7 @@ class Pursuit:
         placed = distance <= leniency * (GOAL_TOLERANCE if last else CORNER_TOLERANCE)
         turned = leg.to.yaw is None or error <= leniency * YAW_TOLERANCE
         if placed and turned and last:
-            self._rest_left = REST_TIME
+            self._rest_left, self._rests = REST_TIME, self._rests + 1
         elif placed and turned:
             self._next_leg()
         return (

@@ -61,10 +61,11 @@ def too_slow(mission: Mission) -> list[str]:
         way, name = WAYS[sizes.index(max(sizes))], mission.policies[index].name
         least = slowest[name][way.name]
         if any(command) and (least is None or abs(command[way.axis]) < least):
-            went = "never went" if least is None else f"needed {least:g} {way.unit} to go"
-            remarks[index, way.axis, way.sign] = (
-                f"{name} may stand still at '{way.name}': in simulation it {went} that way from "
-                "rest. Ask for more, or turn while it walks."
+            remark = f"{name} may stand still when told '{way.name}'. In simulation it "
+            remarks[index, way.axis, way.sign] = remark + (
+                "never went that way alone. Try it together with another motion."
+                if least is None
+                else f"needed {least:g} {way.unit} from rest. Ask for that or more."
             )
     return [remarks[key] for key in sorted(remarks)]
 

@@ -6,8 +6,11 @@ from cyclonedds.idl._type_normalize import get_extended_type_hints
 from scipy.spatial.transform import Rotation
 
 from surefoot.deploy.ros import messages
-from surefoot.deploy.ros.telemetry import tf_message
+from surefoot.deploy.ros.telemetry import Notes, diagnostics_message, tf_message
 from surefoot.estimation.odometry import Odometry
+from surefoot.evaluation.scenario import Scenario, Walk
+from surefoot.sim2real.run_config import RunConfig
+from surefoot.trials import channels
 
 
 def placed(transform):
@@ -38,3 +41,14 @@ def test_no_type_has_a_field_that_can_crash_the_robots_dds():
 
     every = " ".join(map(spelt, messages.TYPE_HASHES))
     assert "byte" in every and "int8" not in every
+
+
+def test_the_diagnostics_give_the_slowest_speeds(walker):
+    with Walk(Scenario(walker, RunConfig(controller="policy"))) as walk:
+        walk.wait(0.1)
+        state = walk.run.bus[channels.LOWSTATE].value
+        notes = Notes("walker", "", {"forward": 0.08, "turn_left": None})
+        message = diagnostics_message((7, 9), walk.tick, state, notes)
+    (status,) = messages.DiagnosticArray.deserialize(message).status
+    values = {pair.key: pair.value for pair in status.values}
+    assert (values["slowest_forward"], values["slowest_turn_left"]) == ("0.08", "")

@@ -107,6 +107,17 @@ def test_a_policy_that_ignores_small_commands_or_cannot_sidestep_still_arrives()
         assert nearest(poses[-1:], (0, 0)) < 0.17
 
 
+@pytest.mark.parametrize("slides", [[0.1, 0.0], [0.6] * 20])
+def test_a_robot_that_slides_off_its_goal_tries_again_but_not_for_ever(slides):
+    pursuit, x, rests, moved = Pursuit(route_of((1, 0)), ENVELOPE), 0.0, 0, True
+    while not pursuit.arrived:
+        vx = pursuit.step(x, 0.0, 0.0, DT)[0]
+        if moved and not vx:
+            x, rests = x + slides[rests], rests + 1
+        x, moved = x + DT * vx, bool(vx)
+    assert rests >= 2 and (abs(x - 1) < 0.05) == (slides[-1] == 0)
+
+
 def test_a_policy_that_cannot_turn_on_the_spot_walks_its_turns():
     poses, _ = follow(route_of((2, 0), (2, 2), (0, 2), (2, 2)), turns_above=0.25)
     assert max(nearest(poses, corner) for corner in ((2, 0), (0, 2))) < 0.2
