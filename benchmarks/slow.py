@@ -152,7 +152,7 @@ if __name__ == "__main__":
     options.add_argument("--policies", nargs="+", default=list(WALKERS))
     options.add_argument("--beside", nargs="*", default=["policy", "integral"])
     options.add_argument("--robots", type=int, default=2)
-    options.add_argument("--seed", type=int, default=8000, help="tuning used under 1000")
+    options.add_argument("--seed", type=int, default=9000, help="tuning used under 1000")
     options = options.parse_args()
     options.controllers = [*options.beside, "adaptive"]
     conclude(options, *measures[options.what](options))

@@ -123,6 +123,14 @@ def test_a_robot_that_gets_nowhere_is_pushed_once_and_no_harder_than_starts_it(c
     assert walk(supervisor, plant, [0.15, 0, 0], 1.0).applied[-10:, 0].mean() > 0.35
 
 
+def test_a_standing_robot_is_not_started_while_the_operator_eases_off():
+    supervisor, plant = adaptive(STICKY), sticky(start=9.0)
+    walk(supervisor, plant, [0.3, 0, 0], 1.0)
+    for speed in np.linspace(0.26, 0.02, 7):
+        told = walk(supervisor, plant, [speed, 0, 0], PERIOD).applied[0, 0]
+    assert told < 0.3
+
+
 def test_the_push_ends_when_the_trunk_leans_over_planted_feet_however_slowly():
     supervisor, plant = adaptive(STICKY), sticky(start=9.0)
     for plant.pitch in np.linspace(0, 0.14, 40):

@@ -20,7 +20,7 @@ from surefoot.supervisor.response_fit import STEP, fit_axis
 ROBOTS = 6  # for each way
 TOP = 0.6  # m/s, unless the policy was trained on less
 STAIR = 0.4  # s, about a stride
-TIPPING = 0.2  # rad. Sound policies lean by half of this as they start.
+TIPPING = 0.2  # rad before the first step. Sound policies lean by half of this.
 LEAST_PUSH = 0.3  # m/s, for a robot that is stiffer than any of these
 GAINS = 0.6, 1.3  # a line through few points may have any slope
 LONGEST_LAG = 0.35  # s. A longer one is fitted to a policy that stalled in the square wave.
@@ -42,20 +42,22 @@ def probe(policy: Policy) -> CommandMap:
     ticks = len(made) // len(_PLAN)  # of a stair
     square = slice(len(_RISE) * ticks, (2 - len(_FALL)) * ticks)
     lags = _lags(told[square], made[square], description.period)
-    stairs = made.reshape(len(_PLAN), ticks, len(WAYS), ROBOTS).mean(axis=1)
-    tipped = np.isnan(made[-1]) | (tilts[: square.start].max(axis=0) > TIPPING)
-    tips = tipped.mean(axis=1) >= 0.5
+    stairs, tilts = (each.reshape(len(_PLAN), ticks, len(WAYS), ROBOTS) for each in (made, tilts))
+    speeds, levels = stairs.mean(axis=1), np.outer(_PLAN, tops)
+    rise, fall = slice(len(_RISE)), slice(-len(_FALL), None)
+    starts = _starts(levels[rise], speeds[rise])
+    planted_tilts = tilts[rise].max(axis=1) * (levels[rise, :, None] < starts)
+    tips = (np.isnan(speeds[-1]) | (planted_tilts.max(axis=0) > TIPPING)).mean(axis=1) >= 0.5
     ways = []
     for index, way in enumerate(WAYS):
-        top, speeds = tops[index], stairs[:, index]
-        response = _steady(top * _FALL, speeds[-len(_FALL) :], lags[way.axis])
-        starts = np.sort(_starts(top * _RISE, speeds))
-        push = max(starts[-2], min(LEAST_PUSH / SCALES[way.axis], top))
-        may_push = not (response.slowest is None or tips[index] or tips[_MIRRORS[index]])
-        start, push = np.round([np.median(starts), push], 3).tolist()
-        ways.append(
-            response.model_copy(update={"start": start, "push": push, "may_push": may_push})
-        )
+        response = _steady(levels[fall, index], speeds[fall, index], lags[way.axis])
+        least = min(LEAST_PUSH / SCALES[way.axis], tops[index])
+        starting = {
+            "start": round(float(np.median(starts[index])), 3),
+            "push": round(float(max(np.sort(starts[index])[-2], least)), 3),
+            "may_push": not (response.slowest is None or tips[index] or tips[_MIRRORS[index]]),
+        }
+        ways.append(response.model_copy(update=starting))
     return CommandMap(ways=tuple(ways), lags=lags)
 
 
@@ -96,11 +98,11 @@ def _steady(levels: Array, speeds: Array, lag: float) -> Response:
 
 
 def _starts(levels: Array, speeds: Array) -> Array:
-    """The level at which each robot starts. `speeds` are by stair and robot."""
-    stands = ~(speeds[: len(levels)] > MOVES * levels[:, None])
+    """The level at which each robot starts, by way and robot, from the rising stairs."""
+    stands = ~(speeds > MOVES * levels[..., None])
     # A lean passes for speed, so a robot has started only once it never stands for two stairs.
-    stood = (stands[:-1] & stands[1:]) * np.append(levels[2:], levels[-1])[:, None]
-    starts: Array = np.maximum(stood.max(axis=0), levels[0])
+    stood = (stands[:-1] & stands[1:]) * np.vstack([levels[2:], levels[-1:]])[..., None]
+    starts: Array = np.maximum(stood.max(axis=0), levels[0, :, None])
     return starts
 
 

@@ -126,7 +126,11 @@ class AdaptiveMpc:
         if status != SUCCESS:
             return self._hands_off(sample, status)
         if behind and not moving:
-            command = self._up_to(start, command) if footing.stepping else np.array(start)
+            eases_off = not settled and self._along([a.expected for a in axes]) > self._along(
+                wanted
+            )
+            starts = not (footing.stepping or eases_off)
+            command = np.array(start) if starts else self._up_to(start, command)
         residual = [axis.residual for axis in axes]
         twists = _twists(residual, gait.mean[0].tolist(), gait.deviation[0].tolist())
         command = clip(command, self._low, self._high)
