@@ -4,9 +4,6 @@ The hours are walked in batches. The robots that tilted furthest there, and some
 make the same moves through the whole stack. A walk that fails in either counts as a fall. With too
 many, the hunt goes a rung down the ladder of limits and starts afresh. No earlier walk counts
 there, because some policies are less steady when slow.
-
-The whole search has a budget, counted in walks so that the result is the same on any computer. To
-keep within it, rungs are skipped or given up. None passes on less evidence.
 """
 
 import math
@@ -31,12 +28,7 @@ from surefoot.workers import Workers
 NAME = slams.AT_RANDOM
 # Shares of the speed that was asked for, and of the yaw rate and both accelerations.
 LADDER = (1.0, 1.0), (1.0, 0.6), (0.75, 0.5), (0.5, 0.4), (0.3, 0.3)
-LENGTHS = 1, 3  # times the suite's hours: a close call is hunted for longer, at most so long
-# The budget, in batched walks: about 330 s of CPU. Large models get fewer, down to so many hunts.
-EFFORT, PLAIN_HUNTS = 7000, 4
-_TWICE_AS_SLOW = 10e6  # bytes of a model with which a hunt would take twice as long
-_LAST_LENGTH = 2  # of a close call, for which the last rung is always left enough
-_EXPLAINING = 900  # batched walks to find what decides, besides what the search leaves
+LENGTHS = 1, 3  # times the suite's hours: a close call is hunted for longer
 PROMISING = 0.7  # of the rate that passes. Above it, a longer hunt would hardly pass either.
 STACK_ROUNDS = 3  # at most. Another follows each that finds a fall which the batch did not.
 _GENTLEST = 0.2, 0.4  # m/s^2 and rad/s^2, the least that a config may have
@@ -66,10 +58,6 @@ class Rung:
     def rate(self) -> FallRate:
         fallen = {each.seed for each in (*self.batch, *self.stack.values()) if each.failure}
         return FallRate(len(fallen), sum(each.seconds for each in self.batch) / 3600)
-
-    @property
-    def effort(self) -> int:
-        return len(self.batch) + slams.STACK_EFFORT * len(self.stack)
 
     @property
     def stack_rate(self) -> FallRate:
@@ -174,26 +162,20 @@ def hunt(
 ) -> Hunt:
     """The batch is MuJoCo's. Each of `simulators` gets the suite's minutes of the whole stack."""
     hunter, found = _Hunter(suite, workers, simulators), Hunt([], decides)
-    numbers, left = list(range(len(LADDER) if decides else 1)), hunter.budget(candidate)
-    while numbers:
-        index = hunter.next_of(numbers, left)
-        number = numbers[index]
+    for number in range(len(LADDER) if decides else 1):
         rung = Rung(number, on_rung(candidate, number).within(simulators[0]), population)
         if number and (stalled := hunter.stalls(rung.candidate)):
-            found, numbers = found._replace(stalled=stalled), numbers[:index]
-            continue
+            found = found._replace(stalled=stalled)
+            break
         found.rungs.append(rung)
-        numbers = numbers[index + 1 :]
-        rung.passed = hunter.passes(rung, left - hunter.effort_of(_LAST_LENGTH) * bool(numbers))
-        left -= rung.effort
+        rung.passed = hunter.passes(rung)
         if rung.passed:
             break
     if not (failed := [each for each in found.rungs if not each.passed]):
         return found
     fall, disputed = hunter.example(failed[-1])
-    first, effort = failed[0], _EXPLAINING + left
-    falls, tilt = first.falls(15), suite.hunt.tilt
-    onsets = what_decides(first.candidate, falls, tilt, workers, first.misled, effort)
+    first = failed[0]
+    onsets = what_decides(first.candidate, first.falls(15), suite.hunt.tilt, workers, first.misled)
     return found._replace(fall=fall, disputed=disputed, onsets=onsets)
 
 
@@ -204,30 +186,6 @@ class _Hunter(NamedTuple):
     workers: Workers
     simulators: Sequence[str]
 
-    def budget(self, candidate: Candidate) -> int:
-        slowness = 1 + len(candidate.policy.model) / _TWICE_AS_SLOW
-        return max(round(EFFORT / slowness), PLAIN_HUNTS * self.effort_of(1))
-
-    def effort_of(self, length: int) -> int:
-        """Of a hunt of that length on any rung, with one round in each simulator."""
-        in_stack = slams.STACK_EFFORT * self._round * len(self.simulators)
-        return length * self._walks(len(LADDER) - 1) + in_stack
-
-    def next_of(self, numbers: Sequence[int], left: int) -> int:
-        """The index of the rung to try. Too few tries are spread out, to end on the gentlest."""
-        tries = 1 + max(left - self.effort_of(_LAST_LENGTH), 0) // self.effort_of(1)
-        return max(len(numbers) // tries - 1, 0) if numbers[0] else 0
-
-    @property
-    def _round(self) -> int:
-        """Walks through the whole stack."""
-        return math.ceil(60 * self.suite.hunt.minutes / slams.WALK)
-
-    def _walks(self, rung: int) -> int:
-        """Never so few that a hunt without a fall could not show the rate that passes."""
-        least = FallRate(0, self.suite.hunt.falls_per_hour).upper(risk_on(rung))
-        return math.ceil(3600 * max(self.suite.hunt.hours, least) / slams.WALK)
-
     def stalls(self, candidate: Candidate) -> str:
         """Why it does not walk within these limits, if so. Standing still is no pass."""
         walk = candidate.walk(NAME, Condition(), self.suite.walk_seconds)
@@ -235,21 +193,17 @@ class _Hunter(NamedTuple):
         ((_, failure),) = self.workers.in_order([job], "Trying lower limits")
         return failure
 
-    def passes(self, rung: Rung, effort: int) -> bool:
-        """It fails if `effort` does not reach for all the evidence that a pass needs."""
-        allowed, for_batches = self.suite.hunt.falls_per_hour, effort - self.effort_of(0)
-        # The bound holds only for lengths that are fixed before the first walk.
-        for walks in [min(length * self._walks(rung.number), for_batches) for length in LENGTHS]:
-            if not 0 < walks - len(rung.batch) <= for_batches - rung.effort:
-                break
-            hours = walks * slams.WALK / 3600
-            for batch in self._in_batches(rung, walks):
+    def passes(self, rung: Rung) -> bool:
+        allowed = self.suite.hunt.falls_per_hour
+        # Never so short that a hunt without a fall could not show that rate.
+        hours = max(self.suite.hunt.hours, FallRate(0, allowed).upper(risk_on(rung.number)))
+        for length in LENGTHS:
+            for batch in self._in_batches(rung, length * hours):
                 rung.batch += batch
-                if rung.rate.falls > PROMISING * allowed * hours:
+                if rung.rate.falls > PROMISING * allowed * length * hours:
                     return False
             if rung.upper < allowed:
-                confirmed = (self._confirms(rung, name, effort) for name in self.simulators)
-                rung.misled = not all(confirmed)
+                rung.misled = not all(self._confirms(rung, name) for name in self.simulators)
                 if rung.misled or rung.upper < allowed:
                     return not rung.misled
             if self._hopeless(rung):
@@ -260,9 +214,9 @@ class _Hunter(NamedTuple):
         allowed = self.suite.hunt.falls_per_hour
         return rung.rate.per_hour > PROMISING * allowed and rung.upper >= allowed
 
-    def _in_batches(self, rung: Rung, count: int) -> Iterator[list[Slammed]]:
-        """The walks that bring the rung's to so many."""
-        done, hours = len(rung.batch), count * slams.WALK / 3600
+    def _in_batches(self, rung: Rung, hours: float) -> Iterator[list[Slammed]]:
+        """The walks that bring the rung's to so many hours."""
+        done, count = len(rung.batch), math.ceil(3600 * hours / slams.WALK)
         first = rung.number * _ROBOTS_OF_A_RUNG + done
         seeds = slams.robot_seeds(rung.candidate, first, count - done)
         make = partial(slams.random_walk, rung.candidate, rung.population)
@@ -270,14 +224,11 @@ class _Hunter(NamedTuple):
         tilt = self.suite.hunt.tilt
         return walk_in_batches(make, seeds, Slammed.in_a_batch, self.workers, label, tilt)
 
-    def _confirms(self, rung: Rung, simulator: str, effort: int) -> bool:
+    def _confirms(self, rung: Rung, simulator: str) -> bool:
         """Whether the whole stack fails only where the batch fell or came nearest to it."""
-        count, fallen = self._round, {each.seed for each in rung.batch if each.failure}
+        count = math.ceil(60 * self.suite.hunt.minutes / slams.WALK)
+        fallen = {each.seed for each in rung.batch if each.failure}
         for _ in range(STACK_ROUNDS):
-            if rung.upper >= self.suite.hunt.falls_per_hour:
-                return True  # no pass yet. The next round can wait for the longer hunt.
-            if rung.effort + slams.STACK_EFFORT * count > effort:
-                return False
             left = [each for each in rung.batch if (simulator, each.seed) not in rung.stack]
             steepest = sorted(left, key=lambda each: (not each.failure, -each.tilt))
             worst = [each.seed for each in steepest[: count - count // 3]]

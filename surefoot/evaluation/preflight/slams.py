@@ -22,7 +22,6 @@ from surefoot.trials.endings import is_down
 
 AT_RANDOM, REPEATED = "slammed sticks", "repeated moves"
 WALK = 20.0  # s on each robot, at least
-STACK_EFFORT = 20  # what a walk through the whole stack costs. Effort is counted in batched walks.
 _MOVES = 3  # that lead up to a tilt
 _ROBOTS_APART = 1_000_000  # between the robots of one `--seed` and of the next
 

@@ -9,7 +9,6 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +28,6 @@ _ENOUGH, _MOST_BATCHES = 16, 3  # falls, and the batches that may be walked for 
 _FEWEST = 4  # falls, under which chance could make any trait seem to end them
 _ENDED, _HELPED = 8, 1.5  # times fewer falls
 _SHOWN, _TOGETHER, _RETRIED = 3, 3, 4  # traits
-_BISECTIONS = 5  # steps that finding one onset takes, about
 SUPERVISOR = "supervisor"
 
 
@@ -179,24 +177,11 @@ class _Probe(NamedTuple):
         trait = TRAITS[name]
         return self._replace(walks=[trait.eased(walk, trait.level(index)) for walk in self.walks])
 
-    @property
-    def effort(self) -> float:
-        """Of `fallen`, at most."""
-        return len(self.walks) * SECONDS / slams.WALK * (slams.STACK_EFFORT if self.in_stack else 1)
-
-    def bisections(self, name: str) -> int:
-        return math.ceil(math.log2(max(TRAITS[name].hardest(self.walks), 1)))
-
     def fallen(self, name: str = "", index: int = 0) -> int:
-        """How many fall, with this trait eased to that level.
-
-        The whole stack is slow, so there it stops once the easing has failed to end the falls.
-        """
+        """How many fall, with this trait eased to that level."""
         walks = self.eased(name, index).walks if name else self.walks
         if self.in_stack:
-            failures = (Slammed.in_the_stack(each, self.max_tilt).failure for each in walks)
-            enough = self.falls // _ENDED + 1 if name else None
-            return len([*islice(filter(None, failures), enough)])
+            return sum(bool(Slammed.in_the_stack(each, self.max_tilt).failure) for each in walks)
         return sum(bool(trace.fault) for trace in walk_batch(walks, self.max_tilt))
 
     def onset(self, name: str, left: int) -> Onset:
@@ -214,17 +199,11 @@ class _Probe(NamedTuple):
 
 
 def what_decides(
-    candidate: Candidate,
-    falls: Sequence[Fall],
-    max_tilt: float,
-    workers: Workers,
-    in_stack: bool,
-    effort: float = math.inf,
+    candidate: Candidate, falls: Sequence[Fall], max_tilt: float, workers: Workers, in_stack: bool
 ) -> list[Onset]:
     """The most telling first. It is empty if the falls do not come again, or nothing ends them.
 
-    Falls that the batch does not show need `in_stack`, which has fewer walks. To keep near
-    `effort`, it repeats fewer walks and finds fewer onsets, but always eases each trait once.
+    Falls that the batch does not show need `in_stack`, which has fewer walks.
     """
     falls = [fall._replace(walk=_as_drawn(fall.walk)) for fall in falls]
     count, probe = _IN_THE_STACK if in_stack else BATCH, _Probe([], max_tilt, in_stack)
@@ -233,35 +212,21 @@ def what_decides(
         walks = [slams.repeated_walk(candidate, falls[n % len(falls)], n, SECONDS) for n in numbers]
         (more,) = workers.in_order([probe._replace(walks=walks).fallen], "Repeating the falls")
         probe = probe._replace(walks=probe.walks + walks, falls=probe.falls + more)
-        larger = probe.effort * (1 + count / len(probe.walks))
-        if larger * (len(TRAITS) + _BISECTIONS) > effort:
-            break
     if probe.falls < _FEWEST:
         return []
     names = [name for name, trait in TRAITS.items() if trait.hardest(probe.walks) > 0]
     names, left = [name for name in names if in_stack or name != SUPERVISOR], probe.falls
-    probes = effort / probe.effort - 1  # that are left
     for _ in range(1 if in_stack else _TOGETHER):
-        jobs, probes = [partial(probe.fallen, name) for name in names], probes - len(names)
+        jobs = [partial(probe.fallen, name) for name in names]
         counts = dict(zip(names, workers.in_order(jobs, "Easing each trait"), strict=True))
-        if ended := [name for name, count in counts.items() if count <= probe.falls // _ENDED]:
-            searched = _affordable(ended, probe, probes)
-            searches = [partial(probe.onset, name, counts[name]) for name in searched]
+        if ended := {name: n for name, n in counts.items() if n <= probe.falls // _ENDED}:
+            searches = [partial(probe.onset, *each) for each in ended.items()]
             return _most_telling([*workers.in_order(searches, "Finding where the falls begin")])
         best, *names = sorted(names, key=counts.__getitem__)[: 1 + _RETRIED]
-        if counts[best] > left / _HELPED or not names or probes < len(names) + _BISECTIONS:
+        if counts[best] > left / _HELPED or not names:
             break
         probe, left = probe.eased(best)._replace(given=(*probe.given, best)), counts[best]
     return []
-
-
-def _affordable(names: Sequence[str], probe: _Probe, probes: float) -> list[str]:
-    """The first, and each further one whose bisection fits. The robot's traits precede moves."""
-    chosen: list[str] = []
-    for name in names:
-        if (needed := probe.bisections(name)) <= max(probes, 0) or not chosen:
-            chosen, probes = [*chosen, name], probes - needed
-    return chosen
 
 
 def _most_telling(onsets: list[Onset]) -> list[Onset]:

@@ -125,13 +125,12 @@ class Dice(hunt._Hunter):
         """Each says whether the robot of a number falls. Those with lower ones tilt further."""
         self.falls, rung = (in_batch, in_stack or in_batch), hunt.Rung(number, candidate, WHOLE)
         rung.walk = lambda seed, _: seed
-        rung.passed = self.passes(rung, self.budget(candidate))
+        rung.passed = self.passes(rung)
         return rung
 
-    def _in_batches(self, rung, count):
-        for first in range(len(rung.batch), count, 45):
-            seeds = range(first, min(first + 45, count))
-            yield [self._walked(seed, self.falls[0]) for seed in seeds]
+    def _in_batches(self, rung, hours):
+        for first in range(len(rung.batch), round(180 * hours), 45):
+            yield [self._walked(seed, self.falls[0]) for seed in range(first, first + 45)]
 
     def _in_stack(self, seeds, label):
         return (self._walked(seed, self.falls[1]) for seed in seeds)
@@ -172,53 +171,6 @@ def test_a_passes_bound_is_wrong_less_than_once_in_twenty(dice, candidate, rate)
     falls = np.random.default_rng(0).random((200, 1620)) < rate / 180
     rungs = [dice.passes_with(candidate, row.tolist().__getitem__) for row in falls]
     assert np.mean([each.passed and each.upper < rate for each in rungs]) <= 0.05
-
-
-def searched(monkeypatch, candidate, falls, slowest=0.0):
-    """The whole search. `falls(rung)` gives `Dice` its two rules. It stalls under `slowest`."""
-
-    class Searcher(Dice):
-        def passes(self, rung, effort):
-            self.falls, rung.walk = falls(rung.number), lambda seed, _: seed
-            return super().passes(rung, effort)
-
-        def stalls(self, candidate):
-            return "it stands" * bool(candidate.envelope.max_speed < slowest)
-
-        def example(self, rung):
-            return rung.falls(1)[0], {}
-
-    monkeypatch.setattr(hunt, "_Hunter", Searcher)
-    monkeypatch.setattr(hunt, "what_decides", lambda *_: [])
-    return hunt.hunt(candidate, read_suite(find_suite("default")), WHOLE, Workers(1), ["mujoco"])
-
-
-def test_a_search_keeps_to_its_budget_and_passes_only_on_all_the_evidence(monkeypatch, candidate):
-    random, passes = np.random.default_rng(0), 0
-
-    def close_calls(_):
-        in_batch = random.random(1620) < random.uniform(0, 2.5) / 180
-        in_stack = in_batch | (random.random(1620) < random.choice([0, 0.02, 0.05]))
-        return in_batch.tolist().__getitem__, in_stack.tolist().__getitem__
-
-    for slowest in [0.0, 0.2, 0.3] * 20:
-        found = searched(monkeypatch, candidate, close_calls, slowest)
-        assert sum(each.effort for each in found.rungs) <= hunt.EFFORT
-        if (last := found.rungs[-1]).passed:
-            passes += 1
-            assert last.upper < 2 and last.rate.hours >= 3 and len(last.stack) >= 36
-        else:  # no gentler limits are left
-            assert hunt.on_rung(candidate, last.number).envelope.max_speed < slowest + 0.16
-    assert 10 < passes < 60
-
-
-@pytest.mark.parametrize(("every", "tried"), [(5, [0, 1, 2, 3, 4]), (150, [0, 1, 2, 4])])
-def test_rungs_are_skipped_only_after_costly_failures(monkeypatch, candidate, every, tried):
-    def falls(rung):
-        return [lambda seed: rung < 4 and seed % every == every - 1] * 2
-
-    found = searched(monkeypatch, candidate, falls)
-    assert [each.number for each in found.rungs] == tried and found.rung.passed
 
 
 def test_the_bound_is_poissons():

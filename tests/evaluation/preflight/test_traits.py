@@ -51,7 +51,7 @@ def test_a_policy_that_shakes_with_delay_is_told_from_which_delay(shared, brief)
 
 def test_planted_weak_motors_are_named_and_a_fall_that_never_recurs_names_nothing(candidate, brief):
     weak = [fall_of(candidate, seed, actuator={"strength": 0.15}) for seed in range(4)]
-    (first,) = what_decides(candidate, weak, 0.5, Workers(1), in_stack=False, effort=0)
+    first, *_ = what_decides(candidate, weak, 0.5, Workers(1), in_stack=False)
     assert first.trait == "strength" and 0.15 <= first.begins < 0.6
     assert what_decides(candidate, [fall_of(candidate, 0)], 0.5, Workers(1), False) == []
 
