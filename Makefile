@@ -47,7 +47,7 @@ RESULTS := speed stops logs reports policy_tick training_throughput simulator sc
 	driving+latency driving+square stillness blocking+obstacles blocking+free \
 	tracking tracking+falls slow+commands slow+waypoints \
 	estimator odometry verdicts corruptions policy_check paper \
-	batch+truth batch+memory ranking
+	batch+truth batch+memory ranking refining
 
 results: .venv/installed-dev
 	@missed=; for each in $(RESULTS); do \

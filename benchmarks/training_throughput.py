@@ -18,13 +18,13 @@ from surefoot.training.config import read_recipe
 from surefoot.training.curriculum import Curriculum
 from surefoot.training.export import Expert
 from surefoot.training.learners import PpoLearner, make_models
-from surefoot.training.task import Task
+from surefoot.training.student_task import StudentTask
 
 TARGET = 0.25  # the most time to spend outside physics and torch
 ITERATIONS = 6
 
 
-class TimedTask(Task):
+class TimedTask(StudentTask):
     seconds = expert_seconds = 0.0
 
     def step(self, actions):

@@ -19,6 +19,7 @@ from surefoot.cli import (
     logs,
     policy,
     preflight,
+    refine,
     run,
     sim,
     stop,
@@ -38,6 +39,7 @@ app.add_typer(bringup.app, name="bringup")
 app.command()(demo.demo)
 app.command()(compare.compare)
 app.command()(preflight.preflight)
+app.command()(refine.refine)
 app.command()(run.run)
 app.command()(sim.sim)
 app.command()(stop.stop)

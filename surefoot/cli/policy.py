@@ -34,9 +34,14 @@ def show(path: PolicyPath, as_json: Json = False) -> None:
         for term, origin in zip(shown["observations"], policy.observer.origins, strict=True):
             term["origin"] = origin
         shown |= {"observation_size": policy.observation_size, "warnings": warnings}
-        print(json.dumps(shown | {"sources": list(map(str, sources))}))
+        print(json.dumps(shown | {"sources": list(map(str, sources)), "refined": policy.lineage}))
         return
     print("Read from", *sources, sep="\n  ", end="\n\n")
+    for each in policy.lineage:
+        print(
+            f"Refined in simulation from {each['name']} (SHA-256 {each['sha256'][:12]}): "
+            f"{each['trained']}, for {each['steps']:,} steps.\n"
+        )
     Console(width=None if sys.stdout.isatty() else 160).print(render(policy))
     print("", *[f"Warning: {warning}" for warning in warnings] or ["No warnings."], sep="\n")
 

@@ -50,8 +50,7 @@ def train(
     if config.robots % workers or config.robots < 2 * workers:
         raise InputError(f"--workers: must share {config.robots} robots evenly, two or more each.")
     folder = output or Path("runs", recipe.stem)
-    if not all(map(importlib.util.find_spec, ("torch", "rsl_rl", "tensorboard"))):
-        raise InputError("Training needs an extra: pip install '.[train]' in a clone.")
+    require_training()
     try:
         if resume and not (folder / "checkpoint.pt").exists():
             raise InputError(f"{folder}: has no checkpoint.pt to resume from. Check --output.")
@@ -61,12 +60,14 @@ def train(
             raise InputError(f"{folder}: holds an earlier run. Pass --resume, or another --output.")
 
         from surefoot.training.learners import Rank, assisted
-        from surefoot.training.trainer import Trainer, assist
+        from surefoot.training.student_trainer import StudentTrainer
+        from surefoot.training.trainer import assist
         from surefoot.workers import cores
 
         threads = threads or max(cores() // workers, 1)
-        trainer = Trainer(config, folder, threads, Rank(0, workers))  # refuses bad input first
-        with assisted(workers, partial(assist, config, folder, threads)):
+        make = partial(StudentTrainer, config, folder, threads)
+        trainer = make(Rank(0, workers))  # refuses bad input first
+        with assisted(workers, partial(assist, make)):
             _run(trainer, config, folder)
     except OSError as error:
         raise InputError(
@@ -78,6 +79,11 @@ def train(
         ) from None
     print(f"Trained for {trainer.steps:,} steps in {trainer.cpu_seconds / 60:.1f} CPU-minutes.")
     print(f"Try it: surefoot run --policy {folder / 'policy.onnx'} --command 0.5,0,0 --duration 10")
+
+
+def require_training() -> None:
+    if not all(map(importlib.util.find_spec, ("torch", "rsl_rl", "tensorboard"))):
+        raise InputError("Training needs an extra: pip install '.[train]' in a clone.")
 
 
 def _run(trainer: "Trainer", config: "TrainingConfig", folder: Path) -> None:

@@ -7,7 +7,7 @@ only if it gives the same outputs as the original.
 
 import functools
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import onnx
@@ -27,15 +27,16 @@ _TOLERANCE = 1e-3  # float32 kernels for one row and for many differ by about 1e
 class BatchedPolicy(Actor):
     """A policy whose senses and outputs have a row for each robot."""
 
-    def __init__(self, policy: Policy, robots: int) -> None:
-        self.network = BatchedNetwork(policy, robots)
+    def __init__(self, policy: Policy, robots: int, also: Sequence[str] = ()) -> None:
+        self.network = BatchedNetwork(policy, robots, also)
         super().__init__(policy.description, Observer(policy.description, robots), self.network)
 
 
 class BatchedNetwork:
     """The `Network` of a batch. It runs `together`, or else one robot at a time."""
 
-    def __init__(self, policy: Policy, robots: int) -> None:
+    def __init__(self, policy: Policy, robots: int, also: Sequence[str] = ()) -> None:
+        """After each `act`, `outputs` has the model's outputs of the names in `also`."""
         single = policy.inference
         self._states, self._action = (
             single.states,
@@ -48,7 +49,8 @@ class BatchedNetwork:
         }
         self._observed = list(self._inputs.values())[len(self._states) :]
         self._edges = np.cumsum([part.shape[1] for part in self._observed])[:-1]
-        outputs = {self._action: None} | {each.output: each.input for each in self._states}
+        outputs: dict[str, str | None] = dict.fromkeys([self._action, *also])
+        outputs |= {each.output: each.input for each in self._states}
         self._run: Callable[[Tensors], Tensors]
         self._run = functools.partial(_row_by_row, policy.session, shapes, list(outputs))
         random = np.random.default_rng(0)
@@ -72,7 +74,7 @@ class BatchedNetwork:
     def act(self, observation: Array) -> Array:
         for part, values in zip(self._observed, np.split(observation, self._edges, 1), strict=True):
             part[...] = values
-        outputs = self._run(self._inputs)
+        self.outputs = outputs = self._run(self._inputs)
         for state in self._states:
             self._inputs[state.input][...] = outputs[state.output]
         return outputs[self._action].astype(float)

@@ -72,7 +72,7 @@ def _cast_ports(graph: onnx.GraphProto) -> bool:
         kind, inner = port.type.tensor_type.elem_type, f"{port.name}/uncast"
         if kind in (TensorProto.FLOAT, TensorProto.UNDEFINED):
             continue
-        _rename(graph, port.name, inner)
+        rename(graph, port.name, inner)
         if port in inputs:
             graph.node.insert(0, helper.make_node("Cast", [port.name], [inner], to=kind))
         else:
@@ -81,7 +81,7 @@ def _cast_ports(graph: onnx.GraphProto) -> bool:
     return found
 
 
-def _rename(top: onnx.GraphProto, old: str, new: str) -> None:
+def rename(top: onnx.GraphProto, old: str, new: str) -> None:
     """In the nodes, and not in the ports."""
     for graph in _graphs(top):
         for names in (each for node in graph.node for each in (node.input, node.output)):
@@ -117,8 +117,8 @@ def chained(encoder: bytes, body: bytes, sizes: Sizes, latent_first: bool) -> by
         raise InputError("encoder: has other ONNX opsets than the body. Export both the same way.")
     graph, feed, latent = model.graph, f"encoder/{feed}", f"encoder/{latent}"
     own = next((name for name in sizes if name != ENCODER_INPUT), None) or "obs"
-    _rename(graph, taken, "body/input")
-    _rename(first.graph, feed, ENCODER_INPUT if ENCODER_INPUT in sizes else own)
+    rename(graph, taken, "body/input")
+    rename(first.graph, feed, ENCODER_INPUT if ENCODER_INPUT in sizes else own)
     parts = [latent, own] if latent_first else [own, latent]
     join = helper.make_node("Concat", parts, ["body/input"], axis=-1)
     observed = [

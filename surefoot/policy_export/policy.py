@@ -19,6 +19,7 @@ from surefoot.policy_export.senses import Senses, random_senses, standing_senses
 FORMAT_VERSION = 1
 DESCRIPTION_KEY = "surefoot.description"
 SAMPLES_KEY = "surefoot.samples"
+ORIGIN_KEY = "surefoot.refined"  # what each `refine` made it from, and how; the first comes first
 SAMPLE_TICKS = 6
 SAMPLE_TOLERANCE = 1e-3  # rad, and for gains; float32 kernels differ by about 1e-6 between CPUs
 
@@ -62,11 +63,15 @@ class Actor:
 
     def step(self, senses: Senses) -> PolicyOutput:
         observation = self.observer.step(senses)
-        action = self._actions.clipped(self._network.act(observation))
+        action, targets = self.follow(self._network.act(observation))
+        return PolicyOutput(targets, self.kp.copy(), self.kd.copy(), observation, action)
+
+    def follow(self, output: Array) -> tuple[Array, Array]:
+        """The second half of a tick: the action and the joint targets for a network's output."""
+        action = self._actions.clipped(output)
         filtered = self._filter.step(action) if self._filter else action
         self.observer.remember(filtered if self._observes_filtered else action)
-        targets = self._actions.targets(filtered)
-        return PolicyOutput(targets, self.kp.copy(), self.kd.copy(), observation, action)
+        return action, self._actions.targets(filtered)
 
 
 class _OneRobot:
@@ -109,6 +114,11 @@ class Policy(Actor):
     def described_as(self, description: PolicyDescription) -> "Policy":
         """A separate, freshly reset policy on the same network."""
         return Policy(self.model, description, self.session)
+
+    @property
+    def lineage(self) -> list[dict[str, Any]]:
+        metadata = self.session.get_modelmeta().custom_metadata_map
+        return list(json.loads(metadata.get(ORIGIN_KEY, "[]")))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy that is sent to another process arrives freshly reset."""

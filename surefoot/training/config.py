@@ -98,6 +98,11 @@ class Weights(Settings):
     blocked: float = 0.0
     overspeed: float = 0.0
     tipping: float = 0.0
+    power: float = 0.0
+    stall: float = 0.0
+    tread: float = 0.0
+    huddle: float = 0.0
+    crouch: float = 0.0
 
 
 class TrainingStage(Settings):
@@ -124,6 +129,8 @@ class PpoStage(TrainingStage):
     target_kl: float | None = Field(0.025, gt=0, le=1)
     # After each minibatch the rate swings widely, which wastes most of a large batch.
     rate_adapts: Literal["minibatch", "iteration"] = "minibatch"
+    # The critic's own, fixed rate. It needs `muon`, and `rate_adapts: iteration`.
+    critic_rate: float | None = Field(None, gt=0, le=0.1)
     gamma: float = Field(0.98, gt=0, lt=1)
     gae_lambda: float = Field(0.92, ge=0, le=1)
     clip: float = Field(0.2, gt=0, le=1)
@@ -131,6 +138,12 @@ class PpoStage(TrainingStage):
     value_loss: float = Field(1.0, gt=0, le=10)
     noise: float = Field(0.25, gt=0, le=2)  # deviation of the actions at the start
     critic_first: int = Field(0, ge=0)  # iterations at the start in which only the critic learns
+
+    @model_validator(mode="after")
+    def _critic_rate_fits(self) -> Self:
+        if self.critic_rate and (self.optimizer, self.rate_adapts) != ("muon", "iteration"):
+            raise ValueError("critic_rate: needs `optimizer: muon` and `rate_adapts: iteration`")
+        return self
 
 
 class TrainingConfig(Settings):

@@ -1,5 +1,6 @@
 """The student as a self-describing ONNX policy, and such a policy as a teacher again."""
 
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -18,25 +19,37 @@ from surefoot.policy_export.policy import Policy
 from surefoot.training.interface import action_for, mirrors
 from surefoot.training.learners import Perceptron
 from surefoot.training.mirror import HALF_CYCLE, Mirror
-from surefoot.training.task import Task
+from surefoot.training.student_task import StudentTask
 
 _PRODUCER = "surefoot train"
 
 
-class _GraphBuilder:
-    def __init__(self) -> None:
+class GraphBuilder:
+    """ONNX nodes and their constants, each with a new name that begins with `prefix`."""
+
+    def __init__(self, prefix: str = "") -> None:
+        self.prefix = prefix
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[onnx.TensorProto] = []
 
     def constant(self, value: object, dtype: type = np.float32) -> str:
-        name = f"constant{len(self.constants)}"
+        name = f"{self.prefix}constant{len(self.constants)}"
         self.constants.append(numpy_helper.from_array(np.asarray(value, dtype), name))
         return name
 
     def apply(self, operator: str, *inputs: str, **attributes: Any) -> str:
-        name = f"value{len(self.nodes)}"
+        name = f"{self.prefix}value{len(self.nodes)}"
         self.nodes.append(helper.make_node(operator, inputs, [name], **attributes))
         return name
+
+    def perceptron(self, value: str, network: Perceptron) -> str:
+        for layer in *network.hidden, network.last:
+            if isinstance(layer, torch.nn.Linear):
+                weights = (self.constant(each.detach().numpy()) for each in layer.parameters())
+                value = self.apply("Gemm", value, *weights, transB=1)
+            else:
+                value = self.apply("Elu", value)
+        return value
 
     def mirrored(self, flipped: str, value: str, mirror: Mirror) -> str:
         moved = self.apply("Gather", value, self.constant(mirror.source, np.int64), axis=1)
@@ -46,19 +59,13 @@ class _GraphBuilder:
 
 
 def to_policy(student: Perceptron, description: PolicyDescription) -> Policy:
-    """The mirroring that `Task` did around the network goes into the graph."""
-    graph, (of_observation, of_action) = _GraphBuilder(), mirrors(description)
+    """The mirroring that `StudentTask` did around the network goes into the graph."""
+    graph, (of_observation, of_action) = GraphBuilder(), mirrors(description)
     size = len(of_observation.sign)
     clock = graph.apply("Gather", "obs", graph.constant([size - 2, size - 1], np.int64), axis=1)
     side = graph.apply("MatMul", clock, graph.constant(HALF_CYCLE[:, None]))
     flipped = graph.apply("Less", side, graph.constant(0))
-    value = graph.mirrored(flipped, "obs", of_observation)
-    for layer in *student.hidden, student.last:
-        if isinstance(layer, torch.nn.Linear):
-            weights = (graph.constant(each.detach().numpy()) for each in (layer.weight, layer.bias))
-            value = graph.apply("Gemm", value, *weights, transB=1)
-        else:
-            value = graph.apply("Elu", value)
+    value = graph.perceptron(graph.mirrored(flipped, "obs", of_observation), student)
     graph.mirrored(flipped, value, of_action)
     graph.nodes[-1].output[0] = "actions"
     inputs, outputs = (
@@ -76,7 +83,10 @@ def to_policy(student: Perceptron, description: PolicyDescription) -> Policy:
 def load_expert(path: Path, student: PolicyDescription) -> Policy:
     policy = load_policy(path)
     if onnx.load_from_string(policy.model).producer_name != _PRODUCER:
-        raise InputError(f"expert: {path} was not made by `surefoot train`. Name one that was.")
+        raise InputError(
+            f"expert: {path} was not made by `surefoot train`. Name one that was. To train this "
+            f"one further, run: surefoot refine --policy {shlex.quote(str(path))} --output FOLDER"
+        )
     clocks = [each.observations[-1].params for each in (policy.description, student)]
     if clocks[0] != clocks[1] or (policy.kp != student.kp).any() or (policy.kd != student.kd).any():
         raise InputError(
@@ -106,7 +116,7 @@ def copy_weights(expert: Policy, student: Perceptron, description: PolicyDescrip
 class Expert:
     """A finished policy that watches the student drive. Call it once before each step."""
 
-    def __init__(self, policy: Policy, task: Task) -> None:
+    def __init__(self, policy: Policy, task: StudentTask) -> None:
         self._task, self._description = task, policy.description
         self._observer = Observer(policy.description, len(task.seen))
         self._actions, self._session = ActionMap(policy.description), open_session(policy.model)

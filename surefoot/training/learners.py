@@ -52,18 +52,23 @@ class Perceptron(nn.Module):
         return outputs
 
 
-def make_muon(models: list[MLPModel], rate: float) -> torch.optim.Optimizer:
+def make_muon(actor: MLPModel, critic: MLPModel, stage: PpoStage) -> torch.optim.Optimizer:
     """Muon for the hidden layers' weights, with Adam for the parameters that Muon does not suit.
 
     Frames of history are nearly alike, so Adam spends PPO's step on a few directions of the input.
     Muon moves evenly in all of them.
     """
-    weights = [p for each in models for p in each.mlp.hidden.parameters() if p.ndim == 2]
-    rest = [p for each in models for p in each.parameters() if p not in set(weights)]
-    muon = torch.optim.Muon(
-        weights, rate, weight_decay=0, momentum=0.9, adjust_lr_fn="match_rms_adamw"
-    )
-    adam = torch.optim.Adam(rest, rate, fused=True)
+    shares = [([actor, critic], stage.learning_rate)]
+    if stage.critic_rate:
+        shares = [([actor], stage.learning_rate), ([critic], stage.critic_rate)]
+    weights, rest = [], []
+    for models, rate in shares:
+        hidden = [p for each in models for p in each.mlp.hidden.parameters() if p.ndim == 2]
+        others = [p for each in models for p in each.parameters() if p not in set(hidden)]
+        weights.append({"params": hidden, "lr": rate})
+        rest.append({"params": others, "lr": rate})
+    muon = torch.optim.Muon(weights, weight_decay=0, momentum=0.9, adjust_lr_fn="match_rms_adamw")
+    adam = torch.optim.Adam(rest, fused=True)
 
     def step_the_rest(*_: object) -> None:
         adam.param_groups[0]["lr"] = muon.param_groups[0]["lr"]
@@ -77,27 +82,29 @@ def make_muon(models: list[MLPModel], rate: float) -> torch.optim.Optimizer:
     return muon
 
 
-def make_models(seen: TensorDict, student_layers: tuple[int, ...]) -> Any:
-    """A ModuleDict of models, each of which reads its own groups of a task's observations."""
-
-    def model(groups: list[str], layers: tuple[int, ...], acts: bool) -> MLPModel:
-        noise = {"class_name": "GaussianDistribution", "std_type": "log"}
-        return MLPModel(
-            seen,
-            {"model": groups},
-            "model",
-            12 if acts else 1,
-            network_cfg={"class_name": Perceptron, "layers": layers},
-            distribution_cfg=noise if acts else None,
-        )
-
-    return nn.ModuleDict(
-        {
-            "teacher": model(["frame", "privileged"], _PRIVILEGED_LAYERS, acts=True),
-            "critic": model(["frame", "privileged", "scan"], _PRIVILEGED_LAYERS, acts=False),
-            "student": model(["history"], student_layers, acts=True),
-        }
+def make_model(seen: TensorDict, groups: list[str], acts: bool, **network: Any) -> MLPModel:
+    """An actor or a critic that reads these groups. `network` has its class and arguments."""
+    noise = {"class_name": "GaussianDistribution", "std_type": "log"}
+    return MLPModel(
+        seen,
+        {"model": groups},
+        "model",
+        12 if acts else 1,
+        network_cfg={"class_name": Perceptron} | network,
+        distribution_cfg=noise if acts else None,
     )
+
+
+def make_critic(seen: TensorDict) -> MLPModel:
+    return make_model(seen, ["frame", "privileged", "scan"], acts=False, layers=_PRIVILEGED_LAYERS)
+
+
+def make_models(seen: TensorDict, student_layers: tuple[int, ...]) -> Any:
+    """A ModuleDict of a recipe's models."""
+    teacher = make_model(seen, ["frame", "privileged"], acts=True, layers=_PRIVILEGED_LAYERS)
+    critic = make_critic(seen)
+    student = make_model(seen, ["history"], acts=True, layers=student_layers)
+    return nn.ModuleDict({"teacher": teacher, "critic": critic, "student": student})
 
 
 class Rank(NamedTuple):
@@ -129,6 +136,15 @@ def assisted(count: int, work: Callable[[Rank], None]) -> Iterator[None]:
                 distributed.destroy_process_group()
 
 
+def shared_mean(value: float) -> float:
+    """Over all workers, each of which must call it."""
+    if not distributed.is_initialized():
+        return value
+    total = torch.tensor(value, dtype=torch.float64)
+    distributed.all_reduce(total)
+    return float(total) / distributed.get_world_size()
+
+
 def _serve(worker: Rank, meeting: str, work: Callable[[Rank], None]) -> None:
     distributed.init_process_group("gloo", meeting, world_size=worker.of, rank=worker.rank)
     work(worker)
@@ -136,6 +152,7 @@ def _serve(worker: Rank, meeting: str, work: Callable[[Rank], None]) -> None:
 
 
 class Learner(Protocol):
+    task: Task
     optimizer: torch.optim.Optimizer
 
     def iterate(self, iteration: int) -> dict[str, float]:
@@ -154,8 +171,7 @@ class PpoLearner:
         critic: MLPModel,
         worker: Rank = ALONE,
     ) -> None:
-        self._task, self._stage, self._horizon = task, stage, horizon
-        self._workers = worker.of
+        self.task, self._stage, self._horizon = task, stage, horizon
         self._groups = {*actor.obs_groups, *critic.obs_groups}
         robots, shared = len(task.seen), {"global_rank": worker.rank, "world_size": worker.of}
         self._ppo = PPO(
@@ -175,11 +191,11 @@ class PpoLearner:
             multi_gpu_cfg=shared if worker.of > 1 else None,  # its averaging needs no GPU
         )
         if stage.optimizer == "muon":
-            self._ppo.optimizer = make_muon([actor, critic], stage.learning_rate)
+            self._ppo.optimizer = make_muon(actor, critic, stage)
         self.optimizer: torch.optim.Optimizer = self._ppo.optimizer
 
     def iterate(self, iteration: int) -> dict[str, float]:
-        ppo, task, stage = self._ppo, self._task, self._stage
+        ppo, task, stage = self._ppo, self.task, self._stage
         if iteration == 0:
             ppo.actor.distribution.log_std_param.data.fill_(np.log(stage.noise))
         # Advantages from a critic that has not yet seen this actor would only harm it.
@@ -212,9 +228,7 @@ class PpoLearner:
         before = tuple(each[some].flatten(0, 1) for each in storage.distribution_params)
         actor(storage.observations[some].flatten(0, 1), stochastic_output=True)
         divergence = actor.get_kl_divergence(before, actor.output_distribution_params).mean()
-        if self._workers > 1:
-            torch.distributed.all_reduce(divergence)
-        return float(divergence) / self._workers
+        return shared_mean(float(divergence))
 
 
 class DaggerLearner:
@@ -229,7 +243,7 @@ class DaggerLearner:
         expert: Callable[[], Tensor],
         worker: Rank = ALONE,
     ) -> None:
-        self._task, self._stage, self._horizon, self._workers = task, stage, horizon, worker.of
+        self.task, self._stage, self._horizon, self._workers = task, stage, horizon, worker.of
         self._network, self._expert = student.mlp, expert
         self._batch = horizon * len(task.seen)
         self._inputs = torch.zeros(_REMEMBERED * self._batch, student.obs_dim)
@@ -240,7 +254,7 @@ class DaggerLearner:
         )
 
     def iterate(self, iteration: int) -> dict[str, float]:
-        task, stage = self._task, self._stage
+        task, stage = self.task, self._stage
         with torch.no_grad():
             for _ in range(self._horizon):
                 inputs, labels = task.seen["history"], self._expert()

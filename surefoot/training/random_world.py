@@ -37,7 +37,7 @@ class RandomWorld(BatchedWorld):
         self,
         robots: int,
         period: float,
-        substeps: int,
+        substeps: int | None,
         ranges: Randomisation,
         threads: int,
         rng: np.random.Generator,
@@ -45,7 +45,7 @@ class RandomWorld(BatchedWorld):
     ) -> None:
         tiles = tiles or make_tiles(rng)
         super().__init__(robots, period, tiles, ranges.latency[1], substeps, threads)
-        self._ranges, self._rng = ranges, rng
+        self.period, self._ranges, self._rng = period, ranges, rng
         self.sensors = BatchedSensors(self, rng)
         for part, noise in (GYRO, _GYRO_NOISE), (JOINT_Q, _JOINT_NOISE), (JOINT_DQ, _SPEED_NOISE):
             self.sensors.deviation[:, part] = noise

@@ -10,17 +10,22 @@ from surefoot.go2.joints import LOWER, MAX_SPEED, STANDING_POSE, UPPER
 
 STANCE_HEIGHT = 0.32  # m, of the base
 FOOT_LIFT = 0.1  # m
+CLEARING = 0.05  # m of lift, with which a toe seldom catches
 SWING_SHARE = 0.46  # of the gait's period
 _MIN_AIR_TIME = 0.15  # s
 _LIMIT_MARGIN = 0.15  # rad
 _HALF_TRACK = 0.17  # m from the centre line to each foot
+_HALF_STANCE = 0.14  # m, likewise, when it stands
+_SAFE_GAP = 0.12  # m under the trunk
 _SAFE_SPEED = 0.75 * MAX_SPEED
+_AS_SPEED, _CREEP = np.array([1.0, 1.0, 0.5]), 0.03  # from vx, vy and wz to m/s; m/s
 _SAFE_TILT = 0.3  # sine of the tilt
 
 
 class Motion(NamedTuple):
     """What one policy step did, with a row for each robot."""
 
+    command: Array
     error: Array  # vx, vy and wz less the command
     slow_error: Array  # the same, smoothed over about a stride
     standing: Array  # 1 if told to stand
@@ -28,13 +33,16 @@ class Motion(NamedTuple):
     gyro: Array
     gravity: Array
     height: Array  # of the base, over the ground around it
+    belly_gap: Array  # m from the lowest point of the trunk to the ground
     q: Array
     dq: Array
     torque_squared: Array
+    power: Array  # W that the motors draw
     targets: Array  # (robots, newest three, 12)
     contact: Array  # of each foot, 0 or 1
     swing: Array  # each foot's lift by the gait clock: 0 in stance, up to 1
     foot_height: Array  # of each sole
+    lift: Array  # m, the most that each sole has lately had, up to CLEARING. It needs no clock.
     foot_velocity: Array
     landing: Array  # 1/s for a foot that has just landed, so that it adds up to one per landing
     air_time: Array
@@ -67,6 +75,13 @@ def _stomp(m: Motion) -> Array:
     """Feet that come down fast close to the ground."""
     closeness = np.exp(-np.maximum(m.foot_height, 0) / 0.03)
     return _sum(closeness * np.minimum(m.foot_velocity[..., 2], 0) ** 2)
+
+
+def _stall(m: Motion) -> Array:
+    """The share of its command that it misses. Standing still misses all of a slow one too."""
+    command = m.command * _AS_SPEED
+    missed = np.abs(_sum(m.slow_error * _AS_SPEED * command)) / (_square(command) + _CREEP**2)
+    return np.minimum(missed, 1.2)
 
 
 TERMS = {
@@ -110,13 +125,20 @@ TERMS = {
     "blocked": Reward("m", lambda m: _sum(m.swing * np.clip(m.rise_ahead, 0, 0.2))),
     "overspeed": Reward("rad per s", lambda m: _sum(np.maximum(np.abs(m.dq) - _SAFE_SPEED, 0))),
     "tipping": Reward("1", lambda m: np.maximum(np.hypot(*m.gravity[:, :2].T) - _SAFE_TILT, 0)),
+    "power": Reward("W", lambda m: m.power),
+    "stall": Reward("1", _stall),
+    "tread": Reward("1", lambda m: (1 - m.standing) * _sum(m.lift) / (4 * CLEARING)),
+    "huddle": Reward("m", lambda m: m.standing * _sum(np.maximum(_HALF_STANCE - m.foot_spread, 0))),
+    "crouch": Reward("m", lambda m: np.maximum(_SAFE_GAP - m.belly_gap, 0)),
 }
 
 # What is left of a term's weight while a robot recovers from a stumble, and on steps and stairs.
 WHILE_UPSET = {
     **dict.fromkeys(("gait", "clearance", "prance", "still", "posture", "splay", "slip"), 0.1),
     **dict.fromkeys(("height", "bounce", "sway", "stomp", "veer", "narrow", "air_time"), 0.2),
-    **dict.fromkeys(("effort", "smooth", "jerk", "orient", "knock"), 0.35),
+    "stall": 0.2,
+    **dict.fromkeys(("effort", "power", "smooth", "jerk", "orient", "knock"), 0.35),
 }
 ON_STAIRS = {"prance": 0.1, "orient": 0.15, "height": 0.4, "bounce": 0.5, "knock": 0.5}
 ON_STAIRS |= {"tipping": 0.3, "posture": 0.3, "smooth": 0.6, "jerk": 0.6, "effort": 0.6}
+ON_STAIRS |= {"power": 0.3, "crouch": 0.1}

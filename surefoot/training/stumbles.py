@@ -6,10 +6,9 @@ from numpy.typing import NDArray
 from surefoot.arrays import Array, Rows
 from surefoot.go2.joints import STANDING_POSE
 from surefoot.training.config import Stumbling
-from surefoot.training.interface import PERIOD
 from surefoot.training.random_world import RandomWorld
 
-_KICK_STEPS, _RECOVERY_STEPS = 5, 60
+_KICK, _RECOVERY = 0.1, 1.2  # s
 _SIDEWAYS = 0.65  # share of the kicks; a Go2 is three times as long as it is wide
 _LEVER = np.array([0.08, 0.08, 0.05])  # m either way from the base, where a kick lands
 # Each robot's hardest kick, as a share of the recipe's. It settles where `felled` of them fell it.
@@ -33,8 +32,10 @@ class Stumbles:
     def __init__(self, config: Stumbling, world: RandomWorld, rng: np.random.Generator) -> None:
         self._config, self._world, self._rng = config, world, rng
         robots = len(world.qpos)
+        self._kick_steps = round(_KICK / world.period)
+        self._recovery_steps = round(_RECOVERY / world.period)
         self._reach = np.full(robots, _FIRST_REACH)
-        self.since = np.full(robots, _RECOVERY_STEPS + 1)  # steps since the last kick began
+        self.since = np.full(robots, self._recovery_steps + 1)  # steps since the last kick began
         self._foreign_steps = np.zeros(robots, int)
         self._offset = np.zeros((robots, 12))
         self._own = np.zeros((robots, 1))  # share of the learner's action in the stand-in's
@@ -42,13 +43,13 @@ class Stumbles:
     @property
     def upset(self) -> Array:
         """1 while a robot is recovering, fading to 0 over the last third of the time allowed."""
-        upset: Array = np.clip(3 * (1 - self.since / _RECOVERY_STEPS), 0, 1)
+        upset: Array = np.clip(3 * (1 - self.since / self._recovery_steps), 0, 1)
         return upset
 
     @property
     def recovered(self) -> NDArray[np.bool_]:
         """Which robots have just been given their time to recover."""
-        recovered: NDArray[np.bool_] = self.since == _RECOVERY_STEPS
+        recovered: NDArray[np.bool_] = self.since == self._recovery_steps
         return recovered
 
     @property
@@ -59,7 +60,7 @@ class Stumbles:
         """Ends these robots' episodes. Returns which of the next ones start in a stumble."""
         self._adapt(rows[fell & (self.upset[rows] > 0)], self._config.felled - 1)
         stumbling = self._rng.random(len(rows)) < self._config.starts
-        self.since[rows] = np.where(stumbling, _KICK_STEPS, _RECOVERY_STEPS + 1)
+        self.since[rows] = np.where(stumbling, self._kick_steps, self._recovery_steps + 1)
         self._foreign_steps[rows] = 0
         self._world.wrench[rows] = 0
         return stumbling
@@ -85,7 +86,7 @@ class Stumbles:
     def resume(self, rows: Rows, wrench: Array, kicked: NDArray[np.int64]) -> None:
         """These robots start in a stumble, `kicked` steps into a kick."""
         self._world.wrench[rows] = wrench
-        self.since[rows] = np.minimum(kicked, _KICK_STEPS) - 1  # `step` comes before they act
+        self.since[rows] = np.minimum(kicked, self._kick_steps) - 1  # `step` comes before they act
         self._foreign_steps[rows] = 0
 
     def applied(self, actions: Array) -> Array:
@@ -97,11 +98,11 @@ class Stumbles:
         """Returns the robots that the catcher takes now. `exposure` scales the rate of kicks."""
         config, rng = self._config, self._rng
         self.since += 1
-        self._world.wrench[self.since == _KICK_STEPS] = 0
-        self._adapt(np.flatnonzero(self.since == _RECOVERY_STEPS), config.felled)
-        due = rng.random(len(exposure)) < exposure * PERIOD / config.every
+        self._world.wrench[self.since == self._kick_steps] = 0
+        self._adapt(np.flatnonzero(self.since == self._recovery_steps), config.felled)
+        due = rng.random(len(exposure)) < exposure * self._world.period / config.every
         if config.kick:
-            self._kick(np.flatnonzero(due & (self.since > _RECOVERY_STEPS)))
+            self._kick(np.flatnonzero(due & (self.since > self._recovery_steps)))
         return np.flatnonzero((self.since == self._foreign_steps) & (self.since > 0))
 
     def _adapt(self, rows: Rows, change: float) -> None:

@@ -63,7 +63,7 @@ def _unattended(header: Header) -> bool:
     return header.source != "robot" and bool(header.config.get("script") or drivers)
 
 
-def is_down(tilt: Any, grounded: Any = False, max_tilt: float = FALLEN_TILT) -> Any:
+def is_down(tilt: Any, grounded: Any = False, max_tilt: Any = FALLEN_TILT) -> Any:
     """Whether a robot has fallen: it leans past `max_tilt`, or its trunk is `grounded`.
 
     It takes one robot or arrays. Training and hunts set a lower `max_tilt`, to count stumbles too.

@@ -19,8 +19,8 @@ from surefoot.training.curriculum import Curriculum
 from surefoot.training.random_world import RandomWorld
 from surefoot.training.ranges import Randomisation, field_population
 from surefoot.training.risk import MIRROR, collect_samples, fit
-from surefoot.training.task import Task
-from surefoot.training.trainer import Trainer
+from surefoot.training.student_task import StudentTask
+from surefoot.training.student_trainer import StudentTrainer
 
 
 def test_a_push_gives_its_impulse_in_the_robots_own_frame():
@@ -39,7 +39,7 @@ def test_a_stranger_keeps_the_legs_through_a_kick_and_hands_over_with_no_history
     stumbling = {"kick": 300, "strangers": 1}
     stage = {"iterations": 1, "minibatch": 8, "terrain": {"flat": 1}, "stumbling": stumbling}
     config, rng = TrainingConfig(robots=8, teacher=stage, distil=stage), np.random.default_rng(0)
-    task, cold = Task(config, config.distil, Curriculum(8, rng), 1, rng), np.zeros(8, bool)
+    task, cold = StudentTask(config, config.distil, Curriculum(8, rng), 1, rng), np.zeros(8, bool)
     held = task.targets[:, 0].copy()
     task.step(torch.ones(8, 12))
     np.testing.assert_allclose(task.targets[:, 0], held)
@@ -56,7 +56,7 @@ def test_provoked_episodes_start_cold_in_another_policys_stumble():
     stage = {"iterations": 1, "minibatch": 8, "terrain": {"flat": 1}, "stumbling": stumbling}
     config = TrainingConfig(robots=32, teacher=stage, distil=stage, provokers=["paper"])
     rng, paper = np.random.default_rng(0), load_policy(Path("paper"))
-    task = Task(config, config.distil, Curriculum(32, rng), 1, rng, [paper])
+    task = StudentTask(config, config.distil, Curriculum(32, rng), 1, rng, [paper])
     history = task.seen["history"].numpy()
     assert (history[:, :47] == history[:, -47:]).all()
     assert np.median(np.hypot(*task.world.qvel[:, :2].T)) > 0.6  # `paper` is never told so much
@@ -83,13 +83,13 @@ def test_a_fitted_risk_is_higher_before_a_fall_and_survives_its_file():
 
 def test_a_checkpoint_whose_critic_lacks_the_newest_input_resumes(tmp_path):
     recipe, first = read_recipe(Path("smoke")), "critic.mlp.hidden.0.weight"
-    for progress in Trainer(recipe, tmp_path, 1).run():
+    for progress in StudentTrainer(recipe, tmp_path, 1).run():
         if progress.stage == "distil":
             break
     state = torch.load(tmp_path / "checkpoint.pt")
     state["models"][first] = state["models"][first][:, :-1]
     torch.save(state, tmp_path / "checkpoint.pt")
-    *_, last = Trainer(recipe, tmp_path, 1).run()
+    *_, last = StudentTrainer(recipe, tmp_path, 1).run()
     assert last.stage == "refine 1" and last.figures["learning/value loss"] != pytest.approx(0)
 
 

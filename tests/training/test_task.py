@@ -18,7 +18,7 @@ from surefoot.training.learners import Perceptron
 from surefoot.training.random_world import RandomWorld
 from surefoot.training.ranges import Randomisation
 from surefoot.training.rewards import TERMS
-from surefoot.training.task import Task
+from surefoot.training.student_task import StudentTask
 
 
 def make_task(actions="joints", robots=8):
@@ -26,7 +26,7 @@ def make_task(actions="joints", robots=8):
     policy = {"actions": actions, "action_scale": 0.25 if actions == "joints" else 0.06}
     config = TrainingConfig(robots=robots, policy=policy, teacher=stage, distil=stage)
     rng = np.random.default_rng(0)
-    return config, Task(config, config.distil, Curriculum(robots, rng), 1, rng)
+    return config, StudentTask(config, config.distil, Curriculum(robots, rng), 1, rng)
 
 
 def random_student(task):

@@ -19,7 +19,7 @@ from surefoot.trials.metrics import moving_mean
 GROUNDS = list(TerrainKind)
 BLOCK = BATCH - BATCH % len(GROUNDS)  # walks of slammed sticks, on each ground in turn
 STAIRS = Search(levels=tuple(np.arange(0.02, 0.25, 0.02).round(2)))  # m
-_CLIMB = 12.0  # s for a flight of four
+CLIMB = 12.0  # s for a flight of four
 _FIELD_ROBOTS, _MOST = 7, 5  # on each stair and shove, and how many must manage it
 
 
@@ -55,16 +55,8 @@ def slam_block(candidate: Candidate, number: int) -> list[Lap]:
 
 def profile(candidate: Candidate, suite: Suite) -> dict[str, Any]:
     """The hardest level of each search that it manages, or None; and its slowest speeds."""
-    field = []
-    for seed in robot_seeds(candidate, 0, _FIELD_ROBOTS):
-        config = candidate.config.overridden({"sim": {"variation": "field", "seed": seed}}, "")
-        field.append(candidate._replace(config=config.as_drawn()))
-    stairs = [
-        robot.walk("", Condition(terrain=TerrainKind.STEPS, step_height=level), _CLIMB)
-        for level in STAIRS.levels
-        for robot in field
-    ]
-    found: dict[str, Any] = {"stair": _hardest(STAIRS.levels, stairs, _MOST, suite)}
+    field = _field(candidate)
+    found: dict[str, Any] = {"stair": highest_stair(candidate, suite)}
     for name, search in suite.margins:
         levels, shoved = in_order_of_difficulty(name, search), name == "push"
         robots = [(robot, 0) for robot in field] if shoved else []
@@ -78,6 +70,26 @@ def profile(candidate: Candidate, suite: Suite) -> dict[str, Any]:
     for way in "forward", "turning":
         found[way] = (speed := slowest(candidate, way)) and speed._asdict()
     return found
+
+
+def highest_stair(candidate: Candidate, suite: Suite) -> float | None:
+    field = _field(candidate)
+    stairs = [
+        robot.walk("", Condition(terrain=TerrainKind.STEPS, step_height=level), CLIMB)
+        for level in STAIRS.levels
+        for robot in field
+    ]
+    return _hardest(STAIRS.levels, stairs, _MOST, suite)
+
+
+def on_field(candidate: Candidate, seed: int) -> Candidate:
+    """With the field robot of that seed written into its config."""
+    config = candidate.config.overridden({"sim": {"variation": "field", "seed": seed}}, "")
+    return candidate._replace(config=config.as_drawn())
+
+
+def _field(candidate: Candidate) -> list[Candidate]:
+    return [on_field(candidate, seed) for seed in robot_seeds(candidate, 0, _FIELD_ROBOTS)]
 
 
 def _hardest(
