@@ -39,8 +39,8 @@ def show(path: PolicyPath, as_json: Json = False) -> None:
     print("Read from", *sources, sep="\n  ", end="\n\n")
     for each in policy.lineage:
         print(
-            f"Refined in simulation from {each['name']} (SHA-256 {each['sha256'][:12]}): "
-            f"{each['trained']}, for {each['steps']:,} steps.\n"
+            f"Refined in simulation from {each['name']} (SHA-256 {each['sha256']!s:.12}): "
+            f"{each['trained']}, for {each['steps']} steps.\n"
         )
     Console(width=None if sys.stdout.isatty() else 160).print(render(policy))
     print("", *[f"Warning: {warning}" for warning in warnings] or ["No warnings."], sep="\n")

@@ -75,8 +75,8 @@ def _show(result: dict[str, Any], preflight: str) -> None:
         f"{origin['stopped']}.\n\n{'On robots that it never met':34}{'before':>8}{'after':>8}"
     )
     for each in result["changes"]:
-        before, after = (f"{x:.{0 if x >= 10 else 2}f}" for x in (each["before"], each["after"]))
         label = f"{each['name']} ({each['unit']})"
+        before, after = (f"{float(f'{each[key]:.3g}'):g}" for key in ("before", "after"))
         print(f"{label:34}{before:>8}{after:>8}  {each['trend']}")
     print(f"\nIts joint targets moved by {origin['shift']:.3f} rad RMS.")
     print("All this was shown in simulation only.")

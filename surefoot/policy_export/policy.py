@@ -19,7 +19,8 @@ from surefoot.policy_export.senses import Senses, random_senses, standing_senses
 FORMAT_VERSION = 1
 DESCRIPTION_KEY = "surefoot.description"
 SAMPLES_KEY = "surefoot.samples"
-ORIGIN_KEY = "surefoot.refined"  # what each `refine` made it from, and how; the first comes first
+ORIGIN_KEY = "surefoot.refined"
+_ORIGIN = "name", "sha256", "trained", "steps"  # what each entry there has, at least
 SAMPLE_TICKS = 6
 SAMPLE_TOLERANCE = 1e-3  # rad, and for gains; float32 kernels differ by about 1e-6 between CPUs
 
@@ -117,8 +118,13 @@ class Policy(Actor):
 
     @property
     def lineage(self) -> list[dict[str, Any]]:
+        """What each `refine` made it from, and how. The first comes first."""
         metadata = self.session.get_modelmeta().custom_metadata_map
-        return list(json.loads(metadata.get(ORIGIN_KEY, "[]")))
+        try:
+            origins = json.loads(metadata.get(ORIGIN_KEY, "[]"))
+            return [{key: each[key] for key in (*_ORIGIN, *each)} for each in origins]
+        except (KeyError, TypeError, ValueError, RecursionError):
+            raise InputError(f"{ORIGIN_KEY}: is damaged. Refine the original again.") from None
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy that is sent to another process arrives freshly reset."""

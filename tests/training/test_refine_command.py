@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import onnx
 import pytest
 from typer.testing import CliRunner
 
@@ -88,6 +89,15 @@ def test_a_better_policy_says_what_it_was_made_from(tmp_path):
         json.loads(surefoot("policy", "show", tmp_path, "--json").stdout)["refined"] == [origin] * 2
     )
     assert "Refined in simulation from mine" in surefoot("policy", "show", tmp_path).stdout
+
+
+@pytest.mark.parametrize("record", ["[", "3", '[{"name": "mine"}]'])
+def test_a_damaged_record_of_its_origin_is_named(tmp_path, record):
+    model = onnx.load_from_string(load_policy(Path("default")).to_bytes())
+    model.metadata_props.add(key="surefoot.refined", value=record)
+    onnx.save(model, tmp_path / "policy.onnx")
+    with pytest.raises(InputError, match=r"surefoot\.refined: is damaged"):
+        surefoot("policy", "show", tmp_path / "policy.onnx")
 
 
 @pytest.mark.parametrize(

@@ -65,7 +65,7 @@ def refine(candidate: Candidate, folder: Path, seconds: float, workers: int) -> 
 
 def _original(candidate: Candidate) -> dict[str, Any]:
     """All that a run depends on, as JSON gives it back."""
-    used = {"sim", "safety"}
+    used = {"sim", "safety", "outside"}
     config = candidate.config.model_dump(mode="json", include=used, exclude_defaults=True)
     return {"name": candidate.name, "sha256": digest(candidate.policy.to_bytes()), "config": config}
 
@@ -79,6 +79,7 @@ def _earlier_start(candidate: Candidate, folder: Path) -> dict[str, Any] | None:
         raise InputError(f"--output: {folder} holds a finished run. Name a new folder.")
     try:
         start: dict[str, Any] = json.loads((folder / START).read_bytes())
+        Survey(**start["survey"])
         before, now = start["original"], _original(candidate)
         differs = [key for key in ("sha256", "config") if before[key] != now[key]]
     except (ValueError, KeyError, TypeError):
@@ -91,6 +92,8 @@ def _earlier_start(candidate: Candidate, folder: Path) -> dict[str, Any] | None:
 
 
 def _start(candidate: Candidate, suite: Suite, folder: Path, pool: Workers) -> dict[str, Any]:
+    if not np.any([candidate.envelope.low, candidate.envelope.high]):
+        raise InputError(f"{candidate.name}: takes no commands, so it has no walk to refine.")
     if doubt := doubt_about(candidate.policy):
         raise InputError(
             f"{candidate.name}: {doubt} Refining would hide that. Hold its description to a "

@@ -39,4 +39,5 @@ class Survey(NamedTuple):
         config, envelope = candidate.config, candidate.envelope
         robots = FieldRobots.of(config, robot_seeds(candidate, _FIRST_ROBOT, _ROBOTS), self.fallen)
         allowed = Allowed(envelope.low, envelope.high, envelope.max_speed, config.safety)
-        return Lesson(Split.of(candidate.policy), robots, allowed, self.stair, self.power)
+        split = Split.of(candidate.policy)
+        return Lesson(split, robots, allowed, self.stair, self.power, config.outside.level)

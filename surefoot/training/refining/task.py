@@ -35,6 +35,7 @@ class Lesson(NamedTuple):
     allowed: Allowed
     stair: float  # m, the highest that the original climbs
     power: float  # W that it draws with slammed sticks
+    level_scan: bool = False  # a policy with a scan is shown level ground, as in its runs
 
 
 class RefiningTask(Task):
@@ -55,7 +56,8 @@ class RefiningTask(Task):
         world = FieldWorld(lesson.fleet, robots, description.period, stage, rng, tiles)
         super().__init__(world, stage, curriculum, split.policy.default_pose, rng)
         world.sensors.deviation[:, VELOCITY] = _VELOCITY_ERROR
-        self._mapper = description.scan and BatchedMapper(world, description, rng)
+        sees = description.scan and not lesson.level_scan
+        self._mapper = BatchedMapper(world, description, rng) if sees else None
         self._levels = np.array([_LEVELS.get(kind, LEVELS) for kind in Ground])[curriculum.kind]
         self._flat = curriculum.kind == list(Ground).index(Ground.FLAT)
         self._max_tilt[self._flat] = _STUMBLE
