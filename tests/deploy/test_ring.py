@@ -2,12 +2,13 @@ import os
 
 import pytest
 
+from surefoot.deploy.ipc.memory import memory_file
 from surefoot.deploy.ipc.ring import Ring
 
 
 @pytest.fixture
 def memory():
-    fd = os.memfd_create("test")
+    fd = memory_file("test")
     yield fd
     os.close(fd)
 

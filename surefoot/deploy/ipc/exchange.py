@@ -1,11 +1,11 @@
 """The shared memory of one real-time run: a ring for every channel of the log."""
 
-import os
 import time
 from collections.abc import Callable
 from typing import Any
 
 from surefoot.deploy.ipc.bus import Bus
+from surefoot.deploy.ipc.memory import memory_file
 from surefoot.deploy.ipc.ring import Ring
 from surefoot.deploy.mission import PolicyFacts
 from surefoot.trials import channels
@@ -16,7 +16,7 @@ BUFFERED = 4.0  # s that the recorder may fall behind before it loses messages
 
 def allocate() -> dict[str, int]:
     """File descriptors of nameless memory, which vanishes with the last process that holds it."""
-    return {topic: os.memfd_create("surefoot") for topic in channels.TOPICS}
+    return {topic: memory_file("surefoot") for topic in channels.TOPICS}
 
 
 class Exchange:

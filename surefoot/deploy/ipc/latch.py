@@ -18,6 +18,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from surefoot.deploy.ipc.memory import memory_file
 from surefoot.deploy.link.network import Network
 from surefoot.errors import InputError
 from surefoot.safety.faults import Fault, mask_of
@@ -63,7 +64,7 @@ class Latch:
 @contextmanager
 def claim(network: Network) -> Iterator[Latch]:
     """A fresh latch for a run on `network`. Processes that are given its `fds` keep the claim."""
-    with _socket() as name, os.fdopen(os.memfd_create("latch"), "wb") as memory:
+    with _socket() as name, os.fdopen(memory_file("latch"), "wb") as memory:
         try:
             name.bind(_address(network))
         except OSError as error:

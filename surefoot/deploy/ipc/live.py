@@ -13,6 +13,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from surefoot.deploy.ipc.exchange import Exchange
+from surefoot.deploy.ipc.memory import memory_file
 from surefoot.errors import SurefootError
 from surefoot.trials import channels
 from surefoot.trials.header import Header
@@ -30,7 +31,7 @@ class _Notice(BaseModel):
 def announcing(fds: dict[str, int], epoch: float, header: Header) -> Iterator[None]:
     """While this lasts, `live_runs` finds the run."""
     notice = {"fds": fds, "epoch": epoch, "header": header.model_dump(mode="json")}
-    with os.fdopen(os.memfd_create(_NAME), "w", encoding="ascii") as file:
+    with os.fdopen(memory_file(_NAME), "w", encoding="ascii") as file:
         json.dump(notice, file)
         file.flush()
         yield

@@ -13,6 +13,7 @@ from multiprocessing.reduction import send_handle
 from pathlib import Path
 from typing import Any
 
+from surefoot.deploy.ipc.memory import memory_file
 from surefoot.errors import SurefootError
 
 GUARD, CONTROLLER = f"{__package__}.guard_process", f"{__package__}.controller_process"
@@ -34,7 +35,7 @@ class Child:
         self.name = module.rpartition(".")[2].removesuffix("_process")
         self.connection, theirs = Pipe()
         # In memory: a child must never wait for a terminal, nor get its signals.
-        self._output = os.fdopen(os.memfd_create("output"), "w+", errors="replace")
+        self._output = os.fdopen(memory_file("output"), "w+", errors="replace")
         with theirs:
             self.process = subprocess.Popen(
                 [python, "-P", "-m", _MAIN, module, str(theirs.fileno())],
