@@ -1,6 +1,7 @@
 """A runnable policy, and the self-describing ONNX file that stores one."""
 
 import functools
+import hashlib
 import json
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -143,6 +144,16 @@ class Policy(Actor):
             onnx.helper.set_model_props(model, metadata)
             self._stored = model.SerializeToString()
         return self._stored
+
+    @functools.cached_property
+    def digest(self) -> str:
+        """SHA-256 of `to_bytes` without its samples, whose last digits vary with the processor."""
+        import onnx
+
+        model = onnx.load_from_string(self.to_bytes())
+        kept = {each.key: each.value for each in model.metadata_props if each.key != SAMPLES_KEY}
+        onnx.helper.set_model_props(model, kept)
+        return hashlib.sha256(model.SerializeToString()).hexdigest()
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Policy":

@@ -12,7 +12,7 @@ from surefoot.arrays import Array
 from surefoot.deploy.bringup.shove import proof_path, proofs_of
 from surefoot.deploy.config import NO_CATCH, ControlConfig
 from surefoot.deploy.gate.folder import find_pass
-from surefoot.deploy.gate.passes import Pass, digest
+from surefoot.deploy.gate.passes import Pass, digests_of
 from surefoot.deploy.link.network import Network
 from surefoot.errors import InputError, SurefootError
 from surefoot.policy_export.policy import Policy
@@ -94,7 +94,7 @@ def admit_catcher(
     if not _is_proven(catcher, network):
         step = f"surefoot bringup catch --robot {network.interface}{option}"
         reason = f"the catcher has not taken a shove on this robot. Run `{step}`"
-    elif any(held and held.catcher != digest(catcher.to_bytes()) for held in passes):
+    elif any(held and held.catcher not in digests_of(catcher) for held in passes):
         reason = f"the pass does not cover this catcher. Run `surefoot preflight{option}` again"
     else:
         return True

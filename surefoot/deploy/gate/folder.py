@@ -12,7 +12,7 @@ from pathlib import Path
 import platformdirs
 
 from surefoot.deploy.config import ControlConfig
-from surefoot.deploy.gate.passes import Pass, digest, read_pass
+from surefoot.deploy.gate.passes import Pass, digest, digests_of, read_pass
 from surefoot.deploy.gate.suite import read_suite
 from surefoot.errors import InputError
 from surefoot.policy_export.policy import Policy
@@ -59,7 +59,7 @@ def find_pass(policy: Policy, config: ControlConfig, path: Path) -> tuple[Pass |
     for folder in [own, *folders] if own else folders:
         try:
             held = read_pass(folder / PASS)
-            if folder is not own and held.policy != digest(policy.to_bytes()):
+            if folder is not own and held.policy not in digests_of(policy):
                 continue
             gaps = list(held.gaps(policy, held.enforced_on(config), read_suite(folder / SUITE)))
         except InputError as error:
@@ -67,7 +67,7 @@ def find_pass(policy: Policy, config: ControlConfig, path: Path) -> tuple[Pass |
                 continue  # it may be about anything
             gaps = [str(error).rstrip(".")]
         if not gaps:
-            refusal = _overruling(held, folder)
+            refusal = _overruling(held, folder, digests_of(policy))
             if refusal is None:
                 return held, ""
             changes = ", ".join(f"sim.{name} {value}" for name, value in refusal.world.items())
@@ -78,16 +78,17 @@ def find_pass(policy: Policy, config: ControlConfig, path: Path) -> tuple[Pass |
     return None, min(nearest, key=lambda each: each[0], default=(0, absent))[1]
 
 
-def _overruling(held: Pass, folder: Path) -> Pass | None:
+def _overruling(held: Pass, folder: Path, digests: tuple[str, ...]) -> Pass | None:
     """A no-go since `held`, which lies in `folder`, that outranks it."""
-    return next((each for each in _known(held, folder) if each.overrules(held)), None)
+    own = (each for each in _known(folder, digests) if each.policy in digests)
+    return next((each for each in own if each.overrules(held)), None)
 
 
-def _known(held: Pass, folder: Path) -> Iterator[Pass]:
+def _known(folder: Path, digests: tuple[str, ...]) -> Iterator[Pass]:
     places = folder.resolve().parent, Path(RESULTS)
     names = REFUSAL, FAILED_LIMITS
     beside = [path for place in places for name in names for path in place.glob(f"*/{name}")]
-    for path in [*beside, *_ledger(held.policy).glob("*.json")]:
+    for path in [*beside, *(path for each in digests for path in _ledger(each).glob("*.json"))]:
         with suppress(InputError):  # it may be about anything
             yield read_pass(path)
 

@@ -91,7 +91,7 @@ class Pass(Settings):
         if self.version not in _ACCEPTED_VERSIONS:
             yield f"it is from Surefoot {self.version}, and this is {__version__}"
             return
-        if self.policy != digest(policy.to_bytes()):
+        if self.policy not in digests_of(policy):
             yield "it is for other weights or another description"
             return
         if self.terms != _term_digests(policy):
@@ -125,7 +125,7 @@ class Pass(Settings):
         return _control(ControlConfig()) | self.control
 
     def overrules(self, held: "Pass") -> bool:
-        """Whether this no-go is the later word on what `held` covers.
+        """Whether this no-go is the later word on what `held`, a pass of the same policy, covers.
 
         It is, unless it asked more of the policy: a scene, another suite or controller, more load,
         speed or acceleration. A different `sim` is no excuse: it is the newer picture of the robot.
@@ -134,7 +134,7 @@ class Pass(Settings):
             self.verdict == "no-go"
             and datetime.fromisoformat(self.issued) >= datetime.fromisoformat(held.issued)
             and self.scene is None
-            and (self.policy, self.terms, self.suite) == (held.policy, held.terms, held.suite)
+            and (self.terms, self.suite) == (held.terms, held.suite)
             and self._whole_control == held._whole_control
             and self.payload <= held.payload
             and self.max_speed <= max(held.max_speed, HARDWARE_SPEED_CAP)
@@ -161,7 +161,7 @@ def issue_pass(
         simulator=simulator,
         suite_name=suite_name,
         version=__version__,
-        policy=digest(policy.to_bytes()),
+        policy=policy.digest,
         terms=_term_digests(policy),
         suite=_suite_digest(suite),
         control=_control(config),
@@ -185,6 +185,11 @@ def read_pass(path: Path) -> Pass:
 
 def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
+
+
+def digests_of(policy: Policy) -> tuple[str, str]:
+    """What a pass may call this policy. Releases before 0.3.0 hashed its samples too."""
+    return policy.digest, digest(policy.to_bytes())
 
 
 def term_files(policy: Policy) -> list[Path]:

@@ -12,7 +12,7 @@ import yaml
 
 from surefoot.deploy.config import DEFAULT_CATCHER, ControlConfig
 from surefoot.deploy.gate import folder as layout
-from surefoot.deploy.gate.passes import WORLD, Pass, Verdict, digest, issue_pass, term_files
+from surefoot.deploy.gate.passes import WORLD, Pass, Verdict, issue_pass, term_files
 from surefoot.deploy.route import Route
 from surefoot.evaluation.preflight.candidate import Candidate
 from surefoot.evaluation.preflight.checks import Check, CheckKind
@@ -76,7 +76,7 @@ def _fill(
         held = _pass(examination, candidate, suite_path, examination.verdict)
         paired = any(check.passed for check in examination.checks if check.kind is CheckKind.CATCH)
         if paired and (catcher := candidate.catcher):
-            held = held.model_copy(update={"catcher": digest(catcher.to_bytes())})
+            held = held.model_copy(update={"catcher": catcher.digest})
         (draft / layout.PASS).write_text(held.model_dump_json(indent=2) + "\n", "utf-8")
     if result["randomisation"]:
         (draft / layout.RANDOMISATION).write_text(file_text(result["randomisation"]), "utf-8")

@@ -45,6 +45,8 @@ def test_an_unproven_catcher_is_off_or_if_it_was_named_refused(capsys):
 def test_a_proven_catcher_must_also_have_passed_with_every_policy(monkeypatch):
     monkeypatch.setattr(admission, "_is_proven", lambda *_: True)
     paired = Pass.model_construct(catcher=digest(load_catcher("default").to_bytes()))
+    assert cleared(passes=[paired]).catcher is not None  # as earlier releases named a catcher
+    paired = Pass.model_construct(catcher=load_catcher("default").digest)
     assert cleared(passes=[paired]).catcher is not None
     assert cleared(passes=[paired, Pass.model_construct()]).catcher is None
 

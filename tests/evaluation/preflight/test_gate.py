@@ -20,7 +20,7 @@ from surefoot.evaluation.preflight.checks import Check, CheckKind
 from surefoot.evaluation.preflight.findings import Findings
 from surefoot.evaluation.preflight.saving import save
 from surefoot.policy_export.loading import load_policy
-from surefoot.policy_export.policy import Policy
+from surefoot.policy_export.policy import SAMPLES_KEY, Policy
 from surefoot.sim2real.run_config import RunConfig, read_config
 from surefoot.sim2real.running import time_in_real_time
 from surefoot.trials.reader import read_log
@@ -29,7 +29,7 @@ from tests.cli.command_line import start as start_command
 from tests.deploy.link.test_run_on_robot import Bench
 from tests.evaluation.preflight.conftest import TOO_BRISK
 from tests.networks import SUREFOOT, ask
-from tests.policy_export.samples import describe, linear_model
+from tests.policy_export.samples import describe, linear_model, with_metadata
 
 FROM_PYTHON = """
 from pathlib import Path
@@ -130,6 +130,20 @@ def test_a_pass_among_the_results_is_found_for_the_original_policy(folder, walke
     assert find_pass(*run)[0] is None
     shutil.copytree(folder, "results/preflight/earlier")
     assert find_pass(*run)[0] is not None
+
+
+def test_a_pass_and_its_no_go_hold_where_the_samples_round_otherwise(
+    folder, examination, suite_path
+):
+    """As those of a trainer's folder do on another processor."""
+    policy = load_policy(folder)
+    samples = json.loads(policy.session.get_modelmeta().custom_metadata_map[SAMPLES_KEY])
+    samples[0]["expected"]["targets"][0] += 1e-6
+    elsewhere = with_metadata(policy.to_bytes(), **{SAMPLES_KEY: json.dumps(samples)})
+    (folder / "policy.onnx").write_bytes(elsewhere)
+    assert find_pass(*as_run(folder))[0]
+    refuse(examination, suite_path, Path("far/away/slow"))
+    assert "older than a no-go" in find_pass(*as_run(folder))[1]
 
 
 def refuse(examination, suite_path, output, kinds=(None,), **changes):
