@@ -20,7 +20,7 @@ from pathlib import Path
 
 from benchmarks.results import PAGES, Table, conclude, parser
 from benchmarks.verdicts import SUITE
-from benchmarks.walkers import HELD_OUT, UNITREE_MODEL, WALKERS, load_walker
+from benchmarks.walkers import UNITREE_MODEL, WALKERS, load_walker, starred
 from surefoot.evaluation.preflight.candidate import Candidate
 from surefoot.evaluation.preflight.examination import examine
 from surefoot.evaluation.preflight.page import diagnose
@@ -105,10 +105,6 @@ def measure(options, name):
     return found
 
 
-def label(name):
-    return f"`{name}`{' *' * (name in HELD_OUT)}"
-
-
 def listed(names):
     return f"; not so {', '.join(f'`{each}`' for each in names)}" if names else ""
 
@@ -122,7 +118,7 @@ def verdict_table(found):
         if before[name] != "go":
             after[name] = new["verdict"] or before[name]
         cells = new["verdict"], new["detail"], each["cpu"] / 60, each["origin"]["shift"]
-        table.row(label(name), before[name], *cells)
+        table.row(starred(name), before[name], *cells)
     stuck = [
         name
         for name, verdict in after.items()
@@ -143,7 +139,7 @@ def fall_table(found):
         pairs = [each.get(world) for world in WORLDS]
         if any(pairs):
             texts = ([f"{r.falls} in {60 * r.hours:.1f}" for r in pair or ()] for pair in pairs)
-            table.row(label(name), *(", then ".join(text) for text in texts))
+            table.row(starred(name), *(", then ".join(text) for text in texts))
         short |= {name for old, new in filter(None, pairs) if new.per_hour > old.per_hour / 10}
     table.target(f"a tenth of the falls, or fewer, in each world{listed(sorted(short))}", not short)
     return table
@@ -161,7 +157,7 @@ def change_table(found):
             "{0}{before:.3g}, {after:.3g}{0}".format("**" * (change["trend"] == "worse"), **change)
             for change in each["changes"]
         ]
-        table.row(label(name), *cells[:-1], f"{cells[-1]} at {stairs['name'].split()[2]} cm")
+        table.row(starred(name), *cells[:-1], f"{cells[-1]} at {stairs['name'].split()[2]} cm")
         worse += [name] * any(change["trend"] == "worse" for change in changes)
         shorter += [name] * (name in CLIMBERS and stairs["after"] < 0.9 * stairs["before"])
     table.target(f"none is worse in falls, tracking or energy{listed(worse)}", not worse)

@@ -13,7 +13,7 @@ from functools import partial
 import numpy as np
 
 from benchmarks.results import Table, conclude, endings, parser
-from benchmarks.walkers import HELD_OUT, WALKERS, load_walker
+from benchmarks.walkers import WALKERS, load_walker, starred
 from surefoot.deploy.gate.suite import find_suite, read_suite
 from surefoot.deploy.script import Step
 from surefoot.evaluation.preflight.candidate import Candidate
@@ -80,7 +80,7 @@ def main():
     for name, (cells, bound, walks) in zip(options.policies, found, strict=True):
         falls = sum(map(failed, walks))
         fresh = (f"{bound:.2f}", falls, endings(walks)) if bound else ("", "", "")
-        table.row(f"`{name}`{' *' * (name in HELD_OUT)}", *cells, *fresh)
+        table.row(starred(name), *cells, *fresh)
         passed += [bool(bound)] * (name != "default")
         beyond += [f"`{name}`"] * bool(bound and falls > bound * options.minutes / 60)
     share = f"{sum(passed)} of {len(passed)} did"

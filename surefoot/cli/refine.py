@@ -11,7 +11,6 @@ from surefoot.cli import options
 from surefoot.cli.train import require_training
 from surefoot.errors import InputError, SurefootError
 
-RESULTS = "results/refined"
 _CPU_MINUTES, _LEAST_MINUTES = 5.0, 2.0  # of the usual budget
 _LONGEST = 24 * 60  # minutes
 
@@ -20,7 +19,7 @@ def refine(
     policy: options.PolicyPath,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", metavar="FOLDER", help=f"[default: {RESULTS}/NAME]"),
+        typer.Option("--output", "-o", metavar="FOLDER", help="[default: results/refined/NAME]"),
     ] = None,
     config: options.ConfigFile = None,
     payload: options.Payload = None,
@@ -40,6 +39,7 @@ def refine(
     """
     from surefoot.deploy.gate.folder import config_for
     from surefoot.evaluation.preflight.candidate import Candidate
+    from surefoot.evaluation.preflight.page import REFINED
     from surefoot.policy_export.loading import load_policy
     from surefoot.workers import cores
 
@@ -55,7 +55,7 @@ def refine(
     try:
         from surefoot.training.refining import running
 
-        folder = output or Path(RESULTS, candidate.name)
+        folder = output or Path(REFINED, candidate.name)
         result = running.refine(candidate, folder, 60 * minutes, workers)
     except KeyboardInterrupt:
         raise SurefootError("Interrupted. The same command goes on from here.") from None

@@ -7,6 +7,7 @@ import numpy as np
 
 from surefoot.arrays import Array
 from surefoot.go2.joints import LOWER, MAX_SPEED, STANDING_POSE, UPPER
+from surefoot.supervisor.command_map import SCALES
 
 STANCE_HEIGHT = 0.32  # m, of the base
 FOOT_LIFT = 0.1  # m
@@ -18,7 +19,7 @@ _HALF_TRACK = 0.17  # m from the centre line to each foot
 _HALF_STANCE = 0.14  # m, likewise, when it stands
 _SAFE_GAP = 0.12  # m under the trunk
 _SAFE_SPEED = 0.75 * MAX_SPEED
-_AS_SPEED, _CREEP = np.array([1.0, 1.0, 0.5]), 0.03  # from vx, vy and wz to m/s; m/s
+_CREEP = 0.03  # m/s
 _SAFE_TILT = 0.3  # sine of the tilt
 
 
@@ -79,8 +80,8 @@ def _stomp(m: Motion) -> Array:
 
 def _stall(m: Motion) -> Array:
     """The share of its command that it misses. Standing still misses all of a slow one too."""
-    command = m.command * _AS_SPEED
-    missed = np.abs(_sum(m.slow_error * _AS_SPEED * command)) / (_square(command) + _CREEP**2)
+    command = m.command * SCALES
+    missed = np.abs(_sum(m.slow_error * SCALES * command)) / (_square(command) + _CREEP**2)
     return np.minimum(missed, 1.2)
 
 

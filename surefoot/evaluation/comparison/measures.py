@@ -55,8 +55,8 @@ def slam_block(candidate: Candidate, number: int) -> list[Lap]:
 
 def profile(candidate: Candidate, suite: Suite) -> dict[str, Any]:
     """The hardest level of each search that it manages, or None; and its slowest speeds."""
-    field = _field(candidate)
-    found: dict[str, Any] = {"stair": highest_stair(candidate, suite)}
+    field = field_sample(candidate)
+    found: dict[str, Any] = {"stair": highest_stair(field, suite)}
     for name, search in suite.margins:
         levels, shoved = in_order_of_difficulty(name, search), name == "push"
         robots = [(robot, 0) for robot in field] if shoved else []
@@ -72,8 +72,7 @@ def profile(candidate: Candidate, suite: Suite) -> dict[str, Any]:
     return found
 
 
-def highest_stair(candidate: Candidate, suite: Suite) -> float | None:
-    field = _field(candidate)
+def highest_stair(field: Sequence[Candidate], suite: Suite) -> float | None:
     stairs = [
         robot.walk("", Condition(terrain=TerrainKind.STEPS, step_height=level), CLIMB)
         for level in STAIRS.levels
@@ -88,7 +87,8 @@ def on_field(candidate: Candidate, seed: int) -> Candidate:
     return candidate._replace(config=config.as_drawn())
 
 
-def _field(candidate: Candidate) -> list[Candidate]:
+def field_sample(candidate: Candidate) -> list[Candidate]:
+    """The robots that meet each stair and shove."""
     return [on_field(candidate, seed) for seed in robot_seeds(candidate, 0, _FIELD_ROBOTS)]
 
 

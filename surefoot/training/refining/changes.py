@@ -13,7 +13,7 @@ from surefoot.deploy.gate.suite import Condition, Suite
 from surefoot.deploy.script import Step
 from surefoot.evaluation.batches import BATCH, Trace, ramped, walk_in_batches
 from surefoot.evaluation.comparison.measures import CLIMB, Lap, on_field
-from surefoot.evaluation.comparison.race import RISK, SURE, log_evidence
+from surefoot.evaluation.comparison.race import RISK, SURE, Runner, log_evidence
 from surefoot.evaluation.preflight.candidate import SLOW, Candidate, Exercise
 from surefoot.evaluation.preflight.slams import (
     WALK,
@@ -60,10 +60,7 @@ class Change(NamedTuple):
         trend, sure = Trend.SAME, math.log(1 / RISK)
         if max(log_evidence(mended, broken), log_evidence(broken, mended)) > sure:
             trend = Trend.BETTER if mended > broken else Trend.WORSE
-        first, second = (
-            3600 * sum(lap.fell for lap in laps) / sum(lap.seconds for lap in laps)
-            for laps in (before, after)
-        )
+        first, second = (Runner([list(laps)]).rate().per_hour for laps in (before, after))
         return cls(name, "an hour", first, second, trend, len(before))
 
     @classmethod

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from surefoot.deploy.gate.suite import Suite
 from surefoot.evaluation.batches import BATCH, walk_in_batches
-from surefoot.evaluation.comparison.measures import Lap, highest_stair
+from surefoot.evaluation.comparison.measures import Lap, field_sample, highest_stair
+from surefoot.evaluation.comparison.race import Runner
 from surefoot.evaluation.preflight.candidate import Candidate
 from surefoot.evaluation.preflight.slams import Population, random_walk, robot_seeds
 from surefoot.training.refining.network import Split
@@ -29,11 +30,10 @@ class Survey(NamedTuple):
     def of(cls, candidate: Candidate, suite: Suite, workers: Workers) -> "Survey":
         make, label = partial(random_walk, candidate, Population()), "Finding where it falls"
         seeds = robot_seeds(candidate, _FIRST_ROBOT, _HUNTED)
-        batches = walk_in_batches(make, seeds, Lap.of, workers, label, suite.hunt.tilt)
-        laps = [lap for batch in batches for lap in batch]
-        fallen = [seed for seed, lap in zip(seeds, laps, strict=True) if lap.fell]
-        power = sum(lap.energy for lap in laps) / sum(lap.seconds for lap in laps)
-        return cls(fallen, float(highest_stair(candidate, suite) or 0), power)
+        laps = Runner(list(walk_in_batches(make, seeds, Lap.of, workers, label, suite.hunt.tilt)))
+        fallen = [seed for seed, fell in zip(seeds, laps.column("fell"), strict=True) if fell]
+        stair = highest_stair(field_sample(candidate), suite)
+        return cls(fallen, float(stair or 0), laps.mean("energy"))
 
     def lesson(self, candidate: Candidate) -> Lesson:
         config, envelope = candidate.config, candidate.envelope
