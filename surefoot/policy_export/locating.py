@@ -14,6 +14,7 @@ from surefoot.settings import fold
 BUNDLED = Path(__file__).parents[1] / "policies"
 TORCH_SUFFIXES = (".pt", ".pth", ".jit")
 _YAML_SUFFIXES = (".yaml", ".yml")
+REFINE_START = "start.json"
 _PARTS_OF_A_RUN = ("exported", "params", "io_descriptors", "leapp", "checkpoints")
 _DEPTH = 3  # of folders searched, as in logs/TASK/exported/policies
 _CHECKPOINT = re.compile(r"(?:model|agent)_(\d+)|best_agent")
@@ -124,6 +125,11 @@ def _from_folder(folder: Path, follow_user_file: bool = True) -> PolicyFiles:
         return _from_yaml(user)
     if (config := folder / "config.yaml").is_file() and _kind_beside(config) == "rl_sar":
         return _from_yaml(config)._replace(named=None)
+    if (folder / REFINE_START).is_file() and not any(folder.glob("*.onnx")):
+        raise InputError(
+            f"{folder}: `surefoot refine` has written no policy here. Run it again if it was "
+            "interrupted. If its result was no better, keep the original."
+        )
     if models := _models_in(folder):
         if len(models) == 1:
             return _from_model(models[0])

@@ -75,6 +75,8 @@ def test_it_resumes_and_offers_nothing_that_is_no_better(begun, monkeypatch):
     assert {each["trend"] for each in result["changes"]} == {"no clear change"}
     assert result["origin"]["steps"] >= 2 * 16 * recipe.HORIZON  # one iteration of each stage
     assert not (result["policy"] or (begun / "policy.onnx").exists())
+    with pytest.raises(InputError, match="has written no policy here"):
+        load_policy(begun)
     with pytest.raises(InputError, match="holds a finished run"):
         refine(begun)
 

@@ -16,6 +16,7 @@ from surefoot.deploy.gate.suite import Suite, find_suite, read_suite
 from surefoot.errors import InputError
 from surefoot.evaluation.preflight.candidate import Candidate
 from surefoot.evaluation.preflight.misreading import doubt_about
+from surefoot.policy_export.locating import REFINE_START
 from surefoot.policy_export.policy import ORIGIN_KEY, Policy, save_policy
 from surefoot.training.learners import Rank, assisted
 from surefoot.training.refining.changes import Changes, compare
@@ -25,7 +26,7 @@ from surefoot.training.trainer import assist
 from surefoot.trials.disk import check_destination, creating
 from surefoot.workers import Workers, progress
 
-POLICY, START, RESULT = "policy.onnx", "start.json", "refined.json"
+POLICY, START, RESULT = "policy.onnx", REFINE_START, "refined.json"
 Result = dict[str, Any]  # what `refine --json` prints
 
 # The comparison has a batch of slams for so many seconds of a worker's time, up to two hours.
