@@ -1,8 +1,8 @@
 """The hunt for falls: hours of slammed sticks on field robots, and tighter limits until few fall.
 
-The hours are walked in batches. The robots that tilted furthest there, and some at random, then
-make the same moves through the whole stack. A walk that fails in either counts as a fall. With too
-many, the hunt goes a rung down the ladder of limits and starts afresh. No earlier walk counts
+The hours are walked in batches. The robots that tilted or sank furthest there, and some at random,
+then make the same moves through the whole stack. A walk that fails in either counts as a fall. With
+too many, the hunt goes a rung down the ladder of limits and starts afresh. No earlier walk counts
 there, because some policies are less steady when slow.
 """
 
@@ -30,7 +30,9 @@ NAME = slams.AT_RANDOM
 LADDER = (1.0, 1.0), (1.0, 0.6), (0.75, 0.5), (0.5, 0.4), (0.3, 0.3)
 LENGTHS = 1, 3  # times the suite's hours: a close call is hunted for longer
 PROMISING = 0.7  # of the rate that passes. Above it, a longer hunt would hardly pass either.
-STACK_ROUNDS = 3  # at most. Another follows each that finds a fall which the batch did not.
+# Falls that only the whole stack may have, among the worst. It repeats few of the batch's walks,
+# so a second such fall stands for many that nobody saw.
+STRAY_FALLS = 1
 _GENTLEST = 0.2, 0.4  # m/s^2 and rad/s^2, the least that a config may have
 _ROBOTS_OF_A_RUNG = 200_000
 _EXAMPLES = 6  # falls of the batch that are tried in the whole stack, for one to show
@@ -63,6 +65,15 @@ class Rung:
     def stack_rate(self) -> FallRate:
         return rate_of(self.stack.values())
 
+    def strays(self, simulator: str | None = None) -> int:
+        """Walks that failed through the whole stack and not in the batch."""
+        failed = {
+            seed
+            for (name, seed), each in self.stack.items()
+            if each.failure and simulator in (None, name)
+        }
+        return len(failed - {each.seed for each in self.batch if each.failure})
+
     @property
     def counted(self) -> list[Slammed]:
         """The walks behind `stated`: the stack's random ones, if the batch missed a fall there."""
@@ -87,6 +98,9 @@ class Rung:
     def text(self) -> str:
         rate = self.stated
         where = " through the whole stack, unlike the batch" * (self.counted is not self.batch)
+        if self.misled and not where:
+            repeated = f"{len(self.stack)} walks"
+            return f"{rate.text}, {self.strays()} of them in the {repeated} of the whole stack"
         return f"{rate.text}{where}, or {rate.per_hour:.3g} an hour" if rate.falls else rate.text
 
     def walk(self, seed: int, simulator: str | None = None) -> Exercise:
@@ -227,23 +241,21 @@ class _Hunter(NamedTuple):
     def _confirms(self, rung: Rung, simulator: str) -> bool:
         """Whether the whole stack fails only where the batch fell or came nearest to it."""
         count = math.ceil(60 * self.suite.hunt.minutes / slams.WALK)
-        fallen = {each.seed for each in rung.batch if each.failure}
-        for _ in range(STACK_ROUNDS):
+        while True:  # another round follows one that finds a fall which the batch did not
             left = [each for each in rung.batch if (simulator, each.seed) not in rung.stack]
-            steepest = sorted(left, key=lambda each: (not each.failure, -each.tilt))
-            worst = [each.seed for each in steepest[: count - count // 3]]
+            worst = slams.worst_first(left)[: count - count // 3]
             others = [each.seed for each in left if each.seed not in worst][: count // 3]
-            walks, new = [rung.walk(seed, simulator) for seed in worst + others], 0
+            walks = [rung.walk(seed, simulator) for seed in worst + others]
+            before = strays = rung.strays(simulator)
             for slammed in self._in_stack(walks, f"The worst in {simulator}, {_limits(rung)}"):
                 rung.stack[simulator, slammed.seed] = slammed
                 rung.at_random |= {(simulator, slammed.seed)} if slammed.seed in others else set()
-                if slammed.failure and slammed.seed not in fallen:
-                    new += 1
-                    if slammed.seed in others or self._hopeless(rung):
+                if rung.strays(simulator) > strays:
+                    strays += 1
+                    if slammed.seed in others or strays > STRAY_FALLS or self._hopeless(rung):
                         return False
-            if not new:
+            if strays == before:
                 return True
-        return False
 
     def _in_stack(self, walks: Sequence[Exercise], label: str) -> Iterator[Slammed]:
         jobs = [partial(Slammed.in_the_stack, walk, self.suite.hunt.tilt) for walk in walks]

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -51,6 +52,7 @@ class Slammed(NamedTuple):
     time: float  # s into the walk of that tilt, or of the failure
     failure: str  # empty if there was none
     scrapes: int
+    sag: float = 0.0  # m by which the trunk sank at most, in a batch
 
     @classmethod
     def in_a_batch(cls, trace: Trace) -> Self:
@@ -58,7 +60,8 @@ class Slammed(NamedTuple):
         time = trace.seconds if trace.fault else float(trace.time[steepest])
         what = "fell" if trace.fault is Fault.TILT else f"stopped because {trace.fault.explanation}"
         failure = f"in the batch it {what}, {time:.1f} s into the walk" if trace.fault else ""
-        return cls(seed, trace.seconds, float(trace.tilt[steepest]), time, failure, trace.scrapes)
+        most, sag = float(trace.tilt[steepest]), trace.position[0, 2] - trace.position[:, 2].min()
+        return cls(seed, trace.seconds, most, time, failure, trace.scrapes, float(sag))
 
     @classmethod
     def in_the_stack(cls, walk: Exercise, max_tilt: float) -> Self:
@@ -102,6 +105,18 @@ class Fall(NamedTuple):
 def rate_of(walks: Collection[Slammed]) -> FallRate:
     seconds = sum(max(each.seconds, 1.0) for each in walks)  # one may fail before it walks
     return FallRate(sum(bool(each.failure) for each in walks), seconds / 3600)
+
+
+def worst_first(walks: Sequence[Slammed]) -> list[int]:
+    """Their seeds: those that failed, and then the steepest and the lowest by turns.
+
+    A batch has no thighs or hips to snag, so there a robot that sinks may rise again.
+    """
+    steepest = sorted(walks, key=lambda each: -each.tilt)
+    lowest = sorted(steepest, key=lambda each: -each.sag)
+    ranked = [each for each in steepest if each.failure]
+    ranked += chain.from_iterable(zip(steepest, lowest, strict=True))
+    return list(dict.fromkeys(each.seed for each in ranked))
 
 
 def robot_seeds(candidate: Candidate, first: int, count: int) -> list[int]:

@@ -18,7 +18,7 @@ from surefoot.evaluation.preflight import hunt
 from surefoot.evaluation.preflight.checks import Check, CheckKind
 from surefoot.evaluation.preflight.page import diagnose
 from surefoot.evaluation.preflight.saving import save
-from surefoot.evaluation.preflight.slams import Population, Slammed, random_walk
+from surefoot.evaluation.preflight.slams import Population, Slammed, random_walk, worst_first
 from surefoot.evaluation.rates import FallRate
 from surefoot.sim2real.run_config import WALK_BEGINS, read_config
 from surefoot.sim2real.running import Run
@@ -163,7 +163,14 @@ def test_the_whole_stack_judges_what_the_batch_does_not_see(dice, candidate):
     assert not anywhere.passed and anywhere.misled
     assert anywhere.stated == (1, pytest.approx(4 * 20 / 3600))  # the random walks alone
     often = dice.passes_with(candidate, lambda _: False, lambda seed: seed >= 440)
-    assert not often.passed and often.stated == (5, 3) and len(often.stack) == 5
+    assert not often.passed and often.stated == (2, 3) and len(often.stack) == 2
+    assert often.text == "2 falls in 3.0 hours, 2 of them in the 2 walks of the whole stack"
+
+
+def test_the_worst_walks_are_those_that_failed_and_then_tilted_or_sank_most():
+    walks = [(0.1, "", 0.02), (0.3, "", 0.03), (0.1, "", 0.15), (0.05, "fell", 0.0), (0.2, "", 0.0)]
+    slammed = [Slammed(n, 20, tilt, 9, how, 0, sag) for n, (tilt, how, sag) in enumerate(walks)]
+    assert worst_first(slammed) == [3, 1, 2, 4, 0]
 
 
 @pytest.mark.parametrize("rate", [1.3, 2.0])
