@@ -4,6 +4,7 @@ The bindings' public `take` and `write` serialise in Python, at about 250 micros
 These call the C layer beneath them, which is why cyclonedds is pinned exactly.
 """
 
+import ctypes
 import time
 from typing import Any, Self
 from weakref import WeakValueDictionary
@@ -25,7 +26,7 @@ from cyclonedds.qos import Policy, Qos
 from cyclonedds.sub import DataReader
 from cyclonedds.topic import Topic
 
-from surefoot.deploy.link.network import Network
+from surefoot.deploy.link.network import Network, has_cyclone_0_10
 from surefoot.deploy.link.types import (
     LOWCMD_TOPIC,
     LOWSTATE_TOPIC,
@@ -41,19 +42,24 @@ __all__ = [
     "ANY_SAMPLE",
     "LOWCMD_TOPIC",
     "LOWSTATE_TOPIC",
+    "TAKE_MASK",
     "Link",
     "Reader",
     "Writer",
+    "matched_readers",
     "silence_dds",
 ]
 
 ANY_SAMPLE = SampleState.Any | ViewState.Any | InstanceState.Any
+# The arguments of `ddspy_take` between the reader and the count.
+TAKE_MASK = () if has_cyclone_0_10() else (ANY_SAMPLE,)
 # A best-effort reader and a reliable writer match whatever the robot chose for its own ends.
 _READER_QOS = Qos(
     Policy.Reliability.BestEffort, Policy.History.KeepLast(1), Policy.IgnoreLocal.Participant
 )
 _WRITER_QOS = Qos(Policy.Reliability.Reliable(max_blocking_time=0), Policy.History.KeepLast(1))
 _LOG_FATAL = 1  # DDS_LC_FATAL
+_NO_ROOM = ctypes.c_size_t(0)  # for a list of matches, so that Cyclone only counts them
 
 # A process can create a domain only once, so its links share it. The last to close ends it.
 _domains: WeakValueDictionary[Network, Any] = WeakValueDictionary()
@@ -82,6 +88,11 @@ def silence_dds() -> None:
     DDS._dll_handle.dds_set_log_mask(_LOG_FATAL)
 
 
+def matched_readers(writer: Any) -> int:
+    """How many are connected to a DataWriter. The 0.10 binding has no call for it."""
+    return int(DDS._dll_handle.dds_get_matched_subscriptions(writer._ref, None, _NO_ROOM))
+
+
 class Reader:
     """Keeps only the newest sample, so that a slow caller never works through a backlog."""
 
@@ -94,7 +105,7 @@ class Reader:
     @property
     def matched(self) -> int:
         """How many writers of other links are connected."""
-        return int(self._reader.get_subscription_matched_status().current_count)
+        return int(DDS._dll_handle.dds_get_matched_publications(self._handle, None, _NO_ROOM))
 
     def take(self, timeout_s: float = 0.0) -> bytes | None:
         """The newest sample not yet taken, or None. Other threads run while it waits."""
@@ -102,7 +113,7 @@ class Reader:
         while True:
             if deadline and not self._waitset.wait(int(timeout_s * 1e9)):
                 return None
-            for data, info in ddspy_take(self._handle, ANY_SAMPLE, 1):
+            for data, info in ddspy_take(self._handle, *TAKE_MASK, 1):
                 if info.valid_data:  # otherwise a notice that a writer has left
                     sample: bytes = data
                     return sample
@@ -132,7 +143,7 @@ class Writer:
     @property
     def matched(self) -> int:
         """How many readers of other links are connected."""
-        return int(self._writer.get_publication_matched_status().current_count)
+        return matched_readers(self._writer)
 
     def write(self, data: bytes) -> None:
         """Never waits for a peer. A sample that cannot be sent is dropped for the next."""

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from html import escape
+from importlib.metadata import version
 
 from surefoot.deploy.link.interfaces import ROBOT_SUBNET, interfaces
 from surefoot.deploy.target import Target
@@ -28,14 +29,18 @@ _ROBOT_CONFIG = """<CycloneDDS><Domain id="any">
 </Domain></CycloneDDS>"""
 
 
+def has_cyclone_0_10() -> bool:
+    """The robot's bundle has that series, and other installs have 11."""
+    return version("cyclonedds").startswith("0.10.")
+
+
 def loopback_config(participants: int, persistent: bool = False) -> str:
     """Without multicast, peers find each other by trying the well-known port of each index.
 
-    Cyclone gives that up after 30 s. If `persistent`, it tries every second, for ever.
+    Cyclone 11 gives that up after 30 s. If `persistent`, it tries every second, for ever.
     """
-    interval, prune = (
-        ("<SPDPInterval>1 s</SPDPInterval>", ' PruneDelay="inf"') if persistent else ("", "")
-    )
+    interval = "<SPDPInterval>1 s</SPDPInterval>" * persistent
+    prune = ' PruneDelay="inf"' * (persistent and not has_cyclone_0_10())
     return f"""<CycloneDDS><Domain id="any">
 <General>
   <Interfaces><NetworkInterface address="127.0.0.1" multicast="false"/></Interfaces>

@@ -8,12 +8,12 @@ from cyclonedds.idl import types
 
 from surefoot.deploy.link.endpoints import Link
 from surefoot.deploy.link.network import Network
-from surefoot.deploy.link.types import require_robot_types
+from surefoot.deploy.link.types import byte, require_robot_types
 
 
 def load_sdk() -> None:
     """Import the SDK so that its types are the robot's, and check that they are."""
-    uint8, types.uint8 = types.uint8, types.byte  # has effect only on the SDK's first import
+    uint8, types.uint8 = types.uint8, byte  # has effect only on the SDK's first import
     try:
         from unitree_sdk2py.idl.unitree_api.msg.dds_ import Request_, Response_
     finally:

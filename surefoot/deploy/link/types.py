@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from cyclonedds.idl import annotations, make_idl_struct, types
 
+from surefoot.deploy.link.network import has_cyclone_0_10
 from surefoot.errors import SurefootError
 from surefoot.go2.layout import LOW_CMD, LOW_STATE
 
@@ -22,9 +23,12 @@ ROBOT_HASHES = {
     "Response_": "48c997d379c3e18c530b5f8fe946",
 }
 
+# What is announced as IDL's octet.
+byte = types.uint8 if has_cyclone_0_10() else types.byte
+
 _PRIMITIVES = {
-    "uint8": types.byte,
-    "int8": types.byte,
+    "uint8": byte,
+    "int8": byte,
     "uint16": types.uint16,
     "int16": types.int16,
     "uint32": types.uint32,

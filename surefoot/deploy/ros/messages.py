@@ -6,7 +6,9 @@ Every 8-bit field is a `byte`: a `uint8` can crash a peer on Cyclone DDS 0.10.2,
 from typing import Any
 
 from cyclonedds.idl import annotations, make_idl_struct
-from cyclonedds.idl.types import array, byte, float32, float64, int32, sequence, uint32
+from cyclonedds.idl.types import array, float32, float64, int32, sequence, uint32
+
+from surefoot.deploy.link.types import byte
 
 
 def _message(path: str, /, **fields: Any) -> Any:

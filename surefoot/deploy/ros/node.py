@@ -19,7 +19,7 @@ from cyclonedds.qos import Policy, Qos
 from cyclonedds.sub import DataReader
 from cyclonedds.topic import Topic
 
-from surefoot.deploy.link.endpoints import ANY_SAMPLE, silence_dds
+from surefoot.deploy.link.endpoints import ANY_SAMPLE, TAKE_MASK, matched_readers, silence_dds
 from surefoot.deploy.link.network import loopback_config
 from surefoot.deploy.mission import RosNetwork
 from surefoot.deploy.ros.messages import TYPE_HASHES
@@ -42,7 +42,7 @@ class Publisher:
 
     @property
     def heard(self) -> bool:
-        return bool(self._writer.get_publication_matched_status().current_count)
+        return matched_readers(self._writer) > 0
 
     def publish(self, message: bytes) -> None:
         ddspy_write(self._writer._ref, message + bytes(-len(message) % 4))
@@ -56,7 +56,7 @@ class Subscription:
 
     def take(self) -> tuple[Any, int]:
         """The newest message or None, and how many came since the last call, up to the depth."""
-        taken = ddspy_take(self._reader._ref, ANY_SAMPLE, self._depth)
+        taken = ddspy_take(self._reader._ref, *TAKE_MASK, self._depth)
         messages = [data for data, info in taken if info.valid_data]  # others: a writer has left
         with suppress(UnicodeError, IndexError):  # text that is not UTF-8, or no message
             return self._type.deserialize(messages[-1]), len(messages)
