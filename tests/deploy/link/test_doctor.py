@@ -2,17 +2,21 @@ import json
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
 from cyclonedds.__library__ import library_path
 from unitree_sdk2py.idl.default import unitree_go_msg_dds__LowState_ as sdk_state
 
+from surefoot.deploy.doctor import host
 from surefoot.deploy.doctor.host import Health
 from surefoot.deploy.doctor.link import judge_scheduler, judge_states
 from surefoot.deploy.link.endpoints import LOWSTATE_TOPIC, Link
 from surefoot.deploy.link.listening import wait_for_state
+from surefoot.deploy.link.network import Network
 from surefoot.errors import SurefootError
+from surefoot.sim2real import health
 from tests.networks import SUREFOOT, ask, program
 
 STEADY = 0.002 * np.arange(1001)
@@ -39,6 +43,7 @@ def test_a_healthy_robot_passes_and_is_never_commanded(start, computer, robot):
     assert result.returncode == 0, checks
     assert "remote on; nothing writes rt/lowcmd" in checks["robot"]["detail"]
     assert "Hz, longest gap" in checks["state"]["detail"]
+    assert checks["walk"]["detail"].startswith("compiled default")
     assert "(p99)" in checks["jitter"]["detail"]
     assert library_path.name in checks["DDS"]["detail"]
     assert ask(watcher, "reader._reader.get_subscription_matched_status().total_count") == "0"
@@ -59,6 +64,29 @@ def test_a_library_that_does_not_load_is_a_finding_and_the_rest_is_still_checked
     assert (result.returncode, result.stderr) == (1, "")
     assert "failed   DDS          ImportError: undefined symbol: ddsi_x. Another" in result.stdout
     assert "ok       solver" in result.stdout
+
+
+def test_a_state_folder_that_cannot_be_written_is_a_finding(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "file"))
+    assert "set XDG_STATE_HOME" in host._records()[1]
+
+
+def test_refused_priority_comes_with_the_remedy_for_each_cause():
+    limits, groups = "/etc/security/limits.d", "kernel.sched_rt_runtime_us=-1"
+    for allowed, rationed, remedies in (
+        (False, False, [limits]),
+        (False, True, [limits, groups]),
+        (True, False, [groups]),
+    ):
+        advice = host.priority_remedy(allowed, rationed)
+        assert [each for each in (limits, groups) if each in advice] == remedies
+
+
+def test_no_virtual_walk_competes_with_a_real_run(monkeypatch):
+    monkeypatch.setattr(health, "claimed_networks", lambda: {Network(0, "eth0")})
+    status, detail = health.try_walk(Path("default"))
+    assert status == Health.WARNING and detail.startswith("not tried")
 
 
 @pytest.mark.parametrize("options", [("--attach", "0"), ("--attach", "7", "--robot", "none")])
