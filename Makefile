@@ -14,9 +14,10 @@ demo: .venv/installed
 include peer.mk
 include isaac.mk
 include ros.mk
+include onboard.mk
 
 # These have targets of their own.
-APART := --ignore tests/browser --ignore tests/manual --ignore tests/ros
+APART := --ignore tests/browser --ignore tests/manual --ignore tests/onboard --ignore tests/ros
 
 # Tests against the wall clock mostly wait, and run apart from those that compute.
 test: .venv/installed-dev peer

@@ -17,6 +17,7 @@ from surefoot.cli import (
     evaluate,
     fit,
     logs,
+    pack,
     policy,
     preflight,
     refine,
@@ -50,6 +51,7 @@ app.command()(logs.view)
 app.command()(logs.export)
 app.command()(fit.fit)
 app.command()(train.train)
+app.command()(pack.pack)
 app.command()(doctor.doctor)
 
 
@@ -78,6 +80,15 @@ def main() -> None:
     except SurefootError as error:
         print(f"surefoot: {error}", file=sys.stderr)
         sys.exit(error.exit_status)
+    except ModuleNotFoundError as error:
+        if (package := str(error.name).partition(".")[0]) not in pack.LEFT_OUT:
+            raise
+        print(
+            f"surefoot: This needs {package}, which the robot's bundle leaves out. Run it on the "
+            "workstation.",
+            file=sys.stderr,
+        )
+        sys.exit(1)
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EACCES):
             raise

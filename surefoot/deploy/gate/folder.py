@@ -53,14 +53,11 @@ def find_pass(policy: Policy, config: ControlConfig, path: Path) -> tuple[Pass |
     own = folder_of(path)
     if own and not (own / PASS).is_file():  # no other folder's pass speaks for it
         return None, f"{own} holds no pass"
-    others = sorted(Path(RESULTS).glob(f"*/{PASS}"), key=os.path.getmtime)[::-1]
-    folders = [each.parent for each in others]
+    folders = folders_for(policy)
     nearest: list[tuple[int, str]] = []
     for folder in [own, *folders] if own else folders:
         try:
             held = read_pass(folder / PASS)
-            if folder is not own and held.policy not in digests_of(policy):
-                continue
             gaps = list(held.gaps(policy, held.enforced_on(config), read_suite(folder / SUITE)))
         except InputError as error:
             if folder is not own:
@@ -76,6 +73,16 @@ def find_pass(policy: Policy, config: ControlConfig, path: Path) -> tuple[Pass |
         nearest.append((0 if folder is own else len(gaps), f"in {folder}, {'; '.join(gaps)}"))
     absent = f"none for this policy lies beside it or in {RESULTS}"
     return None, min(nearest, key=lambda each: each[0], default=(0, absent))[1]
+
+
+def folders_for(policy: Policy) -> list[Path]:
+    """Those among this folder's results that hold a pass for `policy`, newest first."""
+    folders = []
+    for path in sorted(Path(RESULTS).glob(f"*/{PASS}"), key=os.path.getmtime)[::-1]:
+        with suppress(InputError):  # it may be about anything
+            if read_pass(path).policy in digests_of(policy):
+                folders.append(path.parent)
+    return folders
 
 
 def _overruling(held: Pass, folder: Path, digests: tuple[str, ...]) -> Pass | None:

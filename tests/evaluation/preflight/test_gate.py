@@ -19,8 +19,10 @@ from surefoot.errors import InputError
 from surefoot.evaluation.preflight.checks import Check, CheckKind
 from surefoot.evaluation.preflight.findings import Findings
 from surefoot.evaluation.preflight.saving import save
+from surefoot.packing.bundle import add_policy
 from surefoot.policy_export.loading import load_policy
 from surefoot.policy_export.policy import SAMPLES_KEY, Policy
+from surefoot.sim2real.health import check_pass
 from surefoot.sim2real.run_config import RunConfig, read_config
 from surefoot.sim2real.running import time_in_real_time
 from surefoot.trials.reader import read_log
@@ -165,6 +167,21 @@ def test_a_newer_no_go_outranks_a_pass(folder, examination, suite_path, output):
         admitted(folder)
     third = Path(save(examination, suite_path, None)["folder"])
     assert find_pass(*as_run(third))[0]
+
+
+def test_a_bundle_carries_a_pass_only_until_a_no_go(
+    folder, walker_path, examination, suite_path, capsys
+):
+    shutil.copytree(folder, "results/preflight/earlier")
+    for name, path in ("named", folder), ("found", walker_path):
+        add_policy(Path("bundle"), name, path)
+        assert check_pass(Path("bundle/policies", name))[0] == "ok"
+    refuse(examination, suite_path, Path("far/away/slow"))
+    add_policy(Path("bundle"), "void", folder)
+    assert "older than a no-go" in capsys.readouterr().err
+    shutil.rmtree("state")  # as on the robot's computer
+    shutil.rmtree("results")
+    assert check_pass(Path("bundle/policies/void"))[0] == "warning"
 
 
 def test_a_no_go_that_travelled_counts_on_another_computer(folder, examination, suite_path):
