@@ -15,6 +15,10 @@ class InputError(SurefootError):
     exit_status = 2
 
 
+class BusyComputerError(SurefootError):
+    """This computer was too slow just now, so the same thing may work if it is tried again."""
+
+
 def with_traceback(error: BaseException, culprit: str) -> SurefootError:
     """`error` in a form that can cross to another process, and be shown."""
     if isinstance(error, SurefootError):

@@ -161,7 +161,8 @@ def test_commands_are_shown_only_with_their_own_options():
     shown = []
     for name, command in commands().items():
         known = {spelling for option in options_of(command) for spelling in option.opts}
-        for arguments in re.findall(rf"surefoot {name} ([^`#\n]*)", text):
+        steps = "|".join(getattr(command, "commands", ["$"]))  # which have options of their own
+        for arguments in re.findall(rf"surefoot {name} (?!{steps})([^`#\n]*)", text):
             shown += [(name, each, each in known) for each in re.findall(r"--[\w-]+", arguments)]
     assert shown and [each for each in shown if not each[2]] == []
 

@@ -21,6 +21,7 @@ from surefoot.cli import (
     policy,
     preflight,
     refine,
+    rehearse,
     run,
     sim,
     stop,
@@ -41,6 +42,7 @@ app.command()(demo.demo)
 app.command()(compare.compare)
 app.command()(preflight.preflight)
 app.command()(refine.refine)
+app.command()(rehearse.rehearse)
 app.command()(run.run)
 app.command()(sim.sim)
 app.command()(stop.stop)

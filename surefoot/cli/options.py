@@ -91,6 +91,27 @@ Suspended = Annotated[
     bool, typer.Option("--suspended", help="The robot hangs in the air. No supervisor runs.")
 ]
 
+Command = Annotated[
+    str | None, typer.Option(metavar="VX,VY,WZ", help="One velocity: m/s, m/s, rad/s.")
+]
+ScriptFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Timed velocities, as YAML or CSV.")
+]
+Waypoints = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A path to follow, as YAML or CSV.")
+]
+Listen = Annotated[bool, typer.Option("--listen", help="Take commands from surefoot.client.")]
+WalkDuration = Annotated[
+    float | None, typer.Option(metavar="S", help="Time spent walking; 10 with --command.")
+]
+LogFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="[default: logs/DATE_TIME.mcap]")
+]
+SkipPreflight = Annotated[
+    bool,
+    typer.Option("--skip-preflight", help="Run a real robot with no pass. The log records it."),
+]
+
 DEFAULT_POLICY = Path("default")
 
 

@@ -11,8 +11,9 @@ from surefoot.cli import options
 from surefoot.errors import InputError
 
 if TYPE_CHECKING:
+    from surefoot.deploy.link.network import Network
     from surefoot.deploy.script import Script
-    from surefoot.sim2real.running import Run
+    from surefoot.policy_export.policy import Policy
 
 DEFAULT_DURATION = 10.0  # s, of a --command
 
@@ -29,21 +30,13 @@ def run(
     ] = False,
     attach: options.Attach = None,
     robot: options.Robot = None,
-    command: Annotated[
-        str | None, typer.Option(metavar="VX,VY,WZ", help="One velocity: m/s, m/s, rad/s.")
-    ] = None,
-    script: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Timed velocities, as YAML or CSV.")
-    ] = None,
-    waypoints: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A path to follow, as YAML or CSV.")
-    ] = None,
+    command: options.Command = None,
+    script: options.ScriptFile = None,
+    waypoints: options.Waypoints = None,
     loop: Annotated[
         bool, typer.Option("--loop", help="Go on from the last waypoint to the first.")
     ] = False,
-    listen: Annotated[
-        bool, typer.Option("--listen", help="Take commands from surefoot.client.")
-    ] = False,
+    listen: options.Listen = False,
     ros: Annotated[
         int | None, typer.Option(metavar="DOMAIN", help="Serve cmd_vel, odom and more to ROS 2.")
     ] = None,
@@ -51,12 +44,8 @@ def run(
         str | None, typer.Option(metavar="NAME", help="Serve --ros there, and not on loopback.")
     ] = None,
     gamepad: Annotated[bool, typer.Option("--gamepad", help="Use a USB gamepad.")] = False,
-    duration: Annotated[
-        float | None, typer.Option(metavar="S", help="Time spent walking; 10 with --command.")
-    ] = None,
-    log: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="[default: logs/DATE_TIME.mcap]")
-    ] = None,
+    duration: options.WalkDuration = None,
+    log: options.LogFile = None,
     note: Annotated[str, typer.Option(metavar="TEXT", help="Stored in the log.")] = "",
     as_json: options.Json = False,
     terrain: options.Terrain = None,
@@ -74,10 +63,7 @@ def run(
     restore: Annotated[
         bool, typer.Option("--restore", help="Restart the stock controller after a normal end.")
     ] = False,
-    skip_preflight: Annotated[
-        bool,
-        typer.Option("--skip-preflight", help="Run a real robot with no pass. The log records it."),
-    ] = False,
+    skip_preflight: options.SkipPreflight = False,
 ) -> None:
     """Stand the robot up, walk it under a policy, lay it down, and leave a log.
 
@@ -98,8 +84,6 @@ def run(
     from surefoot.deploy.gate.folder import config_for
     from surefoot.deploy.mission import Drivers, ros_network
     from surefoot.deploy.route import read_route
-    from surefoot.policy_export.loading import load_policy
-    from surefoot.policy_export.plausibility import policy_warnings
     from surefoot.sim2real.physics.backends import keeps_real_time
     from surefoot.sim2real.running import Run
     from surefoot.trials.recorder import new_log_path
@@ -118,17 +102,14 @@ def run(
     stored, world = config_for(policy, config), dict(virtual, backend=sim, payload=payload)
     declared = options.settings_of(stored, world, fault, controller, catch, outside)
     settings = declared.suspended() if suspended else declared
-    steps = _script(command, script, duration)
+    steps = script_of(command, script, duration)
     if loop and not waypoints:
         raise InputError("--loop needs --waypoints FILE.")
     route = read_route(waypoints, loop) if waypoints else None
     drivers = Drivers(
         listen=listen, ros=ros_network(ros, ros_interface), route=route, gamepad=gamepad
     )
-    loaded = {name: load_policy(path) for name, path in named.items()}
-    for name, each in loaded.items():
-        for warning in policy_warnings(each):
-            print(f"warning: {f'{name}: ' if others else ''}{warning}", file=sys.stderr)
+    loaded = load_policies(named)
     if network is None and not lockstep and not keeps_real_time(settings.sim):
         print("This physics may not keep real time, so the run is in lockstep.", file=sys.stderr)
         lockstep = True
@@ -154,11 +135,23 @@ def run(
         print("The run's clock waits for a program on surefoot.client.", file=sys.stderr)
     outcome = trial.execute()
     conclude(outcome, as_json)
-    _offer_restore(trial, restore and outcome.passed)
+    offer_restore(network, trial.released_mode, restore and outcome.passed)
     raise typer.Exit(0 if outcome.passed else 1)
 
 
-def _script(command: str | None, path: Path | None, duration: float | None) -> "Script | None":
+def load_policies(named: dict[str, Path]) -> "dict[str, Policy]":
+    """Prints what looks wrong with each."""
+    from surefoot.policy_export.loading import load_policy
+    from surefoot.policy_export.plausibility import policy_warnings
+
+    loaded = {name: load_policy(path) for name, path in named.items()}
+    for name, each in loaded.items():
+        for warning in policy_warnings(each):
+            print(f"warning: {f'{name}: ' if len(named) > 1 else ''}{warning}", file=sys.stderr)
+    return loaded
+
+
+def script_of(command: str | None, path: Path | None, duration: float | None) -> "Script | None":
     from surefoot.deploy.script import MAX_DURATION, Script, read_script
 
     if duration is not None and not 0 < duration <= MAX_DURATION:
@@ -169,14 +162,14 @@ def _script(command: str | None, path: Path | None, duration: float | None) -> "
     return Script.constant(velocity, duration or DEFAULT_DURATION)
 
 
-def _offer_restore(trial: "Run", agreed: bool) -> None:
-    if not trial.released_mode or trial.network is None:
+def offer_restore(network: "Network | None", released_mode: str, agreed: bool) -> None:
+    if not released_mode or network is None:
         return
     from surefoot.deploy.link.handover import restore_stock_controller
     from surefoot.deploy.operator.keyboard import has_keyboard
 
-    question = f"Restart the stock controller ({trial.released_mode})? The robot may stand up"
+    question = f"Restart the stock controller ({released_mode})? The robot may stand up"
     if agreed or (has_keyboard() and typer.confirm(question, default=False, err=True)):
-        restore_stock_controller(trial.network, trial.released_mode)
+        restore_stock_controller(network, released_mode)
     else:
         print("The stock controller stays off until the robot is restarted.", file=sys.stderr)

@@ -1,16 +1,17 @@
 """The main job: one run on a target, from clearance to log."""
 
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from surefoot.deploy.bringup.profile import Step
 from surefoot.deploy.catch.lineup import Lineup
 from surefoot.deploy.config import ControlConfig
-from surefoot.deploy.gate.admission import OVERRIDE, Clearance, admit, admit_catcher
+from surefoot.deploy.gate.admission import OVERRIDE, Clearance, admit, admit_catcher, with_profile
 from surefoot.deploy.gate.folder import find_pass
 from surefoot.deploy.ipc.exchange import Exchange
 from surefoot.deploy.ipc.latch import Latch
@@ -30,12 +31,16 @@ from surefoot.supervisor.command_map import CommandMap
 from surefoot.trials import endings
 from surefoot.trials.header import Header
 from surefoot.trials.recorder import Recorder
+from surefoot.trials.records import GuardTick
 from surefoot.trials.summary import Summary, summarise_log
 
 if TYPE_CHECKING:
     from surefoot.deploy.loops.builder import Assemble
     from surefoot.deploy.operator.sdl import Gamepad
     from surefoot.deploy.processes.launcher import Look
+
+# Is given the run's clock, the guard's newest tick, and the latch.
+Onlooker = Callable[[float, GuardTick | None, Latch | None], None]
 
 
 class RunResult(NamedTuple):
@@ -73,6 +78,7 @@ class Deployment:
     drivers: Drivers = field(default_factory=Drivers)
     # Of the policies, for `adaptive`. Without them it never pushes a robot that stands.
     command_maps: tuple[CommandMap, ...] = ()
+    onlooker: Onlooker | None = None  # is called 50 times a second, on a real or attached robot
     released_mode: str = field(default="", init=False)  # the stock mode that was switched off
 
     @property
@@ -111,10 +117,14 @@ class Deployment:
         self.config.require_possible(self.target, self.lockstep)
 
     def clear(self) -> None:
-        """Pass the gate with every policy. That may lower the limits, and turn the catch off."""
+        """Pass the gate with every policy. That may lower the limits, and turn the catch off.
+
+        The robot's profile then fills in what the config leaves open.
+        """
         assert self.network is not None
         clearance, config = self.clearance, self.clearance.declared or self.config
-        if config.sim.suspended and (clearance.declared or not clearance.skip):
+        waived = clearance.skip or clearance.exempt
+        if config.sim.suspended and (clearance.declared or not waived):
             raise InputError(
                 "sim.suspended: on a real robot it would turn off the stops for a collapse and a "
                 "lift. Remove it from the config. If the robot does hang, give --suspended, or in "
@@ -123,16 +133,17 @@ class Deployment:
         paths = [clearance.policy or Path(self.policy_name)]
         paths += clearance.others or map(Path, self.others)
         pairs = list(zip([self.policy, *self.others.values()], paths, strict=True))
-        passes = [find_pass(each, config, path)[0] for each, path in pairs if not clearance.skip]
+        passes = [find_pass(each, config, path)[0] for each, path in pairs if not waived]
         for held in filter(None, passes):
             self.config = held.enforced_on(self.config)
         self.check()  # its script, against the new limits
-        catcher = None if clearance.proving_catcher else self.lineup.catcher
+        catcher = None if clearance.step == Step.CATCH else self.lineup.catcher
         if catcher and not admit_catcher(catcher, self.config, self.network, passes):
             self.drop_catch()
         for policy, path in pairs:
             overridden = admit(policy, config, path, clearance, self.time_computer)
             self.overrides = [*self.overrides, *overridden]
+        self.config = with_profile(self.config, self.network, clearance)
 
     def time_computer(
         self, policy: Policy, config: ControlConfig, delay_margin: float
@@ -145,7 +156,11 @@ class Deployment:
 
     def _drive(self) -> RunEnd:
         assert self.network is not None
-        return self._launch(self.network, {})
+        if (onlooker := self.onlooker) is None:
+            return self._launch(self.network, {})
+        return self._launch(
+            self.network, {}, at_each_look=lambda _, latch, tick, now: onlooker(now, tick, latch)
+        )
 
     def _launch(
         self,
@@ -184,6 +199,8 @@ class Deployment:
         )
 
     def _header(self) -> Header:
+        if self.network and self.network.rehearsal:
+            return self.mission.header("rehearsal")
         return self.mission.header("robot" if self.target == Target.REAL else "attach")
 
     def _open_log(self) -> Recorder:

@@ -30,6 +30,7 @@ _ENDINGS: dict[Ending, tuple[Tone, str]] = {
 }
 _SOURCES = {
     "robot": "a real Go2",
+    "rehearsal": "a simulated Go2, in a rehearsal",
     "attach": "a simulated Go2, attached",
     "mujoco": "simulated in MuJoCo",
     "isaaclab": "simulated in Isaac Lab",

@@ -15,7 +15,7 @@ Correction = Annotated[float, Field(ge=0, le=1)]
 class IdleRemote(StrEnum):
     """What the robot reports of a remote that is on and untouched."""
 
-    AUTO = "auto"  # learn it in each run
+    AUTO = "auto"  # as the robot's profile says, or else learn it in each run
     SENDS = "sends"  # a block like any other, so zeros mean that it is lost
     SILENT = "silent"  # zeros, so a loss cannot be seen
 

@@ -17,6 +17,7 @@ from surefoot.sim2real.faulty_loops import faulty_loops
 from surefoot.sim2real.run_config import RunConfig, read_config
 from surefoot.supervisor.command_map import CommandMap
 from surefoot.supervisor.config import Controller
+from surefoot.trials.header import AS_A_REAL_ROBOT
 from surefoot.trials.reader import read_pieces
 
 
@@ -53,7 +54,8 @@ def replay_log(
     if needed.channels and (needed.scan, needed.outside) != (given.scan, given.outside):
         raise InputError(f"{log}: does not hold the outside observations that this policy needs.")
     script = script and validate(Script, script, log)
-    target = {"robot": Target.REAL, "attach": Target.ATTACHED}.get(header.source, Target.SPAWNED)
+    joined = {"attach": Target.ATTACHED, **dict.fromkeys(AS_A_REAL_ROBOT, Target.REAL)}
+    target = joined.get(header.source, Target.SPAWNED)
     happened = {"faults": recorded.faults, "true_velocity": recorded.true_velocity}
     # The catch is as it was recorded, unless the config that was given names another.
     lineup = Lineup.from_files(original.to_bytes(), first.attachments)

@@ -10,7 +10,7 @@ from typing import Any
 
 from surefoot.deploy.config import ControlConfig
 from surefoot.deploy.gate.admission import judge_latency, latencies
-from surefoot.deploy.gate.passes import real_envelope
+from surefoot.deploy.gate.passes import STOPS, real_envelope
 from surefoot.deploy.link.network import Network, free_domain
 from surefoot.deploy.operator.keyboard import has_keyboard
 from surefoot.deploy.processes.recording import RunEnd
@@ -54,8 +54,14 @@ class Run(Deployment):
     def time_computer(
         self, policy: Policy, config: ControlConfig, delay_margin: float
     ) -> tuple[bool, str]:
-        """On the nominal robot: a model or a scene of the workstation's may not have travelled."""
-        plain = RunConfig.model_validate(config.model_dump(exclude_unset=True, exclude={"sim"}))
+        """On the nominal robot: a model or a scene of the workstation's may not have travelled.
+
+        With the usual stops, since a strict one, as for the battery, says nothing of the computer.
+        """
+        left_out: dict[str, Any] = {"sim": True}
+        for section, key in (name.split(".") for name in STOPS):
+            left_out.setdefault(section, set()).add(key)
+        plain = RunConfig.model_validate(config.model_dump(exclude_unset=True, exclude=left_out))
         return time_in_real_time(policy, plain, delay_margin)
 
     def _header(self) -> Header:

@@ -16,6 +16,7 @@ from surefoot.go2.command import MotorCommand, position_command
 from surefoot.go2.joints import FOLDED_POSE, STANDING_POSE
 
 MODE = "mcf"  # its name since firmware 1.1.6
+LIE_DOWN = "lie-down"  # the one message to its process that is no fault
 _BAD_NAME, _RELEASE_FAILED = 7004, 7008
 # The gains and the pace of the SDK's stand example.
 _KP, _KD = 60.0, 5.0
@@ -106,6 +107,10 @@ class StockController:
 
     def inject(self, fault: StockFault) -> None:
         self._child.send(fault)
+
+    def lie_down(self) -> None:
+        """As its remote would tell it to."""
+        self._child.send(LIE_DOWN)
 
     def close(self) -> None:
         self._child.end(grace=0.0)

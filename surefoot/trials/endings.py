@@ -13,7 +13,7 @@ from surefoot.go2.body import GRAVITY
 from surefoot.safety.faults import Evidence, Fault, explain
 from surefoot.safety.modes import POLICY_DRIVES, Mode, Refusal
 from surefoot.trials.events import label_of
-from surefoot.trials.header import Header
+from surefoot.trials.header import AS_A_REAL_ROBOT, Header
 from surefoot.trials.metrics import STRIDE, Spans, moving_mean, spans_of, within
 from surefoot.trials.signals import Signals
 from surefoot.trials.tables import Table, latest
@@ -26,7 +26,7 @@ ASKED_TO_MOVE, BARELY_MOVING = 0.15, 0.15  # m/s, and the share of it that count
 _CARRIED, _STANDING_HEIGHT, _STANDING_TILT = 0.75, 0.18, 0.5
 _STALL = 0.04  # s between two ticks of a loop
 _OF_AN_OBSTACLE = Fault.NONE, Fault.REPEATED_CATCHES, Fault.ROUTE_BLOCKED
-_SILENCES = Fault.GUARD_LOST, Fault.CONTROLLER_LOST, Fault.STATE_STALE, Fault.TARGET_STALE
+SILENCES = Fault.GUARD_LOST, Fault.CONTROLLER_LOST, Fault.STATE_STALE, Fault.TARGET_STALE
 
 
 class Ending(StrEnum):
@@ -60,7 +60,7 @@ def how_it_ended(signals: Signals) -> dict[str, Any]:
 
 def _unattended(header: Header) -> bool:
     drivers = set(header.config.get("drivers", ())) - {"gamepad"}
-    return header.source != "robot" and bool(header.config.get("script") or drivers)
+    return header.source not in AS_A_REAL_ROBOT and bool(header.config.get("script") or drivers)
 
 
 def is_down(tilt: Any, grounded: Any = False, max_tilt: Any = FALLEN_TILT) -> Any:
@@ -195,7 +195,7 @@ def advice(signals: Signals, scored: Spans) -> dict[str, Any]:
 def _stall(signals: Signals) -> str | None:
     """At a stop for silence: who kept a loop from running, if it later went on."""
     stops = signals.guard[signals.guard["stop_reason"] != 0][:1]
-    if not np.isin(stops["stop_reason"], _SILENCES).any() or signals.header.config.get("faults"):
+    if not np.isin(stops["stop_reason"], SILENCES).any() or signals.header.config.get("faults"):
         return None
     for name, ticks in ("guard", signals.guard), ("controller", signals.policy):
         ticks = ticks[:-1]  # a dead guard's channel gets one closing tick

@@ -1,24 +1,21 @@
 from dataclasses import replace
-from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import yaml
 
-from surefoot.cli import bringup
 from surefoot.deploy.bringup import wiggle
 from surefoot.deploy.bringup.listening import remote_switched_off, shadow
 from surefoot.deploy.bringup.silence import probe_silence
-from surefoot.deploy.bringup.steps import StepResult, against_tape, foot_calibration
+from surefoot.deploy.bringup.steps import against_tape, foot_calibration, judge_stops
 from surefoot.deploy.script import Script
-from surefoot.deploy.target import Target
-from surefoot.errors import InputError, SurefootError
-from surefoot.evaluation.preflight import conditions
+from surefoot.errors import SurefootError
+from surefoot.evaluation.scenario import Scenario, Walk
 from surefoot.go2.command import encode_command
-from surefoot.go2.joints import RESTING_POSE
+from surefoot.go2.joints import FOLDED_POSE, RESTING_POSE
 from surefoot.go2.remote import L2, A, B, Remote
 from surefoot.go2.state import RobotState
+from surefoot.safety.faults import Fault
 from surefoot.safety.modes import Mode
 from surefoot.sim2real.lockstep import run_lockstep
 from surefoot.sim2real.run_config import RunConfig
@@ -42,7 +39,7 @@ def test_shadow_tells_a_calm_policy_from_a_wild_one_and_needs_a_standing_robot(w
 @pytest.mark.parametrize(
     ("before", "after", "verdict"),
     [
-        (Remote(left_y=1), None, "idle_remote: silent"),
+        (Remote(left_y=1), None, "not left alone"),
         (Remote(left_y=1), Remote(left_y=1), "keeps repeating"),
         (Remote(left_y=1), Remote(), "centred sticks"),
         (None, None, "never seen"),
@@ -50,13 +47,14 @@ def test_shadow_tells_a_calm_policy_from_a_wild_one_and_needs_a_standing_robot(w
 )
 def test_what_a_lost_remote_looks_like(before, after, verdict):
     finding = remote_switched_off(still(remote=before) + still(remote=after))
-    assert verdict in finding.text and finding.passed == ("silent" in verdict)
+    assert verdict in finding.text and not finding.passed and not finding.facts
 
 
-def test_a_remote_that_sends_while_idle_is_told_apart():
-    remotes = [Remote()] * 15 + [Remote(left_y=1), None]
+@pytest.mark.parametrize(("idle", "kind"), [(Remote(), "sends"), (None, "silent")])
+def test_a_remote_that_sends_while_idle_is_told_from_a_silent_one(idle, kind):
+    remotes = [idle] * 30 + [Remote(left_y=1), None]
     finding = remote_switched_off((n / 10, make_state(remote=r)) for n, r in enumerate(remotes))
-    assert finding.passed and "idle_remote: sends" in finding.text
+    assert finding.passed and finding.facts == {"idle_remote": kind}
 
 
 def test_the_wiggle_finds_a_dead_motor_and_swapped_ones():
@@ -65,7 +63,7 @@ def test_the_wiggle_finds_a_dead_motor_and_swapped_ones():
     assert wiggle.judge_wiggle(trial).passed
     q = trial.lowstate["motor_state"]["q"]
     q[:, [0, 3, 11]] = q[:, [3, 0, 19]]
-    passed, text = wiggle.judge_wiggle(trial)
+    passed, text, _ = wiggle.judge_wiggle(trial)
     wrong = [line.split()[0] for line in text.splitlines() if "WRONG" in line]
     assert not passed and wrong == ["FR_hip_joint", "FL_hip_joint", "RL_calf_joint"]
 
@@ -116,6 +114,45 @@ def test_the_foot_calibration_is_config_that_run_accepts(curve):
     assert config.estimator.foot_calibration.gain == pytest.approx([1] * 4, abs=0.45)
 
 
+def after_a_hand_over(walker, speed, **sensors):
+    """The stock controller leaves the robot lying on its folded legs, and so on its feet."""
+    config = RunConfig(controller="policy", sim={"sensors": {"foot_force_gain": 0, **sensors}})
+    with Walk(Scenario(walker, config, Script.constant((speed, 0, 0), 2), wire=True)) as walk:
+        walk.robot.physics.place(np.array([0, 0, 0.125]), np.array([1, 0, 0, 0]), FOLDED_POSE)
+        for _ in range(500):
+            walk.robot.physics.step()
+        walk.wait(until=lambda _: walk.tick.slowing)
+        return walk.outcome().trial
+
+
+def test_feet_that_the_robot_lay_on_are_calibrated_from_their_steps(walker):
+    found = foot_calibration(after_a_hand_over(walker, 0.3, dead_feet=["FL"]))
+    assert found.facts["foot_calibration"]["gain"] == pytest.approx([1, 0, 1, 1], abs=0.2)
+    assert "Dead sensors: FL." in found.text
+
+
+def test_without_steps_such_feet_are_not_called_dead(walker):
+    with pytest.raises(SurefootError, match=r"RR, RL took no step.*few steps"):
+        foot_calibration(after_a_hand_over(walker, 0.0))
+
+
+def test_both_stops_must_have_damped_stiff_legs():
+    def stopped(stop):
+        config = RunConfig().suspended()
+        with Walk(Scenario(wiggle.wiggle_policy(), config, Script.constant((0, 0, 0), 1))) as walk:
+            walk.wait(until=lambda _: walk.tick.mode == Mode.STANDING_UP)
+            stop(walk)
+            walk.wait(0.1)
+            return walk.outcome().trial
+
+    remote = stopped(lambda walk: setattr(walk.robot, "remote", Remote(L2 | B)))
+    space = stopped(lambda walk: setattr(walk.run, "alarms", 1 << Fault.OPERATOR_STOP))
+    assert not judge_stops(remote).passed and "keyboard was not seen" in judge_stops(remote).text
+    assert not judge_stops(space).passed and "remote was not seen" in judge_stops(space).text
+    both = {channels.GUARD: np.concatenate([remote.guard, space.guard])}
+    assert judge_stops(replace(remote, tables=remote.tables | both)).passed
+
+
 def test_the_tape_measure(curve):
     walked = curve.guard["time"][curve.guard["mode"] == Mode.WALKING][[0, -1]]
     start, end = curve.truth["position"][np.searchsorted(curve.truth["time"], walked)]
@@ -127,12 +164,3 @@ def test_the_tape_measure(curve):
     first_format["pose"] = first_format["pose_covariance"] = 0
     stored = replace(curve, tables=curve.tables | {channels.GUARD: first_format})
     assert against_tape(stored, distance).passed
-
-
-def test_a_config_cannot_say_that_the_robot_hangs_for_its_shove(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(bringup, "_network", lambda *_: SimpleNamespace(target=Target.REAL))
-    monkeypatch.setattr(conditions, "rehearse_shove", lambda *_: StepResult(True, ""))
-    Path("hung.yaml").write_text("sim: {suspended: true}")
-    with pytest.raises(InputError, match=r"sim\.suspended"):
-        bringup.catch(config=Path("hung.yaml"))

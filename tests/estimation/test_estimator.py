@@ -11,7 +11,7 @@ from surefoot.estimation.calibration import calibrate_feet
 from surefoot.estimation.config import EstimatorConfig, FootCalibration
 from surefoot.estimation.estimator import Estimator
 from surefoot.estimation.legs import LEG_WEIGHT, ROLLING_RADIUS
-from surefoot.go2.body import FOOT_RADIUS, GRAVITY, IMU_POSITION, MASS
+from surefoot.go2.body import FOOT_RADIUS, GRAVITY, IMU_POSITION, MASS, SIDE
 from surefoot.go2.joints import FOLDED_POSE, STANDING_POSE
 from surefoot.go2.kinematics import foot_positions, jacobians
 from surefoot.go2.state import GYRO, JOINT_DQ
@@ -214,7 +214,10 @@ def test_without_a_foot_sensor_a_fast_swing_is_no_contact():
 
 
 def test_a_stored_calibration_works_from_the_first_state():
-    calibration = calibrate_feet([LYING] * 50, [LOADED] * 50)
+    sprawled = standing(load=0, foot_force=OFFSET, q=FOLDED_POSE + np.kron(SIDE, [0.5, 0, 0]))
+    # Only a step shows that the rear left sensor is dead.
+    stepping = standing(foot_force=OFFSET, q=np.r_[STANDING_POSE[:9], FOLDED_POSE[9:]])
+    calibration = calibrate_feet([sprawled] * 50, [LOADED] * 50, [stepping] * 50)
     assert calibration.offset == pytest.approx(OFFSET, abs=0.1)
     assert calibration.gain == pytest.approx(GAIN, abs=0.02)
     assert FootCalibration.model_validate_json(calibration.model_dump_json()) == calibration

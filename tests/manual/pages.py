@@ -32,7 +32,9 @@ def commands():
     found = {}
     for name, command in typer.main.get_command(app).commands.items():
         below = getattr(command, "commands", {})
-        found |= {f"{name} {step}": each for step, each in below.items()} or {name: command}
+        if not below or command.invoke_without_command:
+            found[name] = command
+        found |= {f"{name} {step}": each for step, each in below.items()}
     return found
 
 

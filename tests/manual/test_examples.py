@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from surefoot.policy_export.policy import Policy
+from surefoot.trials.reader import read_log
 from surefoot.trials.summary import summarise_log
 from tests.manual.pages import DOCS, PAGES, ROOT, blocks
 from tests.networks import computer, eventually, start  # noqa: F401
@@ -56,15 +57,15 @@ def terminals(computer, start, tmp_path):  # noqa: F811
 
 @pytest.mark.realtime
 def test_the_tutorial_does_what_it_says(terminals, tmp_path):
-    printed = ""
-    for commands in blocks(DOCS / "tutorial.md", "sh"):
-        if commands.startswith("surefoot sim"):
-            robot = terminals.serve_robot(commands)
-        else:
-            printed += terminals.run(commands)
-        if "--attach" in commands:
-            robot.terminate()
+    printed = "".join(map(terminals.run, blocks(DOCS / "tutorial.md", "sh")))
     assert printed.count("ended normally") == 2 and "GO" in printed
+    assert "Bring-up is complete" in printed and "--skip-preflight" not in printed
+    rehearsed = read_log(tmp_path / "curve.mcap").header
+    assert (rehearsed.source, rehearsed.config["catch"]) == ("rehearsal", "default")
+    assert rehearsed.config["safety"]["idle_remote"] == "sends"
+    assert all(rehearsed.config["estimator"]["foot_calibration"]["gain"])
+    state = Path(os.environ["XDG_STATE_HOME"], "surefoot")
+    assert not [*state.glob("robots/*"), *state.glob("catchers/*")]
     assert (tmp_path / "results/preflight/walk/pass.json").exists()
     assert summarise_log(tmp_path / "curve.mcap")["distance"] > 1
     assert (tmp_path / "results/curve.html").exists()

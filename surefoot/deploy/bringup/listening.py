@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from surefoot.arrays import Array
+from surefoot.deploy.bringup.profile import serial_of
 from surefoot.deploy.bringup.steps import StepResult
 from surefoot.deploy.link.endpoints import Link
 from surefoot.deploy.link.listening import wait_for_state
+from surefoot.deploy.link.network import Network
 from surefoot.deploy.loops.policy import senses_of
 from surefoot.estimation.config import EstimatorConfig
 from surefoot.estimation.estimator import Estimator
@@ -16,21 +18,27 @@ from surefoot.go2.state import RobotState, ticks_between
 from surefoot.policy_export.policy import Policy
 from surefoot.safety.config import IdleRemote
 from surefoot.safety.envelope import STILL
-from surefoot.safety.remote_checks import DEAD_ZONE, RemoteChecks
+from surefoot.safety.remote_checks import DEAD_ZONE, IDLE_PROOF, RemoteChecks
 from surefoot.safety.target_checks import WILD_STEP
 
 Timed = tuple[float, RobotState]  # s since the first state, by the robot's clock
 STANDING_TOLERANCE = 0.6  # rad from the policy's default pose
 STATE_TIMEOUT = 1.0  # s
-_SENDS = (
-    "An idle remote is reported, and a lost one is not, so the guard will stop for a lost remote.\n"
-    "For the config:  safety: {idle_remote: sends}"
-)
-_SILENT = (
-    "An idle remote reads as zeros, like a lost one. Losing it centres the sticks and releases\n"
-    "R1, so the robot stops walking, but nothing warns you that its e-stop is gone.\n"
-    "For the config:  safety: {idle_remote: silent}"
-)
+_FOUND = {
+    IdleRemote.SENDS: (
+        "An idle remote is reported, and a lost one is not, so the guard will stop for a lost one."
+    ),
+    IdleRemote.SILENT: (
+        "An idle remote reads as zeros, like a lost one. Losing it centres the sticks and "
+        "releases R1, so the robot stops walking, but nothing warns you that its e-stop is gone."
+    ),
+}
+
+
+def serial_on(network: Network) -> str:
+    """Of the robot that is heard there. It only listens."""
+    with Link(network) as link:
+        return serial_of(wait_for_state(link, link.states()).struct()["sn"])
 
 
 def states_from(link: Link, seconds: float) -> Iterator[Timed]:
@@ -72,13 +80,19 @@ def shadow(states: Iterable[Timed], policy: Policy) -> StepResult:
 
 def remote_switched_off(states: Iterable[Timed]) -> StepResult:
     """What the robot reports of a remote that idles, then goes off with a stick held forward."""
-    held, checks, before = False, RemoteChecks(IdleRemote.AUTO), 0.0
+    held, checks, before, rested = False, RemoteChecks(IdleRemote.AUTO), 0.0, 0.0
     for time, state in states:
         remote = state.remote
         checks.step(remote, time - before)
+        rested += (time - before) * (remote is None)
         before = time
         if remote is None and held:
-            return StepResult(True, _SENDS if checks.sends_when_idle else _SILENT)
+            # Runs will rely on the answer, and a remote that never rested has given none.
+            if not checks.sends_when_idle and rested < 2 * IDLE_PROOF:
+                return StepResult(False, "The remote was not left alone for 3 s first. Repeat.")
+            found = IdleRemote.SENDS if checks.sends_when_idle else IdleRemote.SILENT
+            text = f"{_FOUND[found]}\nThat is safety: {{idle_remote: {found}}}"
+            return StepResult(True, text, {"idle_remote": found})
         held = held or (remote is not None and remote.left_y > DEAD_ZONE)
     if not held:
         return StepResult(

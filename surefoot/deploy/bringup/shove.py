@@ -4,9 +4,10 @@ import hashlib
 from pathlib import Path
 
 import numpy as np
-from platformdirs import user_state_path
 
+from surefoot.deploy.bringup.profile import robot_name
 from surefoot.deploy.bringup.steps import StepResult
+from surefoot.deploy.link.network import Network
 from surefoot.errors import SurefootError
 from surefoot.go2.rotations import tilt
 from surefoot.policy_export.policy import Policy
@@ -19,11 +20,6 @@ DURATION = 20.0  # s
 QUIET_TIME, QUIET_SPEED = 2.0, 0.15  # s and m/s: standing, before the shove and after it
 SHOVE_SPEED = 0.4  # m/s that a shove must give the trunk
 MAX_TILT = 0.5  # rad
-INSTRUCTIONS = (
-    "Put the robot on level ground with 2 m clear all round, on a slack tether. L2+B proves the "
-    "e-stop; then L2+A, then Start. Leave the sticks alone. Let it stand for 5 s, shove its side "
-    f"hard enough to make it step, and let it stand again. It lies down after {DURATION:g} s."
-)
 
 
 def judge_shove(trial: Trial) -> StepResult:
@@ -51,14 +47,19 @@ def judge_shove(trial: Trial) -> StepResult:
     return StepResult(True, f"{found}. The catcher stood again.")
 
 
-def proofs_of(catcher: Policy) -> Path:
+def proofs_of(catcher: Policy, network: Network) -> Path:
     """The folder with a file for each robot on which this catcher has passed."""
-    return user_state_path("surefoot") / "catchers" / hashlib.sha256(catcher.to_bytes()).hexdigest()
+    return network.records / "catchers" / hashlib.sha256(catcher.to_bytes()).hexdigest()
 
 
-def proof_path(catcher: Policy, interface: str, serial: np.ndarray) -> Path:
-    """`serial` is LowState's `sn`."""
-    return proofs_of(catcher) / f"{interface}-{serial.tobytes().hex()}.txt"
+def proof_path(catcher: Policy, network: Network, serial: str) -> Path:
+    return proofs_of(catcher, network) / f"{robot_name(network, serial)}.txt"
+
+
+def forget_proofs(network: Network, serial: str) -> None:
+    """Of every catcher, on one robot."""
+    for proof in network.records.glob(f"catchers/*/{robot_name(network, serial)}.txt"):
+        proof.unlink()
 
 
 def record_proof(path: Path, text: str) -> None:

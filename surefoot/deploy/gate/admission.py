@@ -9,20 +9,19 @@ from typing import NamedTuple
 import numpy as np
 
 from surefoot.arrays import Array
+from surefoot.deploy.bringup.profile import Step, profile_path, profiles_of, read_profile
 from surefoot.deploy.bringup.shove import proof_path, proofs_of
 from surefoot.deploy.config import NO_CATCH, ControlConfig
 from surefoot.deploy.gate.folder import find_pass
-from surefoot.deploy.gate.passes import Pass, digests_of
+from surefoot.deploy.gate.passes import HOST_SHARE, Config, Pass, digests_of
 from surefoot.deploy.link.network import Network
-from surefoot.errors import InputError, SurefootError
+from surefoot.errors import BusyComputerError, InputError
 from surefoot.policy_export.policy import Policy
 from surefoot.safety.modes import Mode
 from surefoot.trials.tables import latest
 from surefoot.trials.trial import Trial
 
 OVERRIDE = "--skip-preflight"
-# Of the delay margin. The rest is left for the cable, the robot's firmware and a wrong model.
-HOST_SHARE = 0.5
 PERCENTILE = 95  # the margin is for a steady delay; the guard's timeouts deal with lone stalls
 
 # Runs a policy in real time, away from the robot. Given the delay margin in s, it says whether this
@@ -38,27 +37,32 @@ class Clearance(NamedTuple):
     declared: ControlConfig | None = None  # what the pass must cover, if not the run's own config
     skip: bool = False  # run with no pass. The log records it.
     others: Sequence[Path] = ()  # as `policy`, for the run's other policies
-    proving_catcher: bool = False  # the bring-up step, which runs a catcher that is not yet proven
+    step: Step | None = None  # of bring-up, if the run is one
+
+    @property
+    def exempt(self) -> bool:
+        """Whether the run is a bring-up step that walks no policy of the user's."""
+        return self.step in (Step.WIGGLE, Step.CATCH)
 
 
 def admit(
     policy: Policy, config: ControlConfig, path: Path, clearance: Clearance, timer: ComputerTimer
 ) -> list[str]:
     """Raises unless the policy at `path` may run. Returns what the log must list as overridden."""
-    held, gaps = find_pass(policy, config, path)
+    if clearance.exempt:
+        return [f"bringup {clearance.step}: this step needs no pass"]
     if clearance.skip:
+        held, gaps = find_pass(policy, config, path)
         lacking = "" if held else f"no pass covers this run ({gaps}), and "
         record = f"{OVERRIDE}: {lacking}this computer's latency was not measured"
         print(f"warning: {record}.", file=sys.stderr)
         return [record]
-    if held is None:
-        command = ["surefoot", "preflight", "--policy", str(path)]
-        command += ["--config", str(clearance.config)] if clearance.config else []
-        command += ["--controller", config.controller.value]
-        command += ["--payload", f"{config.sim.payload:g}"]
-        raise InputError(
-            f"No pre-flight pass covers this run: {gaps}. Run `{shlex.join(command)}`. "
-            f"{OVERRIDE} runs without one, and the log records it."
+    held = required_pass(policy, config, path, clearance.config)
+    if untested := ", ".join(held.untested(config)):
+        print(
+            f"warning: the pass holds, but pre-flight has not tried this robot's {untested}. To "
+            f"try them, run `{_preflight_command(config, path, clearance.config)}`.",
+            file=sys.stderr,
         )
     if held.verdict == "limited":
         print(
@@ -75,12 +79,44 @@ def admit(
     )
     quick, detail = timer(policy, held.enforced_on(config), held.delay_margin)
     if not quick:
-        raise SurefootError(
+        raise BusyComputerError(
             f"This computer is too slow or too busy for the policy: {detail}. Close other "
             f"programs and see `surefoot doctor`. {OVERRIDE} runs anyway, and the log records it."
         )
     print(f"This computer will do: {detail}.", file=sys.stderr)
     return []
+
+
+def required_pass(
+    policy: Policy, config: ControlConfig, path: Path, config_file: Path | None
+) -> Pass:
+    """The pass that covers the run, or a refusal that says how to earn one."""
+    held, gaps = find_pass(policy, config, path)
+    if held is None:
+        raise InputError(
+            f"No pre-flight pass covers this run: {gaps}. Run "
+            f"`{_preflight_command(config, path, config_file)}`. "
+            f"{OVERRIDE} runs without one, and the log records it."
+        )
+    return held
+
+
+def with_profile(config: Config, network: Network, clearance: Clearance) -> Config:
+    """`config` with what bring-up has learnt of the robot. Says which steps it still lacks."""
+    path = profile_path(network, _serial(network)) if any(profiles_of(network)) else None
+    profile = read_profile(path)
+    if not clearance.step:
+        if path and path.exists():
+            print(f"Using this robot's profile, {path}.", file=sys.stderr)
+        # The catch has a message of its own.
+        if lacking := ", ".join(step for step in profile.remaining if step != Step.CATCH):
+            policy = f" --policy {shlex.quote(str(clearance.policy))}" if clearance.policy else ""
+            print(
+                f"warning: this robot has not passed bring-up ({lacking}). Run "
+                f"`surefoot bringup {_robot_option(network)}{policy}`.",
+                file=sys.stderr,
+            )
+    return profile.applied_to(config)
 
 
 def admit_catcher(
@@ -92,7 +128,7 @@ def admit_catcher(
     """
     option = f" --catch {config.catcher}" if config.catch else ""
     if not _is_proven(catcher, network):
-        step = f"surefoot bringup catch --robot {network.interface}{option}"
+        step = f"surefoot bringup catch {_robot_option(network)}{option}"
         reason = f"the catcher has not taken a shove on this robot. Run `{step}`"
     elif any(held and held.catcher not in digests_of(catcher) for held in passes):
         reason = f"the pass does not cover this catcher. Run `surefoot preflight{option}` again"
@@ -130,11 +166,22 @@ def latencies(trial: Trial, period: float) -> Array:
 
 
 def _is_proven(catcher: Policy, network: Network) -> bool:
-    if network.interface is None or not proofs_of(catcher).is_dir():
-        return False
-    from surefoot.deploy.bringup.listening import states_from
-    from surefoot.deploy.link.endpoints import Link
+    some = proofs_of(catcher, network).is_dir()
+    return some and proof_path(catcher, network, _serial(network)).is_file()
 
-    with Link(network) as link:  # it only listens
-        serial = next(states_from(link, 1.0))[1].struct()["sn"]
-    return proof_path(catcher, network.interface, serial).is_file()
+
+def _serial(network: Network) -> str:
+    from surefoot.deploy.bringup.listening import serial_on  # late: it loads DDS
+
+    return serial_on(network)
+
+
+def _robot_option(network: Network) -> str:
+    return f"--robot {network.interface or 'INTERFACE'}"
+
+
+def _preflight_command(config: ControlConfig, path: Path, config_file: Path | None) -> str:
+    command = ["surefoot", "preflight", "--policy", str(path)]
+    command += ["--config", str(config_file)] if config_file else []
+    command += ["--controller", config.controller.value]
+    return shlex.join([*command, "--payload", f"{config.sim.payload:g}"])

@@ -3,7 +3,8 @@
 import hashlib
 import json
 import math
-from collections.abc import Iterator
+import operator
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -24,15 +25,33 @@ from surefoot.policy_export.terms import is_user_term, user_term_files
 from surefoot.safety.config import HARDWARE_SPEED_CAP
 from surefoot.safety.envelope import Envelope
 from surefoot.settings import Settings, dotted
+from surefoot.supervisor.config import Controller
 
 Config = TypeVar("Config", bound=ControlConfig)
 Velocity = tuple[float, float, float]
 Verdict = Literal["go", "limited", "no-go"]
 
+# Of the delay margin. The rest is left for the cable, the robot's firmware and a wrong model.
+HOST_SHARE = 0.5
+
 # The sections and keys of `sim` that describe the robot and its floor.
 WORLD = {"actuator", "sensors", "friction", "rolling_friction", "foot_softness"}
+_ROBOT = "actuator.", "sensors."  # those of them that can be measured on a robot
 # Where a lower value is known to be no harder. Any other change of the world may be.
-_EASIER_IF_LOWER = {"actuator.delay", "actuator.jitter", "sensors.delay", "sensors.jitter"}
+_DELAYS = "actuator.delay", "actuator.jitter", "sensors.delay", "sensors.jitter"
+_STRENGTH = "actuator.strength"
+
+# The limits at which the guard stops, each with the function that picks the stricter of two.
+STOPS: dict[str, Callable[[float, float], float]] = {
+    "safety.max_tilt": min,
+    "safety.motor_warm": min,
+    "safety.motor_hot": min,
+    "safety.motor_overheated": min,
+    "safety.battery_low": max,
+    "safety.battery_empty": max,
+    "outside.timeout": min,
+}
+_CORRECTION = "safety.max_correction"
 _ACCEPTED_VERSIONS = __version__, "0.1.0"  # release 0.2.0 wrote "0.1.0"
 _RATES = "max_acceleration", "max_yaw_acceleration"
 
@@ -98,9 +117,9 @@ class Pass(Settings):
             yield "the custom observation terms have changed"
         if self.suite != _suite_digest(suite):
             yield "its suite has changed"
-        control, tested = _control(config), self._whole_control
-        for name in sorted(control.keys() | tested.keys()):
-            if (now := control.get(name)) != (then := tested.get(name)):
+        control, tested = _in_effect(_control(config)), self._whole_control
+        for name in sorted(control.keys() & tested.keys()):
+            if not _as_strict(name, now := control[name], then := tested[name]):
                 yield f"{name} is {now}, and was tested as {then}"
         if (payload := config.sim.payload) > self.payload:
             yield f"the payload is {payload:g} kg, and {self.payload:g} kg was tested"
@@ -113,29 +132,65 @@ class Pass(Settings):
         for name in _RATES:
             if (now := getattr(config.safety, name)) > (getattr(self, name) or 0.0):
                 yield f"safety.{name} is {now:g}, and was tested as {getattr(self, name)}"
-        usual, world = _world(type(config.sim)()), _world(config.sim)
-        for name in world | self.world:
-            now, then = world.get(name), self.world.get(name, usual.get(name))
-            if now != then and not (name in _EASIER_IF_LOWER and now is not None and now < then):
+        for name, (now, then) in self._other_world(config.sim).items():
+            if not self._allows_for(name, config.sim):
                 yield f"sim.{name} is {now}, and was tested as {then}"
+
+    def untested(self, config: ControlConfig) -> list[str]:
+        """The traits of the robot that `config` declares, and that pre-flight did not simulate."""
+        return [f"sim.{name}" for name in self._other_world(config.sim)]
+
+    def _other_world(self, sim: Rig) -> dict[str, tuple[Any, Any]]:
+        """Each value of `sim` that may be harder than the tested one, and that one."""
+        world = _world(sim)
+        tested = _world(type(sim)()) | self.world
+        pairs = {name: (world.get(name), then) for name, then in tested.items()}
+        return {
+            name: (now, then)
+            for name, (now, then) in pairs.items()
+            if now != then and not (name in _DELAYS and now is not None and now < then)
+        }
+
+    def _allows_for(self, name: str, sim: Rig) -> bool:
+        """Whether the pass stands although `sim` differs in `name`.
+
+        Measuring a robot does not make it worse. So a measured trait ends a pass only if it shows
+        the robot to be beyond the margins, or contradicts the robot that was declared for the test.
+        """
+        world, other = _world(sim), self._other_world(sim)
+        if not name.startswith(_ROBOT) or world.get(name) == _world(type(sim)()).get(name):
+            return False
+        if name in _DELAYS:
+            added = sum(other[each][0] - other[each][1] for each in _DELAYS if each in other)
+            return bool(round(added, 6) <= round((1 - HOST_SHARE) * self.delay_margin, 6))
+        if name == _STRENGTH:
+            return bool(0 < self.min_strength <= min(world[name]))
+        return name not in self.world
 
     @property
     def _whole_control(self) -> dict[str, Any]:
         """A setting that is newer than the pass counts as tested at its default."""
-        return _control(ControlConfig()) | self.control
+        return _in_effect(_control(ControlConfig()) | self.control)
 
     def overrules(self, held: "Pass") -> bool:
         """Whether this no-go is the later word on what `held`, a pass of the same policy, covers.
 
-        It is, unless it asked more of the policy: a scene, another suite or controller, more load,
-        speed or acceleration. A different `sim` is no excuse: it is the newer picture of the robot.
+        It is, unless it asked more of the policy: a scene, another suite or controller, an earlier
+        stop, more load, speed, acceleration or correction. A different `sim` is no excuse: it is
+        the newer picture of the robot.
         """
+        ours, theirs = self._whole_control, held._whole_control
         return (
             self.verdict == "no-go"
             and datetime.fromisoformat(self.issued) >= datetime.fromisoformat(held.issued)
             and self.scene is None
             and (self.terms, self.suite) == (held.terms, held.suite)
-            and self._whole_control == held._whole_control
+            and all(
+                _as_strict(name, theirs[name], ours[name])
+                if name in STOPS
+                else _as_strict(name, ours[name], theirs[name])
+                for name in ours.keys() & theirs.keys()
+            )
             and self.payload <= held.payload
             and self.max_speed <= max(held.max_speed, HARDWARE_SPEED_CAP)
             and all((getattr(self, key) or 0) <= (getattr(held, key) or math.inf) for key in _RATES)
@@ -219,6 +274,23 @@ def _control(config: ControlConfig) -> dict[str, Any]:
         },
     )
     return dict(dotted(settings))
+
+
+def _in_effect(control: dict[str, Any]) -> dict[str, Any]:
+    """Without the measured facts that change nothing about how the robot walks."""
+    inert = ["safety.idle_remote"]
+    if control["controller"] in (Controller.POLICY, Controller.ADAPTIVE):
+        inert.append("supervisor.time_constants.")  # from `surefoot fit`, for the other controllers
+    return {name: value for name, value in control.items() if not name.startswith(tuple(inert))}
+
+
+def _as_strict(name: str, value: Any, other: Any) -> bool:
+    """Whether a setting is the same as `other`, or a stricter limit."""
+    if name in STOPS:
+        return bool(STOPS[name](value, other) == value)
+    if name == _CORRECTION:
+        return all(map(operator.le, value, other))
+    return bool(value == other)
 
 
 def _world(sim: Rig) -> dict[str, Any]:

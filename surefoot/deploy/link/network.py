@@ -4,9 +4,12 @@ import random
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from html import escape
 from importlib.metadata import version
+from pathlib import Path
+
+import platformdirs
 
 from surefoot.deploy.link.interfaces import ROBOT_SUBNET, interfaces
 from surefoot.deploy.target import Target
@@ -60,6 +63,12 @@ class Network:
 
     domain: int
     interface: str | None = None  # None is loopback
+    # Given this scratch folder, the virtual robot on a loopback domain is treated as a real one.
+    rehearsal: Path | None = field(default=None, compare=False)
+
+    def __post_init__(self) -> None:
+        if self.rehearsal and (self.interface is not None or self.domain == ROBOT_DOMAIN):
+            raise InputError("A rehearsal stays on loopback, and off the real robot's domain.")
 
     @classmethod
     def loopback(cls, domain: int) -> "Network":
@@ -99,7 +108,12 @@ class Network:
     @property
     def target(self) -> Target:
         """What a run that joins this network drives."""
-        return Target.ATTACHED if self.interface is None else Target.REAL
+        return Target.ATTACHED if self.interface is None and not self.rehearsal else Target.REAL
+
+    @property
+    def records(self) -> Path:
+        """Where profiles and catchers' proofs are kept. No real robot reads a rehearsal's."""
+        return self.rehearsal or platformdirs.user_state_path("surefoot")
 
     @property
     def config(self) -> str:

@@ -10,7 +10,6 @@ from surefoot.deploy.link.endpoints import LOWCMD_TOPIC, LOWSTATE_TOPIC, Link, W
 from surefoot.deploy.link.network import Network
 from surefoot.deploy.processes import undamped
 from surefoot.deploy.processes.realtime import Scheduler
-from surefoot.deploy.target import Target
 from surefoot.errors import SurefootError
 from surefoot.go2.command import encode_command, only_damps
 from surefoot.go2.layout import LOW_STATE
@@ -32,7 +31,7 @@ class NotDampedError(SurefootError):
     """Damping was sent, or could not be, and the robot was not seen to obey."""
 
     def __init__(self, network: Network, why: str) -> None:
-        option = "--robot" if network.target == Target.REAL else "--attach"
+        option = "--robot" if network.interface else "--attach"
         super().__init__(
             f"THE ROBOT ON {network} MAY NOT BE DAMPED: {why}. It may still obey its last command. "
             f"Keep clear, mend the link and run `surefoot stop {option} "
@@ -92,7 +91,7 @@ def stop_robot(network: Network, alive: bool, named: bool) -> str:
 
     `alive` says that its run was, and `named` that the user asked for this very robot.
     """
-    virtual = network.target != Target.REAL
+    virtual = network.interface is None
 
     def left_with_its_run() -> bool:
         return virtual and alive and network not in claimed_networks() | undamped.noted()

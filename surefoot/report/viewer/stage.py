@@ -148,7 +148,7 @@ class Stage:
         self._down = np.ones(4, bool)
         self._ground_at = np.full(2, np.inf)
         self._terrain = None
-        if header and header.source not in ("robot", "attach"):
+        if header and header.source not in ("robot", "rehearsal", "attach"):
             # Its scene's file may be gone, and a grid is then all that can be drawn.
             with suppress(InputError, ValidationError):
                 self._terrain = make_terrain(SimConfig.model_validate(header.config.get("sim", {})))

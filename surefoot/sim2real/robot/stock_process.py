@@ -10,17 +10,17 @@ from surefoot.deploy.link.sdk import join_with_sdk
 from surefoot.deploy.processes.child import exit_with_parent
 from surefoot.go2.command import encode_command
 from surefoot.go2.state import RobotState
-from surefoot.sim2real.stock_controller import Reply, StockBehaviour, StockFault
+from surefoot.sim2real.stock_controller import LIE_DOWN, Reply, StockBehaviour, StockFault
 
 
 def main(connection: Connection) -> None:
     exit_with_parent(connection)
     stock, lock = StockBehaviour(), threading.Lock()
 
-    def take_faults() -> None:
-        while fault := StockFault(connection.recv()):
+    def take_messages() -> None:
+        while message := connection.recv():
             with lock:
-                stock.inject(fault)
+                stock.stand_down("") if message == LIE_DOWN else stock.inject(StockFault(message))
 
     def answer(call: Callable[[str], Reply], parameter: str) -> Reply:
         with lock:
@@ -30,7 +30,7 @@ def main(connection: Connection) -> None:
         return reply
 
     link = join_with_sdk(connection.recv())
-    threading.Thread(target=take_faults, daemon=True).start()
+    threading.Thread(target=take_messages, daemon=True).start()
     from unitree_sdk2py.rpc.server import Server
 
     services: dict[str, dict[int, Callable[[str], Reply]]] = {

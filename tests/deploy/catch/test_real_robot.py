@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from surefoot.deploy.bringup.profile import Profile, profile_path, serial_of, write_profile
 from surefoot.deploy.bringup.shove import proof_path, record_proof
 from surefoot.deploy.catch.lineup import load_catcher
 from surefoot.deploy.config import ControlConfig
@@ -56,12 +57,19 @@ def test_the_bundled_catcher_passes_its_rehearsal():
 
 
 @pytest.mark.realtime
-@pytest.mark.parametrize(("serial", "catch"), [(0, "default"), (7, "none")])
-def test_a_proof_holds_for_its_own_robot_alone(start, computer, robot, tmp_path, serial, catch):
-    record_proof(proof_path(load_catcher("default"), "eth0", np.uint32([serial] * 2)), "passed")
+@pytest.mark.parametrize(
+    ("serial", "catch", "idle_remote"), [(0, "default", "sends"), (7, "none", "auto")]
+)
+def test_a_proof_and_a_profile_hold_for_their_own_robot_alone(
+    start, computer, robot, tmp_path, serial, catch, idle_remote
+):
+    known = Network(0, "eth0"), serial_of(np.uint32([serial] * 2))
+    record_proof(proof_path(load_catcher("default"), *known), "passed")
+    write_profile(profile_path(*known), Profile(idle_remote="sends"))
     with Bench(start, computer, robot, tmp_path / "run.mcap") as bench:
         bench.run("--command", "0,0,0")
         bench.sees("Press L2+B once")
         bench.process.terminate()
         bench.summary()
-    assert read_log(bench.log).header.config["catch"] == catch
+    config = read_log(bench.log).header.config
+    assert (config["catch"], config["safety"]["idle_remote"]) == (catch, idle_remote)

@@ -1,6 +1,7 @@
 """The hand-over through the SDK's clients and servers, in real processes on loopback."""
 
 import sys
+from contextlib import closing
 
 import pytest
 
@@ -11,17 +12,23 @@ from surefoot.deploy.link.handover import (
     restore_stock_controller,
 )
 from surefoot.errors import SurefootError
+from surefoot.sim2real.rehearsal import RehearsalRobot
+from surefoot.sim2real.sim_config import SimConfig
+from surefoot.sim2real.stock_controller import StockFault
 from tests.cli.command_line import alive
-from tests.networks import ask, eventually, program
+from tests.networks import eventually
 
 pytestmark = pytest.mark.realtime
 
 
 @pytest.fixture
-def go2(start, network):
-    process = start(program("go2", network.domain, "--stock"))
-    eventually(lambda: float(ask(process, "height()")) > 0.28)
-    return process
+def go2(network):
+    with closing(RehearsalRobot(network, SimConfig())) as robot:
+        yield robot
+
+
+def height(go2):
+    return go2.truth().position[2]
 
 
 @pytest.fixture
@@ -34,18 +41,18 @@ def test_a_standing_robot_is_laid_down_released_and_restored(network, go2, link,
     with pytest.raises(SurefootError, match="Another program is writing rt/lowcmd"):
         restore_stock_controller(network, "mcf")
     assert release_stock_controller(network) == "mcf"
-    assert float(ask(go2, "height()")) < 0.15
+    assert height(go2) < 0.15
     require_silent_bus(link)
     restore_stock_controller(network, "mcf")
-    eventually(lambda: float(ask(go2, "height()")) > 0.28)
+    eventually(lambda: height(go2) > 0.28)
     assert capfd.readouterr() == ("", "")
 
 
 def test_a_check_that_times_out_is_not_a_release(network, go2):
-    ask(go2, "stock.inject('mute')")
+    go2.stock.inject(StockFault.MUTE)
     with pytest.raises(SurefootError, match="code 3104, timed out"):
         release_stock_controller(network)
-    assert float(ask(go2, "height()")) > 0.28
+    assert height(go2) > 0.28
 
 
 def test_an_empty_network_is_not_a_silent_bus(link):

@@ -17,11 +17,11 @@ pytestmark = pytest.mark.realtime
 class Bench:
     """An operator who reads the panel and holds the remote of a standing robot."""
 
-    def __init__(self, start, computer, robot, log, options=("--skip-preflight",)):
+    def __init__(self, start, computer, robot, log):
         self.go2 = start([*robot.enter, *program("go2", "eth0", "--stock")])
         self._start, self.log = start, log
         self._command = [*computer.enter, *SUREFOOT, "run", "--robot", "eth0", "--json"]
-        self._command += ["--controller", "policy", "--log", log, *options]
+        self._command += ["--controller", "policy", "--log", log, "--skip-preflight"]
         self.screen, self.terminal = os.openpty()
         eventually(lambda: self.height() > 0.28, 60)
 
@@ -87,33 +87,6 @@ def test_the_robot_is_taken_over_walked_and_given_back(bench):
     assert read_log(bench.log).header.overrides[0].startswith("--skip-preflight: no pass covers")
     assert float(ask(bench.go2, "robot.truth().position[0]")) > 0.3
     eventually(lambda: bench.height() > 0.28)
-
-
-def test_a_stock_controller_that_returns_stops_the_run(bench):
-    bench.run("--command", "0,0,0")
-    bench.sees("Press L2+B once")
-    bench.stand_up()
-    ask(bench.go2, "stock.inject('returns')")
-    bench.sees("another program is writing motor commands")
-    bench.process.terminate()
-    assert bench.summary()["stop_reason"] == "second_writer"
-    assert bench.process.returncode == 1
-
-
-def test_a_run_is_refused_if_the_stock_controller_only_says_it_is_released(bench):
-    ask(bench.go2, "stock.inject('keeps-writing')")
-    bench.run("--command", "0,0,0")
-    bench.sees("Another program is writing rt/lowcmd on eth0")
-    assert bench.process.wait(30) == 1
-
-
-def test_ctrl_c_during_the_hand_over_says_that_the_stock_controller_runs_on(bench):
-    bench.run("--command", "0,0,0")
-    bench.sees("Taking over")
-    bench.process.send_signal(signal.SIGINT)
-    bench.sees("is still running")
-    assert bench.process.wait(30) == 1
-    assert not bench.log.exists()
 
 
 def test_a_robot_left_stiff_by_a_pulled_cable_is_reported_then_damped(bench, computer, robot):

@@ -1,7 +1,6 @@
 import json
 import shutil
 import sys
-import time
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -9,9 +8,10 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
+from surefoot.deploy.bringup.profile import Step
 from surefoot.deploy.gate.admission import Clearance, admit
 from surefoot.deploy.gate.folder import config_for, find_pass
-from surefoot.deploy.gate.passes import digest, issue_pass, read_pass
+from surefoot.deploy.gate.passes import STOPS, digest, issue_pass, read_pass
 from surefoot.deploy.link.network import Network
 from surefoot.deploy.run import Deployment
 from surefoot.deploy.target import Target
@@ -28,11 +28,24 @@ from surefoot.sim2real.running import time_in_real_time
 from surefoot.trials.reader import read_log
 from tests.cli.command_line import finish
 from tests.cli.command_line import start as start_command
-from tests.deploy.link.test_run_on_robot import Bench
 from tests.evaluation.preflight.conftest import TOO_BRISK
-from tests.networks import SUREFOOT, ask
+from tests.networks import SUREFOOT
 from tests.policy_export.samples import describe, linear_model, with_metadata
 
+STRICTER = {
+    "safety": {
+        "max_yaw_rate": 0.5,
+        "max_yaw_acceleration": 1,
+        "max_correction": [0.1, 0.3, 0],
+        "max_tilt": 0.5,
+        "motor_warm": 50,
+        "motor_hot": 60,
+        "motor_overheated": 70,
+        "battery_low": 96,
+        "battery_empty": 95,
+    },
+    "outside": {"timeout": 0.2},
+}
 FROM_PYTHON = """
 from pathlib import Path
 from surefoot.deploy.link.network import Network
@@ -75,6 +88,11 @@ def edit_pass(folder, **changes):
         {"safety": {"max_speed": 0.3, "max_acceleration": 0.5}},
         {"sim": {"seed": 7, "actuator": {"delay": 0.002}}},
         {"estimator": {"foot_calibration": {"offset": [9] * 4, "gain": [1] * 4}}},
+        {"safety": {"idle_remote": "sends"}},
+        {"safety": {"idle_remote": "silent"}},
+        {"supervisor": {"time_constants": {"vx": 0.5}}},
+        {"sim": {"actuator": {"delay": 0.008, "damping": 0.1, "friction": 0.4}}},
+        STRICTER,
     ],
 )
 def test_the_folder_alone_covers_its_run_and_gentler_ones(folder, changes):
@@ -92,12 +110,54 @@ def test_the_folder_alone_covers_its_run_and_gentler_ones(folder, changes):
         ({"sim": {"actuator": {"delay": 0.04}}}, "sim.actuator.delay is 0.04, and was tested as"),
         ({"sim": {"friction": 0.3}}, "sim.friction is 0.3, and was tested as 0.8"),
         ({"controller": "mpc"}, "controller is mpc, and was tested as policy"),
-        ({"supervisor": {"time_constants": {"vx": 0.5}}}, "supervisor.time_constants.vx is 0.5"),
+        ({"safety": {"battery_empty": 5}}, "safety.battery_empty is 5, and was tested as 10"),
+        ({"safety": {"motor_overheated": 90}}, "safety.motor_overheated is 90"),
+        ({"safety": {"max_correction": [0.1, 0.4, 0.1]}}, "safety.max_correction is"),
+        ({"outside": {"timeout": 1}}, "outside.timeout is 1"),
+        ({"outside": {"level": True}}, "outside.level is True"),
+        ({"sim": {"actuator": {"delay": 0.008}, "sensors": {"delay": 0.002}}}, "sensors.delay is"),
     ],
 )
 def test_a_run_beyond_the_pass_is_refused(folder, changes, reason):
     with pytest.raises(InputError, match=reason):
         admitted(folder, **changes)
+
+
+def test_no_setting_ends_a_pass_without_somebody_having_decided_so(candidate, suite):
+    """A new limit belongs in `STOPS`, and a new measured fact must be left out of a pass."""
+    held = issue_pass(candidate.policy, RunConfig(), suite, "short", "mujoco", 0.02)
+    assert held._whole_control.keys() - STOPS.keys() - {"safety.max_correction"} == {
+        *("format_version", "controller", "true_velocity", "safety.envelope", "outside.level"),
+        *("supervisor.paper_bounds", "supervisor.without", "supervisor.terrain_input"),
+    }
+
+
+def test_a_fitted_robot_is_covered_within_the_margins(candidate, suite):
+    def gaps(tested, **changes):
+        held = issue_pass(candidate.policy, tested, suite, "short", "mujoco", 0.02)
+        held = held.model_copy(update={"min_strength": 0.8})
+        return " ".join(held.gaps(candidate.policy, tested.overridden(changes, "test"), suite))
+
+    assert not gaps(RunConfig(), sim={"actuator": {"delay": 0.014, "strength": 0.8}})
+    assert "delay is 0.016" in gaps(RunConfig(), sim={"actuator": {"delay": 0.016}})
+    assert "strength is" in gaps(RunConfig(), sim={"actuator": {"strength": [1, 1, 0.7]}})
+    damped = RunConfig(sim={"actuator": {"damping": 1.0}})
+    assert "damping is 0.1" in gaps(damped, sim={"actuator": {"damping": 0.1}})
+    retuned = {"time_constants": {"vx": 0.5}}
+    assert "time_constants.vx is 0.5" in gaps(RunConfig(controller="mpc"), supervisor=retuned)
+
+
+def test_a_trait_that_preflight_did_not_try_is_named(folder, capsys):
+    run = as_run(folder, sim={"actuator": {"armature": 0.02}})
+    assert admit(*run, Clearance(), lambda *_: (True, "quick")) == []
+    assert "has not tried this robot's sim.actuator.armature" in capsys.readouterr().err
+
+
+def test_a_step_that_needs_no_pass_names_no_override(folder, capsys):
+    (record,) = admit(*as_run(Path("paper")), Clearance(step=Step.WIGGLE), time_in_real_time)
+    assert record == "bringup wiggle: this step needs no pass" and not capsys.readouterr().err
+    with pytest.raises(InputError, match="No pre-flight pass"):
+        admit(*as_run(Path("paper")), Clearance(step=Step.TAPE), time_in_real_time)
 
 
 def other_policy(folder):
@@ -197,11 +257,18 @@ def test_a_no_go_that_travelled_counts_on_another_computer(folder, examination, 
         {"safety": {"max_speed": 1.0}},
         {"safety": {"max_acceleration": 9}},
         {"controller": "mpc"},
+        {"safety": {"max_tilt": 0.2}},
+        {"safety": {"max_correction": [1, 1, 1]}},
     ],
 )
 def test_a_no_go_that_asked_for_more_leaves_the_pass(folder, examination, suite_path, more):
     refuse(examination, suite_path, None, **more)
     assert find_pass(*as_run(folder))[0]
+
+
+def test_a_fact_or_a_later_stop_does_not_excuse_a_no_go(folder, examination, suite_path):
+    refuse(examination, suite_path, None, safety={"idle_remote": "sends", "max_tilt": 1.0})
+    assert "older than a no-go" in find_pass(*as_run(folder))[1]
 
 
 def test_a_no_go_on_a_scene_leaves_the_pass_unless_it_failed_on_the_flat_too(
@@ -258,7 +325,8 @@ def test_a_deployment_that_cannot_time_the_computer_is_refused(folder):
 def test_a_config_cannot_say_that_a_real_robot_hangs_and_the_option_is_logged(folder):
     policy, upright = load_policy(folder), RunConfig()
     hanging, network = upright.suspended(), SimpleNamespace(target=Target.REAL)
-    for clearance in Clearance(folder), Clearance(folder, declared=hanging, skip=True):
+    declared = Clearance(folder, declared=hanging, skip=True)
+    for clearance in Clearance(folder), declared, declared._replace(skip=False, step=Step.CATCH):
         run = Deployment(policy, "walker", hanging, Path("a.mcap"), network=network)
         run.clearance = clearance
         with pytest.raises(InputError, match=r"sim\.suspended: .*give --suspended"):
@@ -316,22 +384,19 @@ def test_the_python_api_meets_the_gate_too(folder, computer, robot):
 
 
 @pytest.mark.realtime
-def test_a_limited_pass_admits_a_run_and_holds_full_stick_to_its_limits(
-    limited_folder, tmp_path, start, computer, robot
+def test_a_limited_pass_admits_a_stricter_run_and_holds_full_stick_to_its_limits(
+    limited_folder, tmp_path
 ):
     folder = Path(shutil.copytree(limited_folder, tmp_path / "carried"))
     edit_pass(folder, delay_margin=0.09)  # so that a busy computer passes too
-    (tmp_path / "asked.yaml").write_text(yaml.safe_dump(TOO_BRISK))
-    options = "--policy", folder, "--config", tmp_path / "asked.yaml"
-    with Bench(start, computer, robot, folder / "a.mcap", options) as bench:
-        bench.run("--duration", "1.5")
-        bench.sees("Press L2+B once")
-        bench.stand_up()
-        time.sleep(1.0)
-        bench.press("START")
-        ask(bench.go2, "setattr(robot, 'remote', remote.Remote(right_x=-1.0))")
-        assert bench.summary()["stop_reason"] is None
-    trial, held = read_log(bench.log), read_pass(folder / "pass.json")
+    # The robot that times the computer has a battery at 90%.
+    safety = TOO_BRISK["safety"] | {"battery_low": 96, "battery_empty": 95}
+    asked = TOO_BRISK | {"safety": safety, "sim": {"battery": 100}}
+    (tmp_path / "asked.yaml").write_text(yaml.safe_dump(asked))
+    options = "--policy", folder, "--config", "asked.yaml", "--duration", 2.4, "--json"
+    status, summary = finish(start_command("rehearse", "--skip-bringup", *options, cwd=tmp_path))
+    assert (status, summary["stop_reason"]) == (0, None)
+    trial, held = read_log(tmp_path / summary["log"]), read_pass(folder / "pass.json")
     assert trial.guard["wanted"][:, 2].max() == pytest.approx(held.high[2], abs=1e-4)
     assert trial.header.config["safety"]["max_yaw_acceleration"] == held.max_yaw_acceleration
     assert not any("preflight" in each for each in trial.header.overrides)
