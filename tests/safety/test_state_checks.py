@@ -97,16 +97,26 @@ def test_values_at_the_edge_of_the_possible_pass(checks):
 
 @pytest.mark.parametrize("joint", [0, 1, 7, 11])
 @pytest.mark.parametrize(("stop", "outward"), [(LOWER, -1), (UPPER, 1)])
-def test_a_joint_past_its_range(checks, joint, stop, outward):
+def test_a_joint_past_its_range(joint, stop, outward):
     pressed = one_joint(STANDING_POSE, joint, stop[joint] + outward * 0.14)
     assert first_fault(StateChecks(SafetyConfig()), 20, q=pressed) is None
-    broken = one_joint(STANDING_POSE, joint, stop[joint] + outward * 0.16)
-    assert first_fault(checks, q=broken) == (6, [Fault.JOINT_POSITION])
+    for beyond, ticks in (0.16, 31), (0.34, 31), (0.36, 6):
+        broken = one_joint(STANDING_POSE, joint, stop[joint] + outward * beyond)
+        found = first_fault(StateChecks(SafetyConfig()), q=broken)
+        assert found == (pytest.approx(ticks, abs=1), [Fault.JOINT_POSITION])
 
 
-def test_a_joint_too_fast(checks):
-    assert first_fault(StateChecks(SafetyConfig()), 20, dq=1.19 * MAX_SPEED) is None
-    assert first_fault(checks, dq=one_joint(0, 2, -1.21 * MAX_SPEED[2])) == (6, [Fault.JOINT_SPEED])
+@pytest.mark.parametrize(("times", "ticks"), [(1.21, 31), (1.89, 31), (1.91, 6)])
+def test_a_joint_too_fast(checks, times, ticks):
+    assert first_fault(StateChecks(SafetyConfig()), 40, dq=1.19 * MAX_SPEED) is None
+    found = first_fault(checks, dq=one_joint(0, 2, -times * MAX_SPEED[2]))
+    assert found == (pytest.approx(ticks, abs=1), [Fault.JOINT_SPEED])
+
+
+def test_an_impact_on_a_stair_is_ridden_out(checks):
+    jolted = {"q": one_joint(STANDING_POSE, 2, LOWER[2] - 0.2), "dq": 1.55 * MAX_SPEED}
+    for n in range(200):
+        assert not checks.step(make_state(tick=2 * n, **jolted if n % 100 < 14 else {}), DT)
 
 
 def test_frozen_data_is_stale_after_60_ms(checks):
