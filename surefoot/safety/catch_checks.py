@@ -18,21 +18,24 @@ class CatchChecks:
     def __init__(self) -> None:
         self._began: deque[float] = deque(maxlen=MAX_CATCHES)
         self._too_long = Debounce(LONGEST_CATCH)
-        self._time, self._caught = 0.0, False
+        self._time = self._caught_at = 0.0
+        self._caught = False
 
     @property
     def recovering(self) -> bool:
-        """Whether the end of a walk should wait: to hold the legs now would undo the catch."""
-        return self._caught and self._time - self._began[-1] < LONGEST_WAIT
+        """Whether the catcher should have the legs: to hold them now would undo the catch."""
+        return self._caught and self._time - self._caught_at < LONGEST_WAIT
 
     def step(self, faults: int, mode: Mode, dt: float) -> int:
-        """The faults, as bits, that follow from the controller's."""
+        """The faults, as bits, that follow from the controller's. Only a walk has a limit."""
         self._time += dt
-        caught = mode == WALKING and faults & _CAUGHT != 0
-        if mode != WALKING:
-            self._began.clear()
-        elif caught and not self._caught:
+        caught, walking = faults & _CAUGHT != 0, mode == WALKING
+        if caught and not self._caught:
+            self._caught_at = self._time
             self._began.append(self._time)
+        if not walking:
+            self._began.clear()
         self._caught = caught
         often = len(self._began) == MAX_CATCHES and self._began[-1] - self._began[0] < WINDOW
-        return 1 << Fault.REPEATED_CATCHES if self._too_long.exceeded(caught, dt) or often else 0
+        too_long = self._too_long.exceeded(caught and walking, dt)
+        return (too_long or often) << Fault.REPEATED_CATCHES

@@ -43,6 +43,8 @@ class Conditions(NamedTuple):
     braked: bool = True  # the command has come down to zero
     holdable: bool = True  # the feet stand wide on level ground, where a fixed pose is safe
     restless: bool = False  # the controller is still bringing the legs to a stand
+    recovering: bool = False  # the catcher is saving a fall, or offers to
+    loaded: bool = True  # the feet carry the robot, and nobody is lifting it
 
 
 class ModeMachine:
@@ -162,7 +164,6 @@ class ModeMachine:
         return refusal
 
     def _next_mode(self, conditions: Conditions) -> Mode:
-        holdable = conditions.holdable
         if self._stop == DAMP:
             return DAMPED
         if self.mode in DOWN:
@@ -174,17 +175,22 @@ class ModeMachine:
                 return LYING_DOWN
             return STANDING if self.time_in_mode >= STAND_UP_TIME else self.mode
         if self.mode == WALKING:
-            at_rest = STANDING if holdable else BALANCING
+            at_rest = STANDING if conditions.holdable else BALANCING
             waits = LONGEST_SETTLING if conditions.restless and not self._stop else 0.0
             return at_rest if self._braked_for >= SLOW_DOWN_TIME + waits else self.mode
         if self.mode == LYING_DOWN:
             down = DAMPED if self._stop else IDLE
             return down if self.time_in_mode >= LIE_DOWN_TIME else self.mode
-        if self._goal == _WALK:
-            return WALKING
+        return WALKING if self._goal == _WALK else self._at_rest(conditions)
+
+    def _at_rest(self, conditions: Conditions) -> Mode:
+        """From standing or balancing. A shove gives the catcher the legs, if it may have them."""
+        may_step = conditions.loaded and self._worst(BALANCING)[0] < DAMP
+        if conditions.recovering and (may_step or self.mode == BALANCING):
+            return BALANCING
         if self._goal == _LIE and self.settled:
             return LYING_DOWN
-        return STANDING if holdable else self.mode
+        return STANDING if conditions.holdable else self.mode
 
 
 def _unready(conditions: Conditions) -> Refusal:

@@ -20,6 +20,7 @@ from surefoot.safety.modes import (
     POLICY_DRIVES,
     STANDING,
     STANDING_UP,
+    WALKING,
     Mode,
 )
 from surefoot.safety.transfer import BumplessTransfer, smoothstep
@@ -35,6 +36,7 @@ PITCH_WEIGHT = 1.3  # the hips are this much further apart lengthwise than acros
 TIPPING_ROLL, TIPPING_MARGIN, TIPPING_TILT = 0.45, 0.15, 0.7  # rad; the margin is over the start's
 RISEN_ROLL = 0.3  # rad that may be left once the robot has risen
 TIPPING_LOOK_AHEAD = 0.1  # s
+TIPPING_RATE = 2.0  # rad/s. A tipping robot rolls no faster; a leg that comes free jolts it more.
 
 LOWERING_KP, LOWERING_KD = 40.0, 2.0
 # A narrow stance topples like a pole, so it goes down fast, with a feedback of the roll rate that
@@ -63,7 +65,8 @@ class StandUp:
 
     def command(self, state: RobotState, elapsed: float) -> MotorCommand:
         ahead, left, up = downward(*state.quaternion.tolist())
-        roll = abs(TIPPING_LOOK_AHEAD * state.gyro.item(0) - left)
+        rate = min(max(state.gyro.item(0), -TIPPING_RATE), TIPPING_RATE)
+        roll = abs(TIPPING_LOOK_AHEAD * rate - left)
         rising = min(max(elapsed / FOLD_TIME - 1, 0.0), 1.0)
         allowed = self._max_roll + rising * (RISEN_ROLL - self._max_roll)
         self.tipping = roll > allowed or -up < math.cos(TIPPING_TILT)
@@ -164,7 +167,9 @@ class Motions:
         self, elapsed: float, state: RobotState, policy: MotorCommand | None
     ) -> MotorCommand:
         if self._mode in POLICY_DRIVES and policy is not None:
-            taking_over = elapsed < BLEND_TIME and self._before == STANDING
+            # Only a catch leads from standing to balancing, and nothing may soften its first step.
+            starts_walking = self._before == STANDING and self._mode == WALKING
+            taking_over = starts_walking and elapsed < BLEND_TIME
             return self._taken_over(policy, state.q, elapsed) if taking_over else policy
         if self._mode == STANDING:
             if elapsed >= BLEND_TIME:

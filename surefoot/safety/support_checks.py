@@ -35,6 +35,10 @@ class SupportChecks:
         self._unloaded, self._low = Debounce(UNLOADED_TIME), Debounce(LOW_TIME)
         self._reaches, self.holdable = [0.0] * 4, True
 
+    @property
+    def loaded(self) -> bool:
+        return self._load >= MIN_LOAD
+
     def step(self, state: RobotState, on_its_feet: bool, dt: float) -> int:
         """The faults, as bits, in a valid state of a robot that should be `on_its_feet`."""
         self._waited += dt
@@ -55,7 +59,7 @@ class SupportChecks:
         level = max(self._depths) - min(self._depths) < LEVEL_GROUND
         self.holdable = self._hangs or (level and wide)
         low = judged and self._height < MIN_HEIGHT
-        lifted = self._unloaded.exceeded(judged and not low and self._load < MIN_LOAD, dt)
+        lifted = self._unloaded.exceeded(judged and not low and not self.loaded, dt)
         self._faults = lifted << Fault.LIFTED | self._low.exceeded(low, dt) << Fault.COLLAPSED
 
 

@@ -14,7 +14,7 @@ from surefoot.go2.state import ticks_between
 from surefoot.safety.binding import Bind
 from surefoot.safety.faults import Evidence, Fault, mask_of
 from surefoot.safety.limits import MAX_KD, MAX_KP
-from surefoot.safety.modes import POLICY_DRIVES, Mode
+from surefoot.safety.modes import BALANCING, POLICY_DRIVES, STANDING, Mode
 from surefoot.safety.timing import Debounce, Heartbeat
 
 HEARTBEAT_TIMEOUT = 0.05  # s of running time: two missed ticks, and damping within 60 ms
@@ -96,7 +96,7 @@ class TargetChecks:
         lost = self._heartbeat.lost(sequence, dt)
         if output is None:
             return lost << Fault.CONTROLLER_LOST
-        self._wild_for -= dt
+        self._wild_for -= dt * (mode != BALANCING)  # a catch does not clear a wild policy
         if sequence != self._checked:
             self._checked = sequence
             self._inspect(output, mode)
@@ -113,7 +113,7 @@ class TargetChecks:
             faults |= 1 << Fault.INVALID_TARGET
         if self._lasting_oscillation.exceeded(self._oscillating and not scrambling, dt):
             faults |= 1 << Fault.TARGET_OSCILLATING
-        if self._wild_for > 0 and mode == Mode.STANDING:
+        if self._wild_for > 0 and mode in (STANDING, BALANCING):
             faults |= 1 << Fault.POLICY_WILD
         return faults
 
@@ -128,7 +128,7 @@ class TargetChecks:
             self._follow_oscillation(self.command[Q] - last[Q])
         else:
             self._oscillation[:], self._oscillating = 0.0, False
-        if output.active and mode == Mode.STANDING:
+        if output.active and mode == STANDING and not output.faults & _CAUGHT:
             self._judge_shadow(np.abs(targets - self._standing_pose))
 
     def _follow_oscillation(self, step: Array) -> None:

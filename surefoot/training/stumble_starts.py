@@ -17,7 +17,7 @@ from surefoot.training.interface import PERIOD
 
 _ROBOTS = 48
 _KICKS = Stumbling(kick=680, every=2.0, felled=0.75)
-_RISKY = 0.25  # half of the catch's trigger
+_RISKY = 0.25  # a little before any catch begins
 _LATEST = 5  # steps after that: the catch is sometimes late
 _MAX_TILT = 0.55  # rad
 _CALM_SHARE = 0.003  # of all other states: a policy may also fail, or be switched, in mid-stride

@@ -26,7 +26,7 @@ def test_the_next_walk_starts_its_own_count():
     for _ in range(4):
         hold(checks, 0, 0.1)
         hold(checks, CAUGHT, 0.1)
-    assert hold(checks, CAUGHT, 0.01, Mode.BALANCING) == 0 and not checks.recovering
+    assert hold(checks, CAUGHT, 0.01, Mode.BALANCING) == 0
     assert hold(checks, CAUGHT, 1) == 0
 
 
@@ -34,6 +34,14 @@ def test_a_catch_that_never_settles_ends_the_walk():
     checks = CatchChecks()
     assert hold(checks, CAUGHT, 5.95) == 0
     assert hold(checks, CAUGHT, 0.1) == REPEATED
+
+
+def test_a_standing_robot_may_be_caught_any_number_of_times():
+    checks = CatchChecks()
+    for _ in range(5):
+        assert hold(checks, CAUGHT, 0.01, Mode.STANDING) == 0 and checks.recovering
+        assert hold(checks, CAUGHT, 1, Mode.BALANCING) == hold(checks, 0, 0.1, Mode.STANDING) == 0
+    assert hold(checks, CAUGHT, 7, Mode.BALANCING) == 0
 
 
 def test_the_end_of_a_walk_waits_for_a_catch_but_not_for_ever():

@@ -301,3 +301,28 @@ def test_a_walk_waits_a_while_for_restless_legs_unless_a_fault_has_ended_it(faul
     driver.conditions = Conditions(restless=True)
     driver.ask(Request.STAND, *faults)
     assert driver.wait(4, *faults) == [(Mode.STANDING, seconds)]
+
+
+def test_a_catch_has_the_legs_of_a_standing_robot_until_it_has_recovered():
+    driver = Driver.at(Mode.STANDING)
+    driver.conditions = Conditions(recovering=True)
+    assert driver.wait(1) == [(Mode.BALANCING, DT)]
+    driver.conditions = Conditions(recovering=True, loaded=False)  # a leap does not end it
+    assert driver.ask(Request.LIE_DOWN) == Mode.BALANCING
+    driver.conditions = Conditions()
+    assert driver.ask(Request.NONE) == Mode.LYING_DOWN
+
+
+@pytest.mark.parametrize(
+    ("loaded", "fault", "mode"),
+    [
+        (False, Fault.CAUGHT, Mode.STANDING),
+        (True, Fault.LIFTED, Mode.STANDING),
+        (True, Fault.INVALID_TARGET, Mode.STANDING),
+        (True, Fault.BATTERY_EMPTY, Mode.BALANCING),
+    ],
+)
+def test_no_catch_begins_in_someones_hands_or_where_a_walk_would_be_damped(loaded, fault, mode):
+    driver = Driver.at(Mode.STANDING)
+    driver.conditions = Conditions(recovering=True, loaded=loaded)
+    assert driver.ask(Request.NONE, fault) == mode

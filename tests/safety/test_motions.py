@@ -47,6 +47,10 @@ def test_a_joint_with_no_stiffness_gets_a_finite_target():
     assert play(standing(), Mode.WALKING, 0, policy=limp)[0][Q] == approx(SAGGING.q + 1.5, abs=1e-5)
 
 
+def test_a_catch_from_a_stand_is_not_blended():
+    assert play(standing(), Mode.BALANCING, 0)[0] is POLICY
+
+
 def test_balancing_and_walking_follow_each_other_with_no_blend():
     motions = standing()
     play(motions, Mode.WALKING, 1)

@@ -56,6 +56,8 @@ def test_the_trim_is_bounded():
         (0, rolled(-math.asin(0.46)), True),
         (0, rolled(0.3, gyro=(1.6, 0, 0)), True),
         (0, rolled(0.3, gyro=(-1.6, 0, 0)), False),
+        (0, rolled(0.2, gyro=(4.7, 0, 0)), False),  # a jolt
+        (0, rolled(-0.26, gyro=(-4.7, 0, 0)), True),
         (-0.34, rolled(math.asin(0.48)), False),
         (-0.34, rolled(math.asin(0.49)), True),
         (0, rolled(0.69, (0, 1, 0)), False),

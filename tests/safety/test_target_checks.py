@@ -102,6 +102,14 @@ def test_a_wild_shadow_output_is_remembered():
     assert later[-1] == []
 
 
+def test_a_catch_from_a_stand_is_not_wild_and_does_not_clear_a_policy_that_was():
+    wild, checks = Output(targets=STANDING_POSE - 1.01 * ONE), TargetChecks(0.02, STANDING_POSE)
+    assert judge(wild._replace(faults=1 << Fault.CAUGHT), Mode.STANDING) == [Fault.CAUGHT]
+    judge(wild, Mode.STANDING, checks)
+    later = [judge(Output(), Mode.BALANCING, checks, n) for n in range(1, 300)]
+    assert later[-1] == [Fault.POLICY_WILD]
+
+
 def test_each_output_is_inspected_once_whatever_its_number():
     checks = TargetChecks(0.02, STANDING_POSE)
     wild = Output(targets=STANDING_POSE + 1.1)

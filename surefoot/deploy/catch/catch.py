@@ -5,18 +5,19 @@ from operator import sub
 import numpy as np
 
 from surefoot.arrays import Array
-from surefoot.deploy.catch.risk import Posture, RiskModel
+from surefoot.deploy.catch.risk import Posture, RiskModel, expit
+from surefoot.deploy.catch.trigger import Trigger
 from surefoot.go2.kinematics import foot_positions
 from surefoot.policy_export.policy import Policy, PolicyOutput
 from surefoot.policy_export.senses import Senses
 from surefoot.safety.envelope import STILL
 from surefoot.safety.target_checks import is_sane
 
-TRIGGER = 0.5  # risk at which a catch begins
 _FOOTFALL = 11.5  # m/s^2 of specific force
 # A policy with a gait clock stops it at zero command, and is slow to take a step from there.
 CREEP = np.array([0.06, 0.0, 0.0])  # m/s
 CALM_RISK, CALM_RATE = 0.1, 1.5  # the rate is of roll and pitch, rad/s
+STUMBLING = 0.5  # risk
 STEP_FOR, STAND_FOR = 0.5, 0.3  # s of calm: stepping in place, and then standing
 _FIRST_PAIR = np.array([1.0, -1.0, -1.0, 1.0])  # FR and RL swing in the first half of the clock
 _LOOK_AHEAD = 0.04  # s
@@ -26,18 +27,20 @@ class Catch:
     """One catch after another: watch, step until calm, stand, hand back."""
 
     def __init__(self, model: RiskModel) -> None:
-        self._model, self._posture = model, Posture()
+        self._model, self._posture, self._trigger = model, Posture(), Trigger()
         self._calm_for = 0.0
-        self.caught = False
-        self.risk = self._last_estimate = 0.0
+        self.reset()
 
     @property
     def command(self) -> Array:
         return CREEP if self._calm_for < STEP_FOR else STILL
 
-    def reset(self) -> None:
-        self._posture.fresh[:] = True
-        self.caught, self.risk, self._last_estimate = False, 0.0, 0.0
+    def reset(self, forget: bool = True) -> None:
+        self.caught = False
+        if forget:
+            self._posture.fresh[:] = True
+            self._trigger.reset()
+            self.risk, self._last_odds = 0.0, -np.inf
 
     def begin(self) -> None:
         if not self.caught:
@@ -45,18 +48,18 @@ class Catch:
 
     def step(self, senses: Senses, dt: float) -> None:
         """`senses.command` is what the policy that has the legs was last told."""
-        estimate = float(self._model.risk(self._posture.step(senses, dt))[0])
+        posture, last = self._posture.step(senses, dt), self._last_odds
+        self._last_odds = odds = float(self._model.odds(posture)[0])
         # A hard footfall jolts the IMU sideways as a shove does, but upwards too, and for one tick.
-        jolted = senses.accelerometer[2] > _FOOTFALL
-        self.risk = min(estimate, self._last_estimate) if jolted else estimate
-        self._last_estimate = estimate
+        odds = min(odds, last) if senses.accelerometer[2] > _FOOTFALL else odds
+        self.risk, trigger = float(expit(odds)), self._trigger.step(posture[0], dt)
         if self.caught:
             calm = self.risk < CALM_RISK and np.hypot(*senses.gyro[:2]) < CALM_RATE
             # One rough step sets the count back a little, and a new stumble all the way.
-            lost = self._calm_for if self.risk > TRIGGER else 2 * dt
+            lost = self._calm_for if self.risk > STUMBLING else 2 * dt
             self._calm_for = self._calm_for + dt if calm else max(self._calm_for - lost, 0.0)
             self.caught = self._calm_for < STEP_FOR + STAND_FOR
-        elif self.risk > TRIGGER:
+        elif odds > trigger:
             self.begin()
 
 

@@ -65,8 +65,8 @@ class Dispatcher:
         caught = self._catch is not None and self._catch.caught
         return caught << Fault.CAUGHT | self._failed << Fault.POLICY_FAILED
 
-    def restart(self, chosen: int) -> None:
-        """For a robot that no policy is driving."""
+    def restart(self, chosen: int, on_its_feet: bool = False) -> None:
+        """For a robot that no policy is driving. The catch goes on watching one `on_its_feet`."""
         self._failed, self.applied = False, STILL
         self._output: PolicyOutput | None = None
         self._give(chosen, self._policies[chosen])
@@ -74,11 +74,20 @@ class Dispatcher:
         self._limiter.restart()
         self._standstill.reset()
         if self._catch:
-            self._catch.reset()
+            self._catch.reset(forget=not on_its_feet)
 
-    def shadow(self, senses: Senses) -> PolicyOutput:
-        """After `restart`: a first output, for the guard to judge while it holds the legs."""
-        return self._policy.step(senses._replace(command=STILL))
+    def shadow(self, senses: Senses, dt: float) -> PolicyOutput:
+        """After `restart`: a first output, for the guard to judge while it holds the legs.
+
+        Against a shove it is the catcher's, which the guard may then let through.
+        """
+        senses = senses._replace(command=STILL)
+        if self._catch:
+            self._catch.step(senses, dt)
+            if self._catch.caught:
+                self._output = self._caught(senses)
+                return self._output
+        return self._policy.step(senses)
 
     def walk(
         self, senses: Senses, chosen: int, dt: float, ending: bool = False, may_hold: bool = False
@@ -89,6 +98,8 @@ class Dispatcher:
         """
         if self._catch:
             self._catch.step(senses._replace(command=self.applied), dt)
+        if self._catch and ending and not may_hold and self._needs_squaring(senses):
+            self._catch.begin()
         kept = self._failed or (ending and self.driver == CATCHER)
         if kept or (self._catch and self._catch.caught):
             self._output = self._caught(senses)
@@ -103,6 +114,11 @@ class Dispatcher:
             self._failed, output = True, self._caught(senses)
         self._output = output
         return output
+
+    def _needs_squaring(self, senses: Senses) -> bool:
+        """Whether the policy has braked into a stance that would topple as the robot lies down."""
+        braked = self.driver != CATCHER and self.hold < Hold.SETTLING and not self.applied.any()
+        return braked and Footing.of(senses).narrow
 
     def _give(self, driver: int, policy: Policy, taken_from: PolicyOutput | None = None) -> None:
         self.driver, self._policy, self._monitor = driver, policy, FailureMonitor()

@@ -58,6 +58,10 @@ class Footing(NamedTuple):
         feet = (foot_positions(senses.q) - CENTRE_OF_MASS) @ axes.T
         return cls(axes, feet, axes[:2] @ senses.velocity)
 
+    @property
+    def narrow(self) -> bool:
+        return self.margin(0.0) < NARROW
+
     def margin(self, seconds: float) -> float:
         """How far inside the feet's outline the centre of mass is, so many seconds on. In m."""
         corners = (self.feet[:, :2] - seconds * self.velocity) @ (1, 1j)
@@ -164,7 +168,7 @@ class StanceHold:
         self._feet += np.outer(dt * speed * ~touching, footing.axes[2])
         middle = footing.feet.mean(axis=0)
         off = middle - middle.clip((-CENTRED, -CENTRED, HEIGHTS[0]), (CENTRED, CENTRED, HEIGHTS[1]))
-        off[2] *= footing.margin(0.0) >= NARROW  # bent knees would let a narrow stance roll
+        off[2] *= not footing.narrow  # bent knees would let a narrow stance roll
         self._feet -= dt * (SHIFT_RATE * off).clip(-SHIFT_SPEEDS, SHIFT_SPEEDS) @ footing.axes
 
 
@@ -202,7 +206,7 @@ class Standstill:
         if self._hold and self._hold.needs_a_step(footing):
             self.reset()
         if not self._hold:
-            narrow = footing.margin(0.0) < NARROW  # its policy would need a step now and then
+            narrow = footing.narrow  # its policy would need a step now and then
             watch.step(senses, footing, dt, restless=narrow or self._widened_for > 0)
             may_widen = self._catcher is not None and self._widened_for < LONGEST_WIDENING
             if not (narrow and may_widen) and watch.may_hold(senses, footing):

@@ -3,7 +3,7 @@
 import io
 import math
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,7 @@ from surefoot.policy_export.senses import Senses
 BUNDLED = Path(__file__).parents[2] / "policies" / "risk.npz"
 # Level gravity (2), rates (3), command (3), for each foot its position (3) and velocity (3),
 # specific force (3) and torques (12).
-FRAME = 47
+FRAME, FEET, FORCE, TORQUES = 47, 8, 32, 35  # its size, and where those parts begin
 _JOLT = 30.0  # m/s^2; beyond it, a reading is a footfall's ringing
 MEMORIES = np.array([0.0, 0.05, 0.4])  # s: the frame as it is, and its two running means
 
@@ -41,17 +41,18 @@ def _frames(
         frame[0], frame[1] = up[0], up[1]
         for axis in range(3):
             frame[2 + axis], frame[5 + axis] = gyro[row, axis], command[row, axis]
-            frame[32 + axis] = min(max(dot(axes[axis], vector_at(force[row], 0)), -_JOLT), _JOLT)
+            felt = dot(axes[axis], vector_at(force[row], 0))
+            frame[FORCE + axis] = min(max(felt, -_JOLT), _JOLT)
         for joint in range(12):
-            frame[35 + joint] = tau[row, joint]
+            frame[TORQUES + joint] = tau[row, joint]
         for leg in range(4):
             foot, columns = leg_kinematics(leg, vector_at(q[row], 3 * leg))
             velocity = cross(vector_at(gyro[row], 0), foot)
             for joint in range(3):
                 velocity = add(velocity, scale(dq[row, 3 * leg + joint], columns[joint]))
             for axis in range(3):
-                frame[8 + 6 * leg + axis] = dot(axes[axis], foot)
-                frame[11 + 6 * leg + axis] = dot(axes[axis], velocity)
+                frame[FEET + 6 * leg + axis] = dot(axes[axis], foot)
+                frame[FEET + 3 + 6 * leg + axis] = dot(axes[axis], velocity)
 
 
 def _remember(frames: Array, means: Array, fresh: NDArray[np.bool_], dt: float) -> None:
@@ -98,11 +99,20 @@ class RiskModel(NamedTuple):
         np.savez(data := io.BytesIO(), *(layer.astype(np.float32) for layer in self.layers))
         return data.getvalue()
 
-    def risk(self, posture: Array) -> Array:
-        """0 to 1, for each row."""
+    def odds(self, posture: Array) -> Array:
+        """For each row."""
         value = posture
         for layer in self.layers[:-1]:
             value = np.maximum(value @ layer[:-1] + layer[-1], 0)
-        odds = value @ self.layers[-1][:-1, 0] + self.layers[-1][-1, 0]
-        risk: Array = 0.5 + 0.5 * np.tanh(odds / 2)
+        odds: Array = value @ self.layers[-1][:-1, 0] + self.layers[-1][-1, 0]
+        return odds
+
+    def risk(self, posture: Array) -> Array:
+        """0 to 1, for each row."""
+        risk: Array = expit(self.odds(posture))
         return risk
+
+
+def expit(odds: Any) -> Any:
+    """As scipy's, which the controller does not import."""
+    return 0.5 + 0.5 * np.tanh(odds / 2)

@@ -184,11 +184,13 @@ class GuardLoop:
         if policy is None:
             return Conditions(self._state_checks.upright, centred, False, False)
         told = STILL if policy.driver == CATCHER else policy.applied
-        braked = self._shaper.braked(told, dt) and not self._catch_checks.recovering
+        recovering, loaded = self._catch_checks.recovering, self._support_checks.loaded
+        braked = self._shaper.braked(told, dt) and not recovering
         holdable = self._support_checks.holdable and self._state_checks.level
         holdable &= policy.hold != Hold.SETTLING
         restless = policy.hold in (Hold.WAITING, Hold.SETTLING)
-        return Conditions(self._state_checks.upright, centred, braked, holdable, restless)
+        upright = self._state_checks.upright
+        return Conditions(upright, centred, braked, holdable, restless, recovering, loaded)
 
     def _evidence_for(self, fault: Fault) -> Evidence:
         found = self._health_checks.evidence | self._sensor_checks.evidence

@@ -155,8 +155,9 @@ class PolicyLoop:
     def _infer(self, senses: Senses, guard: GuardTick, dt: float) -> PolicyOutput:
         # In shadow the robot does not follow the targets, and a sound policy that remembered its
         # actions would strain against it. Only a first output means anything there.
-        if not (self._was_driving and guard.mode in POLICY_DRIVES):
-            self.dispatcher.restart(guard.chosen)
+        goes_on = self._was_driving or self.dispatcher.driver == CATCHER
+        if not (goes_on and guard.mode in POLICY_DRIVES):
+            self.dispatcher.restart(guard.chosen, guard.mode in ON_ITS_FEET)
         if guard.mode in POLICY_DRIVES:
             ending = guard.slowing or guard.mode == Mode.BALANCING
             # A walk's end waits for a hold if it is to last, or can widen the stance.
@@ -164,7 +165,7 @@ class PolicyLoop:
             hurried = guard.slowing and not waits
             may_hold = not (self._hangs or hurried)
             return self.dispatcher.walk(senses, guard.chosen, dt, ending, may_hold)
-        return self.dispatcher.shadow(senses) if guard.mode in ON_ITS_FEET else self._inactive
+        return self.dispatcher.shadow(senses, dt) if guard.mode in ON_ITS_FEET else self._inactive
 
     def _fitted(self, output: PolicyOutput) -> PolicyOutput:
         """For the channel. A catcher's observation is left out if no policy's is as long."""

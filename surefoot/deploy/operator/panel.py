@@ -33,7 +33,7 @@ _RATES: dict[str, str] = {
 _NEXT_STEP = {
     Mode.IDLE: "L2+A stands the robot up",
     Mode.STANDING: "Start walks, with the sticks centred; L2+A lies down",
-    Mode.BALANCING: "A fixed pose would tip, so the policy stays on. Start walks; L2+A lies down",
+    Mode.BALANCING: "A fixed pose would tip, so the legs balance. Start walks; L2+A lies down",
     Mode.WALKING: "L2+A stops walking; L2+B is the e-stop",
 }
 

@@ -11,11 +11,13 @@ from surefoot.deploy.catch.catch import Catch, FailureMonitor, first_phase
 from surefoot.deploy.catch.dispatch import Dispatcher
 from surefoot.deploy.catch.lineup import Lineup
 from surefoot.deploy.catch.risk import FRAME, Posture, RiskModel
+from surefoot.deploy.catch.trigger import ON_A_FLOOR, ON_BAD_GROUND, SHOVED, Trigger
 from surefoot.deploy.config import ControlConfig
 from surefoot.deploy.loops.policy import facts_of
 from surefoot.deploy.processes.realtime import Scheduler
 from surefoot.deploy.script import read_script
 from surefoot.errors import InputError
+from surefoot.go2.body import SIDE
 from surefoot.go2.joints import STANDING_POSE
 from surefoot.go2.kinematics import foot_positions
 from surefoot.go2.remote import LEFT, RIGHT
@@ -161,6 +163,35 @@ def test_a_shove_is_caught_at_once_unless_it_might_be_a_footfall(upwards, ticks)
         assert not catch.caught
         catch.step(shoved, 0.02)
     assert catch.caught
+
+
+@pytest.mark.parametrize(
+    ("changes", "level"),
+    [
+        ({}, ON_A_FLOOR),
+        ({"q": STANDING_POSE + np.kron([1, 0, 0, 0], [0, 0.2, -0.4])}, ON_BAD_GROUND),  # a step
+        ({"q": STANDING_POSE + np.kron([0, 1, 1, 0], [0, 0.2, -0.4])}, ON_A_FLOOR),  # a swing
+        ({"dq": np.kron([1, 0, 0, 0], [0, 4.0, 0])}, ON_BAD_GROUND),  # a slip
+        ({"dq": np.kron([1, 0, 0, 1], [0, 4.0, 0])}, ON_A_FLOOR),  # a stride
+        ({"accelerometer": np.array([0, 15, 9.8])}, SHOVED),
+    ],
+)
+def test_the_trigger_follows_the_ground_under_the_loaded_feet(changes, level):
+    trigger, posture = Trigger(), Posture()
+    senses = STANDING._replace(tau=np.kron([1, 0, 0, 1], [0, 0, 9.0]), **changes)
+    levels = [trigger.step(posture.step(senses, 0.02)[0], 0.02) for _ in range(50)]
+    assert levels[-1] == pytest.approx(level)
+
+
+@pytest.mark.parametrize(("adduction", "driver"), [(0.0, 0), (0.4, CATCHER)])
+def test_the_catcher_squares_a_narrow_stance_once_a_stop_has_braked(adduction, driver):
+    dispatcher = dispatcher_of([load_policy(Path("paper"))], "default")
+    dispatcher._catch._model = RiskModel([np.append(np.zeros(3 * FRAME), -9.0)[:, None]])
+    senses = STANDING._replace(q=STANDING_POSE - adduction * np.kron(SIDE, [1, 0, 0]))
+    for _ in range(10):
+        dispatcher.walk(senses._replace(command=np.array([0.2, 0, 0])), 0, 0.02)
+    drivers = [(dispatcher.walk(senses, 0, 0.02, True), dispatcher.driver)[1] for _ in range(15)]
+    assert drivers[:9] == [0] * 9 and drivers[-1] == driver
 
 
 def test_a_hanging_robot_has_no_catcher_and_a_missing_one_is_named():

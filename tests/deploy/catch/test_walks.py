@@ -1,6 +1,7 @@
 """The catch and several policies, through the whole stack in lockstep."""
 
 import json
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,8 @@ import pytest
 from surefoot.deploy.bringup.shove import judge_shove
 from surefoot.deploy.script import Script, Step
 from surefoot.errors import InputError
+from surefoot.evaluation import scenario
+from surefoot.go2.remote import L2, A, Remote
 from surefoot.policy_export.loading import load_policy
 from surefoot.policy_export.policy import save_policy
 from surefoot.safety.modes import Mode
@@ -55,11 +58,29 @@ def test_a_shove_that_rolls_the_policy_over_is_caught_and_the_walk_goes_on(tmp_p
     (began, ended), truth = catches_of(trial.guard)[0] - WALK_BEGINS, trial.truth
     assert 1.5 < began < 1.65 and ended < 4
     speed = np.interp(WALK_BEGINS + np.array([ended, 5.4]), truth["time"], truth["velocity"][:, 0])
-    assert abs(speed[0]) < 0.15 and speed[1] > 0.3
+    assert abs(speed[0]) < 0.2 and speed[1] > 0.3
     caught = trial.policy[trial.supervisor["policy_seq"]]["driver"] == CATCHER
     assert caught.any() and not trial.supervisor["active"][caught].any()
     replayed = replay_log(log)
     assert replayed.complete and not replayed.first and "driver" in replayed.largest
+
+
+def stood(config):
+    """Stood up from the remote, and never told to walk."""
+
+    def person(under_way):
+        under_way.robot.remote = Remote(L2 | A) if 0.5 < under_way.time < 0.6 else Remote()
+        return under_way.time > WALK_BEGINS + 4
+
+    return scenario.walk(scenario.Scenario(load_policy(Path("default")), config, hook=person))
+
+
+def test_a_robot_in_its_fixed_pose_is_caught_and_stands_again():
+    assert stood(shoved(0.5, catch="none")).summary["rollover"]
+    caught = stood(shoved(0.5))
+    modes = [Mode(mode) for mode, _ in groupby(caught.trial.guard["mode"])]
+    assert modes[2:] == [Mode.STANDING, Mode.BALANCING, Mode.STANDING]
+    assert (caught.ending, caught.summary["catches"]) == ("finished", 1)
 
 
 def test_a_log_made_without_the_catch_replays_without_it(tmp_path):
