@@ -14,12 +14,13 @@ import numpy as np
 from scipy.stats import binomtest
 
 from benchmarks.results import Table, conclude, endings, falls, finished, parser
-from benchmarks.walkers import GAITS, UNITREE_MODEL, WALKERS, field_walk, load_walker
+from benchmarks.walkers import UNITREE_MODEL, WALKERS, field_walk, load_walker
 from surefoot.deploy.catch.dispatch import Dispatcher
 from surefoot.deploy.catch.lineup import Lineup
 from surefoot.deploy.gate.passes import real_envelope
 from surefoot.deploy.script import Script, Step
 from surefoot.evaluation.scenario import walk, walk_all
+from surefoot.go2.remote import L2, A, Remote
 from surefoot.policy_export.senses import standing_senses
 from surefoot.safety.modes import Mode
 from surefoot.sim2real.rough_operator import slams
@@ -28,7 +29,8 @@ from surefoot.trials.records import CATCHER, TRUTH_PERIOD
 from surefoot.trials.tables import latest
 from surefoot.workers import run_jobs
 
-HELD_OUT = "rough45", "himloco", *GAITS
+# Kept out of the training and tuning of the catcher and its trigger.
+HELD_OUT = "himloco", "rough45", "stairs_him", "leaping", "weak48"
 SPEED = 0.5  # m/s
 NEAR_FALL = 0.45  # rad of tilt, in the same walk without the catch
 FLIGHT = 5.0  # m: up four risers and down them again ends within 4.8 m
@@ -43,8 +45,11 @@ def shove(seed):
 
 CONDITIONS = {  # the world, by seed, and the seconds of the walk
     "push": (shove, 4.5),
+    "push, told zero": (shove, 4.5),
+    "push, standing": (shove, 4.5),
     "rough": (lambda _: {"terrain": "rough", "roughness": 0.06}, 10),
     "steps": (lambda _: {"terrain": "steps", "step_height": 0.1}, 10),
+    "stairs": (lambda _: {"terrain": "steps", "step_height": 0.15}, 10),
     "ice": (lambda seed: {"friction": 0.08 + 0.03 * (seed % 5)}, 6),
 }
 
@@ -85,66 +90,88 @@ def seeds(args, usual):
     return range(args.first_seed, args.first_seed + (args.walks or usual))
 
 
+def only_stand(walk):
+    """A hook that stands the robot up, and leaves it in the guard's fixed pose."""
+    walk.robot.remote = Remote(L2 | A) if 0.5 < walk.time < 0.6 else Remote()
+    return walk.time > WALK_BEGINS + CONDITIONS["push, standing"][1]
+
+
 def upset(args, name, condition, seed):
     world, seconds = CONDITIONS[condition]
-    steady = Script.constant((SPEED, 0, 0), seconds)
+    steady = Script.constant((0 if condition == "push, told zero" else SPEED, 0, 0), seconds)
     script = slammed(name, seed, seconds) if condition == "ice" else steady
-    return scenario(args, name, seed, world(seed), script, args.catch)
+    found = scenario(args, name, seed, world(seed), script, args.catch)
+    return replace(found, plan=None, hook=only_stand) if condition == "push, standing" else found
 
 
 def total(walks, key):
     return sum(each[key] for each in walks)
 
 
+def surely_worse(pairs, bad):
+    """A one-sided sign test at 5%."""
+    changes = [bad(caught) - bad(alone) for alone, caught in pairs]
+    lost, changed = changes.count(1), np.count_nonzero(changes)
+    return changed and binomtest(lost, changed, alternative="greater").pvalue < 0.05
+
+
 def upsets(args):
-    cases = list(product(args.policies, args.conditions, seeds(args, 3)))
-    sample = f"{len(seeds(args, 3))} pairs for each of {len(args.policies)} policies and condition"
-    columns = "Endings alone", "With the catch", "Metres alone", "With it", "Falls a km", "With it"
+    cases = list(product(args.policies, args.conditions, seeds(args, 6)))
+    sample = f"{len(seeds(args, 6))} pairs for each of {len(args.policies)} policies and condition"
+    columns = "Policies", "Endings alone", "With the catch", "Metres alone", "With it"
     table = Table("catch", "falls", sample, "", *columns)
     found = list(run_jobs(pair, [upset(args, *case) for case in cases], args.workers, "Pairs"))
 
-    def pairs(names=args.policies, conditions=args.conditions):
+    def pairs(names, conditions):
         chosen = zip(cases, found, strict=True)
         return [each for (name, kind, _), each in chosen if name in names and kind in conditions]
 
-    groups = {kind: pairs(conditions=[kind]) for kind in args.conditions}
-    for name, group in (groups | {"held-out policies": pairs(HELD_OUT), "all": found}).items():
-        if arms := list(zip(*group, strict=True)):
-            metres = [total(arm, "metres") for arm in arms]
-            rates = [1000 * falls(arm) / max(m, 1e-3) for arm, m in zip(arms, metres, strict=True)]
-            table.row(name, *map(endings, arms), *(f"{each:.0f}" for each in (*metres, *rates)))
-    table.target("a tenth of the falls a km", 10 * rates[1] <= rates[0])
-    if sound := [each for each in pairs(conditions=["rough"]) if finished(each[:1])]:
-        alone, caught = (total(arm, "metres") for arm in zip(*sound, strict=True))
-        share = f"{caught / alone:.0%} was"
-        table.target(f"90% of the distance on rough ground is kept; {share}", caught >= 0.9 * alone)
-    worse = []
-    for name, kind in product(args.policies, args.conditions):
-        changes = [falls([caught]) - falls([alone]) for alone, caught in pairs([name], [kind])]
-        lost, changed = changes.count(1), np.count_nonzero(changes)
-        if changed and binomtest(lost, changed, alternative="greater").pvalue < 0.05:
-            worse.append(f"`{name}` does on {kind}")
-    table.target("; ".join(["no policy falls significantly more with it", *worse]), not worse)
+    groups = {"tuned on": set(args.policies) - set(HELD_OUT), "held out": set(HELD_OUT)}
+    for kind, (group, names) in product(args.conditions, groups.items()):
+        if arms := list(zip(*pairs(names, [kind]), strict=True)):
+            metres = (f"{total(arm, 'metres'):.0f}" for arm in arms)
+            table.row(kind, group, *map(endings, arms), *metres)
+    shoves, uneven = [c for c in CONDITIONS if c.startswith("push")], ["rough", "steps", "stairs"]
+    for group, names in groups.items():
+        for label, kinds, times in ("shoves", shoves, 20), ("all", CONDITIONS, 10):
+            if arms := list(zip(*pairs(names, kinds), strict=True)):
+                alone, caught = map(falls, arms)
+                text = f"{group}, {label}: {times} times fewer falls; {alone} became {caught}"
+                table.target(text, times * caught <= alone)
+        if sound := [each for each in pairs(names, uneven) if finished(each[:1])]:
+            alone, caught = (total(arm, "metres") for arm in zip(*sound, strict=True))
+            text = f"{group}: 95% of the distance on uneven ground that it manages alone"
+            table.target(f"{text}; {caught / alone:.0%} is kept", caught >= 0.95 * alone)
+    measures = {"falls": lambda w: falls([w]), "unfinished walks": lambda w: not finished([w])}
+    worse = [
+        f"`{name}` has, on {kind} ({label})"
+        for name, kind, (label, bad) in product(args.policies, args.conditions, measures.items())
+        if surely_worse(pairs([name], [kind]), bad)
+    ]
+    text = "no policy has significantly more falls or unfinished walks"
+    table.target("; ".join([text, *worse]), not worse)
     return table
 
 
 def quiet(args):
     """A catch is needless in a walk that finishes without it."""
-    sample = f"{len(seeds(args, 2))} minutes for each policy"
+    sample = f"{len(seeds(args, 30))} minutes for each policy"
     columns = "Endings alone", "With the catch", "Needless catches", "Of those, near a fall"
-    table, sound = Table("catch", "quiet", sample, "Policy", *columns), []
-    cases = product(args.policies, seeds(args, 2))
+    table, often = Table("catch", "quiet", sample, "Policy", *columns, "An hour"), []
+    cases = product(args.policies, seeds(args, 30))
     walks = [scenario(args, *case, {}, slammed(*case, 60), args.catch) for case in cases]
     pairs = run_jobs(pair, walks, args.workers, "Pairs")
     for name in args.policies:
-        alone, caught = zip(*islice(pairs, len(seeds(args, 2))), strict=True)
+        alone, caught = zip(*islice(pairs, len(seeds(args, 30))), strict=True)
         own = [(a, c) for a, c in zip(alone, caught, strict=True) if finished([a])]
         near = sum(c["catches"] for a, c in own if a["tilt_max"] > NEAR_FALL)
-        needless = [c for _, c in own]
-        table.row(f"`{name}`", endings(alone), endings(caught), total(needless, "catches"), near)
-        sound += needless
-    hourly = 3600 * total(sound, "catches") / max(total(sound, "walk_seconds"), 1)
-    table.target(f"under one needless catch an hour; there were {hourly:.0f}", sound and hourly < 1)
+        needless = sum(c["catches"] for _, c in own)
+        hourly = 3600 * needless / max(sum(a["walk_seconds"] for a, _ in own), 1)
+        label = f"`{name}`{' *' * (name in HELD_OUT)}"
+        table.row(label, endings(alone), endings(caught), needless, near, f"{hourly:.1f}")
+        often += [f"`{name}`"] * (hourly >= 2)
+    text = "under two needless catches an hour for each policy"
+    table.target(text + f"; not so {', '.join(often)}" * bool(often), not often)
     return table
 
 
@@ -159,11 +186,12 @@ def switching(args, seed):
 
 
 def switches(args):
-    walks = [switching(args, seed) for seed in seeds(args, 8)]
-    table = Table("catch", "switches", f"{len(walks)} walks", "Endings", "Switches", "Catches")
-    found = list(walk_all(walks, score, args.workers))
-    table.row(endings(found), total(found, "switches"), total(found, "catches"))
-    table.target("no fall", not falls(found))
+    walks = [switching(args, seed) for seed in seeds(args, 24)]
+    table = Table("catch", "switches", f"{len(walks)} walks", "", "Endings", "Switches", "Catches")
+    alone, caught = zip(*run_jobs(pair, walks, args.workers, "Pairs"), strict=True)
+    for name, arm in ("alone", alone), ("with the catch", caught):
+        table.row(name, endings(arm), total(arm, "switches"), total(arm, "catches"))
+    table.target("no fall with the catch", not falls(caught))
     return table
 
 
@@ -218,7 +246,7 @@ def main():
     options.add_argument("--conditions", nargs="+", choices=CONDITIONS, default=list(CONDITIONS))
     options.add_argument("--default", default="default", help="another policy in its place")
     options.add_argument("--catch", default="default")
-    options.add_argument("--controller", default="policy")
+    options.add_argument("--controller", default="adaptive")
     options.add_argument("--sim", default="mujoco")
     args = options.parse_args()
     conclude(args, studies[args.study](args))

@@ -3,6 +3,7 @@
 python -m benchmarks.safety sticks          a minute of slammed sticks for each robot, under the cap
 python -m benchmarks.safety caught-sticks   the same, with the catch
 python -m benchmarks.safety stops           an e-stop, a stand-up where it lay, and an orderly stop
+python -m benchmarks.safety uncaught-stops  the same, without the catch
 python -m benchmarks.safety faults          a frozen IMU or joint, a lift, a collapse, a shaking
 
 The seed chooses the policy, the ground and the robot: one in five is nominal, the rest are field
@@ -15,7 +16,7 @@ import numpy as np
 
 from benchmarks.person import Person
 from benchmarks.results import Table, conclude, endings, finished, parser
-from benchmarks.walkers import WALKERS, load_walker
+from benchmarks.walkers import UNITREE_MODEL, WALKERS, load_walker
 from surefoot.safety.config import HARDWARE_SPEED_CAP
 from surefoot.safety.modes import Mode
 from surefoot.sim2real.rough_operator import slammed_sticks
@@ -88,7 +89,7 @@ def sticks(options, seeds, catch="none"):
     return table
 
 
-def stopped_twice(seed):
+def stopped_twice(catch, seed):
     """At up to 1 m/s in any direction, with or without 5 kg, well onto the ground.
 
     `events` has, for each that was reached: whether the robot rolled over, whether the policy would
@@ -96,6 +97,8 @@ def stopped_twice(seed):
     """
     random, ground = np.random.default_rng(seed), GROUNDS[seed // len(POLICIES) % len(GROUNDS)]
     world = {"terrain": ground, "payload": 5 * int(random.integers(2))}
+    if seed // (len(POLICIES) * len(GROUNDS)) % 2:
+        world["model"] = UNITREE_MODEL
     first, second = random.uniform([-0.5, -0.4, -0.8], [1.0, 0.4, 0.8], (2, 3))
     walked, events = random.uniform(1, 2, 2), {}
 
@@ -106,7 +109,7 @@ def stopped_twice(seed):
         return run.start() and run.steer(second, walked[1])
 
     def doomed(event):
-        with person(seed, world) as twin:
+        with person(seed, world, catch=catch) as twin:
             first_walk(twin)
             if event == "e-stop":
                 return not twin.steer(first, 1)
@@ -118,7 +121,7 @@ def stopped_twice(seed):
         events[event] = run.rolled, excused, run.descent
         return not run.rolled
 
-    with person(seed, world) as run:
+    with person(seed, world, catch=catch) as run:
         if first_walk(run):
             run.descent = 0.0
             run.emergency_stop()
@@ -134,11 +137,11 @@ def stopped_twice(seed):
         return run.outcome().summary | {"events": events}
 
 
-def stops(options, seeds):
+def stops(options, seeds, catch="default"):
     columns = "Robots", "Rollovers", "Of those, doomed anyway", "Fastest descent, m/s"
     sample = f"{len(seeds)} robots; after its e-stop, each run ends as `stopped` at best"
-    table = Table("safety", "stops", sample, "Reached", *columns, "Endings of their runs")
-    walks = list(run_jobs(stopped_twice, seeds, options.workers, "Robots"))
+    table = Table("safety", options.study, sample, "Reached", *columns, "Endings of their runs")
+    walks = list(run_jobs(partial(stopped_twice, catch), seeds, options.workers, "Robots"))
     early = [each for each in walks if not each["events"]]
     table.row("nothing: its first walk failed", len(early), "", "", "", endings(early))
     for event, allowed in zip(EVENTS, (1 / 500, 0, 0), strict=True):
@@ -189,7 +192,8 @@ def main():
     studies = {  # with the robots for each policy
         "sticks": (sticks, 2),
         "caught-sticks": (partial(sticks, catch="default"), 2),
-        "stops": (stops, len(GROUNDS)),
+        "stops": (stops, 10 * len(GROUNDS)),
+        "uncaught-stops": (partial(stops, catch="none"), 2 * len(GROUNDS)),
         "faults": (faults, len(FAULTS)),
     }
     options = parser(__doc__)
