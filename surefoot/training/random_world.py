@@ -8,13 +8,13 @@ from surefoot.arrays import Array, Rows
 from surefoot.go2.body import FOOT_RADIUS
 from surefoot.go2.joints import LOWER, UPPER
 from surefoot.go2.kinematics import foot_positions
+from surefoot.go2.model import JOINT_ARMATURE, JOINT_FRICTION
 from surefoot.go2.state import GYRO, JOINT_DQ, JOINT_Q
 from surefoot.sim2real.batch.contacts import ground_heights
 from surefoot.sim2real.batch.robots import Robots
 from surefoot.sim2real.batch.senses import BatchedSensors
 from surefoot.sim2real.batch.tiles import CELL, CELLS, LEVELS, TileSet, make_tiles
 from surefoot.sim2real.batch.world import BatchedWorld
-from surefoot.sim2real.physics.go2_model import JOINT_ARMATURE, JOINT_FRICTION
 from surefoot.training.ranges import Randomisation
 
 _ICE = 0.06, 0.3  # friction

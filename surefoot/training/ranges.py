@@ -4,9 +4,9 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
+from surefoot.go2.model import JOINT_FRICTION
 from surefoot.go2.state import PERIOD
 from surefoot.settings import Settings, ordered
-from surefoot.sim2real.physics.go2_model import JOINT_FRICTION
 from surefoot.sim2real.robot import variation
 
 _Factor = Annotated[float, Field(gt=0, le=3)]

@@ -16,8 +16,8 @@ from surefoot.arrays import Array
 from surefoot.errors import InputError
 from surefoot.go2.body import FOOT_RADIUS
 from surefoot.go2.joints import LEGS
+from surefoot.go2.model import go2_mjcf
 from surefoot.report.pages.blocks import COLOURS
-from surefoot.sim2real.physics.go2_model import go2_mjcf
 from surefoot.sim2real.physics.terrain import Terrain, make_terrain
 from surefoot.sim2real.sim_config import SimConfig
 from surefoot.trials.header import Header

@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from surefoot.arrays import Array
+from surefoot.go2.model import JOINT_ARMATURE, JOINT_DAMPING, JOINT_FRICTION
 from surefoot.go2.state import PERIOD
-from surefoot.sim2real.physics.go2_model import JOINT_ARMATURE, JOINT_DAMPING, JOINT_FRICTION
 from surefoot.sim2real.robot.sensors import SensorErrors
 from surefoot.sim2real.sim_config import SimConfig
 

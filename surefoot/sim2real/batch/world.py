@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from surefoot.arrays import Array, Rows
 from surefoot.go2.body import FOOT_RADIUS
 from surefoot.go2.joints import LEGS
+from surefoot.go2.model import go2_mjcf
 from surefoot.kernels import bind
 from surefoot.safety.limits import limited_target
 from surefoot.sim2real.batch.contacts import ground_heights, place_planes
 from surefoot.sim2real.batch.robots import Robots
 from surefoot.sim2real.batch.tiles import TileSet
-from surefoot.sim2real.physics.go2_model import go2_mjcf
 from surefoot.sim2real.physics.robot_spec import PAYLOAD_CENTRE, payload_inertia
 from surefoot.sim2real.robot.actuator import joint_torque, motor_power
 

@@ -25,12 +25,12 @@ from scipy.optimize import lsq_linear
 
 from surefoot.arrays import Array
 from surefoot.errors import InputError
+from surefoot.go2 import model as go2_model
 from surefoot.go2.body import IMU_POSITION
 from surefoot.go2.command import DQ, KD, KP, TAU, Q
 from surefoot.go2.joints import LOWER, SHORT_NAMES, UPPER
 from surefoot.go2.state import PERIOD
 from surefoot.sim2real.fitting.recording import LONGEST, JointRecording
-from surefoot.sim2real.physics import go2_model
 from surefoot.sim2real.robot.actuator import limit_torque
 from surefoot.sim2real.sim_config import ActuatorConfig
 

@@ -11,7 +11,7 @@ from surefoot.arrays import Array
 from surefoot.errors import InputError
 from surefoot.go2.body import CALF_LENGTH, HIP_POSITIONS, IMU_POSITION
 from surefoot.go2.joints import JOINT_NAMES, LEGS
-from surefoot.sim2real.physics.go2_model import (
+from surefoot.go2.model import (
     JOINT_ARMATURE,
     JOINT_DAMPING,
     JOINT_FRICTION,

@@ -6,7 +6,7 @@ from surefoot.errors import InputError
 from surefoot.go2.body import IMU_POSITION, MASS
 from surefoot.go2.joints import JOINT_NAMES, LEGS, LOWER, MAX_SPEED, MAX_TORQUE, UPPER
 from surefoot.go2.kinematics import foot_positions
-from surefoot.sim2real.physics.go2_model import go2_mjcf
+from surefoot.go2.model import go2_mjcf
 from surefoot.sim2real.physics.robot_spec import robot_spec
 from surefoot.sim2real.robot.actuator import limit_torque
 from surefoot.sim2real.sim_config import SimConfig

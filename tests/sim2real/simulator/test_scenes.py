@@ -13,10 +13,10 @@ from surefoot.deploy.gate.suite import Condition, find_suite, read_suite
 from surefoot.deploy.script import Script
 from surefoot.errors import InputError
 from surefoot.evaluation.preflight.candidate import Candidate
+from surefoot.go2.model import go2_mjcf
 from surefoot.go2.rotations import roll_pitch_yaw
 from surefoot.sim2real.lockstep import run_lockstep
 from surefoot.sim2real.physics.backends import require_backend
-from surefoot.sim2real.physics.go2_model import go2_mjcf
 from surefoot.sim2real.physics.mujoco_physics import MujocoPhysics
 from surefoot.sim2real.physics.shapes import HeightField, Mesh, joined
 from surefoot.sim2real.physics.terrain import make_terrain, scenery_of
