@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from surefoot.deploy.link.network import free_domain
-from surefoot.deploy.mission import RosNetwork
 from surefoot.deploy.ros import messages
 from surefoot.deploy.ros.node import Node
+from surefoot.deploy.ros.settings import RosSettings
 
 PERIOD = 0.05  # s
 TOPICS = {
@@ -36,7 +36,7 @@ def ros_peer(velocity) -> Iterator[tuple[int, Counter]]:
             if (tick := tick + 1) % 20 == 0:
                 heard.update({name: topic.take()[1] for name, topic in topics.items()})
 
-    with free_domain() as domain, Node(RosNetwork(domain=domain)) as node:
+    with free_domain() as domain, Node(RosSettings(domain=domain)) as node:
         (thread := threading.Thread(target=spin, args=(node,))).start()
         try:
             yield domain, heard

@@ -12,6 +12,7 @@ import yaml
 from surefoot.client import Robot, State
 from surefoot.deploy.gate.suite import Condition
 from surefoot.deploy.ros.bridge import Bridge
+from surefoot.deploy.ros.settings import RosSettings
 from surefoot.deploy.route import read_route
 from surefoot.deploy.script import Script, read_script
 from surefoot.evaluation.experiments.description import read_experiment
@@ -119,10 +120,12 @@ def test_every_client_call_and_field_of_its_state_is_listed():
 
 
 def test_every_ros_topic_is_listed_with_its_types():
-    node, topics = MagicMock(), {}
+    node, topics = MagicMock(settings=RosSettings(domain=0)), {}
     Bridge(node, MagicMock(**{"outside.sizes": {"height_scan": 187}}))
     for call in node.subscription.call_args_list + node.publisher.call_args_list:
         topics.setdefault(call.args[0], []).append(call.args[1].__name__.rstrip("_"))
+    for name, kinds in (call.args for call in node.subscription_to_any.call_args_list):
+        topics[name] = [kind.__name__.rstrip("_") for kind in kinds]
     rows = table("programs", "ROS 2 topics")
     assert {name: quoted(types) for name, (types, _) in rows.items()} == topics
 

@@ -43,6 +43,18 @@ def run(
     ros_interface: Annotated[
         str | None, typer.Option(metavar="NAME", help="Serve --ros there, and not on loopback.")
     ] = None,
+    ros_namespace: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Put the ROS 2 topics under this name.")
+    ] = None,
+    ros_frame: Annotated[
+        list[str] | None, typer.Option(metavar="OLD=NEW", help="Rename a frame; repeatable.")
+    ] = None,
+    ros_frame_prefix: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Call the frames NAME/odom and so on.")
+    ] = None,
+    ros_no_model: Annotated[
+        bool, typer.Option("--ros-no-model", help="Leave the URDF and the legs' frames to you.")
+    ] = False,
     gamepad: Annotated[bool, typer.Option("--gamepad", help="Use a USB gamepad.")] = False,
     duration: options.WalkDuration = None,
     log: options.LogFile = None,
@@ -82,7 +94,8 @@ def run(
     from surefoot.cli.outcome import conclude
     from surefoot.deploy.gate.admission import Clearance
     from surefoot.deploy.gate.folder import config_for
-    from surefoot.deploy.mission import Drivers, ros_network
+    from surefoot.deploy.mission import Drivers
+    from surefoot.deploy.ros.settings import ros_settings
     from surefoot.deploy.route import read_route
     from surefoot.sim2real.physics.backends import keeps_real_time
     from surefoot.sim2real.running import Run
@@ -106,9 +119,12 @@ def run(
     if loop and not waypoints:
         raise InputError("--loop needs --waypoints FILE.")
     route = read_route(waypoints, loop) if waypoints else None
-    drivers = Drivers(
-        listen=listen, ros=ros_network(ros, ros_interface), route=route, gamepad=gamepad
+    served = ros_settings(
+        ros, ros_interface, ros_namespace, ros_frame or (), ros_frame_prefix, ros_no_model
     )
+    if served and (mismatch := served.unseen_by_this_shell()):
+        print(f"warning: {mismatch}", file=sys.stderr)
+    drivers = Drivers(listen=listen, ros=served, route=route, gamepad=gamepad)
     loaded = load_policies(named)
     if network is None and not lockstep and not keeps_real_time(settings.sim):
         print("This physics may not keep real time, so the run is in lockstep.", file=sys.stderr)

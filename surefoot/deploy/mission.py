@@ -3,18 +3,16 @@
 from typing import NamedTuple
 
 import numpy as np
-from pydantic import Field
 
 from surefoot.arrays import Array
 from surefoot.deploy.config import ControlConfig
 from surefoot.deploy.link.interfaces import interfaces
-from surefoot.deploy.link.network import MAX_DOMAIN
 from surefoot.deploy.outside.layout import OutsideConfig, OutsideLayout
+from surefoot.deploy.ros.settings import RosSettings
 from surefoot.deploy.route import Route
 from surefoot.deploy.script import Script
 from surefoot.deploy.target import Target
 from surefoot.errors import InputError
-from surefoot.files import validate
 from surefoot.safety.config import SafetyConfig
 from surefoot.safety.envelope import Envelope
 from surefoot.settings import Settings
@@ -22,21 +20,11 @@ from surefoot.supervisor.command_map import CommandMap
 from surefoot.trials.header import Header, Source
 
 
-class RosNetwork(Settings):
-    """Where the ROS 2 topics are served."""
-
-    domain: int = Field(ge=0, le=MAX_DOMAIN)  # as ROS_DOMAIN_ID
-    interface: str | None = None  # None is loopback
-
-    def __str__(self) -> str:
-        return f"domain {self.domain} on {self.interface or 'loopback'}"
-
-
 class Drivers(Settings):
     """The command sources that a run has only if they are asked for."""
 
     listen: bool = False  # for `surefoot.client`
-    ros: RosNetwork | None = None
+    ros: RosSettings | None = None
     route: Route | None = None
     gamepad: bool = False
 
@@ -60,14 +48,6 @@ class Drivers(Settings):
                     f"--ros-interface: no interface {self.ros.interface!r} has an IPv4 address. "
                     f"Those that do: {listed}."
                 )
-
-
-def ros_network(domain: int | None, interface: str | None) -> RosNetwork | None:
-    if domain is None and interface is not None:
-        raise InputError("--ros-interface needs --ros DOMAIN.")
-    if domain is None:
-        return None
-    return validate(RosNetwork, {"domain": domain, "interface": interface}, "--ros")
 
 
 class PolicyFacts(NamedTuple):

@@ -1,13 +1,16 @@
-"""Cyclone DDS 0.10.2 on the bridge's topics, with the ROS types of Unitree's SDK: `old_ros IFACE`.
+"""Cyclone DDS 0.10.2 on the bridge's topics, with the types of Unitree's SDK: `old_ros [IFACE]`.
 
 It runs in .venv-peer. It drives ahead, and prints each odometry message's x.
+With no interface it takes its configuration from CYCLONEDDS_URI, as `rmw_cyclonedds` does.
 """
 
+import os
 import sys
 import time
 from dataclasses import dataclass
 
 from cyclonedds.idl import IdlStruct, types
+from unitree_sdk2py.core import channel
 from unitree_sdk2py.core.channel import (
     ChannelFactoryInitialize,
     ChannelPublisher,
@@ -16,7 +19,8 @@ from unitree_sdk2py.core.channel import (
 from unitree_sdk2py.idl.geometry_msgs.msg.dds_ import Twist_, Vector3_
 from unitree_sdk2py.idl.nav_msgs.msg.dds_ import Odometry_
 
-ChannelFactoryInitialize(0, sys.argv[1])
+channel.ChannelConfigAutoDetermine = os.environ.get("CYCLONEDDS_URI")
+ChannelFactoryInitialize(0, *sys.argv[1:])
 kept = []
 # A peer fetches and validates our type where its own differs, and that is where it can crash.
 for topic, name in {
@@ -25,6 +29,7 @@ for topic, name in {
     "imu": "sensor_msgs.msg.dds_.Imu_",
     "joint_states": "sensor_msgs.msg.dds_.JointState_",
     "diagnostics": "diagnostic_msgs.msg.dds_.DiagnosticArray_",
+    "robot_description": "std_msgs.msg.dds_.String_",
     "surefoot/stop": "std_msgs.msg.dds_.Empty_",
     "surefoot/policy": "std_msgs.msg.dds_.String_",
 }.items():

@@ -14,13 +14,22 @@ import rclpy
 from diagnostic_msgs.msg import DiagnosticArray  # noqa: F401
 from geometry_msgs.msg import Twist, TwistStamped
 from nav_msgs.msg import Odometry  # noqa: F401
-from rclpy.qos import qos_profile_sensor_data  # noqa: F401
+from rclpy.duration import Duration
+from rclpy.qos import (
+    DurabilityPolicy,
+    HistoryPolicy,
+    LivelinessPolicy,
+    QoSProfile,
+    ReliabilityPolicy,
+    qos_profile_sensor_data,  # noqa: F401
+)
 from sensor_msgs.msg import Imu, JointState  # noqa: F401
 from std_msgs.msg import Empty, Float32MultiArray, String  # noqa: F401
 
 rclpy.init()
-node = rclpy.create_node("peer")
+node = rclpy.create_node("peer", namespace="".join(sys.argv[1:]))
 heard, publishers = defaultdict(list), {}
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)  # as RViz asks
 
 
 def plain(value):
@@ -87,6 +96,25 @@ def drive(vx, wz, seconds, rate=20, stamped=False):
         else:
             spin(sent / rate - elapsed) if rate <= 100 else time.sleep(0.001)
     return sent / seconds
+
+
+def publish_with_every_policy(topic):
+    second = Duration(seconds=1)
+    qos = QoSProfile(
+        history=HistoryPolicy.KEEP_ALL,
+        reliability=ReliabilityPolicy.BEST_EFFORT,
+        durability=DurabilityPolicy.TRANSIENT_LOCAL,
+        lifespan=second,
+        deadline=second,
+        liveliness=LivelinessPolicy.MANUAL_BY_TOPIC,
+        liveliness_lease_duration=second,
+    )
+    publishers[topic] = node.create_publisher(Twist, topic, qos)
+
+
+def types_of(topic):
+    """`ros2 bag record` asks the same, and skips a topic that has several."""
+    return dict(node.get_topic_names_and_types()).get(topic, [])
 
 
 def announced(topic):

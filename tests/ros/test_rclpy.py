@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -23,12 +24,12 @@ pytestmark = pytest.mark.realtime
 
 
 class Peer:
-    def __init__(self, start, host):
+    def __init__(self, start, host, *namespace):
         if not (ROOT / ".venv-ros/ready").exists():
             unavailable("there is no rclpy: run `make test-ros`")
         node = [ROOT / ".venv-ros/bin/python", "-I", ROOT / "tests/programs/ros_node.py"]
         environment = {k: v for k, v in os.environ.items() if not k.startswith(("ROS_", "RMW_"))}
-        self.process = start([*host.enter, *node], env=environment)
+        self.process = start([*host.enter, *node, *namespace], env=environment)
 
     def __call__(self, expression):
         return json.loads(ask(self.process, expression))
@@ -90,7 +91,7 @@ def test_a_stock_node_drives_and_reads_odometry_that_agrees_with_truth(start, co
     odometry, imu, joints = (peer(f"heard[{t!r}]") for t in ("odom", "imu", "joint_states"))
     for topic in ("odom", "imu", "joint_states", "diagnostics", "cmd_vel", "surefoot/stop"):
         types = peer(f"announced('/{topic}')")
-        assert len(types) == 1 + (topic == "cmd_vel") and all(types.values()), topic
+        assert len(types) == 1 and all(types.values()), topic
     assert peer("send('surefoot/pause', Empty(), lambda: status()['paused'] == 'true')")
     assert peer("send('surefoot/resume', Empty(), lambda: status()['in_control'] == 'true')")
     assert peer("send('surefoot/stop', Empty(), lambda: status()['mode'] != 'walking')")
@@ -119,6 +120,37 @@ def test_a_stock_node_drives_and_reads_odometry_that_agrees_with_truth(start, co
     assert joints[-1]["position"] == pytest.approx(
         trial.lowstate["motor_state"]["q"][at, :12], abs=0.2
     )
+    assert max(replay_log(Path(summary["log"])).largest.values()) == 0
+
+
+def test_cmd_vel_has_only_the_type_that_is_published_and_each_drives(start, computer, run):
+    process, peer = run(), Peer(start, computer).await_control()
+    recorder = Peer(start, computer).await_control()
+    assert recorder("types_of('/cmd_vel')") == []
+    for kind in "TwistStamped", "Twist", "TwistStamped":
+        assert peer(f"get_going(stamped={kind == 'TwistStamped'})")
+        assert recorder("types_of('/cmd_vel')") == [f"geometry_msgs/msg/{kind}"]
+        peer("node.destroy_publisher(publishers.pop('cmd_vel'))")
+        assert recorder("spin(until=lambda: not types_of('/cmd_vel'))")
+        assert peer("spin(until=lambda: abs(heard['odom'][-1].twist.twist.linear.x) < 0.05)")
+    peer("publish_with_every_policy('cmd_vel')")
+    assert peer("get_going()")
+    assert recorder("types_of('/cmd_vel')") == ["geometry_msgs/msg/Twist"]
+    assert peer("finish()")
+    assert not ended(process)[0]["faults"]
+
+
+def test_a_named_robot_gives_a_late_viewer_its_model(start, computer, run):
+    process = run("--ros-namespace", "/lab/rex", "--ros-frame", "base_link=base")
+    peer = Peer(start, computer, "/lab/rex").await_control()
+    assert peer("get_going()") and peer("subscribe(String, 'robot_description', LATCHED)")
+    urdf = ElementTree.fromstring(peer("heard['robot_description'][0].data"))
+    assert urdf.find("link").get("name") == peer("heard['odom'][-1].child_frame_id") == "base"
+    topics = {name for name, _ in peer("node.get_topic_names_and_types()")}
+    assert {name for name in topics if "/lab/rex/" not in name} <= {"/rosout", "/parameter_events"}
+    assert {"/lab/rex/tf", "/lab/rex/tf_static"} < topics
+    assert peer("finish()")
+    summary, _ = ended(process)
     assert max(replay_log(Path(summary["log"])).largest.values()) == 0
 
 
@@ -167,7 +199,7 @@ def test_the_bridge_dying_only_zeroes_the_command(start, computer, run, how):
 def test_nothing_leaves_the_computer_or_gets_in_by_default(start, computer, robot, run):
     before, process = computer.packets_sent("eth0"), run("--duration", "4")
     stranger = Peer(start, robot)
-    assert not stranger("spin(8, lambda: node.count_subscribers('cmd_vel'))")
+    assert not stranger("spin(8, lambda: node.count_subscribers('surefoot/stop'))")
     listening = computer.run(["ss", "-Hlun"]).stdout.split("\n")
     ended(process)
     assert computer.packets_sent("eth0") == before
@@ -185,3 +217,17 @@ def test_on_the_robots_network_its_dds_survives_and_another_host_drives(
     assert peer("finish()")
     ended(process)
     assert old.poll() is None
+
+
+@pytest.mark.parametrize(("pinned", "options"), [("eth0", ["--ros-interface", "eth0"]), ("lo", [])])
+def test_a_node_under_unitrees_set_up_drives_from_the_same_computer(
+    start, computer, robot, run, old_sdk, monkeypatch, pinned, options
+):
+    """Its setup.sh holds Cyclone DDS 0.10 to the robot's port, and setup_local.sh to loopback."""
+    interface = f'<NetworkInterface name="{pinned}" priority="default" multicast="default"/>'
+    general = f"<General><Interfaces>{interface}</Interfaces></General>"
+    monkeypatch.setenv("CYCLONEDDS_URI", f"<CycloneDDS><Domain>{general}</Domain></CycloneDDS>")
+    process = run("--duration", "10", *options)
+    node = start([*computer.enter, *old_sdk[:2], ROOT / "tests/programs/old_ros.py"])
+    assert any(float(line) > 0.7 for line in node.stdout if line[0] in "-0123456789")
+    ended(process)

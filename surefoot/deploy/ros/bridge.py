@@ -23,10 +23,8 @@ class Bridge:
     def __init__(self, node: Node, commands: CommandInput) -> None:
         self._node, self._commands, self._telemetry = node, commands, Telemetry(node)
         self._slowest = commands.mission.slowest_speeds()
-        self._velocities = [
-            node.subscription("cmd_vel", kind, depth=_COUNTED)
-            for kind in (messages.Twist, messages.TwistStamped)
-        ]
+        kinds = messages.Twist, messages.TwistStamped
+        self._velocities = node.subscription_to_any("cmd_vel", kinds, depth=_COUNTED)
         requests = {  # the stops come last, so that they win a tie
             "resume": commands.resume,
             "pause": commands.pause,
@@ -61,8 +59,7 @@ class Bridge:
                 )
 
     def _take(self) -> None:
-        for subscription in self._velocities:
-            message, count = subscription.take()
+        for message, count in self._velocities.take():
             if count:  # a sender's own stamp is ignored: its clock may be anywhere
                 twist = getattr(message, "twist", message)
                 self._commands.drive((twist.linear.x, twist.linear.y, twist.angular.z), count)

@@ -2,14 +2,19 @@
 
 import os
 import socket
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from html import escape
 from pathlib import Path
 from typing import Any, Self
+from uuid import UUID
 
 from cyclonedds._clayer import ddspy_take, ddspy_write
+from cyclonedds.builtin import BuiltinDataReader, BuiltinTopicDcpsPublication
 from cyclonedds.core import (
     DDSException,
+    InstanceState,
     ReadCondition,
     WaitSet,
 )
@@ -21,16 +26,21 @@ from cyclonedds.topic import Topic
 
 from surefoot.deploy.link.endpoints import ANY_SAMPLE, TAKE_MASK, matched_readers, silence_dds
 from surefoot.deploy.link.network import loopback_config
-from surefoot.deploy.mission import RosNetwork
 from surefoot.deploy.ros.messages import TYPE_HASHES
+from surefoot.deploy.ros.settings import RosSettings
 from surefoot.errors import SurefootError
 
 _RELIABLE = Policy.Reliability.Reliable(max_blocking_time=0)
+_NEWS_AT_ONCE = 32  # publishers looked at in one call, so that a crowd delays no stop
 
 # A node with default settings announces itself by multicast, which loopback lacks. So we call it.
 _LOOPBACK = loopback_config(participants=61, persistent=True)
 _INTERFACE = """<CycloneDDS><Domain id="any">
 <General><Interfaces><NetworkInterface name="{}"/></Interfaces></General>
+</Domain></CycloneDDS>"""
+# Without these, Fast DDS never learns that one of our subscriptions has gone.
+_KEY_HASHES = """<CycloneDDS><Domain id="any">
+<Internal><GenerateKeyhash>true</GenerateKeyhash></Internal>
 </Domain></CycloneDDS>"""
 
 
@@ -51,8 +61,14 @@ class Publisher:
 class Subscription:
     """Hands over the newest message, and only counts the rest."""
 
-    def __init__(self, reader: Any, message_type: Any, depth: int) -> None:
+    def __init__(self, reader: Any, message_type: Any, depth: int, waitset: Any) -> None:
         self._reader, self._type, self._depth = reader, message_type, depth
+        self._waitset, self._unread = waitset, ReadCondition(reader, ANY_SAMPLE)
+        waitset.attach(self._unread)
+
+    def close(self) -> None:
+        self._waitset.detach(self._unread)
+        _delete(self._unread, self._reader)
 
     def take(self) -> tuple[Any, int]:
         """The newest message or None, and how many came since the last call, up to the depth."""
@@ -63,22 +79,51 @@ class Subscription:
         return None, 0
 
 
+class SubscriptionToAny:
+    """Subscribes to each of a topic's types only while something publishes that type.
+
+    `ros2 bag record` skips a topic on which it sees two types, even if one is only subscribed to.
+    """
+
+    def __init__(
+        self, news: Any, topic: str, openers: Mapping[str, Callable[[], Subscription]]
+    ) -> None:
+        self._news, self._topic, self._openers = news, topic, openers  # those by type's name
+        self._publishers: dict[UUID, str] = {}
+        self._open: dict[str, Subscription] = {}
+
+    def take(self) -> list[tuple[Any, int]]:
+        """As `Subscription.take`, for each type."""
+        for each in self._news.take(_NEWS_AT_ONCE):
+            if each.sample_info.instance_state != InstanceState.Alive:
+                self._publishers.pop(each.key, None)
+            elif each.topic_name == self._topic and each.type_name in self._openers:
+                self._publishers[each.key] = each.type_name
+        taken = [subscription.take() for subscription in self._open.values()]
+        published = set(self._publishers.values())
+        for name in self._open.keys() - published:
+            self._open.pop(name).close()
+        for name in published - self._open.keys():
+            self._open[name] = self._openers[name]()
+        return taken
+
+
 class Node:
     """This process's place on one ROS 2 domain."""
 
-    def __init__(self, network: RosNetwork) -> None:
-        config = _INTERFACE.format(escape(network.interface)) if network.interface else _LOOPBACK
+    def __init__(self, settings: RosSettings) -> None:
+        self.settings = settings
+        config = _INTERFACE.format(escape(settings.interface)) if settings.interface else _LOOPBACK
         others = _descriptors()
         try:
-            self._domain = Domain(network.domain, config)
-            self._participants = [DomainParticipant(network.domain)]
+            self._domain = Domain(settings.domain, f"{config},{_KEY_HASHES}")
+            self._participants = [DomainParticipant(settings.domain)]
         except DDSException as error:
-            raise SurefootError(f"--ros: DDS could not start on {network}: {error}") from None
+            raise SurefootError(f"--ros: DDS could not start on {settings}: {error}") from None
         silence_dds()
-        if network.interface is None:
+        if settings.interface is None:
             _confine_to_loopback(_descriptors() - others)
-        self._number = network.domain
-        self._types: dict[str, list[Any]] = {}
+        self._topics: dict[str, dict[Any, tuple[Any, Any]]] = {}
         self._waitset = WaitSet(self._domain)
 
     def publisher(self, name: str, message_type: Any, latched: bool = False) -> Publisher:
@@ -93,8 +138,18 @@ class Node:
         reliability = _RELIABLE if reliable else Policy.Reliability.BestEffort
         qos = _qos(message_type, reliability, Policy.History.KeepLast(depth))
         reader = DataReader(*self._topic(name, message_type), qos)
-        self._waitset.attach(ReadCondition(reader, ANY_SAMPLE))
-        return Subscription(reader, message_type, depth)
+        return Subscription(reader, message_type, depth, self._waitset)
+
+    def subscription_to_any(
+        self, name: str, message_types: Sequence[Any], depth: int
+    ) -> SubscriptionToAny:
+        news = BuiltinDataReader(self._participants[0], BuiltinTopicDcpsPublication)
+        self._waitset.attach(ReadCondition(news, ANY_SAMPLE))
+        openers = {
+            self._topic(name, kind)[1].typename: partial(self.subscription, name, kind, depth=depth)
+            for kind in message_types
+        }
+        return SubscriptionToAny(news, self._dds_name(name), openers)
 
     def wait(self, seconds: float) -> bool:
         """Whether any subscription has a message, within this time."""
@@ -104,18 +159,26 @@ class Node:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for entity in (self._waitset, *self._participants, self._domain):
-            entity.__del__()  # the bindings have no other way to delete an entity
+        _delete(self._waitset, *self._participants, self._domain)
+
+    def _dds_name(self, name: str) -> str:
+        return f"rt/{self.settings.topic(name)}"
 
     def _topic(self, name: str, message_type: Any) -> tuple[Any, Any]:
         # A participant can give a topic only one type, and cmd_vel has two.
-        types = self._types.setdefault(name, [])
-        if message_type not in types:
-            types.append(message_type)
-        if len(types) > len(self._participants):
-            self._participants.append(DomainParticipant(self._number))
-        participant = self._participants[types.index(message_type)]
-        return participant, Topic(participant, f"rt/{name}", message_type)
+        by_type = self._topics.setdefault(name, {})
+        if message_type not in by_type:
+            if len(by_type) == len(self._participants):
+                self._participants.append(DomainParticipant(self.settings.domain))
+            participant = self._participants[len(by_type)]
+            topic = Topic(participant, self._dds_name(name), message_type)
+            by_type[message_type] = participant, topic
+        return by_type[message_type]
+
+
+def _delete(*entities: Any) -> None:
+    for entity in entities:
+        entity.__del__()  # the bindings have no other way
 
 
 def _qos(message_type: Any, *policies: Any) -> Any:

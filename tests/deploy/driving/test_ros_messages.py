@@ -1,14 +1,22 @@
 """The hand-packed messages, read back by the bindings' own deserialiser."""
 
+from types import SimpleNamespace
+from xml.etree import ElementTree
+
+import mujoco
 import numpy as np
 import pytest
 from cyclonedds.idl._type_normalize import get_extended_type_hints
 from scipy.spatial.transform import Rotation
 
 from surefoot.deploy.ros import messages
-from surefoot.deploy.ros.telemetry import Notes, diagnostics_message, tf_message
+from surefoot.deploy.ros.settings import RosSettings
+from surefoot.deploy.ros.telemetry import Encoder, Notes, diagnostics_message
+from surefoot.deploy.ros.urdf import go2_urdf
 from surefoot.estimation.odometry import Odometry
 from surefoot.evaluation.scenario import Scenario, Walk
+from surefoot.go2.joints import JOINT_NAMES, LOWER, UPPER
+from surefoot.go2.model import go2_mjcf
 from surefoot.sim2real.run_config import RunConfig
 from surefoot.trials import channels
 
@@ -20,11 +28,76 @@ def placed(transform):
     )
 
 
-def test_the_footprint_lies_level_on_the_ground_under_the_base():
+def transforms(settings, q):
     turn = Rotation.from_euler("ZYX", [2.0, 0.3, -0.2])
     quaternion, unused = turn.as_quat(scalar_first=True), np.zeros(3)
     odometry = Odometry(np.array([1.0, 2.0, 0.3]), quaternion, *[unused] * 4)
-    base, foot = messages.TFMessage.deserialize(tf_message((7, 9), odometry, None)).transforms
+    message = Encoder(settings).tf((7, 9), odometry, SimpleNamespace(q=q))
+    return messages.TFMessage.deserialize(message).transforms
+
+
+def posed(xml, q):
+    model = mujoco.MjModel.from_xml_string(xml)
+    data = mujoco.MjData(model)
+    for name, angle in zip(JOINT_NAMES, q, strict=True):
+        data.joint(name).qpos = angle
+    data.qpos[: model.nq - 12][:3] = 0
+    mujoco.mj_kinematics(model, data)
+    return model, data
+
+
+def loadable(urdf):
+    """MuJoCo reads a URDF, but would otherwise drop what is drawn and merge what is fixed."""
+    compiler = '<mujoco><compiler discardvisual="false" fusestatic="false"/></mujoco>'
+    return urdf.replace("</robot>", f"{compiler}</robot>")
+
+
+def test_the_urdf_is_the_simulators_robot():
+    q = np.random.default_rng(0).uniform(LOWER, UPPER)
+    ours, our_pose = posed(go2_mjcf(), q)
+    urdf, pose = posed(
+        loadable(go2_urdf(RosSettings(domain=0, frames={"base_link": "base"}).frame)), q
+    )
+    for body in map(ours.body, range(1, ours.nbody)):
+        assert pose.body(body.name).xipos == pytest.approx(our_pose.body(body.name).xipos, abs=1e-6)
+        assert urdf.body(body.name).mass == pytest.approx(body.mass)
+        assert urdf.body(body.name).inertia == pytest.approx(body.inertia)
+    assert pose.body("imu_link").xpos == pytest.approx(our_pose.site("imu").xpos)
+    assert (
+        pytest.approx(np.array([LOWER, UPPER]))
+        == np.array([urdf.joint(name).range for name in JOINT_NAMES]).T
+    )
+    for geom in map(ours.geom, range(ours.ngeom)):
+        centre, axis = our_pose.geom_xpos[geom.id], our_pose.geom_xmat[geom.id, 2::3]
+        same = np.linalg.norm(pose.geom_xpos - centre, axis=1) < 1e-6
+        same &= np.abs(pose.geom_xmat[:, 2::3] @ axis) > 0.9999
+        same &= urdf.geom_contype == geom.contype
+        if geom.type != mujoco.mjtGeom.mjGEOM_ELLIPSOID:
+            same &= np.isclose(urdf.geom_size, geom.size).all(axis=1)
+        if not geom.contype:
+            same &= np.isclose(urdf.geom_rgba, geom.rgba).all(axis=1)
+        assert same.any(), geom
+
+
+def test_tf_places_every_link_of_the_urdf_in_one_tree():
+    settings = RosSettings(domain=0, frame_prefix="rex", frames={"odom": "legs", "FL_calf": "shin"})
+    q, urdf = np.random.default_rng(1).uniform(LOWER, UPPER), go2_urdf(settings.frame)
+    static = messages.TFMessage.deserialize(Encoder(settings).tf_static()).transforms
+    frames = {"rex/legs": (np.zeros(3), Rotation.identity())}
+    for each in (*transforms(settings, q), *static):
+        (origin, rotation), (shift, turn) = frames[each.header.frame_id], placed(each)
+        frames[each.child_frame_id] = origin + rotation.apply(shift), rotation * turn
+    links = [link.get("name") for link in ElementTree.fromstring(urdf).findall("link")]
+    assert len(links) == 14 and "rex/shin" in links
+    (origin, rotation), pose = frames["rex/base_link"], posed(loadable(urdf), q)[1]
+    for link in links:
+        position, turn = frames[link]
+        assert position == pytest.approx(origin + rotation.apply(pose.body(link).xpos))
+        assert (rotation.inv() * turn).as_matrix().ravel() == pytest.approx(pose.body(link).xmat)
+
+
+def test_the_footprint_lies_level_on_the_ground_under_the_base():
+    base, foot = transforms(RosSettings(domain=0, model=False), np.zeros(12))
     frames = [(each.header.frame_id, each.child_frame_id) for each in (base, foot)]
     assert frames == [("odom", "base_link"), ("base_link", "base_footprint")]
     assert (foot.header.stamp.sec, foot.header.stamp.nanosec) == (7, 9)
