@@ -8,7 +8,7 @@ import pytest
 
 from surefoot.cli.pack import LEFT_OUT
 from surefoot.sim2real.replaying import replay_log
-from tests.networks import SUREFOOT
+from tests.networks import ROOT, SUREFOOT, program
 
 CURRENT = "surefoot-bundles/current"
 RUN = f"surefoot run --policy {CURRENT}/policies/walk --command 0.4,0,0 --duration 1 --json"
@@ -91,6 +91,13 @@ def test_it_takes_over_from_the_stock_controller_and_walks_over_dds(jetson, ahea
     assert "The stock controller is off." in said
     assert (summary["ending"], summary["walk_seconds"]) == ("finished", pytest.approx(1, abs=0.5))
     assert compiled(jetson) == ahead
+
+
+def test_its_older_cyclone_takes_both_types_of_cmd_vel(jetson, installed, start):
+    shutil.copy(ROOT / "tests/programs/cmd_vel_ends.py", jetson.home)
+    start(jetson.beside(*program("cmd_vel_ends", "send", 4)))
+    taken = jetson.run(f"timeout 600 {CURRENT}/bin/python cmd_vel_ends.py take 4")[0]
+    assert taken == "{'Twist_': 0.4, 'TwistStamped_': 0.4}\n"
 
 
 def test_every_module_loads_unless_it_needs_what_is_left_out(jetson, installed):
