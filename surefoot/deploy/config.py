@@ -50,7 +50,7 @@ class ControlConfig(Settings):
 
     def without_simulator(self) -> "ControlConfig":
         """A copy that a process can unpickle without loading any of the simulator."""
-        rig = Rig(payload=self.sim.payload, suspended=self.sim.suspended)
+        rig = Rig(**{name: getattr(self.sim, name) for name in Rig.model_fields})
         settings: dict[str, Any] = dict(self, sim=rig)
         return ControlConfig(**{name: settings[name] for name in ControlConfig.model_fields})
 

@@ -49,7 +49,7 @@ class _Link(NamedTuple):
         )
 
 
-_TRUNK = _Link(
+TRUNK = _Link(
     6.921, (0.021112, 0, -0.005366), (0.02448, 0.098077, 0.107), (1.2166e-4, 1.4849e-3, -3.12e-5)
 )
 _HIP = _Link(
@@ -127,7 +127,7 @@ def go2_mjcf() -> str:
   <worldbody>
     <body name="base" pos="0 0 0.35">
       <freejoint name="base"/>
-      {_TRUNK.mirrored()}
+      {TRUNK.mirrored()}
       <site name="imu" pos="{_text(IMU_POSITION)}" group="4"/>
       <geom class="solid" name="trunk" type="box" size="{_text(TRUNK_HALF_SIZE)}"/>
       <geom class="solid" name="head" size="0.05" pos="0.285 0 0.01"/>

@@ -15,6 +15,11 @@ SceneScale = Annotated[
 StartPose = Annotated[
     tuple[Annotated[float, Field(ge=-10_000, le=10_000)], ...], Field(min_length=2, max_length=3)
 ]
+# x, y and z in the base frame, m.
+BasePoint = Annotated[
+    tuple[Annotated[float, Field(ge=-0.6, le=0.6)], ...], Field(min_length=3, max_length=3)
+]
+PAYLOAD_CENTRE = 0.0, 0.0, 0.1  # on the robot's back
 
 
 class TerrainKind(StrEnum):
@@ -27,5 +32,6 @@ class TerrainKind(StrEnum):
 class Rig(Settings):
     """How the robot is loaded and supported."""
 
-    payload: float = Field(0.0, ge=0, le=30)  # kg, a box on the robot's back
+    payload: float = Field(0.0, ge=0, le=30)  # kg, in a box on the trunk
+    payload_at: BasePoint = PAYLOAD_CENTRE  # that box's centre
     suspended: bool = False  # the trunk is fixed in the air

@@ -2,9 +2,9 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer
 
 from surefoot.go2.rig import Rig, SceneScale, StartPose, TerrainKind
 from surefoot.settings import Settings
@@ -26,28 +26,38 @@ class Variation(StrEnum):
     FIELD = "field"  # `seed` draws all that the config leaves out from the field population
 
 
+def _for_every_joint(value: Any) -> Any:
+    values = list(value) if isinstance(value, list | tuple) else [value]
+    if len(values) not in (1, 3, 12):
+        raise ValueError("give one number, three (hip, thigh, calf) or twelve in motor order")
+    return values * (12 // len(values))
+
+
+def _one_if_alike(values: tuple[float, ...]) -> float | tuple[float, ...]:
+    return values[0] if len(set(values)) == 1 else values
+
+
+Value = TypeVar("Value")
+# In motor order. May be written as one number, or as three: hip, thigh, calf.
+PerJoint = Annotated[tuple[Value, ...], BeforeValidator(_for_every_joint)]
+# The same, but kept as one number where all joints share it.
+OneOrPerJoint = Annotated[
+    PerJoint[Value], AfterValidator(_one_if_alike), PlainSerializer(lambda value: value)
+]
+
+
 class ActuatorConfig(Settings):
     """`surefoot fit` finds these from a log. What is left out stays as the model has it."""
 
     delay: float = Field(0.004, ge=0, le=0.2)  # s from a command's arrival to its effect
     jitter: float = Field(0.0, ge=0, le=0.02)  # s by which that delay wanders either way
     speed_limited: bool = True  # torque falls with speed. In Unitree's simulator it does not.
-    damping: float | None = Field(None, ge=0, le=5)  # N m s/rad
-    armature: float | None = Field(None, ge=0.001, le=0.2)  # kg m^2, the rotor's at the joint
-    # N m, dry, in motor order. May be written as one number, or three: hip, thigh, calf.
-    friction: tuple[Annotated[float, Field(ge=0, le=5)], ...] | None = None
-    # The share of its reported torque that each joint delivers. Written like `friction`.
-    strength: tuple[Annotated[float, Field(ge=0.1, le=1.5)], ...] | None = None
-
-    @field_validator("friction", "strength", mode="before")
-    @classmethod
-    def _for_every_joint(cls, value: Any) -> Any:
-        if value is None:
-            return None
-        values = list(value) if isinstance(value, list | tuple) else [value]
-        if len(values) not in (1, 3, 12):
-            raise ValueError("give one number, three (hip, thigh, calf) or twelve in motor order")
-        return values * (12 // len(values))
+    damping: OneOrPerJoint[Annotated[float, Field(ge=0, le=5)]] | None = None  # N m s/rad
+    # kg m^2, the rotor's at the joint
+    armature: OneOrPerJoint[Annotated[float, Field(ge=0.001, le=0.2)]] | None = None
+    friction: PerJoint[Annotated[float, Field(ge=0, le=5)]] | None = None  # N m, dry
+    # The share of its reported torque that each joint delivers.
+    strength: PerJoint[Annotated[float, Field(ge=0.1, le=1.5)]] | None = None
 
 
 class SensorConfig(Settings):
@@ -65,6 +75,8 @@ class SensorConfig(Settings):
     joint_position_noise: float = Field(0.0001, ge=0, le=0.1)  # rad
     joint_position_age: float = Field(0.0, ge=0, le=0.01)  # s; each sample is up to this old
     joint_zero_error: float = Field(0.0, ge=0, le=0.1)  # rad; each encoder is off by up to this
+    # rad that each encoder adds, in place of those drawn errors
+    joint_zeros: PerJoint[Annotated[float, Field(ge=-0.2, le=0.2)]] | None = None
     joint_speed_noise: float = Field(0.1, ge=0, le=5)  # rad/s
     torque_noise: float = Field(0.1, ge=0, le=5)  # N m
     foot_force_noise: float = Field(5.0, ge=0, le=100)  # N

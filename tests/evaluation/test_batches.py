@@ -10,10 +10,12 @@ from surefoot.deploy.script import Script, Step
 from surefoot.evaluation import scenario
 from surefoot.evaluation.batches import walk_batch, walk_in_batches
 from surefoot.evaluation.scenario import Scenario
+from surefoot.go2.body import MASS
 from surefoot.go2.rotations import roll_pitch_yaw
 from surefoot.policy_export.batched import BatchedPolicy
 from surefoot.safety.faults import Fault
 from surefoot.sim2real.batch.contacts import ground_heights
+from surefoot.sim2real.batch.fleet import Fleet
 from surefoot.sim2real.batch.tiles import CELL, tiles_of
 from surefoot.sim2real.batch.world import BatchedWorld
 from surefoot.sim2real.physics.terrain import make_terrain
@@ -56,6 +58,15 @@ def test_each_field_robot_walks_as_it_does_in_the_stack(shared):
     batch, stack = np.transpose(pairs)
     assert np.ptp(stack) > 0.06
     np.testing.assert_allclose(batch, stack, atol=0.02)
+
+
+def test_a_load_sits_where_the_config_puts_it(walker):
+    sims = [bare(walker, payload=5, payload_at=(x, 0, 0.1)).config.sim for x in (-0.1, 0.2)]
+    batch = Fleet(walker, sims).world._batch
+    centres, trunks = batch.bind("subtree_com")[:, 1], batch.bind("xpos")[:, 1]
+    batch.forward()
+    behind, ahead = (centres - trunks)[:, 0]
+    assert ahead - behind == pytest.approx(0.3 * 5 / (MASS + 5), abs=0.003)
 
 
 @pytest.mark.parametrize("terrain", ["rough", "slope", "steps"])

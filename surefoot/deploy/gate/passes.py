@@ -19,7 +19,7 @@ from surefoot.deploy.mission import Mission
 from surefoot.deploy.target import Target
 from surefoot.errors import InputError
 from surefoot.files import read_text, validate
-from surefoot.go2.rig import Rig
+from surefoot.go2.rig import PAYLOAD_CENTRE, BasePoint, Rig
 from surefoot.policy_export.policy import Policy
 from surefoot.policy_export.terms import is_user_term, user_term_files
 from surefoot.safety.config import HARDWARE_SPEED_CAP
@@ -33,6 +33,9 @@ Verdict = Literal["go", "limited", "no-go"]
 
 # Of the delay margin. The rest is left for the cable, the robot's firmware and a wrong model.
 HOST_SHARE = 0.5
+_LOAD_SHIFT = (
+    0.15  # kg m, as 5 kg moved by 3 cm. It moves the robot's centre of mass by under 1 cm.
+)
 
 # The sections and keys of `sim` that describe the robot and its floor.
 WORLD = {"actuator", "sensors", "friction", "rolling_friction", "foot_softness"}
@@ -81,6 +84,7 @@ class Pass(Settings):
     scene: str | None = None  # of a no-go that failed only on the user's own ground
     control: dict[str, Any]  # by dotted name
     payload: float = Field(ge=0)  # kg; all lighter loads are covered too
+    payload_at: BasePoint = PAYLOAD_CENTRE
     max_speed: float = Field(gt=0)  # m/s
     low: Velocity
     high: Velocity
@@ -123,6 +127,8 @@ class Pass(Settings):
                 yield f"{name} is {now}, and was tested as {then}"
         if (payload := config.sim.payload) > self.payload:
             yield f"the payload is {payload:g} kg, and {self.payload:g} kg was tested"
+        if self._sits_elsewhere(payload, at := config.sim.payload_at):
+            yield f"sim.payload_at is {list(at)}, and was tested as {list(self.payload_at)}"
         envelope = real_envelope(policy, config)
         beyond = (envelope.low < self.low) | (envelope.high > self.high)
         if beyond[2]:
@@ -139,6 +145,9 @@ class Pass(Settings):
     def untested(self, config: ControlConfig) -> list[str]:
         """The traits of the robot that `config` declares, and that pre-flight did not simulate."""
         return [f"sim.{name}" for name in self._other_world(config.sim)]
+
+    def _sits_elsewhere(self, payload: float, centre: BasePoint) -> bool:
+        return payload * math.dist(centre, self.payload_at) > _LOAD_SHIFT
 
     def _other_world(self, sim: Rig) -> dict[str, tuple[Any, Any]]:
         """Each value of `sim` that may be harder than the tested one, and that one."""
@@ -176,8 +185,8 @@ class Pass(Settings):
         """Whether this no-go is the later word on what `held`, a pass of the same policy, covers.
 
         It is, unless it asked more of the policy: a scene, another suite or controller, an earlier
-        stop, more load, speed, acceleration or correction. A different `sim` is no excuse: it is
-        the newer picture of the robot.
+        stop, a load elsewhere, more load, speed, acceleration or correction. A different `sim` is
+        no excuse: it is the newer picture of the robot.
         """
         ours, theirs = self._whole_control, held._whole_control
         return (
@@ -192,6 +201,7 @@ class Pass(Settings):
                 for name in ours.keys() & theirs.keys()
             )
             and self.payload <= held.payload
+            and not held._sits_elsewhere(self.payload, self.payload_at)
             and self.max_speed <= max(held.max_speed, HARDWARE_SPEED_CAP)
             and all((getattr(self, key) or 0) <= (getattr(held, key) or math.inf) for key in _RATES)
         )
@@ -221,6 +231,7 @@ def issue_pass(
         suite=_suite_digest(suite),
         control=_control(config),
         payload=config.sim.payload,
+        payload_at=config.sim.payload_at,
         max_speed=envelope.max_speed,
         low=envelope.low.tolist(),
         high=envelope.high.tolist(),

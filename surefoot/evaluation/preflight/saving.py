@@ -211,7 +211,7 @@ def _hunt(hunted: Hunt) -> dict[str, Any]:
 def _travelling_config(candidate: Candidate) -> dict[str, Any]:
     control = candidate.config.model_dump(mode="json", include=set(ControlConfig.model_fields))
     sim = candidate.config.sim
-    world = sim.model_dump(mode="json", include=WORLD, exclude_unset=True)
+    world = sim.model_dump(mode="json", include={*WORLD, "payload_at"}, exclude_unset=True)
     return control | {"faults": [], "sim": {"payload": sim.payload, **world}}
 
 

@@ -13,12 +13,13 @@ from surefoot.arrays import Array, Rows
 from surefoot.go2.body import FOOT_RADIUS
 from surefoot.go2.joints import LEGS
 from surefoot.go2.model import go2_mjcf
+from surefoot.go2.rig import PAYLOAD_CENTRE
 from surefoot.kernels import bind
 from surefoot.safety.limits import limited_target
 from surefoot.sim2real.batch.contacts import ground_heights, place_planes
 from surefoot.sim2real.batch.robots import Robots
 from surefoot.sim2real.batch.tiles import TileSet
-from surefoot.sim2real.physics.robot_spec import PAYLOAD_CENTRE, payload_inertia
+from surefoot.sim2real.physics.robot_spec import payload_inertia
 from surefoot.sim2real.robot.actuator import joint_torque, motor_power
 
 # The spheres that can touch the ground: body, centre in its frame and radius, m.
@@ -181,6 +182,7 @@ class BatchedWorld:
         expand("body_mass")[rows] = mass
         self.extra_mass[rows] = mass.sum(1) - model.body_mass[:_PAYLOAD].sum()
         expand("body_inertia")[rows, _PAYLOAD] = np.outer(robots.payload, payload_inertia(1))
+        expand("body_pos")[rows, _PAYLOAD] = robots.payload_at
         expand("body_ipos")[rows, _BASE] = model.body_ipos[_BASE] + robots.mass_centre
         expand("dof_armature")[rows, 6:] = robots.armature
         expand("dof_damping")[rows, 6:] = robots.damping

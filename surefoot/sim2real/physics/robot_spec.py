@@ -34,7 +34,6 @@ _JOINT_SETTINGS = {  # a Go2's, the most that passes without a warning, and the 
     "armature": (JOINT_ARMATURE, 0.06, "kg m^2"),
 }
 _TOLERANCE = 0.03  # m by which a hip or foot may differ from a Go2's
-PAYLOAD_CENTRE = 0.0, 0.0, 0.1  # m in the base frame
 _PAYLOAD_HALF_SIZE = 0.11, 0.07, 0.04  # m
 
 
@@ -76,9 +75,9 @@ def robot_spec(config: SimConfig) -> Spec:
     for index, name in enumerate(JOINT_NAMES):
         joint = spec.joint(name)
         if actuator.damping is not None:
-            joint.damping[0] = actuator.damping
+            joint.damping[0] = np.broadcast_to(actuator.damping, 12)[index]
         if actuator.armature is not None:
-            joint.armature = actuator.armature
+            joint.armature = np.broadcast_to(actuator.armature, 12)[index]
         if actuator.friction is not None:
             joint.frictionloss = actuator.friction[index]
         motor = spec.add_actuator(name=name, target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
@@ -93,7 +92,7 @@ def robot_spec(config: SimConfig) -> Spec:
         spec.delete(trunk.joints[0])
         trunk.pos, trunk.quat = [0, 0, SUSPENDED_HEIGHT], [1, 0, 0, 0]
     if config.payload > 0:
-        _add_payload(trunk, config.payload)
+        _add_payload(trunk, config.payload, config.payload_at)
     return spec
 
 
@@ -184,10 +183,10 @@ def payload_inertia(mass: float) -> Array:
     return np.asarray(mass * (squares.sum() - squares) / 3)
 
 
-def _add_payload(trunk: Spec, mass: float) -> None:
+def _add_payload(trunk: Spec, mass: float, centre: tuple[float, ...]) -> None:
     payload = trunk.add_body(
         name="surefoot_payload",
-        pos=PAYLOAD_CENTRE,
+        pos=centre,
         ipos=[0, 0, 0],
         mass=mass,
         inertia=payload_inertia(mass),

@@ -90,7 +90,8 @@ class SensorErrors(NamedTuple):
         axis = math.sin(half) * np.array([math.cos(bearing), math.sin(bearing)])
 
         defects = np.random.default_rng([seed, 4])
-        bias[JOINT_Q] = config.joint_zero_error * defects.uniform(-1, 1, 12)
+        drawn = config.joint_zero_error * defects.uniform(-1, 1, 12)
+        bias[JOINT_Q] = config.joint_zeros or drawn
         for foot in (_MOTION + LEGS.index(leg) for leg in config.dead_feet):
             scale[foot] = deviation[foot] = 0.0
             bias[foot] = defects.uniform(*_DEAD_READING)

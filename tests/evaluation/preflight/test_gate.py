@@ -147,6 +147,19 @@ def test_a_fitted_robot_is_covered_within_the_margins(candidate, suite):
     assert "time_constants.vx is 0.5" in gaps(RunConfig(controller="mpc"), supervisor=retuned)
 
 
+def test_a_load_must_sit_where_it_was_tested(candidate, suite):
+    tested = RunConfig(sim={"payload": 5, "payload_at": (0.15, 0, 0.1)})
+    held = issue_pass(candidate.policy, tested, suite, "short", "mujoco", 0.02)
+
+    def gaps(**sim):
+        return " ".join(held.gaps(candidate.policy, RunConfig(sim=sim).without_simulator(), suite))
+
+    assert not gaps() and not gaps(payload=4, payload_at=(0.13, 0, 0.11))
+    assert "sim.payload_at is [0.0, 0.0, 0.1], and was tested as [0.15" in gaps(payload=4)
+    elsewhere = held.model_copy(update={"verdict": "no-go", "payload_at": (0.3, 0, 0.1)})
+    assert not elsewhere.overrules(held)
+
+
 def test_a_trait_that_preflight_did_not_try_is_named(folder, capsys):
     run = as_run(folder, sim={"actuator": {"armature": 0.02}})
     assert admit(*run, Clearance(), lambda *_: (True, "quick")) == []

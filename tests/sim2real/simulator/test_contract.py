@@ -86,7 +86,7 @@ def rig_fixture(**settings):
 # Each of these is a start of the engine, so they serve several purposes. Slope has level ground
 # only at the start, and steps carry the payload.
 slope = rig_fixture(terrain="slope", friction=0.5)
-steps = rig_fixture(terrain="steps", payload=PAYLOAD)
+steps = rig_fixture(terrain="steps", payload=PAYLOAD, payload_at=(0.12, 0, 0.1))
 hanging = rig_fixture(suspended=True, actuator={"friction": 0.5, "damping": 0.2, "armature": 0.1})
 
 
@@ -218,6 +218,9 @@ def test_the_ground_has_the_friction_asked_for(slope, share, slides):
 def test_the_feet_carry_the_payload(steps):
     mean = steps.stand(0, 0)
     assert mean[FOOT_FORCE].sum() == pytest.approx((MASS + PAYLOAD) * GRAVITY, rel=0.01)
+    feet = steps.turn.apply(foot_positions(mean[JOINT_Q]))
+    centre = np.average(feet[:, 0], weights=mean[FOOT_FORCE])
+    assert centre == pytest.approx(0.12 * PAYLOAD / (MASS + PAYLOAD), abs=0.012)
 
 
 @pytest.mark.parametrize(("side", "tiles"), [(1, 0), (-1, 3)])

@@ -16,7 +16,6 @@ from surefoot.arrays import Array
 from surefoot.go2.joints import LEGS
 from surefoot.sim2real.physics.robot_spec import (
     FOOT_SITES,
-    PAYLOAD_CENTRE,
     Spec,
     payload_inertia,
     trunk_of,
@@ -73,7 +72,7 @@ def _split_foot(spec: Spec, calf: Spec, position: Array) -> Spec:
     return foot
 
 
-def with_payload(usd: str, mass: float, folder: Path) -> str:
+def with_payload(usd: str, mass: float, centre: tuple[float, ...], folder: Path) -> str:
     """The path of a layer over the robot in `usd`, with the payload folded into its trunk."""
     path = str(folder / "loaded_go2.usda")
     layer = Usd.Stage.CreateNew(path)
@@ -85,7 +84,7 @@ def with_payload(usd: str, mass: float, folder: Path) -> str:
     trunk = UsdPhysics.MassAPI(next(p for p in Usd.PrimRange(robot) if p.GetName() == TRUNK))
     own_mass, own_centre = trunk.GetMassAttr().Get(), np.array(trunk.GetCenterOfMassAttr().Get())
     axes = np.array(Gf.Matrix3d(Gf.Quatd(trunk.GetPrincipalAxesAttr().Get())))  # one in each row
-    apart = PAYLOAD_CENTRE - own_centre
+    apart = centre - own_centre
     share = mass / (own_mass + mass)
     inertia = (
         axes.T @ np.diag(trunk.GetDiagonalInertiaAttr().Get()) @ axes

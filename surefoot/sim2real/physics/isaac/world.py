@@ -123,8 +123,10 @@ def _scene(config: SimConfig, material: Any, lift: float, folder: Path) -> Any:
     )
     given = config.isaac.usd
     usd = str(given.absolute()) if given else stage.convert_robot(spec, config, folder)
+    if config.payload:
+        usd = stage.with_payload(usd, config.payload, config.payload_at, folder)
     spawn = sim_utils.UsdFileCfg(
-        usd_path=stage.with_payload(usd, config.payload, folder) if config.payload else usd,
+        usd_path=usd,
         activate_contact_sensors=True,
         physics_material=material,
         fix_root_link=config.suspended or None,
