@@ -43,7 +43,8 @@ bench: .venv/installed-dev
 
 # Each writes its tables into docs/results. One that misses a target does not stop the others.
 RESULTS := speed stops logs reports policy_tick training_throughput simulator scenes+cost \
-	catch+cost actuator_fit safety+sticks safety+stops safety+uncaught-stops safety+faults causes \
+	catch+cost twin+walks twin+walks+--world=unitree twin+walks+--world=rough \
+	twin+joints twin+recordings safety+sticks safety+stops safety+uncaught-stops safety+faults causes \
 	catch+falls catch+quiet catch+switches catch+sturdy policy_trials scenes+sight scenes+loss \
 	driving+latency driving+square stillness blocking+obstacles blocking+free \
 	tracking tracking+falls slow+commands slow+waypoints \

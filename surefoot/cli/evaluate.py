@@ -3,15 +3,12 @@
 import json
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from surefoot.cli import options
 from surefoot.errors import InputError, SurefootError
-
-if TYPE_CHECKING:
-    from surefoot.report.pages.blocks import Grid
 
 
 def evaluate(
@@ -76,6 +73,7 @@ def evaluate(
         print(json.dumps(outcome) if as_json else done)
         return
 
+    from surefoot.cli.terminal import print_grid
     from surefoot.evaluation.experiments.reports.writing import PAGE, make_report, write_report
     from surefoot.evaluation.experiments.results import Results
     from surefoot.report.pages.render import plain
@@ -88,7 +86,7 @@ def evaluate(
         print(json.dumps(outcome | {"report": str(page)} | tables))
         return
     for grid in report.headlines:
-        _show(grid)
+        print_grid(grid)
     for verdict in report.verdicts:
         print(verdict.title, *verdict.lines, sep="\n  ", end="\n\n")
     print(f"{done}\nReport, with CSV files beside it: {page}")
@@ -99,16 +97,3 @@ def _share(shard: str | None) -> slice:
     if match is None or not 1 <= int(match[1]) <= int(match[2]):
         raise InputError(f"--shard: '{shard}' should be I/N with I from 1 to N, such as 2/8.")
     return slice(int(match[1]) - 1, None, int(match[2]))
-
-
-def _show(grid: "Grid") -> None:
-    lines = [
-        [c if isinstance(c, str) else c.text for c in row] for row in [grid.columns, *grid.rows]
-    ]
-    full = [line for line in lines if len(line) > 1]
-    widths = [max(map(len, column)) for column in zip(*full, strict=True)]
-    print(grid.title)
-    for line in lines:
-        cells = (cell.ljust(width) for cell, width in zip(line, widths, strict=False))
-        print(("  " if len(line) > 1 else "") + "  ".join(cells).rstrip())
-    print()

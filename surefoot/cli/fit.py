@@ -1,8 +1,7 @@
 """`surefoot fit`."""
 
-import math
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -11,7 +10,10 @@ from surefoot.errors import InputError
 
 def fit(
     log: Annotated[
-        Path, typer.Argument(metavar="LOG", help="The log of a run, or a joint-tracking CSV.")
+        Path,
+        typer.Argument(
+            metavar="LOG", help="A log, a ROS 2 bag, a joint-tracking CSV, or a folder of logs."
+        ),
     ],
     output: Annotated[
         Path | None,
@@ -19,69 +21,43 @@ def fit(
     ] = None,
     kp: Annotated[float | None, typer.Option(help="For a CSV: the stiffness it used.")] = None,
     kd: Annotated[float | None, typer.Option(help="For a CSV: the damping gain it used.")] = None,
+    columns: Annotated[
+        str | None, typer.Option(help="For a CSV: its names, as in 'q=angle*,target=wanted*'.")
+    ] = None,
+    rate: Annotated[
+        float | None, typer.Option(metavar="HZ", help="For a CSV: its rows a second.")
+    ] = None,
+    legs: Annotated[
+        str | None, typer.Option(help="For a CSV with numbered joints. [default: FR,FL,RR,RL]")
+    ] = None,
 ) -> None:
-    """Fit the virtual Go2's actuators and the supervisor's response model to a recording."""
-    import yaml
+    """Fit a twin of your robot to a recording, and name joints that are weak, bind or changed."""
+    from surefoot.cli.terminal import print_banner, print_grid
+    from surefoot.evaluation.twin import page, running, saving, trend
+    from surefoot.sim2real.fitting.tracking_csv import CsvLayout
 
-    from surefoot.sim2real.fitting.recording import read_for_fitting, read_tracking_csv
-    from surefoot.trials.disk import creating, unused_path
-
-    walk = None
+    layout, files = CsvLayout(kp, kd, columns, rate, legs), saving.Files.of(log, output)
+    left_out: dict[Path, str] | None = None
     if log.suffix.lower() in (".csv", ".tsv"):
-        if kp is None or kd is None or not (0 < kp <= 500 and 0 <= kd <= 20):
-            raise InputError(
-                f"{log}: a CSV does not hold its gains. Give --kp (up to 500) and --kd (up to 20)."
-            )
-        recording = read_tracking_csv(log, kp, kd)
-    elif kp is not None or kd is not None:
-        raise InputError(f"{log}: a log holds its own gains. Leave out --kp and --kd.")
+        fits = [running.fit_csv(log, layout)]
+    elif given := [f"--{name}" for name, value in layout._asdict().items() if value is not None]:
+        raise InputError(f"{log}: only a CSV needs {' and '.join(given)}. Leave that out.")
+    elif log.is_dir():
+        fits, left_out = running.fit_folder(log)
     else:
-        recording, walk = read_for_fitting(log)
+        fits = [running.fit_log(log)]
+    saving.save(files, fits, left_out)
 
-    output = output or unused_path("results", f"{log.stem}-fit", ".yaml")
-    with creating(output) as draft:
-        config = _actuator_section(log, recording)
-        if walk is not None:
-            config |= _supervisor_section(walk)
-        draft.write_text(yaml.safe_dump(config, default_flow_style=None, sort_keys=False))
-    print(f"Use it with: surefoot run --config {output}")
-
-
-def _actuator_section(log: Path, recording: Any) -> dict[str, Any]:
-    from surefoot.sim2real.fitting.actuator_fit import DEFAULTS, NAMES, fit_actuators
-
-    try:
-        found = fit_actuators(recording)
-    except InputError as error:
-        raise InputError(f"{log}: {error}") from None
-    actuator = found.config.model_dump(mode="json", exclude_unset=True)
-    values = [actuator.get(name) for name in NAMES[:4]] + actuator.get("friction", [None] * 12)
-    values[1] = values[1] and values[1][0]  # one strength for all
-    units = ["s", "", "kg m^2", "N m s/rad", *["N m"] * 12]
-    print(f"{'Actuators':20}{'value':>8}   interval")
-    rows = zip(NAMES, values, units, DEFAULTS, found.low, found.high, found.known, strict=True)
-    for name, value, unit, default, low, high, known in rows:
-        interval = f"{low:.3g} to {high:.3g} {unit}" if math.isfinite(high) else "it hardly moved"
-        note = "" if known else "not determined: the default stays"
-        print(f"  {name:18}{value if known else default:8g}   {interval:30}{note}".rstrip())
-    print(
-        f"  median unexplained torque: {found.error_after:.3f} N m,"
-        f" against {found.error_before:.3f} with the defaults"
-    )
-    return {"sim": {"actuator": actuator}}
-
-
-def _supervisor_section(walk: Any) -> dict[str, Any]:
-    from surefoot.supervisor.response_fit import fit_response
-
-    try:
-        response = fit_response(*walk)
-    except InputError as error:
-        print(f"Response: not fitted. {error}")
-        return {}
-    for axis, found in response.axes.items():
-        print(
-            f"Response in {axis}: time constant {found.time_constant:.3f} s, gain {found.gain:.2f},"
-            f" {found.explained:.0%} of the variance explained"
-        )
-    return {"supervisor": response.config.model_dump(mode="json", exclude_unset=True)}
+    newest = fits[-1]
+    print(page.scope(newest), end="\n\n")
+    for grid in page.tables(newest.twin):
+        print_grid(grid)
+    print(page.LEGEND, *newest.response, "", sep="\n")
+    print_banner(page.verdict(newest, files.config, files.script))
+    if left_out is not None:
+        print()
+        print_grid(trend.table(fits))
+        print(*(f"Left out {path}: {why}\n" for path, why in left_out.items()), sep="", end="")
+        print_banner(trend.verdict(fits))
+    print(f"Report: {files.page}")
+    raise typer.Exit(0 if newest.twin.informative else 1)

@@ -47,7 +47,7 @@ def folder_report(folder: Path, output: Path) -> Path:
 
     They go into the new folder `output`, or beside it if it names an HTML file.
     """
-    logs = _logs_in(folder)
+    logs = logs_in(folder)
     with ExitStack() as stack:
         if output.suffix.lower() == ".html":
             paths = output, output.with_suffix(".csv"), output.with_name(f"{output.stem}_reports")
@@ -99,7 +99,7 @@ def _write(folder: Path, logs: list[Path], index: Path, table: Path, reports: Pa
     index.write_text(html, "utf-8")
 
 
-def _logs_in(folder: Path) -> list[Path]:
+def logs_in(folder: Path) -> list[Path]:
     logs = []
     for path in folder.rglob("*.[mM][cC][aA][pP]"):
         if path.is_file() and not path.name.startswith("."):

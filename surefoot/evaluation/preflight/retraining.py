@@ -1,17 +1,18 @@
-"""The randomisation that covers a trait of the field robots, in the keys of three trainers.
+"""The randomisation that covers a trait of some robots, in the keys of three trainers.
 
-Each range reaches a little past the field population's. Delays count physics steps of 5 ms, which
-all three have by default.
+Each range reaches a little past the robots'. Delays count physics steps of 5 ms, which all three
+have by default.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from textwrap import indent
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
 from surefoot.evaluation.preflight.traits import OF_MOVES
+from surefoot.go2.model import JOINT_ARMATURE
 from surefoot.go2.state import PERIOD
 from surefoot.sim2real.robot import variation
 
@@ -20,11 +21,9 @@ TRAINERS = {"isaac_lab": "Isaac Lab", "mjlab": "mjlab", "legged_gym": "legged_gy
 _STEP = 0.005  # s
 _SPARE = 1.25
 
-_LAG = math.ceil(_SPARE * PERIOD * variation.DELAY_STEPS[1] / _STEP) + 1
-_STRENGTH = [round(variation.STRENGTH[0] - 0.1, 2), 1.1]
 _FRICTION = [round(variation.FRICTION[0] - 0.2, 2), round(_SPARE * variation.FRICTION[1], 2)]
-_RUBBING = [0.0, round(_SPARE * float(variation.JOINT_FRICTION[1].max()), 1)]
 _ROLLING = [0.0, 2 * variation.ROLLING_FRICTION]
+_OFF_CENTRE = 0.03  # m
 _HOLD = [1.0, 4.0]  # s of one command
 _HEADING = """\
 # Settings for your trainer's environment config, which cover what this policy lacks.
@@ -55,6 +54,20 @@ _COMMANDS: tuple[Keys, Keys, Keys] = (
 )
 
 
+class Extremes(NamedTuple):
+    """What the robots that a policy is to meet reach. By default, they are the field population."""
+
+    delay: float = PERIOD * variation.DELAY_STEPS[1]  # s
+    weakest: float = variation.STRENGTH[0]
+    strongest: float = variation.STRENGTH[1]
+    joint_friction: float = float(variation.JOINT_FRICTION[1].max())  # N m
+    armature: float = JOINT_ARMATURE  # kg m^2
+    shift: Sequence[float] = (0.0, 0.0, 0.0)  # m by which the load moves the trunk's centre of mass
+
+
+_FIELD = Extremes()
+
+
 def _event(name: str, func: str, **params: object) -> Keys:
     """A new one, on the robot's joints or bodies."""
     keys = {"func": func, "mode": "startup"} | {f"params.{k}": v for k, v in params.items()}
@@ -62,69 +75,72 @@ def _event(name: str, func: str, **params: object) -> Keys:
 
 
 _ROBOT = 'SceneEntityCfg("robot")'
-_BY_TRAIT: dict[str, tuple[Keys, Keys, Keys]] = {
-    "delay": (
-        {
-            "scene.robot.actuators.*": "DelayedPDActuatorCfg",
-            "scene.robot.actuators.*.min_delay": 0,
-            "scene.robot.actuators.*.max_delay": _LAG,
-        },
-        {
-            "scene.entities.robot.articulation.actuators.*.delay_min_lag": 0,
-            "scene.entities.robot.articulation.actuators.*.delay_max_lag": _LAG,
-        },
-        {
-            "domain_rand.randomize_lag_timesteps": True,
-            "domain_rand.lag_timesteps": _LAG - 2,  # it lags by this much always
-            "note on delay": _FORK,
-        },
-    ),
-    "strength": (
-        _event(
-            "actuator_gains",
-            "mdp.randomize_actuator_gains",
-            asset_cfg=_ROBOT,
-            operation="scale",
-            stiffness_distribution_params=_STRENGTH,
-            damping_distribution_params=_STRENGTH,
-        ),
-        _event("pd_gains", "dr.pd_gains", kp_range=_STRENGTH, kd_range=_STRENGTH),
-        {
-            "domain_rand.randomize_motor_strength": True,
-            "domain_rand.motor_strength_range": _STRENGTH,
-            "note on strength": _FORK,
-        },
-    ),
-    "low friction": _FLOOR,
-    "high friction": _FLOOR,
-    # A foot that cannot roll catches as one on a grippy floor does. Only MuJoCo models it.
-    "rolling friction": (
-        _FLOOR[0],
-        {
-            "events.foot_friction.params.ranges": {0: _FRICTION, 2: _ROLLING},
-            "note on rolling": "The feet need condim 6.",
-        },
-        _FLOOR[2],
-    ),
-    "joint friction": (
-        _event(
-            "joint_friction",
-            "mdp.randomize_joint_parameters",
-            asset_cfg=_ROBOT,
-            operation="abs",
-            friction_distribution_params=_RUBBING,
-        ),
-        _event("joint_friction", "dr.joint_friction", ranges=_RUBBING),
-        {"note on joint friction": "It has no key. Subtract it in `_compute_torques`."},
-    ),
-    **dict.fromkeys(OF_MOVES, _COMMANDS),
-}
+_TRUNK = 'SceneEntityCfg("robot", body_names=(TRUNK,))'
 
 
-def randomisation(traits: Iterable[str], payload: float) -> dict[str, Keys]:
-    """By trainer. `payload` is the load that the robot is to carry, kg."""
-    load = [-1.0, round(_SPARE * payload + 1, 1)]
-    known = _BY_TRAIT | {
+def _by_trait(robots: Extremes, payload: float) -> dict[str, tuple[Keys, Keys, Keys]]:
+    lag = math.ceil(_SPARE * robots.delay / _STEP) + 1
+    strength = [round(robots.weakest - 0.1, 2), round(robots.strongest + 0.1, 2)]
+    rubbing, load = (
+        [0.0, round(_SPARE * robots.joint_friction, 1)],
+        [-1.0, round(_SPARE * payload + 1, 1)],
+    )
+    shifts = [[round(each - _OFF_CENTRE, 3), round(each + _OFF_CENTRE, 3)] for each in robots.shift]
+    return {
+        "delay": (
+            {
+                "scene.robot.actuators.*": "DelayedPDActuatorCfg",
+                "scene.robot.actuators.*.min_delay": 0,
+                "scene.robot.actuators.*.max_delay": lag,
+            },
+            {
+                "scene.entities.robot.articulation.actuators.*.delay_min_lag": 0,
+                "scene.entities.robot.articulation.actuators.*.delay_max_lag": lag,
+            },
+            {
+                "domain_rand.randomize_lag_timesteps": True,
+                "domain_rand.lag_timesteps": lag - 2,  # it lags by this much always
+                "note on delay": _FORK,
+            },
+        ),
+        "strength": (
+            _event(
+                "actuator_gains",
+                "mdp.randomize_actuator_gains",
+                asset_cfg=_ROBOT,
+                operation="scale",
+                stiffness_distribution_params=strength,
+                damping_distribution_params=strength,
+            ),
+            _event("pd_gains", "dr.pd_gains", kp_range=strength, kd_range=strength),
+            {
+                "domain_rand.randomize_motor_strength": True,
+                "domain_rand.motor_strength_range": strength,
+                "note on strength": _FORK,
+            },
+        ),
+        "low friction": _FLOOR,
+        "high friction": _FLOOR,
+        # A foot that cannot roll catches as one on a grippy floor does. Only MuJoCo models it.
+        "rolling friction": (
+            _FLOOR[0],
+            {
+                "events.foot_friction.params.ranges": {0: _FRICTION, 2: _ROLLING},
+                "note on rolling": "The feet need condim 6.",
+            },
+            _FLOOR[2],
+        ),
+        "joint friction": (
+            _event(
+                "joint_friction",
+                "mdp.randomize_joint_parameters",
+                asset_cfg=_ROBOT,
+                operation="abs",
+                friction_distribution_params=rubbing,
+            ),
+            _event("joint_friction", "dr.joint_friction", ranges=rubbing),
+            {"note on joint friction": "It has no key. Subtract it in `_compute_torques`."},
+        ),
         "payload": (
             {
                 "events.add_base_mass.params.mass_distribution_params": load,
@@ -134,15 +150,50 @@ def randomisation(traits: Iterable[str], payload: float) -> dict[str, Keys]:
             _event(
                 "base_mass",
                 "dr.body_mass",
-                asset_cfg='SceneEntityCfg("robot", body_names=(TRUNK,))',
+                asset_cfg=_TRUNK,
                 operation="add",
                 ranges=load,
             ),
             {"domain_rand.randomize_base_mass": True, "domain_rand.added_mass_range": load},
-        )
+        ),
+        "load's place": (
+            _event(
+                "base_com",
+                "mdp.randomize_rigid_body_com",
+                asset_cfg=_TRUNK,
+                com_range=dict(zip("xyz", shifts, strict=True)),
+            ),
+            _event(
+                "base_com",
+                "dr.body_com_offset",
+                asset_cfg=_TRUNK,
+                operation="add",
+                ranges=dict(enumerate(shifts)),
+            ),
+            {
+                "domain_rand.randomize_com_displacement": True,
+                "domain_rand.com_displacement_range": [
+                    min(map(min, shifts)),
+                    max(map(max, shifts)),
+                ],
+                "note on the centre of mass": _FORK,
+            },
+        ),
+        "armature": (
+            {"scene.robot.actuators.*.armature": robots.armature},
+            {"scene.entities.robot.articulation.actuators.*.armature": robots.armature},
+            {"asset.armature": robots.armature},
+        ),
+        **dict.fromkeys(OF_MOVES, _COMMANDS),
     }
+
+
+def randomisation(
+    traits: Iterable[str], payload: float, robots: Extremes = _FIELD
+) -> dict[str, Keys]:
+    """By trainer. `payload` is the load that the robot is to carry, kg."""
     asked = set(traits)
-    chosen = [keys for name, keys in known.items() if name in asked]
+    chosen = [keys for name, keys in _by_trait(robots, payload).items() if name in asked]
     return {
         trainer: {key: value for keys in each for key, value in keys.items()}
         for trainer, each in zip(TRAINERS, zip(*chosen, strict=True), strict=False)

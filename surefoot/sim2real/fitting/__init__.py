@@ -1,1 +1,1 @@
-"""Settings for the virtual Go2 and the supervisor, fitted to a recording of a robot."""
+"""A twin of one robot: settings for the virtual Go2, fitted to a recording of it."""

@@ -1,50 +1,126 @@
-"""What the fits need, from a trial log or from a joint-tracking CSV.
+"""What a fit needs of a robot's motion, on an even clock, and how a log gives it."""
 
-Such a CSV is of a robot with its trunk fixed level in the air, following joint targets. Its
-columns, in any order, are `time` in seconds, and `q_FR_hip`, `target_FR_hip` and so on in radians.
-"""
-
-import csv
-import math
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.interpolate import make_interp_spline
+from scipy.ndimage import minimum_filter1d, uniform_filter1d
 
 from surefoot.arrays import Array
 from surefoot.errors import InputError
-from surefoot.files import csv_rows, plain_number, read_bytes
-from surefoot.go2.body import GRAVITY
-from surefoot.go2.command import KD, KP, Q
-from surefoot.go2.joints import SHORT_NAMES
-from surefoot.go2.state import PERIOD, TICK_MODULUS
+from surefoot.go2.command import KP
+from surefoot.go2.joints import LOWER, UPPER
+from surefoot.go2.kinematics import foot_positions
+from surefoot.go2.rotations import projected_gravity
+from surefoot.go2.state import (
+    ACCELEROMETER,
+    GYRO,
+    JOINT_DQ,
+    JOINT_Q,
+    JOINT_TAU,
+    PERIOD,
+    QUATERNION,
+    TICK_MODULUS,
+)
 from surefoot.safety.modes import Mode
-from surefoot.settings import fold
+from surefoot.sim2real.fitting.parameters import LONGEST_DELAY
 from surefoot.trials import channels
 from surefoot.trials.reader import read_pieces
 from surefoot.trials.tables import Table, latest
 from surefoot.trials.trial import Trial
 
-LONGEST = 120.0  # s of a recording that the fit uses; more adds time and no accuracy
+LONGEST = 120.0  # s of motion that a fit uses; more adds time and no accuracy
+HISTORY = round(LONGEST_DELAY / PERIOD) + 2  # steps for which a command may still be on its way
+UNSEEN = 0.2  # share of the motion, at its end, that is kept to test the twin
 
 _TOPICS = channels.LOWSTATE, channels.LOWCMD, channels.GUARD, channels.POLICY
+_LONGEST_GAP = 0.009  # s between samples that is bridged, unless all are further apart
+_BREAK = 1.0  # s of silence or more is cut down to this
+_MOVING, _MOVING_STEPS = 0.15, 250  # rad/s, RMS over the joints and so many steps
+_LIMIT_CLEARANCE = 0.02  # rad
+_LOWEST = 0.16  # m of the feet beneath the trunk. Any lower, and knees may touch the ground.
+_MOST_TILT = 0.5  # rad
 
-MAX_BYTES = 64 * 2**20
-_COLUMNS = ["time", *(f"{kind}_{joint}" for kind in ("q", "target") for joint in SHORT_NAMES)]
-_SLOWEST_SAMPLING = 0.0105  # s between rows
-_FEWEST_ROWS = 100
 
+class Recording(NamedTuple):
+    """A row for every 2 ms."""
 
-class JointRecording(NamedTuple):
-    """Joints in motor order. Both clocks are the same one, in seconds, and rise."""
+    motion: Array  # (n, 46) as `RobotState.motion`
+    commands: Array  # (n, 5, 12) the newest `MotorCommand` that had been sent
+    usable: NDArray[np.bool_]  # (n,) driven and moving, and touching with the feet at most
+    heat: Array  # (n, 12) degrees Celsius, or NaN
+    charge: Array  # (n,) percent, or NaN
 
-    times: Array  # (n,)
-    q: Array  # (n, 12)
-    imu: Array  # (n, 6) gyro, then accelerometer
-    free: NDArray[np.bool_]  # (n, 4) whether each leg touches nothing
-    command_times: Array  # (m,) when each command was sent; it holds until the next
-    commands: Array  # (m, 5, 12) of `MotorCommand`
+    @classmethod
+    def resampled(
+        cls, times: Array, motion: Array, sent: Array, commands: Array, vitals: Array
+    ) -> Self:
+        """From states and commands on one rising clock. `vitals` (n, 13) has heat and charge."""
+        gaps = np.diff(times)
+        clock = np.r_[0, np.cumsum(np.minimum(gaps, _BREAK))]
+        grid, sent = np.arange(0, clock[-1], PERIOD), np.interp(sent, times, clock)
+        row = np.searchsorted(clock, grid, "right") - 1
+        newest = np.searchsorted(sent, grid + PERIOD / 2) - 1
+        motion, commands = make_interp_spline(clock, motion, 1)(grid), commands[newest]
+        q, speeds = motion[:, JOINT_Q], (motion[:, JOINT_DQ] ** 2).mean(axis=1)
+        known = (gaps[row] < max(_LONGEST_GAP, 2.5 * np.median(gaps))) & (newest >= 0)
+        known &= (commands[:, KP] > 0).all(axis=1)
+        # It must have been so for as long as a command may take.
+        usable = minimum_filter1d(known, 2 * HISTORY + 1, mode="constant")
+        usable &= uniform_filter1d(speeds, _MOVING_STEPS) > _MOVING**2
+        usable &= ((q > LOWER + _LIMIT_CLEARANCE) & (q < UPPER - _LIMIT_CLEARANCE)).all(axis=1)
+        return cls(motion, commands, usable, vitals[row, :12], vitals[row, 12])
+
+    @property
+    def q(self) -> Array:
+        return self.motion[:, JOINT_Q]
+
+    @property
+    def dq(self) -> Array:
+        return self.motion[:, JOINT_DQ]
+
+    @property
+    def torque(self) -> Array:
+        """As the motors report it, over the step that ends at each row. Zero if they do not."""
+        return self.motion[:, JOINT_TAU]
+
+    @property
+    def gyro(self) -> Array:
+        return self.motion[:, GYRO]
+
+    @property
+    def accelerometer(self) -> Array:
+        return self.motion[:, ACCELEROMETER]
+
+    @property
+    def up(self) -> Array:
+        """(n, 3) in the base frame."""
+        return -projected_gravity(self.motion[:, QUATERNION])
+
+    @property
+    def seconds(self) -> float:
+        """Of usable motion."""
+        return PERIOD * np.count_nonzero(self.usable)
+
+    def split(self, unseen: float = UNSEEN) -> tuple[Self, Self]:
+        """The part to fit, and the rest."""
+        cut = int(np.quantile(np.flatnonzero(self.usable), 1 - unseen))
+        return self._rows(slice(cut)), self._rows(slice(cut - HISTORY, None))
+
+    def _rows(self, rows: slice) -> Self:
+        return type(self)._make(each[rows] for each in self)
+
+    def starts(self, steps: int, stride: int) -> NDArray[np.intp]:
+        """The first rows of stretches of so many usable steps, at least `stride` apart."""
+        so_far = np.r_[0, np.cumsum(self.usable)]
+        whole = np.flatnonzero(so_far[steps + 1 :] - so_far[: -steps - 1] > steps)
+        found, free = [], HISTORY
+        while (place := np.searchsorted(whole, free)) < len(whole):
+            found.append(whole[place])
+            free = whole[place] + stride
+        return np.array(found, np.intp)
 
 
 class CommandResponse(NamedTuple):
@@ -55,116 +131,72 @@ class CommandResponse(NamedTuple):
     twist: Array  # (n, 6), as the supervisor sees it
 
 
-def read_for_fitting(path: Path) -> tuple[JointRecording, CommandResponse]:
-    walks, parts, samples = [], [], 0
+class FieldLog(NamedTuple):
+    """What `fit` reads of a log."""
+
+    recording: Recording
+    response: CommandResponse
+    started: float  # Unix time
+
+
+def read_for_fitting(path: Path) -> FieldLog:
+    parts: list[Recording] = []
+    walks, seconds = [], 0.0
     for piece in read_pieces(path, _TOPICS):
-        if not (len(piece.lowstate) and len(piece.lowcmd) and len(piece.guard)):
-            continue
-        walks.append(_walk(piece))
-        if samples * PERIOD < LONGEST and (part := _joints(piece))[0].free.any():
-            parts.append(part)
-            samples += len(piece.lowstate)
-    if not parts:
+        walks.append(_response(piece))
+        if seconds < LONGEST and (part := recording_of(piece)) and (part.seconds or not parts):
+            parts.append(part)  # the first shows the robot at rest
+            seconds += part.seconds
+    if not seconds:
         raise InputError(
-            f"{path}: no leg ever moved through the air under a command. Give the log of a walk,"
-            " or of a run with the robot suspended."
+            f"{path}: the legs hardly moved under a command, so there is nothing to fit. Give the"
+            " log of a walk, or of legs that move with the robot suspended."
         )
-    recordings, ticks = zip(*parts, strict=True)
-    joints = JointRecording(*map(np.concatenate, zip(*recordings, strict=True)))
-    walk = CommandResponse(*map(np.concatenate, zip(*walks, strict=True)))
-    return _on_robot_clock(joints, np.concatenate(ticks)), walk
+    recording = Recording(*map(np.concatenate, zip(*parts, strict=True)))
+    if not recording.torque.any():
+        raise InputError(f"{path}: the motors report no torque (tau_est), which the fit needs.")
+    response = CommandResponse(*map(np.concatenate, zip(*walks, strict=True)))
+    return FieldLog(recording, response, piece.header.started)
 
 
-def _at(table: Table, times: Array) -> Table:
-    """The newest row at each time."""
-    return table[latest(table["time"], times)]
+def recording_of(trial: Trial) -> Recording | None:
+    """From the robot's own messages alone. None if there are too few."""
+    states, sent = trial.lowstate, trial.lowcmd
+    imu, motors = states["imu_state"], states["motor_state"][:, :12]
+    parts = [imu[name] for name in ("quaternion", "gyroscope", "accelerometer")]
+    motion = np.hstack(parts + [motors[name] for name in ("q", "dq", "tau_est")], dtype=float)
+    fields = [sent["motor_cmd"][:, :12][name] for name in ("q", "dq", "tau", "kp", "kd")]
+    commands = np.nan_to_num(np.stack(fields, axis=1, dtype=float), posinf=0, neginf=0)
+    # States arrive with jitter, and accelerations need the times at which they were measured.
+    clock = np.unwrap(states["tick"].astype(float), period=TICK_MODULUS) / 1000
+    if not np.diff(clock).any():  # Unitree's Python simulator leaves the tick at zero
+        clock = states["time"]
+    sound = (np.abs(motion) < 1e3).all(axis=1) & motion[:, QUATERNION].any(axis=1)
+    sound &= np.diff(np.maximum.accumulate(clock), prepend=-np.inf) > 0
+    if sound.sum() < HISTORY or not len(sent):
+        return None
+    clock, motion = clock[sound], motion[sound]
+    turns = motion[:, QUATERNION]  # q and -q are one orientation, and have none between them
+    turns[1:] *= np.cumprod(np.where(np.vecdot(turns[1:], turns[:-1]) < 0, -1, 1))[:, None]
+    vitals = np.column_stack([motors["temperature"], states["bms_state"]["soc"]])[sound]
+    found = Recording.resampled(
+        clock,
+        motion,
+        np.interp(sent["time"], states["time"][sound], clock),
+        commands,
+        np.where(vitals == 0, np.nan, vitals),
+    )
+    up = found.up
+    depth = -np.vecdot(foot_positions(found.q), up[:, None]).min(axis=1)
+    return found._replace(usable=found.usable & (depth > _LOWEST) & (up[:, 2] > np.cos(_MOST_TILT)))
 
 
-def _walk(piece: Trial) -> CommandResponse:
-    policy = piece.policy
-    guard, states = _at(piece.guard, policy["time"]), _at(piece.lowstate, policy["time"])
+def _response(piece: Trial) -> CommandResponse:
+    def at_its_ticks(table: Table) -> Table:
+        return table[latest(table["time"], policy["time"])]
+
+    policy = piece.policy[: len(piece.policy) * bool(len(piece.guard) and len(piece.lowstate))]
+    guard, states = at_its_ticks(piece.guard), at_its_ticks(piece.lowstate)
     twist = np.hstack([guard["velocity"], states["imu_state"]["gyroscope"]])
     walking = guard["mode"] == Mode.WALKING
     return CommandResponse(policy["time"][walking], policy["applied"][walking], twist[walking])
-
-
-def _joints(piece: Trial) -> tuple[JointRecording, Array]:
-    """On the host's clock, with each state's tick."""
-    states, motors = piece.lowstate, piece.lowcmd["motor_cmd"][:, :12]
-    guard, imu = _at(piece.guard, states["time"]), states["imu_state"]
-    driven = np.isin(guard["mode"], [Mode.STANDING, Mode.WALKING])
-    commands = np.stack([motors[field] for field in ("q", "dq", "tau", "kp", "kd")], axis=1)
-    recording = JointRecording(
-        states["time"].copy(),
-        states["motor_state"]["q"][:, :12].astype(np.float64),
-        np.hstack([imu["gyroscope"], imu["accelerometer"]], dtype=np.float64),
-        driven[:, None] & (guard["contacts"] < 0.5),
-        piece.lowcmd["time"].copy(),
-        commands.astype(np.float64),
-    )
-    return recording, states["tick"].astype(np.float64)
-
-
-def _on_robot_clock(recording: JointRecording, ticks: Array) -> JointRecording:
-    """States arrive with jitter, and accelerations need the times at which they were measured."""
-    clock = np.unwrap(ticks, period=TICK_MODULUS) / 1000
-    sound = np.isfinite(np.hstack([recording.q, recording.imu])).all(axis=1)
-    sound &= np.diff(np.maximum.accumulate(clock), prepend=-np.inf) > 0
-    clock = clock[sound] - clock[0]
-    sent = np.interp(recording.command_times, recording.times[sound], clock)
-    q, imu, free = recording.q[sound], recording.imu[sound], recording.free[sound]
-    return JointRecording(clock, q, imu, free, sent, recording.commands)
-
-
-def read_tracking_csv(path: Path, kp: float, kd: float) -> JointRecording:
-    """The file does not hold the gains with which it was recorded, so they must be given."""
-    table = _read_table(path)
-    times, q, targets = table[:, 0], table[:, 1:13], table[:, 13:]
-    if (backwards := np.flatnonzero(np.diff(times) <= 0)).size:
-        raise InputError(
-            f"{path}: time does not rise after {times[backwards[0]]:g}. Sort the rows."
-        )
-    if np.median(np.diff(times)) > _SLOWEST_SAMPLING:
-        raise InputError(f"{path}: time must be in seconds, with at least 100 rows a second.")
-    if np.abs(table[:, 1:]).max() > math.tau:
-        raise InputError(f"{path}: a joint angle is beyond a full turn. Give angles in radians.")
-    commands = np.zeros((len(times), 5, 12))
-    commands[:, Q], commands[:, KP], commands[:, KD] = targets, kp, kd
-    at_rest = np.tile([0.0, 0.0, 0.0, 0.0, 0.0, GRAVITY], (len(times), 1))
-    return JointRecording(times, q, at_rest, np.ones((len(times), 4), bool), times, commands)
-
-
-def _read_table(path: Path) -> Array:
-    lines = read_bytes(path, MAX_BYTES).decode("utf-8-sig", errors="replace").splitlines()
-    start = next((i for i, line in enumerate(lines) if "target" in line.lower()), None)
-    if start is None:
-        raise InputError(
-            f"{path}: no header row. Save it as UTF-8 with the columns {', '.join(_COLUMNS)}."
-        )
-    rows = csv_rows(lines[start:])
-    table = []
-    try:
-        header = [fold(name).removesuffix("_joint") for name in next(rows)]
-        for name in _COLUMNS:
-            if header.count(fold(name)) != 1:
-                raise InputError(f"{path}, line {start + 1}: one column must be named {name}.")
-        columns = [header.index(fold(name)) for name in _COLUMNS]
-        for row in rows:
-            comment = 0 < len(row) < len(header) and row[0].startswith("#")
-            if "".join(row).strip() and not comment:
-                if len(row) <= max(columns) or "".join(row[len(header) :]).strip():
-                    raise ValueError(f"{len(row)} cells under {len(header)} column names")
-                table.append([_number(row[column]) for column in columns])
-    except (csv.Error, ValueError) as error:
-        line = start + rows.line_num
-        raise InputError(f"{path}, line {line}: {error}. Correct or remove the row.") from None
-    if len(table) < _FEWEST_ROWS:
-        raise InputError(f"{path}: only {len(table)} rows. Record for several seconds.")
-    return np.array(table)
-
-
-def _number(cell: str) -> float:
-    value = float(plain_number(cell))
-    if not math.isfinite(value):
-        raise ValueError(f"'{cell}' is not a finite number")
-    return value

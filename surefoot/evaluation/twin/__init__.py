@@ -1,0 +1,1 @@
+"""`surefoot fit`: a twin of a robot, the test of it, and the pages that show both."""
