@@ -18,9 +18,15 @@ def take_control(link: Link, interrupted: Callable[[], bool]) -> str:
     """Clear the bus before our first command. Returns the stock mode switched off, or ""."""
     hardware = link.network.target == Target.REAL
     # A real robot is always asked: its stock controller may be running and silent.
-    if not hears_commands(link) and not hardware:
+    if hears_commands(link):
+        print("Taking over from the stock controller: the robot will lie down.", file=sys.stderr)
+    elif hardware:
+        print(
+            "Checking for the stock controller. If it runs, the robot will lie down.",
+            file=sys.stderr,
+        )
+    else:
         return ""
-    print("Taking over from the stock controller: the robot will lie down.", file=sys.stderr)
     mode = release_stock_controller(link.network, interrupted)
     print("The stock controller is off.", file=sys.stderr)
     require_silent_bus(link)
