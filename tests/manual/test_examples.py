@@ -60,6 +60,8 @@ def test_the_tutorial_does_what_it_says(terminals, tmp_path):
     printed = "".join(map(terminals.run, blocks(DOCS / "tutorial.md", "sh")))
     assert printed.count("ended normally") == 2 and "GO" in printed
     assert "Bring-up is complete" in printed and "--skip-preflight" not in printed
+    assert "surefoot rehearse --policy results/preflight/walk\n" in printed  # pre-flight's advice
+    assert printed.count("Taking over") == 1  # never while the robot hangs
     rehearsed = read_log(tmp_path / "curve.mcap").header
     assert (rehearsed.source, rehearsed.config["catch"]) == ("rehearsal", "default")
     assert rehearsed.config["safety"]["idle_remote"] == "sends"

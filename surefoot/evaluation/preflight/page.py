@@ -166,7 +166,12 @@ def verdict(result: dict[str, Any]) -> Banner:
         lines = [diagnosis["advice"], *_mending(result), "To see it:", first["reproduce"]]
         return Banner("bad", f"NO-GO. {diagnosis['cause']}", lines)
     run = shlex.join(["surefoot", "run", "--policy", result["folder"], "--robot", "INTERFACE"])
-    lines = ["The folder holds the policy, its config and the pass. On the robot's computer:", run]
+    lines = [
+        "The folder holds the policy, its config and the pass. To rehearse a new robot's bring-up:",
+        shlex.join(["surefoot", "rehearse", "--policy", result["folder"]]),
+        "On the robot's computer:",
+        run,
+    ]
     if hunted := result["hunt"]:
         rate = (
             "With slammed sticks on a simulated flat floor, the policy by itself falls under "
