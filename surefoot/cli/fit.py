@@ -35,6 +35,7 @@ def fit(
     from surefoot.cli.terminal import print_banner, print_grid
     from surefoot.evaluation.twin import page, running, saving, trend
     from surefoot.sim2real.fitting.tracking_csv import CsvLayout
+    from surefoot.trials.bag import is_bag_folder
 
     layout, files = CsvLayout(kp, kd, columns, rate, legs), saving.Files.of(log, output)
     left_out: dict[Path, str] | None = None
@@ -42,7 +43,7 @@ def fit(
         fits = [running.fit_csv(log, layout)]
     elif given := [f"--{name}" for name, value in layout._asdict().items() if value is not None]:
         raise InputError(f"{log}: only a CSV needs {' and '.join(given)}. Leave that out.")
-    elif log.is_dir():
+    elif log.is_dir() and not is_bag_folder(log):
         fits, left_out = running.fit_folder(log)
     else:
         fits = [running.fit_log(log)]

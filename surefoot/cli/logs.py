@@ -85,9 +85,10 @@ def report(
     """Explain a trial, compare several, or list a folder of them, in HTML that works offline."""
     from surefoot.report.folder import folder_report
     from surefoot.report.page import trial_report
+    from surefoot.trials.bag import is_bag_folder
     from surefoot.trials.disk import creating, unused_path
 
-    if any(log.is_dir() for log in logs):
+    if any(log.is_dir() and not is_bag_folder(log) for log in logs):
         if len(logs) > 1 or at is not None:
             raise InputError("A folder's table takes no other log and no --at. Give it alone.")
         path = output or unused_path("results", logs[0].resolve().name or "trials")

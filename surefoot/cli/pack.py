@@ -9,7 +9,8 @@ import typer
 from surefoot.cli import options
 from surefoot.errors import InputError
 
-LEFT_OUT = "arro3", "matplotlib", "plotly"  # of the bundle: they only export and draw logs
+# Of the bundle. They only export and draw logs, and read other programs' bags.
+LEFT_OUT = "arro3", "matplotlib", "plotly", "rosbags"
 
 
 def pack(

@@ -15,6 +15,7 @@ from surefoot.report.digest import Digest, Resolution, digest_log
 from surefoot.report.page import page_of
 from surefoot.report.pages.blocks import Block, FileLink, Grid, Record, Section, Text, Tiles, number
 from surefoot.report.pages.render import LIBRARY, render_page, write_csv
+from surefoot.trials.bag import is_bag_folder
 from surefoot.trials.disk import creating
 from surefoot.trials.endings import Ending
 from surefoot.workers import Workers, cores
@@ -101,13 +102,15 @@ def _write(folder: Path, logs: list[Path], index: Path, table: Path, reports: Pa
 
 def logs_in(folder: Path) -> list[Path]:
     logs = []
-    for path in folder.rglob("*.[mM][cC][aA][pP]"):
-        if path.is_file() and not path.name.startswith("."):
+    for path in folder.rglob("*"):
+        stored = path.suffix.lower() in (".mcap", ".db3") and path.is_file()
+        listed = is_bag_folder(path) or (stored and not is_bag_folder(path.parent))
+        if listed and not path.name.startswith("."):
             logs.append(path)
         if len(logs) > MOST_TRIALS:
             raise InputError(f"{folder} holds more than {MOST_TRIALS} logs. Give a subfolder.")
     if not logs:
-        raise InputError(f"{folder} holds no log: no file in it or below it ends in .mcap.")
+        raise InputError(f"{folder} holds no log: no file in it or below it ends in .mcap or .db3.")
     return sorted(logs)
 
 

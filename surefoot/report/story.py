@@ -16,7 +16,7 @@ from surefoot.safety.faults import Fault
 from surefoot.safety.modes import Mode
 from surefoot.trials.endings import UNKNOWN, Ending, where_blocked
 from surefoot.trials.events import Level, label_of
-from surefoot.trials.header import Header
+from surefoot.trials.header import BAG, Header
 from surefoot.trials.tables import latest
 
 _TONES: dict[Level, Tone] = {Level.INFO: "", Level.WARNING: "warn", Level.ERROR: "bad"}
@@ -34,6 +34,7 @@ _SOURCES = {
     "attach": "a simulated Go2, attached",
     "mujoco": "simulated in MuJoCo",
     "isaaclab": "simulated in Isaac Lab",
+    "bag": "another program's ROS 2 bag",
 }
 
 
@@ -107,7 +108,10 @@ def verdict(log: Digest) -> Banner:
     ending, title = Ending(summary["ending"]), ""
     if summary["blocked"]:
         lines.insert(1, f"It was blocked {where_blocked(summary)}.")
-    if reason == UNKNOWN:
+    if log.header.source == BAG:
+        title = "Fell" if summary["fell"] else "A bag does not say why its run ended"
+        lines.append(last_mode)
+    elif reason == UNKNOWN:
         title = f"The log breaks off at {log.end:.2f} s" if log.losses.cut else "The log has gaps"
         lines[:0] = ["Whether the robot was stopped is unknown.", last_mode]
     elif reason:
@@ -129,6 +133,8 @@ def ending(log: Digest) -> Text:
     ending, reason = Ending(summary["ending"]), summary["stop_reason"]
     tone = _ENDINGS[ending][0]
     fell = "rolled over" if summary["rollover"] else "collapsed" if summary["collapse"] else ""
+    if log.header.source == BAG:
+        return Text(fell or "unknown: a ROS 2 bag", tone)
     if reason == UNKNOWN:
         lack = "log cut short" if log.losses.cut else "log damaged"
         return Text(f"{fell}; {lack}" if fell else f"{ending}: {lack}", tone)
@@ -166,6 +172,12 @@ def cautions(log: Digest) -> list[Block]:
         warnings.append(
             "Speeds are estimated from the legs and the IMU, and are not ground truth. The "
             "estimate's own error is unknown here, and is in every figure that uses speed."
+        )
+    if header.source == BAG:
+        warnings.append(
+            "The bag holds only the robot's messages. The policy, the velocity command and any "
+            "fault or stop are unknown. A walk is told from the legs' motion, and so includes "
+            "the slowing to a stand."
         )
     if header.overrides:
         warnings.append(f"Safety defaults changed: {'; '.join(header.overrides)}")

@@ -17,7 +17,7 @@ from surefoot.sim2real.faulty_loops import faulty_loops
 from surefoot.sim2real.run_config import RunConfig, read_config
 from surefoot.supervisor.command_map import CommandMap
 from surefoot.supervisor.config import Controller
-from surefoot.trials.header import AS_A_REAL_ROBOT
+from surefoot.trials.header import AS_A_REAL_ROBOT, BAG
 from surefoot.trials.reader import read_pieces
 
 
@@ -29,6 +29,8 @@ def replay_log(
 ) -> Comparison:
     """Replay with the log's own policy and settings, but for those that are given."""
     first = next(read_pieces(log, []))
+    if first.header.source == BAG:
+        raise InputError(f"{log} is another program's bag, so it has no run of Surefoot to replay.")
     header, stored = first.header, dict(first.header.config)
     script, duration = stored.pop("script", None), stored.pop("duration", None)
     drivers = validate(Drivers, stored.pop("drivers", None), log)

@@ -13,7 +13,7 @@ from surefoot.go2.body import GRAVITY
 from surefoot.safety.faults import Evidence, Fault, explain
 from surefoot.safety.modes import POLICY_DRIVES, Mode, Refusal
 from surefoot.trials.events import label_of
-from surefoot.trials.header import AS_A_REAL_ROBOT, Header
+from surefoot.trials.header import AS_A_REAL_ROBOT, BAG, Header
 from surefoot.trials.metrics import STRIDE, Spans, moving_mean, spans_of, within
 from surefoot.trials.signals import Signals
 from surefoot.trials.tables import Table, latest
@@ -24,6 +24,7 @@ UNKNOWN = "unknown"  # the `stop_reason` of a log that shows no stop, but may ha
 ASKED_TO_MOVE, BARELY_MOVING = 0.15, 0.15  # m/s, and the share of it that counts as standing still
 # A robot stands if its feet carry this share of its weight, at this height (m) and tilt (rad).
 _CARRIED, _STANDING_HEIGHT, _STANDING_TILT = 0.75, 0.18, 0.5
+_TOPPLING = 2.0  # s that a limp robot may take to roll over
 _STALL = 0.04  # s between two ticks of a loop
 _OF_AN_OBSTACLE = Fault.NONE, Fault.REPEATED_CATCHES, Fault.ROUTE_BLOCKED
 SILENCES = Fault.GUARD_LOST, Fault.CONTROLLER_LOST, Fault.STATE_STALE, Fault.TARGET_STALE
@@ -94,11 +95,16 @@ def falls(signals: Signals) -> dict[str, bool | None]:
 
 
 def fall_began(signals: Signals) -> float:
-    """Of a run that fell: when it rolled over, or else began its longest time on its trunk."""
+    """Of a run that fell: when it rolled over, or else began its longest time on its trunk.
+
+    If its motors had just been damped, as a bag may show, it is that moment.
+    """
     time = signals.motion["time"]
     spans = spans_of(time, is_down(signals.motion["tilt"]))[:1]
     spans = spans if len(spans) else _grounded(signals)
-    return float(spans[np.diff(spans).argmax(), 0] if len(spans) else time[-1])
+    down = float(spans[np.diff(spans).argmax(), 0] if len(spans) else time[-1])
+    damped = _damped_at(signals)
+    return float(damped[damped > down - _TOPPLING].min(initial=down))
 
 
 def _grounded(signals: Signals) -> Spans:
@@ -137,7 +143,7 @@ def first_stop(signals: Signals) -> dict[str, Any]:
         when, detail = float(guard["time"][_blocks(before)[-1]]), Fault.BLOCKED.explanation
         return {"stop_reason": Fault.BLOCKED.label, "stop_time": when, "stop_detail": detail}
     if not len(stops):
-        reason = UNKNOWN if signals.losses.signals else None
+        reason = UNKNOWN if signals.losses.signals or signals.header.source == BAG else None
         return {"stop_reason": reason, "stop_time": None, "stop_detail": None}
     stop = guard[stops[0]]
     seen_beginning = stop["sequence"] == (guard["sequence"][stops[0] - 1] + 1 if stops[0] else 0)

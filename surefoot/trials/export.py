@@ -75,7 +75,8 @@ def export_log(log: Path, folder: Path, file_format: str) -> Losses:
             for piece in pieces:
                 topics.update(topic for topic, table in piece.tables.items() if len(table))
                 yield piece
-            (draft / "policy.onnx").write_bytes(piece.policy_file)
+            if piece.policy_file:
+                (draft / "policy.onnx").write_bytes(piece.policy_file)
             if piece.errors:
                 (draft / "errors.txt").write_text("\n\n".join(piece.errors) + "\n")
 

@@ -16,7 +16,8 @@ FORMAT_VERSION = 2
 # channels under those names, and a Go2 obeys `/lowcmd`.
 NAMESPACES = {1: "", 2: "/surefoot_log"}
 
-Source = Literal["robot", "rehearsal", "attach", "mujoco", "isaaclab"]
+Source = Literal["robot", "rehearsal", "attach", "mujoco", "isaaclab", "bag"]
+BAG: Source = "bag"  # another program's recording: only the robot's messages are known
 AS_A_REAL_ROBOT = "robot", "rehearsal"  # the sources that run under a real robot's rules
 
 # What can change a number in the log.

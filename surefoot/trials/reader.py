@@ -14,6 +14,7 @@ from mcap.reader import SeekingReader
 from mcap.summary import Summary
 
 from surefoot.errors import InputError
+from surefoot.trials.bag import is_bag_folder, read_bag
 from surefoot.trials.framing import DAMAGE, Chunk, Framing, stream_of, table_in, unsealed
 from surefoot.trials.header import FORMAT_VERSION, NAMESPACES, Header
 from surefoot.trials.recorder import CLOSING_RECORD, ERROR_RECORD, HEADER_RECORD, POLICY_RECORD
@@ -35,13 +36,21 @@ def read_log(path: Path | str, topics: Collection[str] | None = None) -> Trial:
 def read_pieces(path: Path | str, topics: Collection[str] | None = None) -> Iterator[Trial]:
     """A log as one or more consecutive trials of some seconds each, for logs of any length.
 
-    The last piece's `losses` are those of the whole log.
+    The last piece's `losses` are those of the whole log. It may be a ROS 2 bag.
     """
+    path = Path(path)
     try:
-        with Path(path).open("rb") as file:
-            yield from _Scan(Path(path), file, topics).pieces()
+        if not is_bag_folder(path) and path.suffix.lower() != ".db3":
+            with path.open("rb") as file, suppress(_NoHeaderError):
+                yield from _Scan(path, file, topics).pieces()
+                return
+        yield from read_bag(path)
     except OSError as error:
         raise InputError(f"cannot read the log {path}: {error.strerror}") from None
+
+
+class _NoHeaderError(Exception):
+    """Another program wrote the file, or its first bytes are damaged."""
 
 
 class _Scan:
@@ -66,7 +75,9 @@ class _Scan:
     def pieces(self) -> Iterator[Trial]:
         framing = self._framing
         if not framing.is_mcap:
-            raise InputError(f"{self._path} is not a log: give the .mcap file of a `surefoot run`")
+            raise InputError(
+                f"{self._path} is not a log: give the .mcap file of a run, or a ROS 2 bag"
+            )
         opened = False
         for opcode, body in framing:
             with suppress(*DAMAGE):  # of a record that holds no messages
@@ -139,10 +150,7 @@ class _Scan:
 
     def _piece(self) -> Trial:
         if self._header is None:
-            raise InputError(
-                f"{self._path} has no readable Surefoot header: another program wrote it, or its "
-                "first bytes are damaged. Give the .mcap file of a `surefoot run`."
-            )
+            raise _NoHeaderError
         if not self._formats:
             self._formats = self._stored_formats(self._header)
         tables = {topic: self._table(topic, self._header) for topic in self._formats}

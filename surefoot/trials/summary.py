@@ -10,6 +10,7 @@ from surefoot.safety.faults import Fault, faults_in
 from surefoot.safety.modes import Mode
 from surefoot.supervisor.config import SUPERVISOR_PERIOD
 from surefoot.trials.endings import advice, how_it_ended
+from surefoot.trials.header import BAG
 from surefoot.trials.metrics import (
     Spans,
     command_smoothness,
@@ -29,6 +30,11 @@ from surefoot.trials.trial import Trial
 
 SETTLING = 2.0  # s at the start of each walk that are not scored
 SHORTEST_RATE = 1.99  # s. Over less, one tick more or fewer moves a rate by over 0.5 Hz.
+
+_ONLY_IN_OUR_LOGS = (
+    *("catches", "blocks", "solver_failures", "log_dropped"),
+    *("policy_hz", "supervisor_hz"),
+)
 
 Summary = dict[str, Any]
 
@@ -75,6 +81,8 @@ def summarise_signals(signals: Signals) -> Summary:
         "log_dropped": signals.losses.dropped,
         "log_warnings": signals.losses.warnings(),
     }
+    if signals.header.source == BAG:
+        summary |= dict.fromkeys(_ONLY_IN_OUR_LOGS)
     for key, value in summary.items():
         if isinstance(value, float):
             summary[key] = round(value, 9) if math.isfinite(value) else None

@@ -141,12 +141,15 @@ class FieldLog(NamedTuple):
 
 def read_for_fitting(path: Path) -> FieldLog:
     parts: list[Recording] = []
-    walks, seconds = [], 0.0
+    walks, seconds, commands = [], 0.0, 0
     for piece in read_pieces(path, _TOPICS):
         walks.append(_response(piece))
+        commands += len(piece.lowcmd)
         if seconds < LONGEST and (part := recording_of(piece)) and (part.seconds or not parts):
             parts.append(part)  # the first shows the robot at rest
             seconds += part.seconds
+    if not commands:
+        raise InputError(f"{path} holds no command to the motors (/lowcmd), which the fit needs.")
     if not seconds:
         raise InputError(
             f"{path}: the legs hardly moved under a command, so there is nothing to fit. Give the"
