@@ -80,7 +80,7 @@ def changes(twins: Sequence[Twin]) -> Iterator[Complaint]:
                 before, after = _means(level, 1 / variances, since)
                 kind = more if np.subtract(*_means(values, 1 / variances, since)) < 0 else less
                 text = f"{joint} has become {kind}: its {name} was {before:.2f}{unit}"
-                yield Complaint(joint, kind, f"{text}, and is now {after:.2f}.", since)
+                yield Complaint(joint, kind, f"{text}, and has since averaged {after:.2f}.", since)
 
 
 def _means(values: Array, weights: Array, since: int) -> tuple[float, float]:
