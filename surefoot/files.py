@@ -17,10 +17,10 @@ from surefoot.settings import Settings, fold
 if TYPE_CHECKING:
     from _csv import Reader
 
-MAX_TEXT_BYTES = 2 * 2**20  # Isaac Lab's env.yaml, the largest that we meet, is about 30 kB
-
+# The longest script, as YAML with every key and every digit, has 3 MB and 220,000 values.
+MAX_TEXT_BYTES = 8 * 2**20
+MAX_YAML_VALUES = 300_000  # with aliases expanded
 MAX_YAML_DEPTH = 40
-MAX_YAML_VALUES = 200_000  # with aliases expanded
 
 # Text that is pasted from a web page has no-break spaces in its indents and after its signs.
 _NO_BREAK_SPACE = "\N{NO-BREAK SPACE}".encode()
@@ -35,6 +35,10 @@ Whole = TypeVar("Whole", bound=Settings)
 
 # Other unknown columns are refused: one of them may be a misspelt quantity.
 _REMARKS = ("note", "remark", "comment", "label", "description", "name")
+# The row numbers that pandas, R and people put first.
+_INDEX = re.compile(r"|#|index|unnamed:_0(\.\d+)?")
+_NUMPY_HEADER = re.compile(r"^# ?(?=\w)")
+_SPLIT_DECIMAL = re.compile(r"(?<=,)-?0,[1-9]\d*(?![^,])")
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -61,7 +65,11 @@ def read_text(path: Path) -> str:
 
 def csv_rows(lines: list[str]) -> "Reader":
     """The rows of a table that starts with its header, split on the delimiter that this uses."""
-    return csv.reader(lines, delimiter=max(",;\t", key=lines[0].count), skipinitialspace=True)
+    header = _NUMPY_HEADER.sub("", lines[0])
+    delimiter = max(",;\t", key=header.count)
+    if delimiter not in header and " " in header.strip():
+        delimiter = " "
+    return csv.reader([header, *lines[1:]], delimiter=delimiter, skipinitialspace=True)
 
 
 def plain_number(cell: str) -> str:
@@ -225,25 +233,52 @@ def read_rows(path: Path, whole: type[Whole], key: str, row: type[Settings], lim
             # "#N/A" is a spreadsheet's error and not a comment.
             if "".join(cells).strip() and not cells[0].startswith("# "):
                 source = f"{path}, line {start + table.line_num}"
-                rows.append(validate(row, _by_name(header, cells, source), source))
+                if table.dialect.delimiter == ",":
+                    _refuse_split_decimal(row, header, cells, source)
+                rows.append(validate(row, _by_name(row, header, cells, source), source))
     except csv.Error as error:
         raise InputError(f"{path}, line {start + table.line_num}: not CSV ({error}).") from None
     return validate(whole, {key: rows}, path)
 
 
 def _find_header(path: Path, lines: list[str], columns: list[str]) -> int:
-    """The first line that names the first of `columns`."""
-    for index, line in enumerate(lines):
-        if columns[0] in (fold(cell.strip(" \"'")) for cell in re.split("[,;\t]", line)):
-            return index
+    """The first line that names the first of `columns`, or else such a comment, as numpy writes."""
+    for is_comment in False, True:
+        for index, line in enumerate(lines):
+            text = _NUMPY_HEADER.sub("", line)
+            words = [fold(word) for word in text.split()]
+            cells = words if set(words) <= set(columns) else re.split("[,;\t]", text)
+            if (text != line) == is_comment and columns[0] in (
+                fold(c.strip(" \"'")) for c in cells
+            ):
+                return index
     raise InputError(f"{path}: no header row. Start with the line '{','.join(columns)}'.")
 
 
-def _by_name(header: list[str], cells: list[str], source: str) -> dict[str, Any]:
-    named = {}
+def _refuse_split_decimal(
+    row: type[Settings], header: list[str], cells: list[str], source: str
+) -> None:
+    """In a row that leaves its last zeros out, no surplus cell gives a decimal comma away."""
+    text, fields = ",".join(cells), row.model_fields
+    is_short = any(fields[name].default == 0 for name in header[len(cells) :] if name in fields)
+    if is_short and "." not in text and (found := _SPLIT_DECIMAL.search(text)):
+        raise InputError(
+            f"{source}: '{found[0]}' may be one number or two. Write decimals with a point, or "
+            "fill the row."
+        )
+
+
+def _by_name(
+    row: type[Settings], header: list[str], cells: list[str], source: str
+) -> dict[str, Any]:
+    """A blank cell is left out, as a key may be in YAML, unless `row` needs it."""
+    named, fields = {}, row.model_fields
+    is_index = True
     for name, cell in itertools.zip_longest(header, cells, fillvalue=""):
         text = cell.strip()
-        if name.rstrip("s") in _REMARKS:
+        is_index = is_index and bool(_INDEX.fullmatch(name)) and (text.isdecimal() or not text)
+        is_optional = name in fields and not fields[name].is_required()
+        if is_index or name.rstrip("s") in _REMARKS or (is_optional and not text):
             continue
         if name:
             named[name] = plain_number(text)

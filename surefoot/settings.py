@@ -15,7 +15,13 @@ class Settings(BaseModel):
     Keys and fixed choices may be spelt in any way that `fold` makes equal.
     """
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,  # YAML reads a name such as 2 as a number
+        defer_build=True,
+    )
 
     @model_validator(mode="before")
     @classmethod

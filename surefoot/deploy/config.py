@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from surefoot.deploy.outside.layout import OutsideConfig
 from surefoot.deploy.target import Target
@@ -10,10 +10,12 @@ from surefoot.errors import InputError
 from surefoot.estimation.config import EstimatorConfig
 from surefoot.go2.rig import Rig
 from surefoot.safety.config import SafetyConfig
-from surefoot.settings import Settings
+from surefoot.settings import Settings, fold
 from surefoot.supervisor.config import Controller, SupervisorConfig, TerrainInput
 
 NO_CATCH, DEFAULT_CATCHER = "none", "default"
+_SWITCH = dict.fromkeys(("none", "off", "no", "false"), NO_CATCH)
+_SWITCH |= dict.fromkeys(("default", "on", "yes", "true"), DEFAULT_CATCHER)
 
 
 class TimedFault(Settings):
@@ -39,6 +41,11 @@ class ControlConfig(Settings):
     faults: tuple[TimedFault, ...] = Field((), max_length=100)
     # Lockstep only: the simulator's velocity replaces the estimate, as in the paper.
     true_velocity: bool = False
+
+    @field_validator("catch", mode="before")
+    @classmethod
+    def _on_or_off(cls, value: Any) -> Any:
+        return _SWITCH.get(fold(value), value) if value is not None else None
 
     @property
     def catcher(self) -> str:

@@ -2,9 +2,9 @@
 
 import math
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from surefoot.files import read_rows, validate
 from surefoot.settings import Settings
@@ -13,16 +13,14 @@ MAX_WAYPOINTS = 20_000
 MAX_COORDINATE = 1000.0  # m. Further off, the numbers are millimetres or a map's coordinates.
 SMALLEST_LOOP = 0.5  # m
 
-_OR_BLANK = BeforeValidator(lambda cell: None if cell == "" else cell)
-
 
 class Waypoint(Settings):
     """A place on the ground, from where the walk starts: x ahead and y to the left."""
 
     x: float = Field(ge=-MAX_COORDINATE, le=MAX_COORDINATE)  # m
     y: float = Field(ge=-MAX_COORDINATE, le=MAX_COORDINATE)
-    yaw: Annotated[float | None, _OR_BLANK] = None  # rad; without one, it faces along the path
-    speed: Annotated[float | None, _OR_BLANK] = Field(None, ge=0.1, le=4)  # m/s on the way here
+    yaw: float | None = None  # rad; without one, it faces along the path
+    speed: float | None = Field(None, ge=0.1, le=4)  # m/s on the way here
 
     @field_validator("yaw")
     @classmethod

@@ -9,6 +9,7 @@ import numpy as np
 
 from surefoot.arrays import Array
 from surefoot.errors import InputError
+from surefoot.files import read_bytes
 from surefoot.go2.body import CALF_LENGTH, HIP_POSITIONS, IMU_POSITION
 from surefoot.go2.joints import JOINT_NAMES, LEGS
 from surefoot.go2.model import (
@@ -41,12 +42,13 @@ def read_mjcf(path: Path, edit: Callable[[Spec], None] = lambda _: None) -> tupl
     """Its spec after `edit`, and the model that it compiles to."""
     if not path.is_file():
         raise InputError(f"{path}: no such model file. Give the path of an MJCF (.xml).")
-    if path.suffix != ".xml":
+    if path.suffix.lower() != ".xml":
         raise InputError(f"{path}: MuJoCo reads an MJCF only if its name ends in .xml. Rename it.")
     if path.stat().st_size > _MAX_BYTES:
         raise InputError(f"{path}: an MJCF may be at most 5 MB. Keep meshes in their own files.")
     try:
-        spec = mujoco.MjSpec.from_file(str(path.absolute()))
+        name = str(path.absolute().with_suffix(".xml"))  # MuJoCo knows no .XML
+        spec = mujoco.MjSpec.from_file(name, include={name: read_bytes(path, _MAX_BYTES)})
         edit(spec)
         return spec, spec.compile()
     except ValueError as error:

@@ -28,6 +28,7 @@ from surefoot.safety.config import SafetyConfig
 from surefoot.safety.envelope import Envelope
 from surefoot.safety.faults import Fault, faults_in
 from surefoot.safety.modes import Mode, Request
+from surefoot.sim2real.run_config import RunConfig, read_config
 from surefoot.trials.records import CATCHER
 from tests.deploy.test_guard_loop import FACTS, Bench
 
@@ -232,3 +233,12 @@ def test_policies_with_the_same_file_name_go_by_their_folders():
     assert list(by_name(paths)) == ["a", "b", "default"]
     with pytest.raises(InputError, match="same name"):
         by_name([paths[0], paths[0]])
+
+
+@pytest.mark.parametrize(
+    ("text", "catcher"),
+    [("off", "none"), ("None", "none"), ("on", "default"), ("A.onnx", "A.onnx")],
+)
+def test_the_catch_is_switched_in_plain_words(tmp_path, text, catcher):
+    (tmp_path / "run.yaml").write_text(f"catch: {text}")
+    assert read_config(tmp_path / "run.yaml").catch == RunConfig(catch=text).catch == catcher

@@ -128,6 +128,8 @@ def test_files_as_people_save_them(tmp_path):
     texts = {
         "plain.csv": "x,y,yaw\n1.5,0,\n2,-1,0.5\n",
         "sheet.csv": "\ufeffLab tour\r\nName;X;Y;Yaw\r\ndoor;1,5;0\r\n;;;\r\ndesk;2;-1;0,5\r\n",
+        "pandas.csv": ",x,y,yaw\n0,1.5,0.0,\n1,2.0,-1.0,0.5\n",
+        "numpy.csv": "# x,y,yaw\n1.5e+00,0\n2,-1,5.0e-01\n",
         "list.yaml": "- {x: 1.5, y: 0}\n- {x: 2, y: -1, yaw: 0.5}\n",
     }
     for name, text in texts.items():

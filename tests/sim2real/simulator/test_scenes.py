@@ -335,3 +335,11 @@ def test_a_detailed_concave_roof_is_not_taken_for_the_ground(tmp_path):
     config = SimConfig(scene=mesh_scene(tmp_path, *roof, FLOOR))
     assert make_terrain(config).lying_pose((0, 0))[0] == pytest.approx([0, 0, 0.11])
     assert "filled to its hull" in scenery_of(config)[0].notes[0]
+
+
+def test_a_scene_named_in_capitals_finds_its_includes(tmp_path):
+    scene(tmp_path, WALL, name="wall.xml")
+    path = scene(tmp_path, FLOOR, '<include file="wall.xml"/>', name="scene.XML")
+    scene(tmp_path, FLOOR)  # another file, though MuJoCo is given this name
+    (scenery,) = scenery_of(SimConfig(scene=path))
+    assert len(scenery.solids) == 1
