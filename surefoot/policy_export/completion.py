@@ -5,7 +5,6 @@ import math
 import re
 import textwrap
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +13,7 @@ from surefoot.files import validate
 from surefoot.go2.joints import LEGS
 from surefoot.policy_export.description import PolicyDescription, Term, open_history_choices
 from surefoot.policy_export.importers.draft import Draft, DraftTerm, term_name
-from surefoot.policy_export.inference import fixed_shape, open_session, state_pairs
-from surefoot.policy_export.locating import TORCH_SUFFIXES, PolicyFiles
+from surefoot.policy_export.locating import PolicyFiles
 from surefoot.policy_export.senses import HEIGHT_SCAN
 from surefoot.policy_export.terms import USER_TERMS_VARIABLE, is_user_term, known_terms
 from surefoot.settings import fold, suggestion
@@ -46,6 +44,7 @@ _TEMPLATES = {
     "observations": "  # one line for each term, in the order of training\n"
     "  - {term: <name>, scale: <number>, history: <frames>}",
 }
+_NAMES_ALONE = "[<the terms' names, in the order of training>]  # the config has their scales"
 
 _FRAMES = {
     42: "gravity, command, joint angles, joint speeds, last action",
@@ -87,16 +86,17 @@ def _keep_accepted_params(term: DraftTerm) -> None:
 
 
 def complete(
-    draft: Draft, user_file: Path, model: Path, hint: Callable[[], str] = str
+    draft: Draft, user_file: Path, files: PolicyFiles, hint: Callable[[], str] = str
 ) -> PolicyDescription:
     """`user_file` is where the user's YAML is, or should go. `hint` follows any question."""
-    source = " + ".join(map(str, draft.sources or [model]))
+    source = " + ".join(map(str, draft.sources or [files.model]))
     _refuse_unavailable(draft, source)
     for term in draft.terms:
         if is_user_term(term.fields["term"]):
             _keep_accepted_params(term)
     terms = tuple(
-        validate(Term, term.fields, f"{source}: observations: {term.name}") for term in draft.terms
+        validate(Term, _stated(term), f"{source}: observations: {term.name}")
+        for term in draft.terms
     )
     fields = draft.fields | {"observations": terms or None}
     if not any(term.term == HEIGHT_SCAN or is_user_term(term.term) for term in terms):
@@ -107,12 +107,13 @@ def complete(
         gaps |= {} if fields.get("scan") else {"scan": "the height scan's points are not stated"}
     gaps |= dict.fromkeys(open_history_choices(terms, fields), "not stated") | draft.doubts
     reasons = [f"{_labelled(name, draft)}: {reason}" for name, reason in gaps.items()]
-    lines = [f"{name}: {_TEMPLATES[name]}" for name in gaps]
+    templates = _TEMPLATES | ({"observations": _NAMES_ALONE} if draft.term_fields else {})
+    lines = [f"{name}: {templates[name]}" for name in gaps]
     if open_terms := {term.name: gap for term in draft.terms if (gap := _term_gap(term))}:
         reasons += [f"observation '{name}': {gap[0]}" for name, gap in open_terms.items()]
         lines += ["terms:", *(f"  {name}: {gap[1]}" for name, gap in open_terms.items())]
     if reasons:
-        raise InputError(_request(source, reasons, lines, user_file, model) + hint())
+        raise InputError(_request(source, reasons, lines, user_file, files) + hint())
 
     fields["notes"] = [*(fields.get("notes") or ()), *draft.notes]
     try:
@@ -123,6 +124,10 @@ def complete(
         if draft.sources != [user_file]:
             message += f"\nCorrect it there, or give the right value in {user_file}."
         raise InputError(f"{source}: {message}") from None
+
+
+def _stated(term: DraftTerm) -> dict[str, Any]:
+    return {name: value for name, value in term.fields.items() if value is not None}
 
 
 def _labelled(name: str, draft: Draft) -> str:
@@ -159,6 +164,8 @@ def _term_gap(term: DraftTerm) -> tuple[str, str] | None:
         return f"{term.doubt or 'is no term that Surefoot has'}. {hint}", "<the term that it is>"
     if term.fields["term"] == HEIGHT_SCAN and not kind.is_users and "offset" not in term.fields:
         return "what is taken from z_base - z_ground is not stated", "{offset: <m, such as 0.5>}"
+    if term.fields.get("scale", 1.0) is None:
+        return "its scale in training is not stated", "{scale: <one number, or one for each value>}"
     params = term.fields.get("params", {})
     missing = [
         name
@@ -174,7 +181,9 @@ def _term_gap(term: DraftTerm) -> tuple[str, str] | None:
     return None
 
 
-def _request(source: str, reasons: list[str], lines: list[str], file: Path, model: Path) -> str:
+def _request(
+    source: str, reasons: list[str], lines: list[str], file: Path, files: PolicyFiles
+) -> str:
     text = f"{source}: some things are left open, and a guess could break the robot.\n"
     text += textwrap.indent("\n".join(reasons), "  ")
     text += f"\n{'Add' if file.exists() else 'Write'} this in {file}:\n\n"
@@ -185,29 +194,21 @@ def _request(source: str, reasons: list[str], lines: list[str], file: Path, mode
         text += "`genesis` or `playground`."
     if any(line.startswith(("observations:", "terms:")) for line in lines):
         text += f"\nTo add a term, set {USER_TERMS_VARIABLE} to a Python file that registers it."
-    if not file.exists():
-        quoted = json.dumps(str(model.absolute()), ensure_ascii=False)
+    if not (file.exists() or files.named == "rl_gym"):  # which the model does not lead back to
+        quoted = json.dumps(str(files.model.absolute()), ensure_ascii=False)
         text += f"\nTo keep the YAML elsewhere, add `model: {quoted}` and pass it as the policy."
     return text.rstrip()
 
 
-def hints(files: PolicyFiles, model: bytes, read: list[Path]) -> str:
+def hints(files: PolicyFiles, read: list[Path]) -> str:
     """Lines on the model's inputs, and on the files beside it that are not among `read`."""
-    return "".join(f"\n{line}" for line in (*_inputs(files, model), *_unread(files, read)))
+    return "".join(f"\n{line}" for line in (*_inputs(files), *_unread(files, read)))
 
 
-def _inputs(files: PolicyFiles, model: bytes) -> Iterator[str]:
-    from surefoot.policy_export.converting import checkpoint_width  # late: it loads onnx
+def _inputs(files: PolicyFiles) -> Iterator[str]:
+    from surefoot.policy_export.converting import ports_of  # late: it loads onnx
 
-    widths: dict[str, int] = {}
-    with suppress(InputError):  # the question at hand comes first
-        if files.model.suffix.lower() not in TORCH_SUFFIXES:
-            session = open_session(model)
-            held = [state.input for state in state_pairs(session)]
-            ports = (port for port in session.get_inputs() if port.name not in held)
-            widths = {f" '{port.name}'": math.prod(fixed_shape(port)) for port in ports}
-        elif width := checkpoint_width(model):
-            widths = {"": width}
+    widths = {name: math.prod(shape) for name, shape in ports_of(files.model)[0].items()}
     for name, width in widths.items():
         fitting = [
             f"\n  {f'{width // size} frames of ' * (width > size)}{size}: {terms}"
@@ -215,7 +216,17 @@ def _inputs(files: PolicyFiles, model: bytes) -> Iterator[str]:
             if width % size == 0
         ]
         known = "Known layouts of that width, whose order and scales vary:" + "".join(fitting)
-        yield f"The model's input{name} takes {width} values. {known if fitting else ''}".rstrip()
+        called = f" '{name}'" if name else ""
+        yield f"The model's input{called} takes {width} values. {known if fitting else ''}".rstrip()
+    if len(widths) == 2:
+        frame, history = sorted(widths, key=widths.__getitem__)
+        if widths[history] % widths[frame] == 0:
+            yield (
+                f"If '{history}' takes {widths[history] // widths[frame]} frames like '{frame}', "
+                "list the terms once and add this line:\n\n"
+                f"    inputs: {{{frame}: frame, {history}: history}}\n\n"
+                "Write `earlier` for `history` if the trainer leaves the current frame out of it."
+            )
 
 
 def _unread(files: PolicyFiles, read: list[Path]) -> Iterator[str]:

@@ -2,8 +2,10 @@
 
 import importlib.util
 import io
+import math
 import shlex
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -20,11 +22,14 @@ from surefoot.policy_export.importers.user_file import UserFile, read_preset
 from surefoot.policy_export.inference import (
     MAX_MODEL_BYTES,
     Inference,
+    Session,
     Sizes,
     blaming,
+    fixed_shape,
     open_session,
     parse_onnx,
     read_model_bytes,
+    state_pairs,
 )
 from surefoot.policy_export.locating import TORCH_SUFFIXES, PolicyFiles
 
@@ -37,11 +42,13 @@ def convert(
     def part(path: Path, content: bytes, sizes: Sizes) -> Converted:
         is_torch = path.suffix.lower() in TORCH_SUFFIXES
         content = content if is_torch else parse_onnx(path, content)[0]
+        notes: tuple[str, ...] = ()
         with blaming(path):
             if is_torch:
                 activation = user.activation or read_preset(user).activation
-                content = _convert_torch_file(files, content, sizes, activation, run_script)
-            return made_runnable(content)
+                content, notes = _convert_torch_file(files, content, sizes, activation, run_script)
+            model, edits = made_runnable(content)
+        return Converted(model, notes + edits)
 
     if (path := files.found.get("encoder")) is None:
         return part(files.model, data, sizes)
@@ -62,7 +69,7 @@ def convert(
 
 def _convert_torch_file(
     files: PolicyFiles, data: bytes, sizes: Sizes, activation: str | None, run_script: bool
-) -> bytes:
+) -> Converted:
     """The ONNX model of a TorchScript file or a checkpoint, checked against it."""
     is_script = _is_script(data)
     if is_script and not run_script:
@@ -80,17 +87,31 @@ def _convert_torch_file(
     from surefoot.policy_export import torch_export
 
     if is_script:
-        return torch_export.from_torchscript(data, sizes)
+        return Converted(torch_export.from_torchscript(data, sizes))
     return torch_export.from_checkpoint(data, sizes, activation, files.found.get("agent"))
 
 
-def checkpoint_width(data: bytes) -> int | None:
-    """How many values its actor takes. None for TorchScript, and where torch is absent."""
-    if _is_script(data) or importlib.util.find_spec("torch") is None:
-        return None
-    from surefoot.policy_export import torch_export
+def ports_of(path: Path) -> tuple[dict[str, list[int]], int | None]:
+    """The inputs' shapes and the number of actions, as far as they show without running it."""
+    with suppress(InputError):  # whoever asks has a question of its own, which comes first
+        data = read_model_bytes(path)
+        if path.suffix.lower() not in TORCH_SUFFIXES:
+            return _onnx_ports(open_session(parse_onnx(path, data)[0]))
+        if not _is_script(data) and importlib.util.find_spec("torch"):
+            from surefoot.policy_export import torch_export
 
-    return torch_export.checkpoint_width(data)
+            width, actions = torch_export.checkpoint_sizes(data)
+            return {"": [width]}, actions
+    return {}, None
+
+
+def _onnx_ports(session: Session) -> tuple[dict[str, list[int]], int | None]:
+    held = {name for state in state_pairs(session) for name in (state.input, state.output)}
+    inputs = {p.name: fixed_shape(p) for p in session.get_inputs() if p.name not in held}
+    sizes = {p.name: math.prod(fixed_shape(p)) for p in session.get_outputs() if p.name not in held}
+    named = [size for name, size in sizes.items() if "action" in name or len(sizes) == 1]
+    # A size of one is an axis that the exporter left open.
+    return inputs, None if 12 in sizes.values() else next((n for n in named if n > 1), None)
 
 
 def _is_script(data: bytes) -> bool:

@@ -87,11 +87,9 @@ class Term(Settings):
     @field_validator("select", mode="before")
     @classmethod
     def _order_by_name(cls, value: Any, info: ValidationInfo) -> Any:
-        return (
-            named_order(value, "foot" in info.data.get("term", ""))
-            if isinstance(value, str)
-            else value
-        )
+        if isinstance(value, str | int):
+            return named_order(str(value), "foot" in info.data.get("term", ""))
+        return value
 
     @field_validator("params")
     @classmethod

@@ -42,7 +42,8 @@ def read_model_bytes(path: Path) -> bytes:
 
 def is_export(path: Path) -> bool:
     """Whether Surefoot wrote it."""
-    return path.suffix == ".onnx" and VERSION_KEY.encode() in read_bytes(path, MAX_MODEL_BYTES)
+    is_onnx = path.suffix.lower() == ".onnx"
+    return is_onnx and VERSION_KEY.encode() in read_bytes(path, MAX_MODEL_BYTES)
 
 
 def parse_onnx(path: Path, data: bytes) -> tuple[bytes, dict[str, str]]:
@@ -80,7 +81,7 @@ onnxruntime.disable_telemetry_events()  # for a program that loaded it before `s
 
 
 class WidthError(InputError):
-    """The observation has another number of values than the model takes."""
+    """The observation has another number of values or of parts than the model takes."""
 
 
 def open_session(model: bytes) -> Session:
@@ -200,7 +201,7 @@ def _input_for(name: str | None, free: dict[str, Any]) -> Any:
     if name is not None:
         return _named(free, name, "observations: input")
     if len(free) != 1:
-        raise InputError(_unfed(list(free)))
+        raise WidthError(_unfed(list(free)))
     return next(iter(free.values()))
 
 

@@ -1,6 +1,7 @@
 """A policy from whatever a trainer left: a folder, a model, a config, or our own export."""
 
 import functools
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from surefoot.policy_export.importers.user_file import (
     overlay,
     read_preset,
     read_user_file,
+    repeat_for_inputs,
 )
 from surefoot.policy_export.inference import (
     VERSION_KEY,
@@ -23,7 +25,14 @@ from surefoot.policy_export.inference import (
 )
 from surefoot.policy_export.locating import TORCH_SUFFIXES, PolicyFiles, locate, with_neighbours
 from surefoot.policy_export.observation import Observer
+from surefoot.policy_export.other_kinds import (
+    OtherKindError,
+    refuse_camera,
+    refuse_other_actions,
+    refuse_other_body,
+)
 from surefoot.policy_export.policy import Policy
+from surefoot.policy_export.terms import user_term_files
 from surefoot.policy_export.trainer_files import read_trainer_files, robot_notes
 
 
@@ -39,10 +48,36 @@ def load_policy(path: Path) -> Policy:
 
 def import_policy(path: Path, run_torchscript: bool = False) -> Imported:
     try:
-        return _import(locate(path), run_torchscript)
+        files = locate(path)
+        try:
+            return _import(files, run_torchscript)
+        except OtherKindError:
+            raise
+        except InputError:
+            _refuse_other_kinds(files)
+            raise
     except OSError as error:
         where = error.filename or path
         raise InputError(f"{where}: cannot be read ({error.strerror}). Check the path.") from None
+
+
+def _refuse_other_kinds(files: PolicyFiles) -> None:
+    """A model that can never run is told so, in place of questions about its details."""
+    from surefoot.policy_export.converting import ports_of  # late: it loads onnx
+
+    inputs, actions = ports_of(files.model)
+    with blaming(files.model):
+        refuse_other_body(actions)
+        if not _feeds_own_inputs(files):
+            refuse_camera(inputs)
+
+
+def _feeds_own_inputs(files: PolicyFiles) -> bool:
+    with suppress(InputError):
+        user = with_neighbours(files).found.get("user")
+        if user and read_user_file(user).description_fields().get("outside"):
+            return True
+    return bool(user_term_files())
 
 
 def _import(files: PolicyFiles, run_torchscript: bool) -> Imported:
@@ -58,6 +93,8 @@ def _import(files: PolicyFiles, run_torchscript: bool) -> Imported:
         files = with_neighbours(files)
     user_path = files.found.get("user")
     user = read_user_file(user_path) if user_path else UserFile()
+    with blaming(user_path or files.model):
+        refuse_other_actions(user.description_fields().get("action_type"))
     if is_export:
         terms = [DraftTerm(each.term, dict(each)) for each in policy.description.observations]
         draft = Draft([files.model], dict(policy.description), terms)
@@ -76,8 +113,9 @@ def _import(files: PolicyFiles, run_torchscript: bool) -> Imported:
         draft.sources.append(user_path)
     overlay(draft, user)
     change_terms(draft, user.terms, user_path)
-    hint = functools.partial(hints, files, model, draft.sources)
-    description = complete(draft, user_path or files.root / FILE_NAME, files.model, hint)
+    repeat_for_inputs(draft, user)
+    hint = functools.partial(hints, files, draft.sources)
+    description = complete(draft, user_path or files.root / FILE_NAME, files, hint)
     encoder = [files.found["encoder"]] if "encoder" in files.found else []
     sources = list(dict.fromkeys([files.model, *encoder, *draft.sources]))
     try:

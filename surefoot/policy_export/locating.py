@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from surefoot.errors import InputError
 from surefoot.files import read_yaml
-from surefoot.policy_export.importers import leapp, rl_sar
+from surefoot.policy_export.importers import leapp, rl_gym, rl_sar
 from surefoot.policy_export.importers.user_file import FILE_NAME, UserFile, read_user_file
 from surefoot.policy_export.inference import is_export
 from surefoot.settings import fold
@@ -26,12 +26,18 @@ _FILE_NAMES = {
     "agent": "agent.yaml",
     "descriptors": "IO_descriptors.yaml",
 }
+_MODEL_KEYS = {
+    "user": "model",
+    "leapp": "model_path",
+    "rl_sar": "model_name",
+    "rl_gym": "policy_path",
+}
 
 
 class PolicyFiles(NamedTuple):
     model: Path
     root: Path  # the trainer's folder
-    found: dict[str, Path]  # by kind: user, leapp, rl_sar, encoder, or a key of _FILE_NAMES
+    found: dict[str, Path]  # by kind: user, leapp, rl_sar, rl_gym, encoder, or as _FILE_NAMES
     named: str | None  # the kind of the YAML that the user named, which then has the last word
 
 
@@ -54,7 +60,7 @@ def policies_in(path: Path) -> list[Path]:
     if not folder.is_dir():
         return [path]
     for place in folder, folder / "checkpoints":
-        files = [each for each in place.glob("*") if each.suffix in (".onnx", *TORCH_SUFFIXES)]
+        files = _files_in(place, ".onnx", *TORCH_SUFFIXES)
         if len(checkpoints := [each for each in files if _CHECKPOINT.fullmatch(each.stem)]) > 1:
             # One that was also exported is taken once, as the ONNX file.
             files = [*{each.stem: each for each in sorted(checkpoints, reverse=True)}.values()]
@@ -75,6 +81,7 @@ def _kind(path: Path) -> str:
         ("env", {"sim", "decimation"}),
         ("descriptors", {"articulations"}),
         ("leapp", {"models", "pipeline"}),
+        ("rl_gym", rl_gym.MARKS),
     ):
         if marks <= keys:
             return kind
@@ -108,11 +115,13 @@ def _from_yaml(path: Path) -> PolicyFiles:
         model = leapp.model_path(path)
     elif kind == "rl_sar":
         model = rl_sar.model_path(path)
+    elif kind == "rl_gym" and (stated := rl_gym.model_path(path)):
+        model = stated
     else:
         beside = [path.with_suffix(suffix) for suffix in (".onnx", *TORCH_SUFFIXES)]
         model = next(filter(Path.is_file, beside), _root(path.parent))
     if not model.exists():
-        field = {"user": "model", "leapp": "model_path", "rl_sar": "model_name"}[kind]
+        field = _MODEL_KEYS[kind]
         raise InputError(f"{path}: {field}: {model} does not exist. Correct it, or copy the model.")
     if model.suffix.lower() in _YAML_SUFFIXES:
         raise InputError(f"{path}: model: {model.name} is YAML. Name the model or its folder.")
@@ -149,10 +158,12 @@ def _from_folder(folder: Path, follow_user_file: bool = True) -> PolicyFiles:
 
 def _models_in(folder: Path) -> list[Path]:
     """The best kind that is there: exports before checkpoints, and of those the last."""
-    for pattern in "exported/policy.onnx", "exported/*.onnx", "*.onnx", "leapp/*.onnx":
-        if models := sorted(folder.glob(pattern)):
+    if (usual := folder / "exported/policy.onnx").exists():
+        return [usual]
+    for place in folder / "exported", folder, folder / "leapp":
+        if models := _files_in(place, ".onnx"):
             return list(filter(_encoder_beside, models)) or models
-    if exported := sorted(folder.glob("exported/*.pt")):
+    if exported := _files_in(folder / "exported", ".pt"):
         return exported
     files = _torch_files(folder) or _torch_files(folder / "checkpoints")
     matches = [_CHECKPOINT.fullmatch(each.stem) for each in files]
@@ -160,8 +171,12 @@ def _models_in(folder: Path) -> list[Path]:
     return [max(zip(steps, files, strict=True))[1]] if files and all(matches) else files
 
 
+def _files_in(folder: Path, *suffixes: str) -> list[Path]:
+    return [each for each in sorted(folder.glob("*")) if each.suffix.lower() in suffixes]
+
+
 def _torch_files(folder: Path) -> list[Path]:
-    files = [each for each in sorted(folder.glob("*")) if each.suffix in TORCH_SUFFIXES]
+    files = _files_in(folder, *TORCH_SUFFIXES)
     return list(filter(_encoder_beside, files)) or files
 
 
@@ -217,7 +232,7 @@ def _require_alone(model: Path, found: dict[str, Path]) -> None:
     """Refuses a surefoot.yaml that could have been written for another model in the folder."""
     others = [
         each.name
-        for each in sorted(model.parent.glob(f"*{model.suffix}"))
+        for each in _files_in(model.parent, model.suffix.lower())
         if each.name not in (model.name, found.get("encoder", model).name)
         and not (_CHECKPOINT.fullmatch(each.stem) or _CHECKPOINT.fullmatch(model.stem))  # one run
         and not is_export(each)

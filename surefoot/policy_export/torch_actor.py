@@ -43,6 +43,14 @@ _NOT_THE_ACTOR = (
 _SKRL_LAYER = r"(?:\w+_container\.(\d+)|policy_layer)\.(weight|bias)"
 _NOT_SKRLS_ACTOR = r"log_std_parameter|value_layer\..*"
 
+_BARE_LAYER = r"(?:actor_mean\.)?(\d+\.(?:weight|bias))"
+_NOT_CLEANRLS_LAYER = r"(critic|value_rms)\..*|actor_logstd|obs_rms\.(running_(mean|var)|count)"
+CLEANRL_EPSILON = 1e-8  # added to the variance
+_ASSUMED = (
+    "Weights alone do not say how they are used. They are run as a plain MLP {}. "
+    "`surefoot policy check` shows whether the trainer does the same."
+)
+
 
 class SkrlNetwork(NamedTuple):
     """What a checkpoint's weights leave open, and skrl's `agent.yaml` says."""
@@ -89,11 +97,14 @@ class Actor(nn.Module):
         normaliser: tuple[Tensor, Tensor] | None,
         rnn: nn.LSTM | nn.GRU | None = None,
         clip: float | None = None,
+        notes: tuple[str, ...] = (),
     ) -> None:
         """`normaliser` is the mean and the deviation. `clip` bounds its result."""
         super().__init__()
         self.mlp, self.normaliser, self.rnn, self.clip = mlp, normaliser, rnn, clip
         self.input_size: int = rnn.input_size if rnn else mlp.state_dict()["0.weight"].shape[1]
+        self.output_size = [each for each in mlp if isinstance(each, nn.Linear)][-1].out_features
+        self.notes = notes  # what was assumed of it
 
     def initial_state(self) -> dict[str, Tensor]:
         if self.rnn is None:
@@ -117,6 +128,8 @@ def actor_of(checkpoint: Any, activation: str | None, agent: Path | None) -> Act
     if isinstance(checkpoint, dict) and isinstance(checkpoint.get("policy"), dict):
         network = _read_skrl_network(agent) if agent else SkrlNetwork()
         return _skrl_actor(checkpoint, activation or network.activations, network)
+    if _is_state_dict(checkpoint) and any(re.fullmatch(_BARE_LAYER, key) for key in checkpoint):
+        return _bare_actor(checkpoint, activation)
     parts = _sorted_into_parts(_rsl_rl_weights(checkpoint))
     mlp = _mlp(parts["mlp"], activation or (agent and _rsl_rl_activation(agent)))
     statistics = parts["normaliser"]
@@ -168,6 +181,29 @@ def _skrl_actor(checkpoint: dict[str, Any], activations: Any, network: SkrlNetwo
     return Actor(mlp, normaliser, clip=network.clip)
 
 
+def _is_state_dict(checkpoint: Any) -> bool:
+    return isinstance(checkpoint, dict) and all(map(torch.is_tensor, checkpoint.values()))
+
+
+def _bare_actor(weights: dict[str, Tensor], activation: str | None) -> Actor:
+    """From the state dict of a CleanRL agent, or of a Sequential."""
+    layers = {}
+    for name, tensor in weights.items():
+        if match := re.fullmatch(_BARE_LAYER, name):
+            layers[match[1]] = tensor.float()
+        elif not re.fullmatch(_NOT_CLEANRLS_LAYER, name):
+            raise InputError(
+                f"'{name}' is no part of a plain MLP or of CleanRL's agent, so what it does is "
+                "unknown. Export the policy as ONNX."
+            )
+    normaliser, taken = None, "with no normaliser; CleanRL's NormalizeObservation is not saved"
+    if "obs_rms.running_mean" in weights:
+        deviation = (weights["obs_rms.running_var"].float() + CLEANRL_EPSILON).sqrt()
+        normaliser = weights["obs_rms.running_mean"].float(), deviation
+        taken = "after obs_rms, with no clip"
+    return Actor(_mlp(layers, activation), normaliser, notes=(_ASSUMED.format(taken),))
+
+
 def _rsl_rl_activation(agent: Path) -> str | None:
     with reading(agent, "actor"):
         settings = read_yaml(agent)
@@ -180,11 +216,14 @@ def _rsl_rl_activation(agent: Path) -> str | None:
 
 def _rsl_rl_weights(checkpoint: Any) -> dict[str, Tensor]:
     sections = ("actor_state_dict", "student_state_dict", "model_state_dict")
+    if _is_state_dict(checkpoint) and any(re.fullmatch(_PARTS["mlp"], key) for key in checkpoint):
+        return dict(checkpoint)
     found = [key for key in sections if isinstance(checkpoint, dict) and key in checkpoint]
     if not found:
         raise InputError(
-            f"not an rsl_rl checkpoint, nor skrl's: it has none of {', '.join(sections)} or "
-            "policy. Export the policy from its trainer, as ONNX or TorchScript."
+            "not an rsl_rl checkpoint, nor skrl's, nor an MLP's state dict: it has none of "
+            f"{', '.join(sections)} or policy. Export the policy from its trainer, as ONNX or "
+            "TorchScript."
         )
     normaliser = checkpoint.get("obs_norm_state_dict") or {}  # apart, up to rsl_rl 2
     return {**checkpoint[found[0]], **{f"normalizer.{k}": v for k, v in normaliser.items()}}

@@ -19,7 +19,7 @@ from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from surefoot.errors import InputError
-from surefoot.policy_export.graph_edits import made_runnable
+from surefoot.policy_export.graph_edits import Converted, made_runnable
 from surefoot.policy_export.inference import Inference, Sizes, WidthError, open_session
 from surefoot.policy_export.torch_actor import actor_of
 
@@ -33,7 +33,9 @@ _PROBED_TICKS = 3
 _NUMBERS = {bool: "bool({}.sum() != 0)", int: "int({}.sum())", float: "float({}.sum())"}
 
 
-def from_checkpoint(data: bytes, sizes: Sizes, activation: str | None, agent: Path | None) -> bytes:
+def from_checkpoint(
+    data: bytes, sizes: Sizes, activation: str | None, agent: Path | None
+) -> Converted:
     with _converting():
         actor = actor_of(_weights_only(data), activation, agent).eval()
         state = actor.initial_state()
@@ -44,12 +46,14 @@ def from_checkpoint(data: bytes, sizes: Sizes, activation: str | None, agent: Pa
             actions, *held[:] = actor.forward(observation, *held)
             return actions
 
-        return _verified(model, sizes, source)
+        return Converted(_verified(model, sizes, source), actor.notes)
 
 
-def checkpoint_width(data: bytes) -> int:
+def checkpoint_sizes(data: bytes) -> tuple[int, int]:
+    """How many values its actor takes and gives."""
     with _converting():
-        return actor_of(_weights_only(data), "elu", None).input_size
+        actor = actor_of(_weights_only(data), "elu", None)
+    return actor.input_size, actor.output_size
 
 
 def from_torchscript(data: bytes, sizes: Sizes) -> bytes:

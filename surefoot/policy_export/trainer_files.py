@@ -11,7 +11,7 @@ import numpy as np
 
 from surefoot.errors import InputError
 from surefoot.files import read_text, read_yaml
-from surefoot.policy_export.importers import isaac_lab, leapp, mjlab, rl_sar, unitree
+from surefoot.policy_export.importers import isaac_lab, leapp, mjlab, rl_gym, rl_sar, unitree
 from surefoot.policy_export.importers.draft import Draft, reading
 from surefoot.policy_export.importers.user_file import (
     UserFile,
@@ -27,7 +27,7 @@ _HARMLESS_CLIP = 100  # no sound observation reaches it
 # Set apart by anything but a letter or a digit, as in unitree_a1/a1.usd.
 _ROBOTS = re.compile(
     r"(?<![a-z0-9])(?:unitree)?(go2w|go[12]|a[12]|b2w|b[12]|aliengo|laikago|anymal|spot|lite3|x30"
-    r"|cyberdog2?|mini_cheetah|solo12|hyq|barkour)(?![a-z0-9])"
+    r"|cyberdog2?|mini_cheetah|solo12|hyq|barkour|[gh]1)(?![a-z0-9])"
 )
 _ASSETS = (
     "scene.robot.spawn.usd_path",
@@ -49,6 +49,8 @@ def read_trainer_files(
         return leapp.read_leapp(found["leapp"], model, env), user
     if "rl_sar" in found:
         return rl_sar.read_rl_sar(found["rl_sar"], user.ignore), user
+    if "rl_gym" in found:
+        return rl_gym.read_rl_gym(found["rl_gym"], user.ignore), user
     if "deploy" in found and mjlab.is_mjlab(metadata):
         draft = unitree.read_deploy(found["deploy"], "mjlab", user.ignore)
         _cross_check(draft, mjlab.read_metadata(files.model, metadata, None))
@@ -167,6 +169,8 @@ def _named(found: dict[str, Path]) -> tuple[str, str] | None:
         clues += [(_at(settings, key), f"{env}: {key}") for key in _ASSETS]
     if config := found.get("rl_sar"):  # its one key is robot/name
         clues += [(str(key).partition("/")[0], f"{config}: {key}") for key in _readable(config)]
+    if config := found.get("rl_gym"):
+        clues.append((_at(_readable(config), "xml_path"), f"{config}: xml_path"))
     for text, where in clues:
         # The file and its folder: a folder further up may be named after anything.
         for part in str(text or "").lower().split("/")[:-3:-1]:

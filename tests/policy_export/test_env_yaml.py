@@ -273,3 +273,29 @@ def test_another_robots_policy_is_refused_until_it_is_asked_for(tmp_path, asset,
         run(*arguments, robot={"spawn": {"usd_path": asset}})
     write(tmp_path, {"surefoot.yaml": {"joints": "sdk", "trained_on": robot}})
     assert robot.upper() in load_policy(tmp_path).description.notes[0]
+
+
+def test_mjlabs_explicit_pd_gains_come_from_its_actuators(tmp_path):
+    metadata = {
+        "joint_names": ",".join(URDF),
+        "joint_stiffness": ",".join(["1.000"] * 12),
+        "joint_damping": ",".join(["-0.000"] * 12),
+        "default_joint_pos": ",".join(["0", "0.9", "-1.8"] * 4),
+        "action_scale": "0.25",
+        "observation_names": "command",
+    }
+    write(tmp_path, {"run.onnx": linear_model(3, metadata=metadata)})
+    with pytest.raises(InputError, match=r"(?s)bare motor's.*kp: <.*kd: <"):
+        load_policy(tmp_path)
+    actuators = [
+        {"target_names_expr": [".*_hip_joint", ".*_thigh_joint"], "stiffness": 20, "damping": 1},
+        {"base_cfg": {"joint_names_expr": [".*_calf_joint"], "stiffness": 40, "damping": 2}},
+    ]
+    env = {
+        "sim": {"mujoco": {"timestep": 0.005}},
+        "decimation": 4,
+        "scene": {"entities": {"robot": {"articulation": {"actuators": actuators}}}},
+        "observations": {"actor": {"terms": {"command": {}}}},
+    }
+    description = load_policy(write(tmp_path, {"params/env.yaml": env})).description
+    assert (description.kp, description.kd) == ((20, 20, 40) * 4, (1, 1, 2) * 4)

@@ -221,3 +221,32 @@ def test_checkpoints_that_hold_more_than_a_stock_actor_are_refused_and_never_run
     assert not (folder / "made").exists()
     with pytest.raises(InputError, match="damaged"):
         load_policy(write(folder, {"model_1.pt": b"PK half a file"}))
+
+
+@pytest.mark.parametrize("form", ["cleanrl", "normalised", "sequential", "rsl_rl"])
+def test_a_bare_state_dict_acts_as_its_network(folder, form):
+    torch.manual_seed(0)
+    mlp = torch.nn.Sequential(torch.nn.Linear(45, 8), torch.nn.Tanh(), torch.nn.Linear(8, 12))
+    prefix = {"sequential": "", "rsl_rl": "actor."}.get(form, "actor_mean.")
+    weights, mean, variance = mlp.state_dict(prefix=prefix), torch.zeros(45), torch.ones(45)
+    if prefix == "actor_mean.":
+        weights |= {"actor_logstd": torch.zeros(1, 12), "critic.0.weight": torch.zeros(1, 45)}
+    if form == "normalised":
+        mean, variance = torch.randn(45), 0.01 + torch.rand(45)
+        weights |= {"obs_rms.running_mean": mean, "obs_rms.running_var": variance}
+    torch.save(weights, folder / "agent.PT")
+    policy = load_policy(write(folder, {"surefoot.yaml": FIELDS | {"activation": "tanh"}}))
+    output = policy.step(ticks(1)[0])
+    expected = mlp((torch.tensor(output.observation).float() - mean) / variance.sqrt())
+    np.testing.assert_allclose(output.action, expected.detach(), atol=1e-5)
+    assert ("no normaliser" in str(policy.description.notes)) == (form in ("cleanrl", "sequential"))
+
+
+def test_a_state_dict_with_unknown_parts_or_wheels_is_refused(folder):
+    weights = torch.nn.Sequential(torch.nn.Linear(45, 16)).state_dict(prefix="actor_mean.")
+    torch.save(weights, folder / "agent.pt")
+    with pytest.raises(InputError, match="16 outputs: a Go2-W"):
+        load_policy(folder)
+    torch.save(weights | {"encoder.0.weight": torch.zeros(3, 45)}, folder / "agent.pt")
+    with pytest.raises(InputError, match=r"'encoder\.0\.weight' is no part"):
+        load_policy(folder)

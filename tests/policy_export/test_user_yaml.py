@@ -151,7 +151,7 @@ def test_relative_paths_and_bundled_names(tmp_path, monkeypatch):
         (b"", "not an ONNX model"),
         (linear_model()[:1000], "not an ONNX model"),
         (b"version https://git-lfs.github.com/spec/v1", "git lfs pull"),
-        (linear_model(outputs={"actions": 29}), "12 actions; 'actions' has 29"),
+        (linear_model(outputs={"actions": 29}), "29 outputs: another robot's"),
         (linear_model().replace(b"MatMul", b"NoSuch"), "not a usable ONNX model"),
         (MAX_MODEL_BYTES + 1, "limit of 256 MiB"),
     ],
@@ -167,3 +167,43 @@ def test_a_missing_or_corrupt_model_is_refused(tmp_path, content, message):
         model.write_bytes(content)
     with pytest.raises(InputError, match=message):
         load_policy(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "inputs", "ages"),
+    [
+        ({"now": 6, "past": 12}, {"now": "frame", "past": "history"}, [0, 1, 0]),
+        ({"now": 6, "past": 12}, {"now": "frame", "past": "earlier"}, [0, 2, 1]),
+        (18, ["history", "frame"], [1, 0, 0]),
+    ],
+)
+def test_a_frame_beside_its_history_takes_one_line(tmp_path, sizes, inputs, ages):
+    fields = FIELDS | {"observations": ["base_ang_vel", "command"], "history_length": 2}
+    fields |= {"history_layout": "frame_major", "history_order": "oldest_first"}
+    fields |= {"history_fill": "zeros"}
+    write(tmp_path, {"policy.onnx": linear_model(sizes), "surefoot.yaml": fields})
+    asked = "inputs: {now: frame, past: history}" if isinstance(sizes, dict) else "takes 18"
+    with pytest.raises(InputError, match=asked):
+        load_policy(tmp_path)
+    policy = load_policy(write(tmp_path, {"surefoot.yaml": fields | {"inputs": inputs}}))
+    seen = ticks(3)
+    observation = [policy.step(senses) for senses in seen][-1].observation
+    frames = [[*seen[2 - age].gyro, *seen[2 - age].command] for age in ages]
+    np.testing.assert_allclose(observation, np.ravel(frames))
+
+
+@pytest.mark.parametrize("select", [[2], 2])
+def test_numbered_elements_are_selected_by_number(tmp_path, select):
+    fields = FIELDS | {"observations": ["command", {"term": "last_action", "select": select}]}
+    policy = load_policy(write(tmp_path, {"policy.onnx": linear_model(4), "surefoot.yaml": fields}))
+    first, second = map(policy.step, ticks(2))
+    assert second.observation[3] == first.action[2]
+
+
+def test_playgrounds_preset_feeds_the_last_action_or_if_asked_the_one_before(tmp_path):
+    fields = {"preset": "playground", "joints": "sdk", "default_pose": FIELDS["default_pose"]}
+    as_trained = {"terms": {"last_action": {"ages": [1]}}, "history_fill": "zeros"}
+    for changes, fed in ({}, 1), (as_trained, 0):
+        write(tmp_path, {"policy.onnx": linear_model(48), "surefoot.yaml": fields | changes})
+        outputs = list(map(load_policy(tmp_path).step, ticks(3)))
+        np.testing.assert_array_equal(outputs[2].observation[33:45], outputs[fed].action)

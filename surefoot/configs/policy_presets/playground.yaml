@@ -11,5 +11,5 @@ observations:
   - projected_gravity
   - joint_pos_rel
   - joint_vel
-  - last_action
+  - last_action  # as Playground deploys it. Its training sees the action before that.
   - command

@@ -66,6 +66,8 @@ class Draft:
     sources: list[Path] = field(default_factory=list)
     fields: dict[str, Any] = field(default_factory=dict)  # of a `PolicyDescription`
     terms: list[DraftTerm] = field(default_factory=list)
+    # For a trainer that lists no terms: fields of those that the user lists. None is open.
+    term_fields: dict[str, dict[str, Any]] = field(default_factory=dict)
     doubts: dict[str, str] = field(default_factory=dict)  # why the user must give a field
     labels: dict[str, str] = field(default_factory=dict)  # the trainer's name for a field
     notes: list[str] = field(default_factory=list)

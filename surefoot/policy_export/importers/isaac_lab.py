@@ -1,6 +1,6 @@
 """Isaac Lab's `env.yaml`, `agent.yaml` and IO descriptors."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,9 @@ from surefoot.policy_export.importers.draft import (
     term_name,
 )
 from surefoot.policy_export.importers.scans import read_isaac_scanner
+from surefoot.policy_export.inference import blaming
 from surefoot.policy_export.joint_names import joint_order, matching
+from surefoot.policy_export.other_kinds import refuse_other_actions
 from surefoot.policy_export.senses import HEIGHT_SCAN
 from surefoot.policy_export.terms import is_user_term
 
@@ -43,12 +45,16 @@ def read_env(path: Path, agent: Path | None, simulator_order: Sequence[str] | No
     """`simulator_order` is that of the articulation's joints, if anything else tells it."""
     env, draft = read_yaml(path), Draft([path], dict(MANAGER_HISTORY))
     draft.labels = {"kp": "actuators.stiffness", "kd": "actuators.damping"}
+    with reading(path, "actions"), blaming(path):
+        for action in filter(None, (env.get("actions") or {}).values()):
+            refuse_other_actions(action["class_type"].split(":")[-1])
     with reading(path, "sim.dt and decimation"):
         draft.fields["period"] = env["sim"]["dt"] * env["decimation"]
     with reading(path, "scene.robot"):
         robot = env["scene"].get("robot") or env["robot"]
         draft.fields["default_pose"] = pose = all_joints(robot["init_state"]["joint_pos"], 0.0)
-        draft.fields |= {"kp": _gains(robot, "stiffness"), "kd": _gains(robot, "damping")}
+        for field, key in ("kp", "stiffness"), ("kd", "damping"):
+            draft.fields[field] = actuator_gains(robot["actuators"].values(), key)
         if simulator_order is None and isinstance(robot.get("joint_ordering"), list):
             simulator_order = joint_order(robot["joint_ordering"])
     with reading(path, "commands"):
@@ -76,12 +82,13 @@ def read_env(path: Path, agent: Path | None, simulator_order: Sequence[str] | No
     return draft
 
 
-def _gains(robot: dict[str, Any], key: str) -> dict[str, float] | None:
-    """None if any is left to the USD file or to an actuator network."""
+def actuator_gains(actuators: Collection[dict[str, Any]], key: str) -> dict[str, float] | None:
+    """Of Isaac Lab's or mjlab's. None if any is left to the robot's file or to a network."""
     gains = dict.fromkeys(JOINT_NAMES)
-    for actuator in robot["actuators"].values():
+    for actuator in actuators:
         values = all_joints(actuator.get(key), None)
-        gains |= {name: values[name] for name in _selected(actuator["joint_names_expr"])}
+        patterns = actuator.get("target_names_expr") or actuator["joint_names_expr"]
+        gains |= {name: values[name] for name in _selected(patterns)}
     return None if None in gains.values() else gains  # type: ignore[return-value]
 
 
@@ -209,6 +216,8 @@ def read_descriptors(path: Path) -> Draft:
                 draft.doubts[field] = f"default_joint_{key} is all zero; env.yaml has the real one"
     with reading(path, "actions"):
         kinds = [action["full_path"].rpartition(".")[2] for action in data["actions"]]
+        with blaming(path):
+            refuse_other_actions(", ".join(kinds))
         if kinds != ["JointPositionAction"]:
             raise InputError(f"{path}: actions: has {kinds}. Only JointPositionAction can be run.")
         action = data["actions"][0]

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from surefoot.files import read_yaml
 from surefoot.policy_export.importers.draft import (
     MANAGER_HISTORY,
@@ -15,6 +17,7 @@ from surefoot.policy_export.importers.draft import (
     scaling,
     term_name,
 )
+from surefoot.policy_export.importers.isaac_lab import actuator_gains
 from surefoot.policy_export.importers.scans import read_mjlab_scanner
 from surefoot.policy_export.joint_names import joint_order
 from surefoot.policy_export.senses import HEIGHT_SCAN
@@ -50,6 +53,8 @@ def read_metadata(model: Path, metadata: dict[str, str], env: Path | None) -> Dr
     for field, key in _KEYS.items():
         with reading(model, key):
             draft.fields[field] = _numbers(metadata[key], ",") if key in metadata else None
+    if np.any(np.equal(draft.fields["kp"], 1)) and np.any(np.equal(draft.fields["kd"], 0)):
+        _read_explicit_gains(draft, env)
     names = metadata["observation_names"].split(",")
     entries: list[dict[str, Any]] = [{} for _ in names]
     for option in "scale", "clip", "history_length":
@@ -72,6 +77,19 @@ def read_metadata(model: Path, metadata: dict[str, str], env: Path | None) -> Dr
                 fields |= _scan_fields(entry["params"], entry["sensor"])
         draft.terms.append(DraftTerm(name, fields))
     return draft
+
+
+def _read_explicit_gains(draft: Draft, env: Path | None) -> None:
+    """Under an explicit PD actuator, the metadata has the simulator's motor: kp 1 and kd 0."""
+    for field, key in ("kp", "stiffness"), ("kd", "damping"):
+        draft.fields[field] = None
+        if env is not None:
+            with reading(env, "scene.entities.robot.articulation.actuators"):
+                listed = read_yaml(env)["scene"]["entities"]["robot"]["articulation"]["actuators"]
+                actuators = [each.get("base_cfg", each) for each in listed]  # a delay wraps one
+                draft.fields[field] = actuator_gains(actuators, key)
+        if draft.fields[field] is None:
+            draft.doubts[field] = f"the metadata has a bare motor's. Give the actuators' {key}"
 
 
 def _read_env(draft: Draft, path: Path, names: list[str]) -> list[dict[str, Any]]:

@@ -20,7 +20,9 @@ from surefoot.policy_export.importers.draft import (
     validate_known,
     without,
 )
+from surefoot.policy_export.inference import blaming
 from surefoot.policy_export.joint_names import joint_order
+from surefoot.policy_export.other_kinds import other_kind, refuse_other_body
 from surefoot.settings import Settings, fold
 
 _SCALES = {
@@ -58,7 +60,6 @@ class _Config(_Robot):
     rl_kp: Annotated[list[Stiffness], TWELVE] | None = None
     rl_kd: Annotated[list[Damping], TWELVE] | None = None
     num_of_dofs: Literal[12] = 12
-    wheel_indices: list[int] = Field(default_factory=list, max_length=0)
     action_scale: Annotated[list[float], TWELVE] | float | None = None
     lin_vel_scale: Numbers | None = None
     ang_vel_scale: Numbers | None = None
@@ -83,6 +84,10 @@ def model_path(config: Path) -> Path:
 
 def read_rl_sar(path: Path, ignored: list[str]) -> Draft:
     settings = without(settings_in(read_yaml(path)), _UNUSED + ignored)
+    with blaming(path):
+        if settings.get("wheel_indices"):
+            raise other_kind("wheel_indices: it drives wheels, as on a Go2-W.")
+        refuse_other_body(settings.get("num_of_dofs"))
     draft = Draft([path])
     bases = [path.parent / "base.yaml", Path(os.path.normpath(path.parent / "../base.yaml"))]
     if base := next((each for each in bases if each.is_file()), None):

@@ -24,7 +24,9 @@ from surefoot.policy_export.importers.draft import (
     validate_known,
     without,
 )
+from surefoot.policy_export.inference import blaming
 from surefoot.policy_export.joint_names import joint_order
+from surefoot.policy_export.other_kinds import refuse_other_actions
 from surefoot.settings import Settings, fold
 
 Trainer = Literal["isaaclab", "mjlab"] | None
@@ -69,7 +71,11 @@ class _Flags(Settings):
 
 def read_deploy(path: Path, trainer: Trainer, ignored: list[str]) -> Draft:
     """`trainer` is the one that made the model, if other files tell: two terms depend on it."""
-    deploy = validate_known(_Deploy, without(read_yaml(path), ignored), path)
+    data = without(read_yaml(path), ignored)
+    with reading(path, "actions"), blaming(path):
+        for name in (data or {}).get("actions") or ():
+            refuse_other_actions(name)
+    deploy = validate_known(_Deploy, data, path)
     draft = Draft([path])
     draft.labels = {
         "default_pose": "default_joint_pos",

@@ -1,7 +1,7 @@
 """The short YAML in which a user describes a policy, or supplies what its files leave open."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, create_model
 
@@ -12,6 +12,7 @@ from surefoot.settings import Settings, fold
 
 FILE_NAME = "surefoot.yaml"
 PRESETS = Path(__file__).parents[2] / "configs" / "policy_presets"
+Part = Literal["frame", "history", "earlier"]  # a history has the current frame, and earlier not
 
 
 class UserFile(Settings):
@@ -25,6 +26,8 @@ class UserFile(Settings):
     observations: list[Term] | None = None
     terms: dict[str, Any] = Field(default_factory=dict)  # changes, by the trainer's term names
     history_length: int | None = Field(None, ge=1, le=MAX_HISTORY)  # for every term
+    # What each input takes of the terms, by its name; or the parts of the only input, in order.
+    inputs: dict[str, Part] | Annotated[list[Part], Field(max_length=3)] | None = None
     activation: str | None = None  # of a checkpoint's hidden layers
     ignore: list[str] = Field(default_factory=list)  # a fork's keys that change nothing here
 
@@ -70,7 +73,10 @@ def overlay(draft: Draft, user: UserFile) -> None:
         draft.terms = []
         for term in listed:
             name = term_name(term.term)
-            fields = usual.get(name, {}) | term.model_dump(exclude_unset=True)
+            trainers = draft.term_fields.get(name, {})
+            stated = {key: value for key, value in trainers.items() if value is not None}
+            own = term.model_dump(exclude_unset=True) if user.observations else {}
+            fields = trainers | usual.get(name, {}) | stated | own
             fields["term"] = name
             fields["params"] = {fold(k): v for k, v in fields.get("params", {}).items()}
             if user.history_length and not term.ages:
@@ -79,3 +85,29 @@ def overlay(draft: Draft, user: UserFile) -> None:
     for name in user.model_fields_set:
         draft.doubts.pop(name, None)
         draft.labels.pop(name, None)
+
+
+def repeat_for_inputs(draft: Draft, user: UserFile) -> None:
+    """Lists the terms once for each part of `inputs`."""
+    if not user.inputs:
+        return
+    parts = (
+        user.inputs.items() if isinstance(user.inputs, dict) else [(None, p) for p in user.inputs]
+    )
+    order = fold(draft.fields.get("history_order"))
+    draft.terms = [
+        DraftTerm(term.name, term.fields | _frames(term, part, order) | {"input": name}, term.doubt)
+        for name, part in parts
+        for term in draft.terms
+    ]
+
+
+def _frames(term: DraftTerm, part: Part, order: str) -> dict[str, Any]:
+    if part == "frame":
+        return {"history": 1, "ages": None}
+    step = {"oldest_first": -1, "newest_first": 1}.get(order)
+    ages = term.fields.get("ages") or range(term.fields.get("history", 1))
+    if part == "history" or not (step or term.fields.get("ages") or len(ages) == 1):
+        return {}  # an order that is not stated is asked for
+    ages = term.fields.get("ages") or ages[::step]
+    return {"history": 1, "ages": [age + 1 for age in ages]}
