@@ -1,6 +1,6 @@
 """A page's tables and verdicts, as plain text."""
 
-from surefoot.report.pages.blocks import Banner, Grid
+from surefoot.report.pages.blocks import Banner, Command, Grid
 
 
 def print_grid(grid: Grid) -> None:
@@ -19,5 +19,5 @@ def print_grid(grid: Grid) -> None:
 
 def print_banner(banner: Banner) -> None:
     """A line that is one command is indented."""
-    lines = (f"  {line.strip('`')}" if line.startswith("`") else line for line in banner.lines)
+    lines = (f"  {line}" if isinstance(line, Command) else line for line in banner.lines)
     print(banner.title, *lines, sep="\n")

@@ -75,6 +75,8 @@ def _write(folder: Path, logs: list[Path], index: Path, table: Path, reports: Pa
     for name, page, (record, ending, cause) in zip(names, pages, rows, strict=True):
         records.append(
             {
+                # First, so that a reader who does not expect a byte order mark misses only this.
+                "number": len(records) + 1,
                 "log": name,
                 "report": str(page) if record else None,
                 "ending": None,

@@ -16,7 +16,7 @@ from surefoot.report.cause.finding import Stop
 from surefoot.report.digest import Resolution, digest_log
 from surefoot.report.folder import folder_report
 from surefoot.report.page import page_of, trial_report
-from surefoot.report.pages.blocks import Banner, Figure, Section
+from surefoot.report.pages.blocks import Banner, Figure, Prose, Section
 from surefoot.report.pages.render import render_page
 from surefoot.report.traces import Extremes, Stride, Trace
 from surefoot.report.viewer.playback import read_film
@@ -274,5 +274,5 @@ def test_a_run_that_failed_without_a_stop_did_not_end_normally(tmp_path):
 
 
 def test_a_command_in_a_verdict_is_set_as_code_and_still_escaped():
-    page = render_page("", "", [Section("", [Banner("", "", ["Run `a <b>`."])])])
+    page = render_page("", "", [Section("", [Banner("", "", [Prose("Run `a <b>`.")])])])
     assert "Run <code>a &lt;b&gt;</code>." in page

@@ -9,7 +9,18 @@ from typing import Any
 from surefoot.evaluation.comparison.measures import GROUNDS
 from surefoot.evaluation.comparison.running import STILL, TIED, WINNER, Result
 from surefoot.evaluation.rates import FallRate
-from surefoot.report.pages.blocks import COLOURS, Banner, Figure, Grid, Section, Text, Tone, number
+from surefoot.report.pages.blocks import (
+    COLOURS,
+    Banner,
+    Command,
+    Figure,
+    Grid,
+    Prose,
+    Section,
+    Text,
+    Tone,
+    number,
+)
 from surefoot.report.pages.render import render_page, write_csv
 from surefoot.settings import dotted
 from surefoot.trials.disk import creating, unused_path
@@ -79,7 +90,7 @@ def verdict(result: Result) -> Banner:
     if result["decided_by"] == "tracking":
         lines.append("Others fall about as seldom, but follow their commands less closely.")
     lines += ["A comparison is no pass. For that, run:"]
-    lines += [shlex.join(["surefoot", "preflight", "--policy", first["path"]])]
+    lines += [Command(shlex.join(["surefoot", "preflight", "--policy", first["path"]]))]
     if result["winner"]:
         return Banner("good", f"WINNER: {result['winner']}", lines)
     more = f" and {len(tied) - _NAMED} more" * (len(tied) > _NAMED)
@@ -91,10 +102,10 @@ def table(result: Result) -> Grid:
     rows = [
         [
             row["policy"],
-            Text(row["standing"], _TONES.get(row["standing"], "")),
+            Text(row["standing"], _TONES.get(row["standing"], ""), place),
             *(cell(row) for cell in _COLUMNS.values()),
         ]
-        for row in _records(result)
+        for place, row in enumerate(_records(result))
     ]
     return Grid(("Policy", "Standing", *_COLUMNS), rows, csv="ranking.csv", sortable=True)
 
@@ -127,14 +138,15 @@ def _page(result: Result) -> str:
         for ground, colour in zip(GROUNDS, COLOURS, strict=False)
     ]
     title = f"Falls an hour on each ground, of the best {len(shown)}"
-    plots = [Figure(title, bars, {"xaxis": {"type": "category", "automargin": True}})] * bool(shown)
+    axes = {"xaxis": {"type": "category"}, "yaxis": {"title": {"text": "falls an hour"}}}
+    caption = "Each bar is a policy's rate of falls on one ground, with slammed sticks."
+    plots = [Figure(title, bars, axes, caption=caption)] * bool(shown)
     sections = [
         Section("Verdict", [verdict(result)]),
         Section("Ranking", [table(result), *plots]),
         Section("The columns", [Grid(("Column", "Meaning"), [*_LEGEND.items()], numeric=False)]),
     ]
     if unread := result["unread"]:
-        sections.append(
-            Section("Left out", [Grid(("File", "Why"), [*unread.items()], numeric=False)])
-        )
+        rows = [(name, Prose(why)) for name, why in unread.items()]
+        sections.append(Section("Left out", [Grid(("File", "Why"), rows, numeric=False)]))
     return render_page("Comparison of policies", scope(result), sections)

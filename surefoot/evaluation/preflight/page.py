@@ -20,9 +20,11 @@ from surefoot.report.pages.blocks import (
     COLOURS,
     Banner,
     Block,
+    Command,
     Figure,
     Grid,
     Listing,
+    Prose,
     Section,
     Text,
     Tiles,
@@ -163,14 +165,15 @@ def scope(result: dict[str, Any]) -> str:
 def verdict(result: dict[str, Any]) -> Banner:
     if diagnosis := result["diagnosis"]:
         first = next(check for check in result["checks"] if not check["passed"])
-        lines = [diagnosis["advice"], *_mending(result), "To see it:", first["reproduce"]]
-        return Banner("bad", f"NO-GO. {diagnosis['cause']}", lines)
+        lines = [Prose(diagnosis["advice"]), *_mending(result)]
+        lines += ["To see it:", Command(first["reproduce"])]
+        return Banner("bad", Prose(f"NO-GO. {diagnosis['cause']}"), lines)
     run = shlex.join(["surefoot", "run", "--policy", result["folder"], "--robot", "INTERFACE"])
     lines = [
         "The folder holds the policy, its config and the pass. To rehearse a new robot's bring-up:",
-        shlex.join(["surefoot", "rehearse", "--policy", result["folder"]]),
+        Command(shlex.join(["surefoot", "rehearse", "--policy", result["folder"]])),
         "On the robot's computer:",
-        run,
+        Command(run),
     ]
     if hunted := result["hunt"]:
         rate = (
@@ -186,7 +189,7 @@ def verdict(result: dict[str, Any]) -> Banner:
         "{max_yaw_acceleration:g} rad/s^2, which a run on the robot enforces"
     )
     why = f"Beyond that it failed at '{failure['name']}': {failure['detail']}. To see it:"
-    lines = [why, failure["reproduce"], *_mending(result), *lines]
+    lines = [Prose(why), Command(failure["reproduce"]), *_mending(result), *lines]
     return Banner("warn", title.format(**result["limits"]), lines)
 
 
@@ -197,7 +200,7 @@ def _mending(result: dict[str, Any]) -> list[str]:
     if result["randomisation"]:
         lines.append(f"What to randomise in training: {Path(result['folder'], RANDOMISATION)}")
     if way := result["way_forward"]:
-        lines += [f"{way['purpose']}:", way["command"]]
+        lines += [f"{way['purpose']}:", Command(way["command"])]
     return lines
 
 
@@ -230,7 +233,7 @@ def disagreement_grid(result: dict[str, Any]) -> Grid | None:
     """None for a single simulator."""
     simulators = result["simulators"]
     rows = [
-        (each["name"], *(each["details"].get(name, "not reached") for name in simulators))
+        (each["name"], *(Prose(each["details"].get(name, "not reached")) for name in simulators))
         for each in result["disagreements"]
     ]
     title = "Where the simulators disagree" if rows else "The simulators agree on every check"
@@ -245,7 +248,8 @@ def report_page(result: dict[str, Any], tours: Sequence[Tour]) -> str:
         )
         for each in result["margins"]
     ]
-    checks = Grid(("Check", "Result", "Detail"), table_rows(result), numeric=False)
+    checked = [(name, status, Prose(detail)) for name, status, detail in table_rows(result)]
+    checks = Grid(("Check", "Result", "Detail"), checked, numeric=False)
     sections = [Section("Verdict", [verdict(result), Tiles(tiles)]), Section("Checks", [checks])]
     if grid := disagreement_grid(result):
         blocks = [grid._replace(title="")] if grid.rows else [Text("None.")]
@@ -256,7 +260,7 @@ def report_page(result: dict[str, Any], tours: Sequence[Tour]) -> str:
         sections.append(Section("The tour", [*_speed_plots(tours), *_torque_plots(tours)]))
     limits = [each for each in result["margins"] + result["reported"] if each["reproduce"]]
     if limits:
-        rows = [(each["name"], each["reproduce"]) for each in limits]
+        rows = [(each["name"], Command(each["reproduce"])) for each in limits]
         grid = Grid(("Condition", "Command that repeats the failure"), rows, numeric=False)
         sections.append(Section("Where it fails", [grid]))
     return render_page(f"Pre-flight of {result['policy']}", scope(result), sections)
@@ -308,4 +312,6 @@ def _torque_plots(tours: Sequence[Tour]) -> list[Block]:
         {"type": "bar", "name": name, "x": SHORT_NAMES, "y": 100 * shares}
         for name, shares in zip(("RMS", "peak"), np.max(measured, axis=0), strict=True)
     ]
-    return [Figure("Torque, % of each motor's limit", data, {"xaxis": {"type": "category"}})]
+    axes = {"xaxis": {"type": "category"}}
+    caption = "Each bar is the highest value of any tour."
+    return [Figure("Torque, % of each motor's limit", data, axes, caption=caption)]

@@ -15,6 +15,7 @@ from surefoot.report.pages.blocks import (
     COLOURS,
     Banner,
     Block,
+    Command,
     Figure,
     Grid,
     Listing,
@@ -73,8 +74,8 @@ def verdict(fit: Fit, config: Path, script: Path) -> Banner:
     return Banner("good", "TWIN FITTED", lines)
 
 
-def _command(words: str, path: Path) -> str:
-    return f"`surefoot {words} {shlex.quote(str(path))}`"
+def _command(words: str, path: Path) -> Command:
+    return Command(f"surefoot {words} {shlex.quote(str(path))}")
 
 
 def _leaves_much_open(twin: Twin) -> bool:

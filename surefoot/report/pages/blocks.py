@@ -1,4 +1,4 @@
-"""What a page is made of. Every string is plain text and is shown as typed."""
+"""What a page is made of. A string is shown as typed, unless it is `Prose` or a `Command`."""
 
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
@@ -10,8 +10,16 @@ Record = dict[str, Any]  # a row of a CSV file
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333", "#999999")
 
 
+class Prose(str):
+    """Words of our own, in which what lies between backticks is set as code."""
+
+
+class Command(str):
+    """A line for a shell. A click copies it."""
+
+
 class Banner(NamedTuple):
-    """A verdict. In its lines, a command between backticks is set as code."""
+    """A verdict."""
 
     tone: Tone
     title: str
@@ -19,8 +27,11 @@ class Banner(NamedTuple):
 
 
 class Text(NamedTuple):
+    """A paragraph or a cell."""
+
     text: str
     tone: Tone = ""
+    rank: int | None = None  # by which its column sorts, in place of its text
 
 
 class FileLink(NamedTuple):
@@ -43,7 +54,7 @@ class Grid(NamedTuple):
     rows: Sequence[Sequence[str | Text | FileLink]]
     title: str = ""
     numeric: bool = True  # right-align every column but the first
-    csv: str = ""  # the file beside the page that holds these figures
+    csv: str = ""  # the file beside the page that holds more columns than are shown
     sortable: bool = False
 
 
@@ -64,6 +75,7 @@ class Figure(NamedTuple):
     data: Sequence[dict[str, Any]]
     layout: dict[str, Any]
     zoom_group: str = ""
+    caption: str = ""  # what its marks are; it is saved with the picture
 
 
 class Curve(NamedTuple):

@@ -30,5 +30,5 @@ for (const plot of figurePlots) {
   whenSeen(plot, () => drawFigure(plot));
   // Plotly would take a swipe for a zoom, and the page would not scroll.
   plot.addEventListener("touchstart", (event) => event.stopPropagation(), { capture: true, passive: true });
-  plot.parentElement.querySelector(".save").onclick = () => saveSvg(figure.title, figureAs(figure, false));
+  plot.parentElement.querySelector(".save").onclick = () => saveSvg(figure.title, figureAs(figure, false), figure.caption);
 }

@@ -31,15 +31,17 @@ function template(dark) {
   return { layout, data: { bar: [{ error_y: { color: layout.font.color } }] } };
 }
 
-// Saves a figure in light colours, with its title and its legend inside the picture.
-async function saveSvg(title, { data, layout }) {
+function download(address, name) {
+  Object.assign(document.createElement("a"), { href: address, download: name }).click();
+}
+
+// Saves a figure in light colours, with its title, its caption and its legend inside the picture.
+async function saveSvg(title, { data, layout }, caption = "") {
   const [width, height] = [900, 420];
-  const heading = { text: escaped(title), x: 0.01, y: 0.97, yanchor: "top", font: { size: 15, color: "#1b2430" } };
-  const titled = { ...layout, width, height, title: heading, template: template(false), margin: { l: 60, r: 16, t: 84, b: 48 } };
-  const link = document.createElement("a");
-  link.href = await Plotly.toImage({ data, layout: titled }, { format: "svg", width, height });
-  link.download = fileName(title, "svg");
-  link.click();
+  const text = `${escaped(title)}<br><span style="font-size: 11.5px">${escaped(caption)}</span>`;
+  const heading = { text, x: 0.01, y: 0.94, yanchor: "top", font: { size: 15, color: "#1b2430" } };
+  const titled = { ...layout, width, height, title: heading, template: template(false), margin: { l: 60, r: 16, t: 96, b: 48 } };
+  download(await Plotly.toImage({ data, layout: titled }, { format: "svg", width, height }), fileName(title, "svg"));
 }
 
 // A plot is drawn only while it is near the screen, so that a long page opens and zooms at once.

@@ -4,6 +4,7 @@ import base64
 import csv
 import functools
 import html
+import io
 import itertools
 import json
 import math
@@ -21,7 +22,7 @@ from markupsafe import Markup, escape
 from plotly.offline import get_plotlyjs
 
 from surefoot import __version__
-from surefoot.report.pages.blocks import COLOURS, Figure, Record, Section, TimeChart
+from surefoot.report.pages.blocks import COLOURS, Command, Figure, Prose, Record, Section, TimeChart
 from surefoot.report.pages.timeline import Timeline
 
 LIBRARY = "plotly.min.js"
@@ -77,7 +78,7 @@ def _template() -> Template:
         "kind": lambda block: type(block).__name__,
         "asset": functools.cache(lambda name: Markup((folder / name).read_text("utf-8"))),
         "plotly": lambda: Markup(get_plotlyjs()),
-        "with_code": _with_code,
+        "words": _words,
         "href": lambda path: quote(os.fsencode(path)),
         # No "<" may reach a script element, where "</script" would end it.
         "literal": lambda value: Markup(json.dumps(value).replace("<", "\\u003c")),
@@ -85,8 +86,12 @@ def _template() -> Template:
     return environment.get_template("page.html", globals=helpers)
 
 
-def _with_code(text: str) -> Markup:
-    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+def _words(text: str) -> Markup:
+    if isinstance(text, Command):
+        return Markup('<code class="command">{}</code>').format(text)
+    if isinstance(text, Prose):
+        return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+    return escape(text)
 
 
 def _portable(value: Any, key: str = "") -> Any:
@@ -114,10 +119,13 @@ def plain(records: list[Record]) -> list[Record]:
 
 
 def write_csv(path: Path, records: list[Record]) -> None:
-    with path.open("w", newline="", encoding="utf-8", errors="replace") as file:
-        writer = csv.DictWriter(file, list(dict.fromkeys(key for each in records for key in each)))
-        writer.writeheader()
-        writer.writerows({k: _inert(v) for k, v in each.items()} for each in plain(records))
+    text = io.StringIO(newline="")
+    writer = csv.DictWriter(text, list(dict.fromkeys(key for each in records for key in each)))
+    writer.writeheader()
+    writer.writerows({k: _inert(v) for k, v in each.items()} for each in plain(records))
+    # Excel reads UTF-8 only after a byte order mark, which plain ASCII does without.
+    encoding = "ascii" if text.getvalue().isascii() else "utf-8-sig"
+    path.write_bytes(text.getvalue().encode(encoding, "replace"))
 
 
 def _inert(value: Any) -> Any:

@@ -20,28 +20,31 @@ function makeSortable(table) {
     const numeric = known.length && known.every((row) => Number.isFinite(Number(text(row))));
     if (numeric) [head, ...cells].forEach((cell) => cell.classList.add("number"));
     cells.forEach((cell) => cell.classList.toggle("long", cell.textContent.length > LONG_TEXT));
-    const order = numeric ? (a, b) => a - b : new Intl.Collator("en", { numeric: true }).compare;
+    const ranked = cells.every((cell) => cell.dataset.rank);
+    const key = ranked ? (row) => row.cells[column].dataset.rank : text;
+    const order = numeric || ranked ? (a, b) => a - b : new Intl.Collator("en", { numeric: true }).compare;
     head.addEventListener("click", () => {
       const sign = head.ariaSort === "ascending" ? -1 : 1;
       heads.forEach((other) => other.removeAttribute("aria-sort"));
       head.ariaSort = sign > 0 ? "ascending" : "descending";
-      table.tBodies[0].append(...known.toSorted((a, b) => sign * order(text(a), text(b))), ...missing);
+      table.tBodies[0].append(...known.toSorted((a, b) => sign * order(key(a), key(b))), ...missing);
     });
   });
 }
 
-// For a table with no file beside the page. A spreadsheet would run text that begins like a formula.
-function offerCsv(link) {
+// As it is shown, and in that order. A spreadsheet would run text that begins like a formula.
+function saveCsv(card) {
   const field = ({ textContent: text }) => {
     const inert = /^[=+\-@\t\r]/.test(text) && Number.isNaN(Number(text)) ? `'${text}` : text;
     return `"${inert.replace(MISSING, "").replaceAll('"', '""')}"`;
   };
-  const lines = [...link.parentElement.querySelector("table").rows].map((row) => [...row.cells].map(field).join(","));
-  link.href = URL.createObjectURL(new Blob(["\ufeff", lines.join("\r\n")], { type: "text/csv" }));
-  link.download = fileName(link.parentElement.querySelector("h3")?.textContent ?? "table", "csv");
+  const lines = [...card.querySelector("table").rows].map((row) => [...row.cells].map(field).join(","));
+  const file = new Blob(["\ufeff", lines.join("\r\n")], { type: "text/csv" });
+  const headings = [card.closest("section").querySelector("h2"), card.querySelector("h3")];
+  download(URL.createObjectURL(file), fileName(headings.map((each) => each?.textContent ?? "").join(" ").trim(), "csv"));
 }
 
-document.querySelectorAll("[data-csv]").forEach(offerCsv);
+document.querySelectorAll("[data-csv]").forEach((button) => (button.onclick = () => saveCsv(button.parentElement)));
 document.querySelectorAll("table.sortable").forEach(makeSortable);
 refits.push(() => document.querySelectorAll("table").forEach(fitTable));
 refits.at(-1)();

@@ -58,14 +58,11 @@ function offerDetail() {
     : "Every sample is here.";
   for (const recording of thinned) {
     const [from, to] = shownIn(recording);
-    const [code, copy] = ["code", "button"].map((tag) => document.createElement(tag));
+    const code = document.createElement("code");
+    code.className = "command";
     code.textContent = `${recording.command} --at ${((from + to) / 2 + recording.origin).toFixed(1)}`;
-    copy.textContent = "Copy";
-    copy.onclick = () => navigator.clipboard.writeText(code.textContent);
-    const line = document.createElement("span");
-    line.style.display = "block";
-    line.append(copy, code);
-    note.append(line);
+    offerCopy(code);
+    note.append(code);
   }
 }
 
@@ -122,10 +119,18 @@ function setUpControls() {
   byId("to").onchange = typed((at, width) => show(at > view[0] ? view[0] : at - width, Math.min(at, WHOLE[1])));
 }
 
+// On a tablet the panel lies over the top of the page, and a jump to a section must clear it.
+function measurePanel() {
+  root.style.setProperty("--panel-height", `${document.querySelector("aside").offsetHeight}px`);
+}
+
 unpack().then(() => {
   chartCards.forEach(setUpChart);
   setUpControls();
   refits.push(drawControls);
   show(...view);
+  measurePanel();
+  new ResizeObserver(measurePanel).observe(document.querySelector("aside"));
+  byId(location.hash.slice(1))?.scrollIntoView();
   root.classList.add("ready");
 });
