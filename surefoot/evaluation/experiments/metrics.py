@@ -45,7 +45,8 @@ METRICS = {  # the plain name and the unit of each
     "solver_failures": ("count of solver failures", ""),
     "supervisor_ms": ("time for one supervisor update", "ms"),
 }
-LEAST_PROGRESS = 0.5  # of the distance asked for; a robot stuck at a step has not succeeded
+LEAST_PROGRESS = 0.5  # of each move and turn asked for; a robot stuck at a step has not succeeded
+_LEAST_ASKED = 0.25  # m or rad. Less is lost in the sway of a step.
 _STEP = round(SUPERVISOR_PERIOD / TRUTH_PERIOD)  # samples in one step of the nominal model
 _FROM_THE_SUMMARY = (
     "command_smoothness",
@@ -85,14 +86,17 @@ def score(outcome: Outcome) -> Score:
         told = signals.policy["applied"][latest(signals.policy["time"], time[walking] + 1e-7), 0]
     asked = np.square(wanted[:, :2]).sum()
     progress = float((velocity * wanted)[:, :2].sum() / asked) if asked else 1.0
+    weakest = _weakest_progress(signals, script, start, end)
+    did_enough = min(progress, weakest) >= LEAST_PROGRESS
     compute, estimate_bias = summary["supervisor_compute_mean"], summary["estimate_vx_bias"]
     result = {
-        "success": summary["ending"] == Ending.FINISHED and progress >= LEAST_PROGRESS,
+        "success": summary["ending"] == Ending.FINISHED and did_enough,
         **{
             key: summary[key]
             for key in ("ending", "fell", "stop_reason", "walk_seconds", "distance")
         },
         "progress": progress,
+        "weakest_progress": weakest,
         **{f"{name}_rmse": rms(error[:, i]) for i, name in enumerate(("vx", "vy", "wz"))},
         **{f"{name}_rmse_stride": rms(stride[i]) for i, name in enumerate(("vx", "vy", "wz"))},
         "vx_bias": mean(error[:, 0]),
@@ -108,6 +112,21 @@ def score(outcome: Outcome) -> Score:
     }
     result |= {key: summary[key] for key in _FROM_THE_SUMMARY}
     return {key: None if value != value else value for key, value in result.items()}
+
+
+def _weakest_progress(signals: Signals, script: Script, start: float, end: float) -> float:
+    """The least share made of what was asked: ahead, back, to each side, and in each turn."""
+    elapsed, motion = np.arange(0, script.duration, TRUTH_PERIOD), signals.motion
+    wanted = np.array([script.command_at(each) for each in elapsed])
+    made = motion["velocity"][latest(motion["time"], start + elapsed)]
+    made = np.where((start + elapsed < end)[:, None], made, 0.0)
+    shares = [
+        float(made[told, axis].sum() / wanted[told, axis].sum())
+        for axis in range(3)
+        for told in (wanted[:, axis] > 0, wanted[:, axis] < 0)
+        if abs(wanted[told, axis].sum()) * TRUTH_PERIOD >= _LEAST_ASKED
+    ]
+    return min(shares, default=1.0)
 
 
 def _drift(signals: Signals, script: Script, start: float, end: float) -> dict[str, float]:

@@ -68,6 +68,32 @@ def test_the_gp_cannot_lessen_a_degradation_that_is_not_there():
     assert {each["verdict"] for each in claims if "degradation" in each["claim"]} == {"no"}
 
 
+def test_noise_refutes_no_claim():
+    def noise(walk):
+        config = walk.cell.config
+        effect = config.sim.payload + len(set(config.controller)) + walk.cell.script.steps[0].vx
+        return dict.fromkeys(METRICS, 0.05 + 0.001 * effect * (walk.seed - 1.99))
+
+    plan = make_plan(find_experiment("paper"), [Path("default")], 5, ["rough"])
+    report = make_report(results_of(plan, noise), 1)
+    assert {each["verdict"] for each in report.tables["claims"]} == {"yes", "unproven"}
+    assert all(" 0 refuted" in line for line in report.verdicts[-1].lines)
+
+
+def test_a_variant_that_does_too_little_does_not_win(tmp_path):
+    (tmp_path / "e.yaml").write_text(
+        "command: [0.5, 0, 1]\nseeds: 3\nvariants: {turns: {}, straight: {controller: mpc}}"
+    )
+
+    def metrics_of(walk):
+        turns = walk.cell.variant == "turns"
+        return {"vx_rmse": (1 + turns) * (1 + walk.seed / 99), "success": turns}
+
+    report = make_report(results_of(make_plan(tmp_path / "e.yaml"), metrics_of), 1)
+    assert report.verdicts[0].title.endswith("but it succeeds less often than turns")
+    assert "0% (3 did too little)" in Page(render_page("", "", report.sections)).text
+
+
 def test_what_was_not_run_gets_no_verdict():
     plan = make_plan(find_experiment("paper"), [Path("default")], 3, ["flat 0.3"])
     report = make_report(results_of(plan, lambda walk: {}), 1)
@@ -78,7 +104,8 @@ def test_what_was_not_run_gets_no_verdict():
     ("shift", "verdicts"),
     [
         (-1.0, ["yes", "no", "no", "yes"]),
-        (-0.01, ["unproven", "no", "yes", "yes"]),
+        (-0.01, ["unproven", "unproven", "yes", "yes"]),
+        (0.01, ["unproven", "unproven", "yes", "yes"]),
         (1.0, ["no", "yes", "no", "no"]),
     ],
 )
@@ -135,8 +162,8 @@ def test_opens_with_the_winner_and_links_its_tables(tmp_path, error, noise, fell
     assert "Forward speed error, m/s RMS" in page.text
     assert "rmse" not in page.text
     files = {link for link in page.links if not link.startswith("#")}
-    assert files == {"overall.csv", "summary.csv", "comparisons.csv"}
-    assert all((folder / name).is_file() for name in files)
+    assert files == {each.name for each in folder.glob("*.csv")} >= {"trials.csv", "summary.csv"}
+    assert page.links.count("summary.csv") == 1
 
 
 def test_section_4_on_a_small_residual_set():

@@ -21,10 +21,13 @@ def policy():
     return load_policy(Path("default"))
 
 
+def scenario_of(policy, script, **settings):
+    cell = Cell("p", "c", "v", RunConfig(**settings), script, "")
+    return Plan("", None, {"p": policy}, [cell], range(1)).scenario(PlannedTrial(cell, 0))
+
+
 def walk(policy, **settings):
-    cell = Cell("p", "c", "v", RunConfig(**settings), SCRIPT, "")
-    plan = Plan("", None, {"p": policy}, [cell], range(1))
-    return metrics.score(scenario.walk(plan.scenario(PlannedTrial(cell, 0))))
+    return metrics.score(scenario.walk(scenario_of(policy, SCRIPT, **settings)))
 
 
 def test_a_whole_walk_scores_as_surefoot_run_does(policy):
@@ -54,6 +57,19 @@ def test_a_stop_halfway_is_charged_for_the_half_that_is_left(policy):
 def test_a_robot_that_gets_nowhere_has_not_succeeded(policy):
     score = walk(policy, controller="policy", sim={"suspended": True})
     assert not score["success"] and not score["fell"]
+
+
+def test_a_turn_or_a_sidestep_that_was_not_made_is_no_success(policy):
+    def ending_with(**last):
+        script = Script(steps=[{"duration": 2.5, "vx": 0.5}, {"duration": 1.5, "vx": 0.5} | last])
+        return scenario_of(policy, script, controller="policy")
+
+    outcome = scenario.walk(ending_with(wz=-0.8))
+    assert metrics.score(outcome)["success"]
+    for asked in ending_with(wz=0.8), ending_with(wz=-0.8, vy=0.3):
+        score = metrics.score(scenario.Outcome(asked, outcome.trial))
+        assert (score["ending"], score["success"]) == ("finished", False)
+        assert score["weakest_progress"] < 0.5 < score["progress"]
 
 
 def test_footholds_and_the_height_map_agree_on_a_slope(policy):

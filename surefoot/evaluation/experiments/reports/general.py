@@ -44,12 +44,7 @@ def _overall(results: Results) -> Grid:
         if math.isfinite(each["mean_ratio"]):
             rows.append([heading_of(each["metric"]), *ratios, each["worst_condition"]])
     columns = ["Metric", "Geometric mean", "Mean", "Worst", "Worst condition"]
-    return Grid(
-        columns,
-        rows,
-        "Ratio to the baseline over the conditions; under 1 is better",
-        csv="overall.csv",
-    )
+    return Grid(columns, rows, "Ratio to the baseline over the conditions; under 1 is better")
 
 
 def _outcomes(results: Results, policy: str) -> Grid:
@@ -62,13 +57,16 @@ def _outcomes(results: Results, policy: str) -> Grid:
         [condition, *(cells[condition, variant] for variant in results.variants)]
         for condition in results.conditions
     ]
-    title = "Success: the walk finished, with at least half the distance asked for"
-    return Grid(["Condition", *results.variants], rows, title, csv="summary.csv")
+    title = "Success: the walk finished, with at least half of each move and turn asked for"
+    return Grid(["Condition", *results.variants], rows, title)
 
 
 def _outcome(summary: Record) -> Text:
     text = f"{summary['success_rate']:.0%}"
-    if others := [f"{summary[e]} {e}" for e in Ending if e is not Ending.FINISHED and summary[e]]:
+    others = [f"{summary[e]} {e}" for e in Ending if e is not Ending.FINISHED and summary[e]]
+    if short := summary[Ending.FINISHED] - round(summary["success_rate"] * summary["trials"]):
+        others.append(f"{short} did too little")
+    if others:
         text += f" ({', '.join(others)})"
     return Text(text, "bad" if summary["falls"] else "warn" if summary["success_rate"] < 1 else "")
 
@@ -98,7 +96,7 @@ def _metric(results: Results, policy: str, metric: str) -> list[Block]:
     figure = bars(heading, conditions, series, unit_of(metric), variants)
     return [
         figure._replace(zoom_group="conditions"),
-        Grid(columns, rows, heading, csv="summary.csv"),
+        Grid(columns, rows, heading),
     ]
 
 
@@ -123,7 +121,7 @@ def _tests(results: Results, policy: str, metric: str) -> Grid:
             ]
         )
     columns = ["", "Lower in", "Difference (95%)", "Shapiro-Wilk", "Test", "Result", "Effect size"]
-    return Grid(columns, rows, f"Paired tests of the {name_of(metric)}", csv="comparisons.csv")
+    return Grid(columns, rows, f"Paired tests of the {name_of(metric)}")
 
 
 def _change(comparison: Record) -> Text:
@@ -135,7 +133,7 @@ def _change(comparison: Record) -> Text:
 def winner(results: Results) -> Banner:
     """By the first metric, averaged over the policies and conditions and paired by seed.
 
-    A variant that falls more often than another is not called the winner.
+    A variant that falls more often than another, or succeeds less often, is not called the winner.
     """
     metric = results.experiment.metrics[0]
     places = list(itertools.product(results.policies, results.conditions))
@@ -170,6 +168,10 @@ def winner(results: Results) -> Banner:
         return Banner("", f"A tie: {best} and {second} have the same {name_of(metric)}", lines)
     if falls[best] > falls[safest := min(ranked, key=falls.__getitem__)]:
         title = f"No clear winner: with {best} the {lead}, but it falls more often than {safest}"
+        return Banner("warn", title, lines)
+    successes = {variant: samples(variant, "success").sum() for variant in ranked}
+    if successes[best] < successes[surest := max(ranked, key=successes.__getitem__)]:
+        title = f"No clear winner: with {best} the {lead}, but it succeeds less often than {surest}"
         return Banner("warn", title, lines)
     if not test.significant:
         return Banner("warn", f"No clear winner: with {best} the {lead}, perhaps by chance", lines)

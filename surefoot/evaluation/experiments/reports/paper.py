@@ -15,11 +15,11 @@ from surefoot.evaluation.experiments.reports.parts import (
     Claim,
     Report,
     Spread,
-    Support,
     bars,
     claim_grid,
     claim_records,
     claim_tally,
+    given,
     observed,
     paired,
     plus_minus,
@@ -78,6 +78,8 @@ def _tracking(study: Study) -> list[Claim]:
     alone, mpc, gp = (study.at_speeds("vx_rmse", controller) for controller in CONTROLLERS)
     gain = float(alone.mean() - gp.mean())
     share = float(alone.mean() - mpc.mean()) / gain if gain else np.nan
+    gains = paired("GP-MPC changes the error by", "", gp.mean(axis=0), "lower", alone.mean(axis=0))
+    earns = observed("The MPC earns most of the gain", "77%", share, share > 0.5, "{:.0%}")
     beats, adds = "GP-MPC tracks better than the policy at", "The GP adds"
     return [
         paired(f"{beats} 0.3 m/s", "-38.3%, p < 0.001", gp[0], "lower", alone[0]),
@@ -86,9 +88,7 @@ def _tracking(study: Study) -> list[Claim]:
         paired(f"{adds} to the MPC at 0.3 m/s", "-10.4%, p = 0.017", gp[0], "lower", mpc[0]),
         paired(f"{adds} nothing clear at 0.5 m/s", "-1.5%, p = 0.475", gp[1], "same", mpc[1]),
         paired(f"{adds} nothing clear at 0.7 m/s", "-6.4%, p = 0.277", gp[2], "same", mpc[2]),
-        observed(
-            "The MPC earns most of the gain", "77%", share, gain > 0 and share > 0.5, "{:.0%}"
-        ),
+        given(gains, earns),
     ]
 
 
@@ -155,9 +155,8 @@ def _lessens_degradation(study: Study) -> Claim:
         under_mpc,
         "m/s",  # a share would mislead where the MPC hardly degrades
     )
-    if claim.verdict != Support.NOT_RUN and under_mpc.mean() <= 0:
-        return claim._replace(verdict=Support.NO, measured="the MPC does not degrade")
-    return claim
+    degrades = paired("the MPC degrades by", "", under_mpc, "higher", 0 * under_mpc, "m/s")
+    return given(degrades, claim)
 
 
 class Entry(NamedTuple):
@@ -193,7 +192,7 @@ def paper_report(results: Results) -> Report:
         sections += [
             Section(f"Claims: {policy}", [Text(RULE), headlines[-1]]),
             Section(f"Figures: {policy}", figures),
-            Section(f"Tables: {policy}", [_grid(name, *table) for name, table in entries.items()]),
+            Section(f"Tables: {policy}", [_grid(*table) for table in entries.values()]),
         ]
     return Report(sections, dict(tables), headlines, verdicts)
 
@@ -247,12 +246,12 @@ def _record(policy: str, entry: Entry) -> Record:
     return record
 
 
-def _grid(name: str, title: str, entries: list[Entry]) -> Grid:
+def _grid(title: str, entries: list[Entry]) -> Grid:
     rows = []
     for metric, group in itertools.groupby(entries, lambda entry: entry.metric):
         rows.append([heading_of(metric)])
         rows += [[f"{e.controller}, {e.setting}", *map(plus_minus, e.values)] for e in group]
-    return Grid(["", *SOURCES], rows, title, csv=f"{name}.csv")
+    return Grid(["", *SOURCES], rows, title)
 
 
 def _figure(title: str, entries: list[Entry]) -> Row:

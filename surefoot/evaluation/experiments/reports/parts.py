@@ -24,8 +24,10 @@ Spread = tuple[float, float]  # mean and standard deviation
 
 RULE = (
     "Yes: the difference has the paper's sign with p < 0.05, or is absent where the paper finds "
-    "none. Unproven: it has the paper's sign, but could be chance. Sizes are not judged."
+    "none. No: it has the other sign with p < 0.05, or is that clear where the paper finds none. "
+    "Unproven: it could be chance, whatever its sign. Sizes are not judged."
 )
+_BARS = "Each bar is a mean over the seeds. Its whiskers are one standard deviation either way."
 
 
 class Report(NamedTuple):
@@ -85,7 +87,7 @@ def bars(
         "xaxis": {"type": "category"},
         "yaxis": {"title": {"text": unit}, "rangemode": "nonnegative"},
     }
-    return Figure(title, data, layout)
+    return Figure(title, data, layout, caption=_BARS)
 
 
 def _plotted(value: float) -> float | None:
@@ -126,10 +128,10 @@ def paired(
     if expected in ("same", "not higher"):
         refuted = result.significant and (expected == "same" or result.difference > 0)
         verdict = Support.NO if refuted else Support.YES
-    elif result.difference < 0 if expected == "lower" else result.difference > 0:
-        verdict = Support.YES if result.significant else Support.UNPROVEN
+    elif not result.significant:
+        verdict = Support.UNPROVEN
     else:
-        verdict = Support.NO
+        verdict = Support.YES if (result.difference < 0) == (expected == "lower") else Support.NO
     size = f"{result.difference:+.4f} {unit}" if unit else percent(result.change)
     return Claim(claim, paper, verdict, f"{size}, {p_value(result.p)}", result._asdict())
 
@@ -141,13 +143,22 @@ def observed(claim: str, paper: str, value: float, holds: bool, form: str) -> Cl
     return Claim(claim, paper, Support.YES if holds else Support.NO, form.format(value), {})
 
 
+def given(premise: Claim, claim: Claim) -> Claim:
+    """A claim that means nothing unless `premise` holds. Otherwise it shares that one's verdict."""
+    if claim.verdict == Support.NOT_RUN or premise.verdict == Support.YES:
+        return claim
+    if premise.verdict == Support.NOT_RUN:
+        return claim._replace(verdict=premise.verdict, measured=premise.measured)
+    return claim._replace(verdict=premise.verdict, measured=f"{premise.claim} {premise.measured}")
+
+
 def claim_grid(title: str, columns: dict[str, list[Claim]]) -> Grid:
     """The same claims, judged under each of several settings."""
     rows: list[list[str | Text]] = [
         [same[0].claim, same[0].paper, *map(_cell, same)]
         for same in zip(*columns.values(), strict=True)
     ]
-    return Grid(["Claim", "Paper", *columns], rows, title, numeric=False, csv="claims.csv")
+    return Grid(["Claim", "Paper", *columns], rows, title, numeric=False)
 
 
 def claim_tally(title: str, columns: dict[str, list[Claim]]) -> Banner:

@@ -55,8 +55,8 @@ def terrain_report(study: TerrainStudy) -> Report:
     samples = f"{len(study.residuals):,} residuals in m/s and rad/s, {HELD_OUT:.0%} held out"
     ground_blocks: list[Block] = [
         Row([_map(severity, study.seeds[0]) for severity in ground.SEVERITIES]),
-        _grid("Table 6, from which our smoothing was inferred: m and degrees", tables, "table_6"),
-        _grid(f"Table 7, and the GPs' error: {samples}", tables, "table_7"),
+        _grid("Table 6, from which our smoothing was inferred: m and degrees", tables["table_6"]),
+        _grid(f"Table 7, and the GPs' error: {samples}", tables["table_7"]),
     ]
     errors = Row([_errors(study, name) for name in CONTACTS])
     sections = [
@@ -152,7 +152,7 @@ def _table_10(study: TerrainStudy) -> Grid:
             for method, theirs in zip(Method, by_method, strict=True):
                 ours = [study.sample(metric, severity, method, each) for each in CONTACTS.values()]
                 rows.append([f"{severity}, {method}", number(theirs[index], 4), *map(spread, ours)])
-    return Grid(["", "paper", *CONTACTS], rows, "Table 10", csv="table_10.csv")
+    return Grid(["", "paper", *CONTACTS], rows, "Table 10")
 
 
 def _table_8() -> Grid:
@@ -167,10 +167,9 @@ def _table_8() -> Grid:
     return Grid(["Setting", "Value"], rows, "Table 8", numeric=False)
 
 
-def _grid(title: str, tables: dict[str, list[Record]], key: str) -> Grid:
-    records = tables[key]
+def _grid(title: str, records: list[Record]) -> Grid:
     rows = [[v if isinstance(v, str) else f"{v:.3g}" for v in each.values()] for each in records]
-    return Grid([name.replace("_", " ") for name in records[0]], rows, title, csv=f"{key}.csv")
+    return Grid([name.replace("_", " ") for name in records[0]], rows, title)
 
 
 def _map(severity: str, seed: int) -> Figure:

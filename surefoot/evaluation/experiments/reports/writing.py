@@ -6,7 +6,7 @@ from surefoot.evaluation.experiments.reports.general import general_report
 from surefoot.evaluation.experiments.reports.paper import paper_report
 from surefoot.evaluation.experiments.reports.parts import Report
 from surefoot.evaluation.experiments.results import Results
-from surefoot.report.pages.blocks import Section
+from surefoot.report.pages.blocks import FileLink, Grid, Section
 from surefoot.report.pages.render import render_page, write_csv
 from surefoot.trials.disk import creating, unused_path
 
@@ -42,14 +42,16 @@ def write_report(results: Results, report: Report, folder: Path) -> Path:
         f"lockstep on {' and '.join(simulators)}."
     )
     opening = [Section("Result", report.verdicts)] if report.verdicts else []
+    files = {f"{name}.csv": records for name, records in report.tables.items() if records}
+    links = [(FileLink(name, name), str(len(records))) for name, records in files.items()]
+    raw = Section("Raw data", [Grid(("File", "Rows"), links, numeric=False)])
     path = unused_path(str(folder), "report")
     with creating(path) as draft:
         draft.mkdir()
         page = render_page(
-            experiment.title or plan.name, subtitle.strip(), opening + report.sections
+            experiment.title or plan.name, subtitle.strip(), [*opening, *report.sections, raw]
         )
         (draft / PAGE).write_text(page, "utf-8")
-        for name, records in report.tables.items():
-            if records:
-                write_csv(draft / f"{name}.csv", records)
+        for name, records in files.items():
+            write_csv(draft / name, records)
     return path
