@@ -48,6 +48,8 @@ class Settings(BaseModel):
         except ValidationError as error:
             expected = "".join(each.get("ctx", {}).get("expected", "") for each in error.errors())
             choices = {fold(choice): choice for choice in re.findall("'(.*?)'", expected)}
+            if expected.isdecimal():  # a version, in quotes
+                choices = {expected: int(expected)}
             if not choices:
                 raise
             return check(_respelt(value, choices))
@@ -61,7 +63,7 @@ def _field_names(section: type[Settings]) -> frozenset[str]:
     return frozenset(section.model_fields)
 
 
-def _respelt(value: Any, choices: dict[str, str]) -> Any:
+def _respelt(value: Any, choices: dict[str, Any]) -> Any:
     if isinstance(value, list | tuple):
         return [_respelt(item, choices) for item in value]
     return choices.get(fold(value), value)

@@ -14,6 +14,7 @@ class Push(Settings):
 
 
 class Config(Settings):
+    format_version: Literal[1] = 1
     controller: Literal["policy", "gp-mpc"] = "policy"
     max_speed: float = 1.0
     push: Push = Push()
@@ -44,6 +45,7 @@ CLEAN = "controller: gp-mpc\nmax_speed: 0.001\npush:\n  force: 10\n"
         CLEAN.replace("10", "010"),
         CLEAN.replace(" ", "\N{NO-BREAK SPACE}"),
         CLEAN.upper(),
+        CLEAN + "format_version: '1'",
         CLEAN.replace("max_speed", "Max-Speed"),
         f"---\n{CLEAN}---\n",
     ],
@@ -64,7 +66,7 @@ def test_names_that_the_user_chose_keep_their_case(load):
     ("content", "message"),
     [
         ("push: {forse: 1}", "push.forse: unknown key. Did you mean 'force'"),
-        ("zzz: 1", "Choose from: controller, max_speed"),
+        ("zzz: 1", "Choose from: format_version, controller"),
         ("pushes: [{force: 101}]", r"pushes\[0\].force: should be less than or equal to 100"),
         ("max_speed: .nan", "max_speed: should be a finite number"),
         ("max_speed: yes", "max_speed: should be a valid number"),

@@ -150,6 +150,12 @@ def _plain(name: str) -> str:
     return fold(name).removesuffix("_joint")
 
 
+def _is_header(line: str) -> bool:
+    """It has a name for every joint, which a title, a row of units or one of numbers has not."""
+    names = set(re.split(r"[,;\t]" if re.search(r"[,;\t]", line) else " ", line.lower()))
+    return sum(bool(re.search(r"[a-df-z].*\d|\d.*[a-df-z]|[fr][lr]", x)) for x in names) >= 12
+
+
 class _Table:
     """The file's cells. Only the columns that are asked for need hold numbers."""
 
@@ -158,10 +164,8 @@ class _Table:
         self._stars = [[fold(name) for name in SHORT_NAMES]]
         self._stars += [[str(first + n) for n in joint_numbers] for first in (0, 1)]
         lines = read_bytes(path, MAX_BYTES).decode("utf-8-sig", errors="replace").splitlines()
-        wide = (
-            n for n, x in enumerate(lines[:_LINES_BEFORE_HEADER]) if max(map(x.count, ",;\t")) > 20
-        )
-        if (start := next(wide, None)) is None or not re.search("[a-df-z]", lines[start], re.I):
+        headers = (n for n, line in enumerate(lines[:_LINES_BEFORE_HEADER]) if _is_header(line))
+        if (start := next(headers, None)) is None:
             raise InputError(
                 f"{path}: no header row. Save it as UTF-8 with the columns time, q_FR_hip to"
                 " q_RL_calf and target_FR_hip to target_RL_calf."
@@ -171,7 +175,8 @@ class _Table:
             self._names = [_plain(name.lstrip("# ")) for name in next(rows)]
             for row in rows:
                 comment = 0 < len(row) < len(self._names) and row[0].startswith("#")
-                if "".join(row).strip() and not comment:
+                units = not self._rows and not re.search(r"\d", "".join(row))
+                if "".join(row).strip() and not (comment or units):
                     self._rows[start + rows.line_num] = row
         except csv.Error as error:
             raise self._refusal(start + rows.line_num, error) from None
@@ -214,7 +219,7 @@ class _Table:
             try:
                 if len(row) <= max(columns) or "".join(row[width:]).strip():
                     raise ValueError(f"{len(row)} cells under {width} column names")
-                values.append([_number(row[column]) for column in columns])
+                values.append([_number(row[column], self._names[column]) for column in columns])
             except ValueError as error:
                 raise self._refusal(line, error) from None
         return np.reshape(values, (-1, len(names)))
@@ -223,8 +228,10 @@ class _Table:
         return InputError(f"{self.path}, line {line}: {error}. Correct or remove the row.")
 
 
-def _number(cell: str) -> float:
-    value = float(plain_number(cell))
-    if not math.isfinite(value):
-        raise ValueError(f"'{cell}' is not a finite number")
-    return value
+def _number(cell: str, column: str) -> float:
+    try:
+        if math.isfinite(value := float(plain_number(cell))):
+            return value
+    except ValueError:
+        pass
+    raise ValueError(f"'{cell}' is not a finite number, in the column {column}")

@@ -104,3 +104,16 @@ def test_legs_that_never_move_are_refused(read):
 def test_a_bad_csv_is_refused_with_the_place(read, old, new, message):
     with pytest.raises(InputError, match=message):
         read(USUAL.replace(old, new))
+
+
+def test_padded_titles_units_and_numpys_spaces_read_the_same(read):
+    header, rows = USUAL.split("\n", 1)
+    titled = (
+        f"Leg test 2{24 * ','}\n,{12 * 'angle,'}{11 * 'goal,'}\n{header}\ns{24 * ',rad'}\n{rows}"
+    )
+    assert same(read(titled), read(USUAL))
+    assert same(read("# " + USUAL.replace(",", " ")), read(USUAL))
+    with pytest.raises(
+        InputError, match="line 2: 'n/a' is not a finite number, in the column time"
+    ):
+        read(USUAL.replace("\n0.0,", "\nn/a,"))
