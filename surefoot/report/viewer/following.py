@@ -61,7 +61,9 @@ class Following:
             self._notice = None
         if watched and (notice := self._describe()) != self._notice:
             self._notice = notice
-            self._window.show(self._recent, notice)
+            self._window.show(self._recent, notice, is_old=bool(notice))
+        if watched:
+            self._window.keep_up()
 
     def _search(self) -> None:
         if time.monotonic() < self._searched + _SEARCH_PERIOD:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from surefoot.arrays import Array
+from surefoot.estimation.estimate import HEALTHY
 from surefoot.go2.rotations import roll_pitch_yaw
 from surefoot.trials import channels
 from surefoot.trials.tables import Table, latest, table_of
@@ -48,6 +49,7 @@ class Framer:
             velocity=np.column_stack([guard["velocity"][:, :2], imu["gyroscope"][row, 2]]).astype(
                 np.float32
             ),
+            healthy=guard["estimate_health"] >= HEALTHY,
             temperature=motors["temperature"][row],
             charge=state["bms_state"]["soc"][row],
             voltage=state["power_v"][row],

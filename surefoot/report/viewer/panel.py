@@ -1,7 +1,6 @@
 """The figures beside the scene: mode, faults, command against speed, footfalls, heat, battery."""
 
 from collections.abc import Iterator
-from importlib.resources import files
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from surefoot.report.chronicle import driver_name, refusal_text
 from surefoot.report.pages.blocks import COLOURS, Tone, number
 from surefoot.report.story import setting
 from surefoot.safety.config import SafetyConfig
-from surefoot.safety.faults import Evidence, faults_in
+from surefoot.safety.faults import Evidence, Fault, Response, faults_in
 from surefoot.safety.modes import Mode
 from surefoot.trials.events import label_of
 from surefoot.trials.header import Header
@@ -23,20 +22,27 @@ SPAN = 4  # s that the small charts show
 _AXES = ("Forward", "m/s"), ("Sideways", "m/s"), ("Turning", "rad/s")
 _POINTS = 100  # of each line
 _DEFAULT_LIMITS = dict(SafetyConfig())
-# Apart from the panel: a browser restyles the whole page whenever a style sheet is replaced.
-STYLE = f"<style>{files(__package__).joinpath('panel.css').read_text()}</style>"
-_TEMPLATE = Environment(
+TEMPLATES = Environment(
     loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
-).get_template("panel.html")
+)
+_PANEL = TEMPLATES.get_template("panel.html")
+
+Alert = tuple[str, str]  # its class in page.css, and its text
 
 
-def panel(header: Header | None, recent: Table | None, notice: str) -> str:
-    """HTML. `recent` is the last `SPAN` seconds of frames, up to the one that is shown."""
+def panel(header: Header | None, recent: Table | None, notice: str, is_old: bool = False) -> str:
+    """HTML. `recent` is the last `SPAN` seconds of frames, up to the one that is shown.
+
+    It `is_old` if a live run has sent nothing since.
+    """
     frame = _figures(header, recent) if header and recent is not None and len(recent) else None
-    html = _TEMPLATE.render(
-        header=header, setting=header and setting(header), notice=notice, frame=frame, span=SPAN
-    )
-    return html.encode(errors="replace").decode()  # a file's name need not be Unicode
+    about = {"header": header, "setting": header and setting(header), "notice": notice}
+    return encodable(_PANEL.render(about, frame=frame, span=SPAN, is_old=is_old))
+
+
+def encodable(text: str) -> str:
+    """A file's name need not be Unicode."""
+    return text.encode(errors="replace").decode()
 
 
 def _figures(header: Header, recent: Table) -> dict[str, Any]:
@@ -69,20 +75,31 @@ def _figures(header: Header, recent: Table) -> dict[str, Any]:
     }
 
 
-def _alerts(header: Header, frame: np.void) -> Iterator[tuple[Tone, str]]:
+def stop_alert(frame: np.void) -> Alert:
+    evidence = Evidence(int(frame["stop_joint"]), float(frame["stop_value"]))
+    return "bad", f"Stopped: {Stop(frame['time'], int(frame['stop_reason']), evidence).explanation}"
+
+
+def fault_alert(fault: Fault) -> Alert:
+    if fault == Fault.CAUGHT:
+        return "caught", f"Caught: {fault.explanation}"
+    kind = "Warning" if fault.rule.walking == fault.rule.standing_up == Response.WARN else "Fault"
+    return "warn", f"{kind}: {fault.explanation}"
+
+
+def _alerts(header: Header, frame: np.void) -> Iterator[Alert]:
     if reason := int(frame["stop_reason"]):
-        evidence = Evidence(int(frame["stop_joint"]), float(frame["stop_value"]))
-        yield "bad", f"Stopped: {Stop(frame['time'], reason, evidence).explanation}"
+        yield stop_alert(frame)
     for fault in faults_in(int(frame["faults"])):
         if fault != reason:
-            yield "warn", f"Fault: {fault.explanation}"
+            yield fault_alert(fault)
     if frame["driver"] or header.other_policies:
         yield "", f"Driven by {driver_name(int(frame['driver']), header)}"
     if frame["refusal"]:
         yield "warn", refusal_text(int(frame["refusal"]))
 
 
-def _axis(axis: int, across: Table, frames: Table) -> dict[str, str]:
+def _axis(axis: int, across: Table, frames: Table) -> dict[str, Any]:
     wanted, speed = frames["wanted"][:, axis], frames["velocity"][:, axis]
     lines = np.nan_to_num([wanted, speed], posinf=0, neginf=0).astype(float)
     heights = -95 * lines / max(np.ceil(2 * np.abs(lines).max()) / 2, 0.5)
@@ -91,7 +108,10 @@ def _axis(axis: int, across: Table, frames: Table) -> dict[str, str]:
     )
     name, unit = _AXES[axis]
     now = {"wanted": number(float(wanted[-1]), 2), "speed": number(float(speed[-1]), 2)}
-    return {"name": name, "unit": unit, "commands": commands, "speeds": speeds, **now}
+    last = frames[-1]
+    # The gyro gives the turning, and needs no estimator.
+    stale = last["faults"] >> Fault.STATE_STALE & 1 or (axis < 2 and not last["healthy"])
+    return dict(now, name=name, unit=unit, commands=commands, speeds=speeds, stale=stale)
 
 
 def _bars(across: Table, down: Table, row: int) -> str:

@@ -11,6 +11,7 @@ import trimesh
 import viser
 from pydantic import ValidationError
 from trimesh import creation
+from trimesh.visual.material import PBRMaterial
 
 from surefoot.arrays import Array
 from surefoot.errors import InputError
@@ -18,6 +19,7 @@ from surefoot.go2.body import FOOT_RADIUS
 from surefoot.go2.joints import LEGS
 from surefoot.go2.model import go2_mjcf
 from surefoot.report.pages.blocks import COLOURS
+from surefoot.sim2real.physics.shapes import Mesh
 from surefoot.sim2real.physics.terrain import Terrain, make_terrain
 from surefoot.sim2real.sim_config import SimConfig
 from surefoot.trials.header import Header
@@ -28,8 +30,13 @@ _SECTIONS = 14  # around each round shape; few, for a browser with no GPU
 
 _GROUND_REACH = 4.0  # m around the robot. It is drawn anew when the robot has gone a third of that.
 _PATH_STEP = 0.04  # m between points of the path
-_MOST_PATH, _MOST_FOOTPRINTS = 2000, 200  # the latest are drawn
+_MOST_FOOTPRINTS = 200  # the latest are drawn
 _NEWER = 32  # points, at most, that are sent again when one is added
+_BLOCK = 64 * _NEWER  # points of the path that are sent together, and then never again
+# From the side, no tread of a stair hides the feet on the next one.
+_EYE, _AIM = np.array([-0.3, -1.6, 0.7]), np.array([0, 0, -0.1])  # m from the trunk
+_TINT_CYCLE = 0.5  # m of height after which the ground's tint repeats
+_GREEN, _LIGHTER, _SANDIER = np.array([[34, 46, 38], [18, 20, 18], [12, 3, -5]])  # linear RGB
 _COLOURS = np.array([list(bytes.fromhex(colour[1:])) for colour in COLOURS], np.uint8)
 
 
@@ -98,13 +105,16 @@ def _mesh(geom: "mujoco._structs._MjModelGeomViews") -> trimesh.Trimesh:
 
 
 class _Marks:
-    """Points in the order of their times."""
+    """Points in the order of their times. With `most`, only about so many are drawn."""
 
-    def __init__(self, most: int) -> None:
+    def __init__(self, most: int | None = None) -> None:
         self._most = most
         self._times: list[float] = []
         self.points: list[Array] = []
-        self._shown: dict[str, tuple[int, int]] = {}
+        self._shown: dict[str, tuple[int, int] | None] = {}
+
+    def clear(self) -> None:
+        self._times, self.points, self._shown = [], [], dict.fromkeys(self._shown)
 
     def add(self, time: float, point: Array) -> None:
         if np.isfinite(point).all():
@@ -112,13 +122,17 @@ class _Marks:
             self.points.append(point)
 
     def changed(self, time: float) -> Iterator[tuple[str, Array]]:
-        """The latest points up to `time`, in two parts that share a point, each if it changed.
+        """The points up to `time`, in parts that share their ends, each if it changed.
 
-        The long, older part seldom does.
+        The long, older parts seldom do.
         """
         count = bisect.bisect_right(self._times, time)
         cut = max(count - 1, 0) // _NEWER * _NEWER
-        parts = {"older": (max(cut - self._most, 0), min(cut + 1, count)), "newer": (cut, count)}
+        parts = dict.fromkeys(self._shown, (0, 0)) | {"newer": (cut, count)}
+        if self._most:
+            parts["older"] = max(cut - self._most, 0), min(cut + 1, count)
+        else:
+            parts |= {str(n): (n, min(n + _BLOCK, cut) + 1) for n in range(0, cut, _BLOCK)}
         for name, span in parts.items():
             if self._shown.get(name) != span:
                 self._shown[name] = span
@@ -129,11 +143,8 @@ class Stage:
     """Shows one run at a time. The world moves under a camera that stays on the robot."""
 
     def __init__(self, server: viser.ViserServer) -> None:
-        self._scene = scene = server.scene
-        server.initial_camera.position, server.initial_camera.look_at = (
-            (0.6, -1.25, 0.5),
-            (0, 0, -0.1),
-        )
+        self._server, self._scene = server, (scene := server.scene)
+        server.initial_camera.position, server.initial_camera.look_at = _EYE, _AIM
         # An environment map and shadows would halve the frame rate of a browser with no GPU.
         scene.configure_environment_map(None)
         scene.configure_default_lights(cast_shadow=False)
@@ -141,10 +152,13 @@ class Stage:
         self._world = scene.add_frame("/world", show_axes=False)
         self._robot = DrawnRobot(scene, "/world/robot")
         self._terrain: Terrain | None = None
+        self._path, self._footprints = _Marks(), _Marks(_MOST_FOOTPRINTS)
+        self._follows, self._centre = True, np.zeros(3)
         self.begin(None)
 
     def begin(self, header: Header | None) -> None:
-        self._path, self._footprints = _Marks(_MOST_PATH), _Marks(_MOST_FOOTPRINTS)
+        self._path.clear()
+        self._footprints.clear()
         self._down = np.ones(4, bool)
         self._ground_at = np.full(2, np.inf)
         self._terrain = None
@@ -166,14 +180,23 @@ class Stage:
             )
         self._down = down[-1]
 
-    def show(self, recent: Table, follow: bool) -> None:
+    def follow(self, follows: bool) -> None:
+        """When it is turned on, every camera comes back to the robot, from wherever it was."""
+        if follows and not self._follows:
+            self._world.position = -self._centre
+            for client in self._server.get_clients().values():
+                client.camera.position += _AIM - client.camera.look_at  # which moves its aim too
+        self._follows = follows
+
+    def show(self, recent: Table) -> None:
         """`recent` ends with the frame to show."""
         frame = recent[-1]
         self._robot.pose(frame)
         if np.isfinite(frame["position"]).all():
             self._draw_ground(frame["position"][:2].astype(float))
-            if follow:
-                self._world.position = -np.nanmean(recent["position"][-100:], axis=0)
+            self._centre = np.nanmean(recent["position"][-100:], axis=0)
+            if self._follows:
+                self._world.position = -self._centre
         for part, path in self._path.changed(frame["time"]):
             segments = np.stack([path[:-1], path[1:]], axis=1).reshape(-1, 2, 3)
             self._scene.add_line_segments(
@@ -199,15 +222,8 @@ class Stage:
         heights = np.zeros(points.shape[:2])
         if self._terrain:
             heights = self._terrain.heights(points.reshape(-1, 2)).reshape(heights.shape)
-            vertices, faces = self._terrain.mesh(x, y, _GROUND_REACH)
-            self._scene.add_mesh_simple(
-                "/world/ground",
-                vertices,
-                faces,
-                color=(112, 128, 116),
-                flat_shading=True,
-                side="double",
-            )
+            ground = _tinted(self._terrain.mesh(x, y, _GROUND_REACH))
+            self._scene.add_mesh_trimesh("/world/ground", ground, cast_shadow=False)
         else:
             self._scene.add_frame("/world/ground", show_axes=False)
         # Lines half a metre apart give level ground its scale.
@@ -218,3 +234,13 @@ class Stage:
         self._scene.add_line_segments(
             "/world/grid", segments[level], (176, 184, 190), thickness=0.004
         )
+
+
+def _tinted(ground: Mesh) -> trimesh.Trimesh:
+    """By height, so that no two treads look alike."""
+    turn = 2 * np.pi * ground.vertices[:, 2:] / _TINT_CYCLE
+    colours = _GREEN + np.sin(turn) * _LIGHTER + (1 - np.cos(turn)) * _SANDIER
+    matt = PBRMaterial(metallicFactor=0.0, roughnessFactor=1.0, doubleSided=True)
+    visual = trimesh.visual.TextureVisuals(material=matt)
+    visual.vertex_attributes["color"] = trimesh.visual.to_rgba(colours.astype(np.uint8))
+    return trimesh.Trimesh(*ground, visual=visual, process=False)

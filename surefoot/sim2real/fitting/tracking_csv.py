@@ -170,7 +170,8 @@ class _Table:
                 f"{path}: no header row. Save it as UTF-8 with the columns time, q_FR_hip to"
                 " q_RL_calf and target_FR_hip to target_RL_calf."
             )
-        rows, self._rows, self._header_line = csv_rows(lines[start:]), {}, start + 1
+        rows, self._header_line = csv_rows(lines[start:]), start + 1
+        self._rows: dict[int, list[str]] = {}
         try:
             self._names = [_plain(name.lstrip("# ")) for name in next(rows)]
             for row in rows:
