@@ -13,8 +13,8 @@ from pathlib import Path
 from benchmarks.mishaps import MISHAPS, stage
 from benchmarks.results import Table, conclude, endings, parser
 from benchmarks.walkers import WALKERS
-from surefoot.report.cause.finding import Kind
-from surefoot.report.digest import Incident, Resolution, digest_log
+from surefoot.report.cause.finding import Incident, Kind
+from surefoot.report.digest import Resolution, digest_log
 from surefoot.workers import run_jobs
 
 TARGET = 0.9

@@ -3,9 +3,8 @@
 import numpy as np
 
 from surefoot.report.digest import Digest
-from surefoot.report.pages.blocks import Banner
-from surefoot.report.story import ending
-from surefoot.trials.endings import Ending
+from surefoot.report.pages.blocks import Banner, Prose
+from surefoot.report.story import Severity, ending_in_words
 
 _TIE = 0.03  # a smaller share is called equal
 _SAME_COMMAND = 0.03  # m/s or rad/s between the means of two walks' commands
@@ -20,18 +19,22 @@ _MEASURES = {
 
 
 def winner(logs: dict[str, Digest]) -> Banner:
-    """Finishing beats any other ending. Among equals, the lower speed error wins."""
+    """Coming through beats any other ending. Among equals, the lower speed error wins."""
+    endings = {key: ending_in_words(log) for key, log in logs.items()}
     sound = {
         key: log
         for key, log in logs.items()
-        if log.summary["ending"] == Ending.FINISHED and len(log.walks)
+        if endings[key].rank in (Severity.NORMAL, Severity.TROUBLED) and len(log.walks)
     }
-    lines = [f"{key}, {log.path.name}: {ending(log).text}." for key, log in logs.items()]
+    lines = [f"{key}, {log.path.name}: {endings[key].text}." for key, log in logs.items()]
     contenders = sound if len(sound) > 1 else logs
     ranks = {measure: _ranked(contenders, measure) for measure in _MEASURES}
     lines += [_sentence(measure, ranked) for measure, ranked in ranks.items() if len(ranked) > 1]
     lines += _caveats(logs)
     ranked = ranks["vx_rmse"]
+    unknown = [key for key, ending in endings.items() if ending.rank == Severity.UNKNOWN]
+    if unknown and len(sound) < 2:
+        return Banner("warn", f"No winner: it is unknown how {', '.join(unknown)} ended", lines)
     if len(sound) == 1:
         others = "the other" if len(logs) == 2 else "the others"
         (only,) = sound
@@ -70,9 +73,21 @@ def _caveats(logs: dict[str, Digest]) -> list[str]:
     caveats = []
     if len({log.summary["speed_source"] for log in logs.values()}) > 1:
         caveats.append("Some speeds are true and some estimated, so the errors are not alike.")
+    if len({log.header.lockstep for log in logs.values()}) > 1:
+        caveats.append("Some ran in real time and some on a virtual clock, which is never late.")
     if np.ptp([log.mean_command for log in logs.values()], axis=0).max() > _SAME_COMMAND:
         caveats.append("The commands differed, so the walks were not equally hard.")
     return [
         *caveats,
-        "One trial each is weak evidence: `surefoot evaluate` repeats them over seeds.",
+        Prose("One trial each is weak evidence: `surefoot evaluate` repeats them over seeds."),
     ]
+
+
+def clocks(log: Digest, origin: float) -> str:
+    """How the times in a log's own words lie on the charts, whose zero is at its `origin`."""
+    if not len(log.walks):
+        return "It never walked, so the charts show it on its log's own clock."
+    return (
+        f"Times above are on the log's own clock. The charts count from {origin:.2f} s, "
+        f"when its walk began, so {log.focus:.2f} s here is {log.focus - origin:z.2f} s there."
+    )

@@ -1,8 +1,9 @@
 """Everything that a report needs from a log, gathered in one pass that keeps little of it."""
 
 import hashlib
-from collections import defaultdict
-from collections.abc import Iterator
+import math
+from collections import defaultdict, deque
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,10 +11,19 @@ import numpy as np
 
 from surefoot.arrays import Array
 from surefoot.go2.body import GRAVITY
-from surefoot.report.cause.diagnosis import LOOK_AHEAD, LOOK_BACK, cause_of_catches, likely_cause
-from surefoot.report.cause.finding import Cause, Stop
+from surefoot.go2.state import PERIOD
+from surefoot.report.cause.diagnosis import (
+    CATCH_SETTLING,
+    LOOK_AHEAD,
+    LOOK_BACK,
+    cause_of_stall,
+    in_view_of_catches,
+    likely_cause,
+)
+from surefoot.report.cause.finding import Cause, Incident, Kind, Stop
 from surefoot.report.charts import PLOTTED
 from surefoot.report.chronicle import chronicle, leading_faults, switches_of
+from surefoot.report.headway import Stall, worst_stall
 from surefoot.report.pages.timeline import Span
 from surefoot.report.traces import Extremes, Stride, Trace, Tracer, Traces
 from surefoot.safety.faults import Evidence, Fault
@@ -29,10 +39,11 @@ from surefoot.trials.trial import Losses, Trial
 
 MOST_STOPS = 8  # that are explained: the first few, and the last
 POSE = ("q", "attitude", "path", "true_path")  # the traces that place the robot
-_CATCH_SETTLING = 0.3  # s into a catch at which it is explained: a shove is not over sooner
+_OF_NO_HEADWAY = Fault.BLOCKED, Fault.ROUTE_BLOCKED
 _STEPPED = ("stance", "refusal", "driver")  # traces that seldom change
 
 _POWER_WINDOW = 2.0  # s
+_STILL_STUCK = 0.5  # s before a stall ends
 _LEAD = 0.8  # of the full detail, the share that comes before a stop
 
 
@@ -48,13 +59,19 @@ class Resolution(NamedTuple):
 class Collector:
     """Thins every piece of a log, and holds on to those that may be needed whole."""
 
-    def __init__(self, resolution: Resolution, stops: list[Stop]) -> None:
+    def __init__(
+        self, resolution: Resolution, mishaps: Sequence[Stop] = (), stall: Stall | None = None
+    ) -> None:
+        """A second pass is given the `mishaps` that no stop marks, and the `stall`."""
         self._resolution = resolution
+        self._marks = [resolution.at or 0.0, stall.end if stall else 0.0]
         self._held: list[tuple[Span, Traces]] = []
         self._reason, self._walk_ended = 0, 0.0
         self._catch_ended = -1.0
-        self.stops = stops
-        self.catches: list[Stop] = []
+        self._walk_began: float | None = None
+        self._unexplained: deque[Stop] = deque()  # catches
+        self.stops = list(mishaps)
+        self.caught: list[Incident] = []
         self.policy_file = b""
         self.errors: tuple[str, ...] = ()
         self.thinned: dict[str, Extremes] = defaultdict(lambda: Extremes(resolution.blocks))
@@ -79,9 +96,16 @@ class Collector:
                 totals += np.square(values).sum(axis=0, where=finite), finite.sum(axis=0)
             self._note_stops(piece)
             self._walk_ended = walks[-1, 1] if len(walks) else self._walk_ended
+            if len(walks) and self._walk_began is None:
+                self._walk_began = walks[0, 0]
             self._hold(traces)
+            self._explain_catches(piece.header, piece.guard["time"].max(initial=0))
             self.policy_file, self.errors = piece.policy_file, piece.errors
             yield piece
+        self._explain_catches(piece.header, math.inf)
+
+    def explained(self, stop: Stop, header: Header) -> Incident:
+        return Incident(stop, likely_cause(stop, self.around(stop.time), header, self._walk_began))
 
     def changes(self, name: str) -> Trace:
         return Trace.joined(self._changes[name])
@@ -103,23 +127,26 @@ class Collector:
             self.stops[MOST_STOPS - 1 :] = [stop]
         self._reason = reasons[-1]
         for start, end in catches_of(piece.guard).tolist():
-            if start > self._catch_ended + _CATCH_SETTLING and len(self.catches) < MOST_STOPS:
-                self.catches.append(Stop(start + _CATCH_SETTLING, Fault.CAUGHT))
+            if start > self._catch_ended + CATCH_SETTLING:
+                self._unexplained.append(Stop(start + CATCH_SETTLING, Fault.CAUGHT))
             self._catch_ended = end
+
+    def _explain_catches(self, header: Header, now: float) -> None:
+        """As soon as it can, so that their pieces need not be held."""
+        while self._unexplained and self._unexplained[0].time + LOOK_AHEAD <= now:
+            catch = self._unexplained.popleft()
+            # A stop may cut it short, and the robot is then off its feet.
+            cut = [s.time for s in self.stops if 0 < catch.time - s.time < CATCH_SETTLING - PERIOD]
+            self.caught.append(self.explained(catch._replace(time=min([catch.time, *cut])), header))
 
     def _hold(self, traces: Traces) -> None:
         ends = [time for trace in traces.values() for time in (*trace.time[:1], *trace.time[-1:])]
         if not ends and self._held:
             return
         self._held.append(((min(ends, default=0.0), max(ends, default=0.0)), traces))
-        seconds, at = self._resolution.seconds, self._resolution.at
-        reach = max(seconds, LOOK_BACK) + 1
-        marks = [
-            max(ends, default=0.0),
-            self._walk_ended,
-            at or 0.0,
-            *(s.time for s in self.stops + self.catches),
-        ]
+        reach = max(self._resolution.seconds, LOOK_BACK) + 1
+        stops = *self.stops, *self._unexplained, *(each.stop for each in self.caught[:1])
+        marks = [max(ends, default=0.0), self._walk_ended, *self._marks, *(s.time for s in stops)]
         self._held = [
             ((start, end), traces)
             for (start, end), traces in self._held
@@ -127,10 +154,10 @@ class Collector:
         ]
 
 
-class Incident(NamedTuple):
-    """A stop, and what led to it."""
+class Stuck(NamedTuple):
+    """A stretch with no headway, and what held the robot."""
 
-    stop: Stop
+    stall: Stall
     cause: Cause
 
 
@@ -147,13 +174,15 @@ class Digest(NamedTuple):
     end_mode: int
     walks: Spans
     catches: Spans
-    caught: list[Incident]  # of the first few catches
+    caught: list[Incident]  # one for catches that follow each other closely
     distance: float  # m, over all walks
     mean_command: list[float]  # the size of vx, vy and wz, while walking
     faults: list[str]  # but for those that merely followed a stop
     events: list[Event | None]  # None stands for those left out of a long list
     incidents: list[Incident]  # the first fall leads, or else the first stop
-    focus: float  # s: that stop, or the first catch, or the end of the last walk or of the log
+    stuck: Stuck | None  # at its worst
+    focus: float  # s: at that stop, or else the stall, the first catch, or the walk's or log's end
+    moment: str  # the same in words
     close_up: Traces  # every sample before `focus`
     detail: Span
     full: Traces  # every sample within `detail`
@@ -162,38 +191,40 @@ class Digest(NamedTuple):
     stance: Trace  # its changes
     joint_rms: dict[str, Array]  # per joint, while walking
 
+    @property
+    def leading_cause(self) -> Cause | None:
+        """Of what happens at the focus."""
+        found = [*self.incidents, self.stuck, *self.caught]
+        return next((each.cause for each in found if each), None)
 
-def digest_log(path: Path, resolution: Resolution, mishap: Stop | None = None) -> Digest:
-    """`mishap` is a fall or an obstacle that no stop marks. A second pass is given it."""
-    collector = Collector(resolution, [mishap] if mishap else [])
+
+def digest_log(path: Path, resolution: Resolution) -> Digest:
+    collector = Collector(resolution)
     signals = signals_of(collector.watch(read_pieces(path)))
     guard, header = signals.guard, signals.header
     end = float(guard["time"][-1]) if len(guard) else 0.0
-    walks = walks_of(guard)
-    began = walks[0, 0] if len(walks) else None
-    summary = summarise_signals(signals)
-    if len(guard) and not collector.stops:
-        if summary["ending"] == Ending.FELL:
-            return digest_log(path, resolution, Stop(fall_began(signals), Fault.NONE))
-        if summary["ending"] == Ending.BLOCKED:
-            return digest_log(path, resolution, Stop(summary["stop_time"], Fault.BLOCKED))
-
-    def explained(stops: list[Stop]) -> list[Incident]:
-        return [
-            Incident(stop, likely_cause(stop, collector.around(stop.time), header, began))
-            for stop in stops
-        ]
-
-    caught = explained(collector.catches)
+    walks, catches, summary = walks_of(guard), catches_of(guard), summarise_signals(signals)
+    stall = worst_stall(signals, summary["blocked"] and summary["blocked"]["time"])
+    mishaps = []
+    if summary["ending"] == Ending.FELL and len(guard) and not collector.stops:
+        mishaps.append(Stop(fall_began(signals), Fault.NONE))
+    if summary["ending"] == Ending.BLOCKED:
+        mishaps.append(Stop(summary["stop_time"], Fault.BLOCKED))
+    if mishaps or stall:
+        collector = Collector(resolution, mishaps, stall)
+        deque(collector.watch(read_pieces(path)), maxlen=0)
+    stuck = stall and Stuck(stall, cause_of_stall(stall, collector.around(stall.end)))
     incidents = [
-        Incident(stop, cause_of_catches(cause, [each.cause for each in caught]))
-        if stop.reason == Fault.REPEATED_CATCHES
-        else Incident(stop, cause)
-        for stop, cause in explained(collector.stops)
+        _held_by(
+            in_view_of_catches(collector.explained(stop, header), collector.caught, catches), stuck
+        )
+        for stop in collector.stops
     ]
     incidents.sort(key=lambda incident: not incident.cause.toppled)
-    marked = [incident.stop for incident in incidents] + collector.catches
-    focus = marked[0].time if marked else float(walks[-1, 1]) if len(walks) else end
+    marked = _moments(incidents, stall, collector.caught)
+    walked_until = float(walks[-1, 1]) if len(walks) else end
+    last = walked_until, f"At the end of the {'walk' if walked_until < end else 'log'}"
+    focus, moment = [*marked, last][0]
     seconds, at = resolution.seconds if marked or resolution.if_calm else 0.0, resolution.at
     start = focus - _LEAD * seconds if at is None else at - seconds / 2
     start = max(min(start, end - seconds), 0.0)
@@ -214,8 +245,8 @@ def digest_log(path: Path, resolution: Resolution, mishap: Stop | None = None) -
         end=end,
         end_mode=int(guard["mode"][-1]) if len(guard) else Mode.IDLE,
         walks=walks,
-        catches=catches_of(guard),
-        caught=caught,
+        catches=catches,
+        caught=collector.caught,
         distance=_distance(signals, walks),
         mean_command=[
             mean(np.abs(axis)) for axis in guard["wanted"][within(guard["time"], walks)].T
@@ -227,7 +258,9 @@ def digest_log(path: Path, resolution: Resolution, mishap: Stop | None = None) -
             switches_of(collector.changes("driver"), header),
         ),
         incidents=incidents,
+        stuck=stuck,
         focus=focus,
+        moment=moment,
         close_up=collector.between(focus - LOOK_BACK, focus),
         detail=detail,
         full=full,
@@ -236,6 +269,27 @@ def digest_log(path: Path, resolution: Resolution, mishap: Stop | None = None) -
         stance=collector.changes("stance"),
         joint_rms=joint_rms,
     )
+
+
+def _held_by(incident: Incident, stuck: Stuck | None) -> Incident:
+    """A stop for getting nowhere has the cause of the stall that it ends."""
+    stop = incident.stop
+    ends_it = stuck and stop.reason in _OF_NO_HEADWAY and stuck.stall.reaches(stop.time)
+    if stuck and ends_it and stuck.cause.kind != Kind.UNCLEAR:
+        return Incident(stop, stuck.cause)
+    return incident
+
+
+def _moments(
+    incidents: list[Incident], stall: Stall | None, caught: list[Incident]
+) -> list[tuple[float, str]]:
+    """What a page may open on, the most telling first."""
+    names: dict[int, str] = {Fault.NONE: "As it fell", Fault.BLOCKED: "When it was blocked"}
+    return [
+        *((stop.time, names.get(stop.reason, "At the stop")) for stop, _ in incidents),
+        *([(stall.end - _STILL_STUCK, "While it got nowhere")] if stall else []),
+        *((stop.time, f"{CATCH_SETTLING:g} s into the first catch") for stop, _ in caught[:1]),
+    ]
 
 
 @np.errstate(all="ignore")

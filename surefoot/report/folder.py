@@ -71,7 +71,8 @@ def _write(folder: Path, logs: list[Path], index: Path, table: Path, reports: Pa
     with Workers(min(cores(), len(logs), _MOST_WORKERS), quiet=True) as workers:
         rows = list(workers.in_order(jobs, "Reports"))
 
-    records, cells = [], []
+    records: list[Record] = []
+    cells = []
     for name, page, (record, ending, cause) in zip(names, pages, rows, strict=True):
         records.append(
             {
@@ -92,7 +93,10 @@ def _write(folder: Path, logs: list[Path], index: Path, table: Path, reports: Pa
         cells.append([log, *values, ending, cause])
     write_csv(table, records)
     columns = ["Log", *(column for column, _ in _COLUMNS.values()), "Ending", "Likely cause"]
-    key = Text("Click a heading to sort. Errors are RMS against the operator's command.")
+    key = Text(
+        "Click a heading to sort; endings sort by how bad they are. Errors are RMS against the "
+        "operator's command."
+    )
     blocks: list[Block] = [
         _totals(records),
         key,
@@ -122,10 +126,10 @@ def _report(path: Path, page: Path) -> _Row:
         html, record = page_of([log], shared_library=True), _record(log)
     except Exception as error:  # whatever is wrong with one log must not cost the others
         reason = str(error).replace(str(path), path.name) or type(error).__name__
-        return _Row({}, Text(f"unreadable: {reason}", "warn"))
+        return _Row({}, Text(f"unreadable: {reason}", "warn", story.Severity.UNKNOWN))
     page.write_text(html, "utf-8")
-    cause = log.incidents[0].cause.title or "unclear" if log.incidents else ""
-    return _Row(record, story.ending(log), cause)
+    cause = log.leading_cause
+    return _Row(record, story.ending_in_words(log), cause.title or "unclear" if cause else "")
 
 
 def _record(log: Digest) -> Record:
@@ -136,7 +140,7 @@ def _record(log: Digest) -> Record:
     }
     blocked = summary.pop("blocked") or {}
     return {
-        "likely_cause": log.incidents[0].cause.kind.value if log.incidents else "",
+        "likely_cause": cause.kind.value if (cause := log.leading_cause) else "",
         "started": datetime.fromtimestamp(header.started, UTC).strftime("%Y-%m-%d %H:%M:%S"),
         "note": header.notes,
         "policy": ", ".join([header.policy_name, *header.other_policies]),

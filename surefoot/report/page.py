@@ -9,9 +9,9 @@ import yaml
 from surefoot.errors import InputError
 from surefoot.report import charts, grids, plots, story
 from surefoot.report.charts import Chart
-from surefoot.report.comparison import winner
+from surefoot.report.comparison import clocks, winner
 from surefoot.report.digest import Digest, Resolution, digest_log
-from surefoot.report.pages.blocks import COLOURS, Block, Grid, Listing, Row, Section, Text
+from surefoot.report.pages.blocks import COLOURS, Block, Grid, Listing, Prose, Row, Section, Text
 from surefoot.report.pages.render import render_page
 from surefoot.trials.summary import SETTLING
 
@@ -52,6 +52,7 @@ class _Layout:
         self._logs = logs
         self._alone = len(logs) == 1
         self.timeline = plots.timeline(logs, at)
+        self._origins = {each.name: each.origin for each in self.timeline.recordings}
 
     def sections(self) -> list[Section]:
         signals = {title: self._plots(each) for title, each in charts.SECTIONS.items()}
@@ -79,11 +80,11 @@ class _Layout:
     def _opening(self) -> list[Block]:
         if self._alone:
             (log,) = self._logs.values()
-            causes = story.causes(log)
+            causes, leading = story.causes(log), len(log.incidents[:1])
             return [
-                *causes[:1],
+                *causes[:leading],
                 story.verdict(log),
-                *causes[1:],
+                *causes[leading:],
                 *story.catches(log),
                 *story.cautions(log),
                 story.headline(log),
@@ -93,8 +94,9 @@ class _Layout:
             banner = story.verdict(log)
             lines = [str(log.path), story.setting(log.header), *banner.lines]
             return [
-                banner._replace(title=f"{key}: {banner.title}", lines=lines),
+                banner._replace(title=Prose(f"{key}: {banner.title}"), lines=lines),
                 *story.causes(log)[:1],
+                Text(clocks(log, self._origins[key])),
                 *story.cautions(log),
             ]
 
@@ -103,20 +105,22 @@ class _Layout:
     def _first_plots(self) -> Section:
         key = "Blue shading marks a walk, amber a catch, and a red line a stop."
         if not self._alone:
+            key = "Times count from the start of each walk. Amber marks a catch, and red a stop."
             return Section("Together", [Text(key), *plots.overlays(self.timeline)], timed=True)
         (log,) = self._logs.values()
-        leading = (log.incidents + log.caught)[:1]
-        shown = [chart for incident in leading for chart in incident.cause.charts]
+        leading = log.leading_cause
+        shown = list(leading.charts) if leading else []
         shown += [charts.RISK] * bool(log.caught)
         shown += [c for c in (charts.FORWARD, charts.ATTITUDE, charts.FOOTFALLS) if c not in shown]
         title = "Evidence" if leading else "At a glance"
         return Section(title, [Text(key), *self._plots(shown)], timed=True)
 
     def _events(self) -> list[Block]:
-        tables = (story.timeline, story.last_readings)
-        if self._alone:
-            return [Row([table(log) for log in self._logs.values() for table in tables])]
-        return [self._each(lambda key, log: [_lettered(key, table(log)) for table in tables])]
+        def tables(key: str, log: Digest) -> list[Block]:
+            timeline = story.timeline(log, None if self._alone else self._origins[key])
+            return [_lettered(key, timeline), _lettered(key, story.last_readings(log))]
+
+        return [Row(tables("", *self._logs.values())) if self._alone else self._each(tables)]
 
     def _metrics(self) -> list[Block]:
         scope = Text(

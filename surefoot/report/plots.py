@@ -29,6 +29,8 @@ def timeline(logs: dict[str, Digest], at: float | None) -> Timeline:
     view, cursor = (0.0, log.end), log.focus
     if at is not None:
         view, cursor = (at - 1, at + 1), at
+    elif log.stuck and not log.incidents:
+        view = max(log.stuck.stall.start - _BEFORE, log.detail[0]), log.stuck.stall.end
     elif log.caught and not log.incidents:
         view = log.focus - _BEFORE, log.focus + _BEFORE
     elif log.incidents:

@@ -3,26 +3,37 @@
 import math
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from enum import IntEnum, auto
 from itertools import compress
 
 import numpy as np
 
 from surefoot.arrays import Array
 from surefoot.go2.joints import LOWER, MAX_TORQUE, UPPER
-from surefoot.report.cause.finding import JOINT_LABELS, Kind
-from surefoot.report.digest import Digest, Incident
-from surefoot.report.pages.blocks import Banner, Block, Grid, Listing, Text, Tiles, Tone, number
+from surefoot.report.cause.diagnosis import CATCH_SETTLING
+from surefoot.report.cause.finding import JOINT_LABELS, Incident, Kind
+from surefoot.report.digest import Digest
+from surefoot.report.pages.blocks import (
+    Banner,
+    Block,
+    Grid,
+    Listing,
+    Prose,
+    Text,
+    Tiles,
+    Tone,
+    number,
+)
 from surefoot.safety.faults import Fault
 from surefoot.safety.modes import Mode
-from surefoot.trials.endings import UNKNOWN, Ending, where_blocked
+from surefoot.trials.endings import NEVER_MOVED, UNKNOWN, Ending, where_blocked
 from surefoot.trials.events import Level, label_of
 from surefoot.trials.header import BAG, Header
 from surefoot.trials.tables import latest
 
 _TONES: dict[Level, Tone] = {Level.INFO: "", Level.WARNING: "warn", Level.ERROR: "bad"}
-# The tone of each ending, and its title where no safety stop gives one.
+# The tone of each bad ending, and its title where no safety stop gives one.
 _ENDINGS: dict[Ending, tuple[Tone, str]] = {
-    Ending.FINISHED: ("good", "Ended normally"),
     Ending.BLOCKED: ("warn", "Blocked"),
     Ending.STOPPED: ("warn", "Failed, without a safety stop"),
     Ending.FELL: ("bad", "Fell, without a safety stop"),
@@ -36,6 +47,22 @@ _SOURCES = {
     "isaaclab": "simulated in Isaac Lab",
     "bag": "another program's ROS 2 bag",
 }
+
+
+_MOST_CATCHES = 100  # in a table
+
+
+class Severity(IntEnum):
+    """How bad an ending is, the worst first."""
+
+    FELL = auto()
+    STOPPED = auto()
+    BLOCKED = auto()
+    STUCK = auto()
+    UNKNOWN = auto()
+    TROUBLED = auto()
+    NEVER_WALKED = auto()
+    NORMAL = auto()
 
 
 def setting(header: Header) -> str:
@@ -53,8 +80,13 @@ def setting(header: Header) -> str:
 
 
 def causes(log: Digest) -> list[Banner]:
-    """Why each stop came about, the one that matters most first."""
-    return [_cause(incident, len(log.incidents) > 1) for incident in log.incidents]
+    """Why each stop came about, the one that matters most first, and then why it got nowhere."""
+    banners = [_cause(incident, len(log.incidents) > 1) for incident in log.incidents]
+    if log.stuck and all(log.stuck.cause is not each.cause for each in log.incidents):
+        cause = log.stuck.cause
+        title = f"Why it got nowhere: {cause.title or 'unclear'}"
+        banners.append(Banner("warn", title, cause.evidence))
+    return banners
 
 
 def _cause(incident: Incident, one_of_several: bool) -> Banner:
@@ -62,26 +94,28 @@ def _cause(incident: Incident, one_of_several: bool) -> Banner:
     which = f" of the stop at {stop.time:.2f} s" if one_of_several else ""
     lines = list(cause.evidence)
     if one_of_several:
-        lines.append(f"The guard's reason: {stop.explanation}.")
+        lines.append(Prose(f"The guard's reason: {stop.explanation}."))
     if cause.kind == Kind.UNCLEAR:
         return Banner("warn", f"The cause{which} is unclear", lines)
     return Banner("bad", f"Likely cause{which}: {cause.title}", lines)
 
 
 def catches(log: Digest) -> list[Block]:
-    """Why the catcher was needed."""
-    rows = [
-        [
-            f"{log.catches[latest(log.catches[:, 0], stop.time), 0]:.2f}\N{NO-BREAK SPACE}s",
-            cause.title or "unclear",
-            " ".join(cause.evidence),
-        ]
-        for stop, cause in log.caught
-    ]
+    """When the catcher was needed, for how long, and why."""
+    rows, explained = [], np.array([stop.time for stop, _ in log.caught]) - CATCH_SETTLING
+    for start, end in log.catches[:_MOST_CATCHES]:
+        cause = log.caught[latest(explained, start + 1e-6)].cause
+        times = _seconds(start, 2), _seconds(end - start, 2)
+        rows.append([*times, cause.title or "unclear", " ".join(cause.evidence)])
     title = "Catches" + f": the first {len(rows)} of {len(log.catches)}" * (
         len(rows) < len(log.catches)
     )
-    return [Grid(["At", "Likely cause", "Evidence"], rows, title, numeric=False)] if rows else []
+    columns = "At", "Lasted", "Likely cause", "Evidence"
+    return [Grid(columns, rows, title, numeric=False)] if rows else []
+
+
+def _seconds(time: float, digits: int) -> str:
+    return f"{time:z.{digits}f}\N{NO-BREAK SPACE}s"
 
 
 def verdict(log: Digest) -> Banner:
@@ -94,16 +128,17 @@ def verdict(log: Digest) -> Banner:
     elif summary["collapse"]:
         lines.append("It collapsed onto its trunk.")
     elif summary["scrape"]:
-        lines.append("Its trunk scraped the ground, and it walked on.")
+        lines.append("Its trunk touched the ground or an obstacle.")
     if summary["catches"]:
         lines.append(f"Catches: {summary['catches']}.")
-    if summary["hint"]:
-        lines.append(summary["hint"])
+    held = log.leading_cause and log.leading_cause.kind in (Kind.GROUND, Kind.CAUGHT_FOOT)
+    held = held or (log.stuck and log.stuck.cause.kind == Kind.GROUND)
+    if summary["hint"] and not (held and summary["hint"] == NEVER_MOVED):
+        lines.append(Prose(summary["hint"]))
     stops = [event for event in log.events if event and event.level == Level.ERROR]
     if len(stops) > 1:
         lines.append(f"It was stopped again later, last at {stops[-1].time:.2f} s.")
-    others = [fault for fault in log.faults if fault not in (reason, Fault.CAUGHT.label)]
-    if others:
+    if others := _other_faults(log):
         lines.append(f"{'Faults before the stop' if reason else 'Faults'}: {', '.join(others)}.")
     ending, title = Ending(summary["ending"]), ""
     if summary["blocked"]:
@@ -117,36 +152,63 @@ def verdict(log: Digest) -> Banner:
     elif reason:
         when = "in a gap" if summary["stop_time"] is None else f"at {summary['stop_time']:.2f} s"
         first = min(incident.stop for incident in log.incidents)
-        title = (
+        title = Prose(
             f"{'Blocked' if ending == Ending.BLOCKED else 'Stopped'} {when}: {first.explanation}"
         )
         # The banner of its cause stands above it, and carries the colour.
         return Banner("", title, [f"Reason: {reason}. {last_mode}", *lines])
-    elif ending == Ending.FINISHED and others:
-        return Banner("warn", "Ended normally, after faults", lines)
+    elif ending == Ending.FINISHED:
+        words = ending_in_words(log)
+        return Banner(words.tone, words.text[0].upper() + words.text[1:], lines)
     return Banner(_ENDINGS[ending][0], title or _ENDINGS[ending][1], lines)
 
 
-def ending(log: Digest) -> Text:
-    """The verdict in a few words."""
+def _other_faults(log: Digest) -> list[str]:
+    told = log.summary["stop_reason"], Fault.CAUGHT.label, Fault.BLOCKED.label
+    return [fault for fault in log.faults if fault not in told]
+
+
+def ending_in_words(log: Digest) -> Text:
+    """The verdict in a few words, ranked by its `Severity`."""
     summary = log.summary
     ending, reason = Ending(summary["ending"]), summary["stop_reason"]
-    tone = _ENDINGS[ending][0]
+    if ending == Ending.FINISHED:
+        return _finish(log)
     fell = "rolled over" if summary["rollover"] else "collapsed" if summary["collapse"] else ""
-    if log.header.source == BAG:
-        return Text(fell or "unknown: a ROS 2 bag", tone)
     if reason == UNKNOWN:
         lack = "log cut short" if log.losses.cut else "log damaged"
-        return Text(f"{fell}; {lack}" if fell else f"{ending}: {lack}", tone)
-    if ending == Ending.BLOCKED:
-        return Text("blocked", tone)
-    if ending != Ending.FINISHED:
-        stop = reason and f"stopped for {reason}"
-        return Text(", ".join(filter(None, (fell, stop))) or "failed", tone)
-    if not len(log.walks):
-        return Text("never walked")
-    mishap = "was blocked" if summary["blocked"] else "scraped" if summary["scrape"] else ""
-    return Text(f"{mishap}, and ended normally", "warn") if mishap else Text("ended normally", tone)
+        text = f"{fell}; {lack}" if fell else f"{ending}: {lack}"
+    elif ending == Ending.BLOCKED:
+        text = "blocked"
+    else:
+        text = ", ".join(filter(None, (fell, reason and f"stopped for {reason}"))) or "failed"
+    return Text(text, _ENDINGS[ending][0], Severity[ending.name])
+
+
+def _finish(log: Digest) -> Text:
+    """Green only for a walk on which nothing went wrong."""
+    summary, faults = log.summary, _other_faults(log)
+    if log.stuck and log.stuck.stall.final:
+        return Text("stuck when the walk ended", "warn", Severity.STUCK)
+    if summary["hint"] == NEVER_MOVED:
+        return Text("barely moved", "warn", Severity.STUCK)
+    troubles = {
+        "being blocked" if summary["blocked"] else "being stuck": log.stuck,
+        "a catch" if summary["catches"] == 1 else f"{summary['catches']} catches": summary[
+            "catches"
+        ],
+        "a scrape": summary["scrape"],
+    }
+    after = [*(name for name, seen in troubles.items() if seen), *faults]
+    text = "ended normally" if len(log.walks) else "never walked"
+    if after:
+        listed = " and ".join(filter(None, [", ".join(after[:-1]), after[-1]]))
+        return Text(f"{text}, after {listed}", "warn", Severity.TROUBLED)
+    return (
+        Text(text, "good", Severity.NORMAL)
+        if len(log.walks)
+        else Text(text, "", Severity.NEVER_WALKED)
+    )
 
 
 def headline(log: Digest) -> Tiles:
@@ -190,18 +252,24 @@ def cautions(log: Digest) -> list[Block]:
     return [*blocks, Text(f"Notes: {header.notes}")] if header.notes else blocks
 
 
-def timeline(log: Digest) -> Grid:
+def timeline(log: Digest, origin: float | None = None) -> Grid:
+    """With an `origin`, times are also counted from there, as on a comparison's charts."""
+    origins = [0.0] if origin is None else [origin, 0.0]
     rows: list[list[str | Text]] = [
-        [f"{event.time:.3f}\N{NO-BREAK SPACE}s", Text(event.text, _TONES[event.level])]
+        [
+            *(_seconds(event.time - each, 3) for each in origins),
+            Text(Prose(event.text), _TONES[event.level]),
+        ]
         if event
-        else ["More events lie between; `surefoot export` lists them all"]
+        else [Prose("More events lie between; `surefoot export` lists them all")]
         for event in log.events
     ]
-    return Grid((), rows, "Timeline", numeric=False)
+    columns = () if origin is None else ("On the charts", "In the log", "Event")
+    return Grid(columns, rows, "Timeline", numeric=False)
 
 
 def last_readings(log: Digest) -> Grid:
-    """The last sample of each vital sign, up to the stop. A NaN from the robot shows as one."""
+    """The last sample of each vital sign, up to the focus. A NaN from the robot shows as one."""
     at = {
         name: values[latest(time, log.focus)].astype(float)
         for name, (time, values) in log.close_up.items()
@@ -230,8 +298,7 @@ def last_readings(log: Digest) -> Grid:
             "Motors losing packets": ", ".join(compress(JOINT_LABELS, losing)),
             "Battery": f"{at['charge'][0]:.0f} %, {at['voltage'][0]:.1f} V",
         }
-    moment = "the end of the walk" if len(log.walks) else "the end of the log"
-    title = f"At {'the stop' if log.summary['stop_reason'] else moment}, {log.focus:.3f} s"
+    title = f"{log.moment}, {log.focus:.3f} s of the log"
     return Grid((), [row for row in rows.items() if row[1]], title, numeric=False)
 
 

@@ -166,7 +166,7 @@ def obstacles(signals: Signals) -> dict[str, Any]:
 
 def where_blocked(summary: Mapping[str, Any]) -> str:
     """Completes "It was blocked", for a summary that has a block."""
-    where = "at {time:.2f} s, {x:.2f} m ahead of the start and {y:.2f} m to the left"
+    where = "at {time:.2f} s, {x:z.2f} m ahead of the start and {y:z.2f} m to the left"
     often = f"{summary['blocks']} times, last " if summary["blocks"] > 1 else ""
     return often + where.format(**summary["blocked"])
 
@@ -194,7 +194,7 @@ def advice(signals: Signals, scored: Spans) -> dict[str, Any]:
     refused = set(np.unique(guard["refusal"]).tolist())
     return {
         "refusals": [each.name.lower() for each in Refusal if each and each in refused],
-        "hint": _stall(signals) or (_NEVER_MOVED if stuck else None),
+        "hint": _stall(signals) or (NEVER_MOVED if stuck else None),
     }
 
 
@@ -232,7 +232,7 @@ _SLOW = (
     "The controller itself computed for {:.0f} ms between two ticks. Check the policy's custom "
     "terms and the size of its network, or use a faster computer."
 )
-_NEVER_MOVED = (
+NEVER_MOVED = (
     "The robot was told to walk and barely moved. If nothing blocked it, check the command's "
     "scale, the observations' order and the period with `surefoot policy show`."
 )

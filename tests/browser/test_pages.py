@@ -7,9 +7,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from playwright.sync_api import expect
-from typer.testing import CliRunner
 
-from surefoot.cli.main import app
 from surefoot.evaluation.comparison.measures import GROUNDS
 from surefoot.evaluation.comparison.page import save
 from surefoot.evaluation.experiments.plan import make_plan
@@ -17,6 +15,7 @@ from surefoot.evaluation.experiments.reports.writing import make_report, write_r
 from surefoot.go2.kinematics import foot_positions
 from surefoot.trials.reader import read_log
 from tests.browser.chromium import PATIENCE
+from tests.browser.reading import axis, chart, plotted, ready, saved, surefoot, zoom
 from tests.evaluation.experiments.test_reports import results_of
 from tests.trials.pages import MARKUP
 from tests.trials.runs import messages, record, record_trial, trial_of
@@ -35,12 +34,6 @@ CUT = """() => {
   cut.push(...cards.filter((card) => card.scrollWidth > card.clientWidth + 1));
   return cut.map((part) => part.outerHTML.slice(0, 80));
 }"""
-
-
-def surefoot(*arguments):
-    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == 0
-    return result.output.strip()
 
 
 @pytest.fixture(scope="module")
@@ -97,36 +90,6 @@ def pages(folder, fall):
         "table": folder / "table/index.html",
         "experiment": write_report(results, make_report(results, 1), folder) / "index.html",
     }
-
-
-def ready(page):
-    if page.locator("aside").count():
-        page.wait_for_selector("html.ready")
-    return page
-
-
-def chart(page, title):
-    card = page.locator("figure", has=page.locator("h3", has_text=title)).first
-    card.evaluate("card => card.scrollIntoView({block: 'center'})")
-    card.locator(".main-svg").first.wait_for()
-    page.evaluate("() => new Promise(done => requestAnimationFrame(() => setTimeout(done, 50)))")
-    return card
-
-
-def plotted(card, name):
-    find = "(plot, name) => plot.data.filter(d => d.name === name).map(d => [d.x, d.y])[0]"
-    return np.array(card.locator(".plot").evaluate(find, name), float)
-
-
-def axis(card, name):
-    return card.locator(".plot").evaluate(f"plot => plot._fullLayout.{name}axis.range")
-
-
-def zoom(page, start, end):
-    page.click("#whole")
-    for field, value in (("#from", start), ("#to", end)):
-        page.fill(field, str(value))
-        page.press(field, "Enter")
 
 
 def test_plotted_values_are_the_logs_and_any_two_seconds_are_one_step_away(visit, pages, fall):
@@ -248,3 +211,53 @@ def test_the_table_sorts_and_leads_to_each_report(visit, pages, tmp_path):
     page.get_by_role("link", name="a fall").click()
     page.wait_for_selector("html.ready")
     assert plotted(chart(page, "Roll and pitch"), "roll")[1].max() > 170
+
+
+def test_each_table_of_an_experiment_saves_as_shown_and_bars_say_what_they_are(visit, pages):
+    page, names = visit(pages["experiment"]), set()
+    tables = page.locator(".grid").all()
+    for card in tables:
+        name, rows = saved(card)
+        names.add(name)
+        shown = [row.locator("th, td").all_text_contents() for row in card.locator("tr").all()]
+        assert [[cell.removeprefix("'") for cell in row] for row in rows] == [
+            [cell.strip("\N{EN DASH}") if len(cell) == 1 else cell for cell in row] for row in shown
+        ]
+        assert not any(cell.startswith(("=", "+", "@")) for row in rows for cell in row)
+    assert len(names) == len(tables) > 6
+    for figure in page.locator("figure").all():
+        expect(figure).to_contain_text("a mean over the seeds")
+    with page.expect_download() as download:
+        figure.locator(".save").click()
+    picture = ElementTree.parse(download.value.path()).getroot()
+    assert "one standard deviation" in "".join(picture.itertext())
+
+
+@pytest.mark.parametrize("name", ["trial", "comparison", "ranking"])
+def test_a_click_copies_a_command(visit, pages, name):
+    page = ready(visit(pages[name], permissions=["clipboard-read"]))
+    if name == "trial":
+        page.click("#whole")
+    assert "`" not in page.inner_text("main")
+    commands = page.locator("code").all()
+    assert commands
+    for code in commands:
+        code.click()
+        expect(code).to_contain_class("copied")
+        assert page.evaluate("navigator.clipboard.readText()") == code.text_content()
+        assert code.text_content().startswith("surefoot ")
+
+
+@pytest.mark.parametrize("size", [(768, 1024), (1024, 768)])
+@pytest.mark.parametrize("name", ["trial", "comparison"])
+def test_on_a_tablet_the_panel_hides_no_heading_that_is_jumped_to(visit, pages, name, size):
+    in_sight = """heading => {
+      const { left, top, bottom } = heading.getBoundingClientRect();
+      return [top + 2, bottom - 2].every(y => document.elementFromPoint(left + 5, y) === heading);
+    }"""
+    page = ready(visit(pages[name].as_uri() + "#s5", *size, has_touch=True))
+    assert page.locator("#s5 h2").evaluate(in_sight)
+    page.click("#whole")  # the panel grows by a command
+    for link in page.locator("nav a").all():
+        link.click()
+        assert page.locator(f"{link.get_attribute('href')} h2").evaluate(in_sight)

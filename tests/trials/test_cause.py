@@ -5,8 +5,9 @@ import pytest
 
 from surefoot.deploy.script import Script
 from surefoot.go2.joints import MAX_TORQUE
-from surefoot.report.cause.diagnosis import likely_cause
-from surefoot.report.cause.finding import Kind, Stop
+from surefoot.report import story
+from surefoot.report.cause.diagnosis import in_view_of_catches, likely_cause
+from surefoot.report.cause.finding import Cause, Incident, Kind, Stop
 from surefoot.report.digest import Resolution, digest_log
 from surefoot.report.page import page_of
 from surefoot.report.traces import Tracer
@@ -30,6 +31,11 @@ def cause_of(trial, reason=Fault.TILT, header=None):
     blind = {name: trace for name, trace in traces.items() if not name.startswith("true")}
     stop = Stop(float(last["time"]), int(last["stop_reason"]) or reason)
     return likely_cause(stop, blind, header or make_header(), WALK_BEGINS)
+
+
+def digest_of(trial, folder):
+    sizes = {key: getattr(trial.header, key) for key in ("observation_size", "action_size")}
+    return digest_log(record_trial(folder / "a.mcap", trial, **sizes), Resolution())
 
 
 def push(*force):
@@ -117,7 +123,76 @@ def test_a_stop_for_repeated_catches_has_the_cause_that_they_share(walker, tmp_p
     ]
     config = RunConfig(controller="policy", sim={"pushes": pushes})
     trial = run_lockstep(walker, config, Script.constant((0.4, 0, 0), 15), wire=True)
-    sizes = {key: getattr(trial.header, key) for key in ("observation_size", "action_size")}
-    log = digest_log(record_trial(tmp_path / "a.mcap", trial, **sizes), Resolution())
-    (stop, cause), *_ = log.incidents
+    (stop, cause), *_ = digest_of(trial, tmp_path).incidents
     assert (stop.reason, cause.title) == (Fault.REPEATED_CATCHES, "repeated shoves")
+
+
+@pytest.mark.parametrize(
+    ("reason", "kinds", "title"),
+    [
+        (
+            Fault.REPEATED_CATCHES,
+            ["slip"] * 8 + ["unclear", "unclear", "shove", "shove"],
+            "repeated shoves",
+        ),
+        (Fault.REPEATED_CATCHES, ["unclear", "shove", "unclear", "slip"], "shove, then slip"),
+        (Fault.REPEATED_CATCHES, ["shove"], "shove"),
+        (Fault.TILT, ["slip", "shove"], "shove"),
+        (Fault.TILT, ["shove", "unclear"], ""),
+    ],
+)
+def test_a_stop_is_put_down_to_the_catches_that_led_to_it(reason, kinds, title):
+    starts = 4.0 * np.arange(len(kinds))
+    caught = [
+        Incident(Stop(at + 0.3, Fault.CAUGHT), Cause(Kind(kind), kind, [], at))
+        for at, kind in zip(starts, kinds, strict=True)
+    ]
+    stop = Incident(Stop(starts[-1] + 1, reason), Cause(Kind.UNCLEAR, "", [], 0))
+    assert in_view_of_catches(stop, caught, starts[:, None] + [0, 1]).cause.title == title
+
+
+def test_every_catch_is_listed_with_its_length(tmp_path, small_pieces):
+    trial = trial_of(messages(10, walks=[(0.5, 10)]))
+    for n in range(11):
+        trial.guard["faults"][400 * n + 400 : 405 * n + 500] = mask_of(Fault.CAUGHT)
+    (table,) = story.catches(digest_of(trial, tmp_path))
+    assert [float(row[1].split()[0]) for row in table.rows] == pytest.approx(
+        0.2 + np.arange(11) / 100
+    )
+
+
+@pytest.mark.parametrize(
+    ("place", "command", "words"),
+    [
+        ("0.8 0", (0.4, 0, 0), "the trunk against a wall"),
+        ("-0.8 0", (-0.4, 0, 0), "the RR and RL feet against"),
+    ],
+)
+def test_a_blocked_walk_says_when_and_what_was_held(walker, tmp_path, place, command, words):
+    (tmp_path / "wall.xml").write_text(
+        '<mujoco><worldbody><geom type="plane" size="0 0 1"/>'
+        f'<geom type="box" size="0.1 3 0.4" pos="{place} 0.4"/></worldbody></mujoco>'
+    )
+    config = RunConfig(controller="policy", sim={"scene": tmp_path / "wall.xml"})
+    log = digest_of(run_lockstep(walker, config, Script.constant(command, 9), wire=True), tmp_path)
+    ((stop, cause),) = log.incidents
+    assert (stop.reason, log.moment) == (Fault.BLOCKED, "When it was blocked")
+    assert words in cause.title
+    assert cause.onset == pytest.approx(WALK_BEGINS + 1, abs=0.6)
+
+
+def test_a_robot_that_merely_stands_is_stuck_against_nothing(tmp_path):
+    trial = trial_of(messages(8, walks=[(0.5, 8)]))
+    trial.lowstate["motor_state"]["tau_est"] = 0
+    trial.truth["velocity"][:450] = 0
+    log = digest_of(trial, tmp_path)
+    assert log.stuck.stall == pytest.approx((0.5, 4.8, False, False), abs=0.15)
+    assert log.stuck.cause.kind == Kind.UNCLEAR
+    assert story.ending_in_words(log)[:2] == ("ended normally, after being stuck", "warn")
+
+
+def test_a_slow_walk_that_gets_nowhere_and_then_stands_ended_stuck(tmp_path):
+    trial = trial_of(messages(10, walks=[(0.5, 10)]))
+    trial.guard["wanted"][:, 0] = 0.1 * (trial.guard["time"] < 7)
+    trial.truth["velocity"] = 0
+    assert story.ending_in_words(digest_of(trial, tmp_path)).text == "stuck when the walk ended"

@@ -255,6 +255,7 @@ def test_a_blocked_walk_is_never_green_and_never_wins(tmp_path):
     (tmp_path / "logs").mkdir()
     free = record_trial(tmp_path / "logs/free.mcap", trial := trial_of(messages()))
     trial.guard["faults"][1500:] |= 1 << Fault.BLOCKED
+    trial.lowstate["motor_state"]["tau_est"] = 0  # so that the legs tell no more
     trial.guard["pose"][1500:] = 1.25, -0.5, 0.0
     blocked = record_trial(tmp_path / "logs/blocked.mcap", trial)
     page = trial_report([blocked])
@@ -274,5 +275,5 @@ def test_a_run_that_failed_without_a_stop_did_not_end_normally(tmp_path):
 
 
 def test_a_command_in_a_verdict_is_set_as_code_and_still_escaped():
-    page = render_page("", "", [Section("", [Banner("", "", [Prose("Run `a <b>`.")])])])
-    assert "Run <code>a &lt;b&gt;</code>." in page
+    page = render_page("", "", [Section("", [Banner("", "", [Prose("Run `a <b>`."), "`mine`"])])])
+    assert "Run <code>a &lt;b&gt;</code>." in page and "<p>`mine`</p>" in page

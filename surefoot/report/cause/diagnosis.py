@@ -10,13 +10,17 @@ from surefoot.report import charts
 from surefoot.report.cause import physical
 from surefoot.report.cause.approach import Approach
 from surefoot.report.cause.direct import REASONS, UNKNOWN_REASON, Detail, Readings
-from surefoot.report.cause.finding import Cause, Kind, Stop
+from surefoot.report.cause.finding import Cause, Incident, Kind, Stop
+from surefoot.report.cause.obstacle import obstacle
 from surefoot.report.cause.physical import faint_sign
+from surefoot.report.headway import Stall
 from surefoot.report.traces import Traces
+from surefoot.safety.catch_checks import WINDOW as CATCH_WINDOW
 from surefoot.safety.faults import Fault
 from surefoot.safety.state_checks import QUATERNION_TOLERANCE
 from surefoot.trials.endings import is_down
 from surefoot.trials.header import Header
+from surefoot.trials.metrics import Spans
 
 LOOK_BACK, LOOK_AHEAD = 8.0, 1.0  # s around a stop
 _SHORTEST_APPROACH = 100  # states
@@ -27,7 +31,11 @@ _HARMLESS = {
     *("solver-failure", "supervisor-dead"),
 }
 _PLURALS = {Kind.SHOVE: "shoves", Kind.SLIP: "slips", Kind.CAUGHT_FOOT: "caught feet"}
-_NOTHING_FOUND = "The log shows no shove, slip, caught foot, saturated motor or late link."
+_NOTHING_FOUND = (
+    "Just before it, the log shows no shove, slip, caught foot, saturated motor or late link."
+)
+_NOTHING_HELD = "Nothing clearly held back a foot or the trunk. The policy may ignore this command."
+CATCH_SETTLING = 0.3  # s into a catch at which it is explained: a shove is not over sooner
 
 
 @np.errstate(all="ignore")  # a faulty robot reports anything
@@ -40,15 +48,48 @@ def likely_cause(stop: Stop, traces: Traces, header: Header, walk_began: float |
     return _as_injected(cause, stop, header, walk_began)
 
 
-def cause_of_catches(at_stop: Cause, catches: list[Cause]) -> Cause:
-    """Of a stop for repeated catches: what most of them share, which may be over by the stop."""
-    for kind, count in Counter(cause.kind for cause in catches).most_common(1):
-        if kind != Kind.UNCLEAR and count > 1:
-            first, *_ = alike = [cause for cause in catches if cause.kind == kind]
-            found = "; ".join(f"{cause.title} at {cause.onset:.2f} s" for cause in alike)
-            evidence = [f"Of {len(catches)} catches, {count} followed the same thing: {found}."]
-            return first._replace(title=f"repeated {_PLURALS.get(kind, kind)}", evidence=evidence)
-    return at_stop
+def in_view_of_catches(incident: Incident, caught: list[Incident], catches: Spans) -> Incident:
+    """What set off the catches that led to a stop may be over by the time of the stop."""
+    stop, cause = incident
+    if stop.reason == Fault.REPEATED_CATCHES:
+        since = stop.time - CATCH_WINDOW
+    elif cause.kind == Kind.UNCLEAR:  # the catch that was still trying
+        since = catches[catches[:, 1] >= stop.time - CATCH_SETTLING, 0].min(initial=math.inf)
+    else:
+        return incident
+    causes = [why for at, why in caught if since <= at.time <= stop.time + CATCH_SETTLING]
+    if not (known := [each for each in causes if each.kind != Kind.UNCLEAR]):
+        return incident
+    ((kind, count),) = Counter(each.kind for each in known).most_common(1)
+    first = next(each for each in known if each.kind == kind)
+    title = ", then ".join(dict.fromkeys(each.title for each in known))
+    if count > 1:
+        title = f"repeated {_PLURALS[kind]}" if kind in _PLURALS else first.title
+    found = "; ".join(f"{each.title} at {each.onset:.2f} s" for each in known)
+    evidence = [f"Of the {len(causes)} catches that led to it, {len(known)} had a cause: {found}."]
+    if len(causes) == 1:
+        evidence = [*first.evidence, "The catcher took the legs, and could not settle the robot."]
+    return Incident(stop, first._replace(title=title, evidence=evidence, toppled=cause.toppled))
+
+
+@np.errstate(all="ignore")  # a faulty robot reports anything
+def cause_of_stall(stall: Stall, traces: Traces) -> Cause:
+    """`traces` span the `LOOK_BACK` before its end."""
+    approach = _approach(traces, stall.end)
+    cause = approach and obstacle(approach, stall.start, stall.blocked)
+    if not cause and stall.blocked:
+        cause = Cause(Kind.GROUND, REASONS[Fault.BLOCKED].title, [], stall.start)
+    cause = cause or Cause(Kind.UNCLEAR, "", [_NOTHING_HELD] * bool(approach), stall.start)
+    when = f"From {stall.start:.1f} s to {stall.end:.1f} s it was told to walk, and got nowhere."
+    return cause._replace(evidence=[when, *cause.evidence])
+
+
+def _approach(traces: Traces, stop: float) -> Approach | None:
+    """None if the log holds too little of the robot on its feet."""
+    if not len(traces["foot_force"].between(-math.inf, stop).time):
+        return None
+    approach = Approach(traces, stop)
+    return approach if len(approach.time) >= _SHORTEST_APPROACH else None
 
 
 def _from_signals(stop: Stop, traces: Traces, header: Header) -> Cause:
@@ -62,9 +103,7 @@ def _from_signals(stop: Stop, traces: Traces, header: Header) -> Cause:
     if detail.kind:
         return Cause(detail.kind, f"a faulty sensor, {detail.subject}", said, stop.time, shown)
 
-    approach = Approach(traces, stop.time) if has_states else None
-    if approach and len(approach.time) < _SHORTEST_APPROACH:
-        approach = None
+    approach = _approach(traces, stop.time)
     found = _physical_causes(approach) if approach else []
     unexplained = reason.kind == Kind.UNCLEAR or stop.reason == Fault.INVALID_TARGET
     if approach and not found and unexplained and stop.reason != Fault.CAUGHT:

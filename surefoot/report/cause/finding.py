@@ -53,3 +53,10 @@ class Cause(NamedTuple):
     onset: float  # s
     charts: Sequence[Chart] = ()  # that show the evidence
     toppled: bool = False  # the robot rolled over
+
+
+class Incident(NamedTuple):
+    """A stop or a catch, and what led to it."""
+
+    stop: Stop
+    cause: Cause

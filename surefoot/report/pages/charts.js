@@ -28,7 +28,9 @@ function yRange(chart) {
     const { time, value } = samplesOf(recording, curve.series);
     // Nor may one trial's tumble flatten the others.
     const until = recordings.length > 1 && restOf(recording) > view[0] ? Math.min(ending, restOf(recording)) : ending;
-    for (let n = after(time, view[0] - 1e-6); time[n] <= until + 1e-6; n++) {
+    // A band's corners may lie just outside the view.
+    const reach = bandStep(recordings.filter(isThinned), curve.series) + 1e-6;
+    for (let n = after(time, view[0] - reach); time[n] <= until + (until < view[1] ? 1e-6 : reach); n++) {
       if (value[n] < low) low = value[n];
       if (value[n] > high) high = value[n];
     }
@@ -59,15 +61,19 @@ function marksOf(chart, dark) {
 }
 
 function chartAs(chart, dark) {
+  const thinned = recordings.filter(isThinned);
   const data = chart.curves.flatMap((curve, row) => {
     if (curve.hidden) return [];
     const recording = recordings[curve.recording];
-    const points = (chart.bars ? barsOf : pointsOf)(recording, curve.series, ...view, row);
-    const dots = !chart.bars && points.x.length < SPARSE;
+    const { line: points, band } = chart.bars
+      ? { line: barsOf(recording, curve.series, ...view, row) }
+      : pointsOf(recording, curve.series, ...view, thinned);
+    const dots = !chart.bars && !band && points.x.length < SPARSE;
     // Between thinned samples the signal did not follow the line.
     const width = dots && isThinned(recording) ? 0.3 : curve.width;
     const line = { color: shade(curve.colour, dark), width, dash: curve.dash, simplify: false };
-    return { ...points, name: escaped(curve.name), mode: dots ? "lines+markers" : "lines", marker: { size: 3.5 }, line };
+    const drawn = { ...points, name: escaped(curve.name), mode: dots ? "lines+markers" : "lines", marker: { size: 3.5 }, line };
+    return band ? [{ ...band, mode: "none", fill: "toself", fillcolor: `${line.color}30`, showlegend: false }, drawn] : drawn;
   });
   const names = chart.curves.map((curve) => escaped(curve.name));
   const rows = { tickvals: names.map((_, row) => row), ticktext: names, range: [names.length - 0.4, -0.6], zeroline: false };

@@ -71,7 +71,7 @@ function drawPose(svg, recording) {
     seen(([x, , z]) => [x, floor - z], 1) +
     seen(([, y, z]) => [0.74 - y, floor - z], 0);
   svg.nextElementSibling.textContent =
-    `${name}At ${(q.time + recording.origin).toFixed(3)} s, from the right and from behind`;
+    `${name}At ${(+q.time.toFixed(3)).toFixed(3)} s, from the right and from behind`;
 }
 
 // Draws the paths, with the part in view in colour. Returns the map from metres to the picture.

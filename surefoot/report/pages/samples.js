@@ -2,6 +2,9 @@
 
 const SILENCE = 0.2; // s between full samples beyond which the log has a gap
 const MOST_POINTS = 3000; // of one curve in one plot
+// s. Thinned samples that lie further apart than this can miss a step, and are drawn as a band.
+const FAITHFUL_SPACING = 0.3;
+const GAIT_CYCLE = 0.7; // s, the longest
 let unpacked;
 
 async function unpack() {
@@ -24,25 +27,26 @@ function arrayAt([offset, length, size]) {
 const inDetail = ({ detail, origin }, from, to = from) =>
   detail.some(([start, end]) => start <= from + origin + 1e-6 && to + origin - 1e-6 <= end);
 
+function decoded(recording, part) {
+  const [time, value] = part?.map((place) => Array.from(arrayAt(place))) ?? [[], []];
+  return { time: time.map((at) => at - recording.origin), value: value.map((each) => (Number.isFinite(each) ? each : NaN)) };
+}
+
 // { time, value, silence }: all samples where the page has them, and the thinned ones elsewhere.
+// Its `thin` has the thinned ones alone.
 function samplesOf(recording, name) {
   const series = recording.series[name];
   if (!series || series.time) return series;
-  const [[thinTime, thinValue], [fullTime, fullValue]] = [series.thinned, series.full].map(
-    (part) => part?.map(arrayAt) ?? [[], []],
-  );
+  const [thin, full] = [series.thinned, series.full].map((part) => decoded(recording, part));
   const [time, value] = [[], []];
-  const add = (at, reading) => {
-    time.push(at - recording.origin);
-    value.push(Number.isFinite(reading) ? reading : NaN);
-  };
-  let full = 0;
-  thinTime.forEach((at, n) => {
-    for (; full < fullTime.length && fullTime[full] <= at; full++) add(fullTime[full], fullValue[full]);
-    if (!series.full || !inDetail(recording, at - recording.origin)) add(at, thinValue[n]);
+  const add = (part, n) => (time.push(part.time[n]), value.push(part.value[n]));
+  let next = 0;
+  thin.time.forEach((at, n) => {
+    while (full.time[next] <= at) add(full, next++);
+    if (!series.full || !inDetail(recording, at)) add(thin, n);
   });
-  for (; full < fullTime.length; full++) add(fullTime[full], fullValue[full]);
-  return Object.assign(series, { time, value });
+  while (next < full.time.length) add(full, next++);
+  return Object.assign(series, { time, value, thin });
 }
 
 // The index of the first time after `at`.
@@ -74,26 +78,55 @@ function heldAt(recording, name, at) {
   return series && at <= series.time.at(-1) + 1e-6 ? series.value[after(series.time, at + 1e-6) - 1] : undefined;
 }
 
-// What to plot from `from` to `to`. Of too many samples, each column of pixels keeps its extremes.
-function pointsOf(recording, name, from, to) {
-  const series = samplesOf(recording, name);
-  const { time, value } = series;
-  const [first, end] = [Math.max(after(time, from) - 1, 0), Math.min(after(time, to) + 1, time.length)];
-  const step = end - first > MOST_POINTS ? Math.ceil((4 * (end - first)) / MOST_POINTS) : 1;
-  const [x, y] = [[], []];
-  const add = (n) => (x.push(time[n]), y.push(value[n]));
-  const gapBefore = (n) => time[n] - time[n - 1] > SILENCE && time[n] - time[n - 1] > silenceAt(recording, series, time[n - 1], time[n]);
+// The indices of the lowest and the highest sample in each `width` seconds, and null for a gap.
+function extremesOf({ time, value }, from, to, width, silence) {
+  const [first, end] = [Math.max(after(time, from - width) - 1, 0), Math.min(after(time, to + width) + 1, time.length)];
+  const gapBefore = (n) => time[n] - time[n - 1] > silence;
+  const extremes = [];
   for (let n = first; n < end; ) {
-    if (n > first && gapBefore(n)) x.push(NaN), y.push(NaN);
+    if (n > first && gapBefore(n)) extremes.push(null);
     let [low, high] = [n, n];
-    for (const last = Math.min(n++ + step, end); n < last && !gapBefore(n); n++) {
+    const until = width && width * (Math.floor(time[n] / width) + 1);
+    for (n++; width && n < end && time[n] < until && !gapBefore(n); n++) {
       if (value[n] < value[low] || Number.isNaN(value[low])) low = n;
       if (value[n] > value[high] || Number.isNaN(value[high])) high = n;
     }
-    add(Math.min(low, high));
-    if (low !== high) add(Math.max(low, high));
+    extremes.push(Number.isNaN(value[low]) ? null : [low, high]);
   }
-  return { x, y };
+  return extremes;
+}
+
+// The seconds that each step of a signal's band covers, or 0 if a line is true in all `thinned` recordings.
+function bandStep(thinned, name) {
+  const silence = Math.max(...thinned.map((recording) => recording.series[name]?.silence ?? 0));
+  return silence - SILENCE > FAITHFUL_SPACING ? Math.max(silence, GAIT_CYCLE) : 0;
+}
+
+// What to plot from `from` to `to`: a `line`, and maybe a `band` that it outlines.
+// A view with any thinned part is thinned throughout, so that a steady signal looks steady.
+function pointsOf(recording, name, from, to, thinned) {
+  const series = samplesOf(recording, name);
+  const samples = thinned.includes(recording) && series.thinned ? series.thin : series;
+  const silence = samples === series ? SILENCE : series.silence;
+  const points = (indices) => ({ x: indices.map((n) => samples.time[n] ?? NaN), y: indices.map((n) => samples.value[n] ?? NaN) });
+  const [column, step] = [(4 * (to - from)) / MOST_POINTS, bandStep(thinned, name)];
+  if (!step) {
+    const crowded = after(samples.time, to) - after(samples.time, from) > MOST_POINTS;
+    const extremes = extremesOf(samples, from, to, crowded ? column : 0, silence);
+    return { line: points(extremes.flatMap((pair) => pair && [...new Set(pair)].sort((a, b) => a - b))) };
+  }
+  const runs = [[]];
+  for (const pair of extremesOf(samples, from, to, Math.max(column, step), silence)) {
+    if (pair) runs.at(-1).push(pair);
+    else runs.push([]);
+  }
+  const edges = runs.map((run) => [run.map(([, high]) => high), run.map(([low]) => low)]);
+  // A constant is drawn once, or its dashes would run together.
+  const lower = (run) => run.map(([low, high]) => (low === high ? null : low));
+  return {
+    line: points(runs.flatMap((run, n) => [...edges[n][0], null, ...lower(run), null])),
+    band: points(edges.flatMap(([highs, lows]) => [...highs, ...lows.toReversed(), null])),
+  };
 }
 
 // Bars at the height `row`, from each rise of a 0-or-1 signal to its fall.

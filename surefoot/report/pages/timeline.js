@@ -53,8 +53,9 @@ function drawOverview() {
 function offerDetail() {
   const thinned = recordings.filter(isThinned);
   const note = byId("detail");
+  const byLog = recordings.length > 1 ? ", on each log's own clock" : "";
   note.textContent = thinned.length
-    ? "Thinned to the highest and lowest samples. For all samples around the middle of this view, run:"
+    ? `Only the highest and lowest samples are shown. For all around the middle of this view${byLog}:`
     : "Every sample is here.";
   for (const recording of thinned) {
     const [from, to] = shownIn(recording);
