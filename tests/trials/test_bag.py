@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 from surefoot.cli.main import app
 from surefoot.errors import InputError
 from surefoot.report.digest import Resolution, digest_log
+from surefoot.report.viewer.panel import panel
 from surefoot.report.viewer.playback import read_film
 from surefoot.sim2real.fitting.recording import recording_of
 from surefoot.trials import bag as bag_module
@@ -76,7 +77,9 @@ def test_the_walk_and_its_speed_are_found_and_the_rest_is_unknown(walk, tmp_path
     assert summarise_log(bag) == whole
     ((began, ended),), (truth,) = walks_of(guard), walks_of(walk.guard)
     assert began == pytest.approx(truth[0], abs=0.5) and 0 < ended - truth[1] < 2.5
-    assert read_film(bag).frames["position"][-1, 0] > 1
+    film = read_film(bag)
+    assert film.frames["position"][-1, 0] > 1
+    assert "No fault" not in panel(film.header, film.frames[-500:], "")
 
 
 def test_a_fall_in_a_bag_is_explained(fall, tmp_path):

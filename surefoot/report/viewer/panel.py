@@ -15,7 +15,7 @@ from surefoot.safety.config import SafetyConfig
 from surefoot.safety.faults import Evidence, Fault, Response, faults_in
 from surefoot.safety.modes import Mode
 from surefoot.trials.events import label_of
-from surefoot.trials.header import Header
+from surefoot.trials.header import BAG, Header
 from surefoot.trials.tables import Table
 
 SPAN = 4  # s that the small charts show
@@ -88,6 +88,8 @@ def fault_alert(fault: Fault) -> Alert:
 
 
 def _alerts(header: Header, frame: np.void) -> Iterator[Alert]:
+    if header.source == BAG:
+        yield "", "A bag holds no faults and no velocity command."
     if reason := int(frame["stop_reason"]):
         yield stop_alert(frame)
     for fault in faults_in(int(frame["faults"])):
@@ -106,6 +108,7 @@ def _axis(axis: int, across: Table, frames: Table) -> dict[str, Any]:
     commands, speeds = (
         str(np.column_stack([across, line]).ravel().tolist())[1:-1] for line in heights.astype(int)
     )
+    commands *= bool(np.isfinite(wanted).any())
     name, unit = _AXES[axis]
     now = {"wanted": number(float(wanted[-1]), 2), "speed": number(float(speed[-1]), 2)}
     last = frames[-1]
