@@ -1,4 +1,4 @@
-"""Everything that a report needs from a log, gathered in one pass that keeps little of it."""
+"""Everything that a report needs from a log, gathered in passes that keep little of it."""
 
 import hashlib
 import math

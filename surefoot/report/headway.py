@@ -42,8 +42,9 @@ class _Course(NamedTuple):
         size = round(seconds / _STEP) + 1
         if len(self.time) < size:
             return np.zeros_like(self.told)
-        told, asked, made = (sliding_window_view(each, size) for each in self[1:])
-        vain = told.all(axis=1) & (asked[:, -1] - asked[:, 0] >= LEAST_ASKED)
+        asked, made = (sliding_window_view(each, size) for each in (self.asked, self.made))
+        vain = asked[:, -1] - asked[:, 0] >= LEAST_ASKED
+        vain &= sliding_window_view(self.told, size).all(axis=1)
         vain &= (made.max(axis=1) - made[:, 0] < PROGRESS) & (np.ptp(made, axis=1) < BOUNCE)
         return np.convolve(vain, np.ones(size)) > 0
 

@@ -47,8 +47,6 @@ _SOURCES = {
     "isaaclab": "simulated in Isaac Lab",
     "bag": "another program's ROS 2 bag",
 }
-
-
 _MOST_CATCHES = 100  # in a table
 
 
@@ -175,7 +173,9 @@ def ending_in_words(log: Digest) -> Text:
     if ending == Ending.FINISHED:
         return _finish(log)
     fell = "rolled over" if summary["rollover"] else "collapsed" if summary["collapse"] else ""
-    if reason == UNKNOWN:
+    if log.header.source == BAG:
+        text = fell or "unknown: a ROS 2 bag"
+    elif reason == UNKNOWN:
         lack = "log cut short" if log.losses.cut else "log damaged"
         text = f"{fell}; {lack}" if fell else f"{ending}: {lack}"
     elif ending == Ending.BLOCKED:
@@ -192,23 +192,19 @@ def _finish(log: Digest) -> Text:
         return Text("stuck when the walk ended", "warn", Severity.STUCK)
     if summary["hint"] == NEVER_MOVED:
         return Text("barely moved", "warn", Severity.STUCK)
+    count = summary["catches"]
     troubles = {
         "being blocked" if summary["blocked"] else "being stuck": log.stuck,
-        "a catch" if summary["catches"] == 1 else f"{summary['catches']} catches": summary[
-            "catches"
-        ],
+        "a catch" if count == 1 else f"{count} catches": count,
         "a scrape": summary["scrape"],
     }
-    after = [*(name for name, seen in troubles.items() if seen), *faults]
     text = "ended normally" if len(log.walks) else "never walked"
-    if after:
+    if after := [*(name for name, seen in troubles.items() if seen), *faults]:
         listed = " and ".join(filter(None, [", ".join(after[:-1]), after[-1]]))
         return Text(f"{text}, after {listed}", "warn", Severity.TROUBLED)
-    return (
-        Text(text, "good", Severity.NORMAL)
-        if len(log.walks)
-        else Text(text, "", Severity.NEVER_WALKED)
-    )
+    if not len(log.walks):
+        return Text(text, "", Severity.NEVER_WALKED)
+    return Text(text, "good", Severity.NORMAL)
 
 
 def headline(log: Digest) -> Tiles:

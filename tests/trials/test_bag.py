@@ -94,8 +94,9 @@ def test_a_folder_lists_each_bag_once_and_claims_no_ending(walk, tmp_path):
     (write_bag(day / "killed", walk, StoragePlugin.SQLITE3) / "metadata.yaml").unlink()
     assert surefoot("report", day, "-o", tmp_path / "table").exit_code == 0
     with (tmp_path / "table/trials.csv").open(encoding="utf-8-sig") as file:
-        rows = {row["log"]: row["ending"] for row in csv.DictReader(file)}
-    assert rows == {"closed": "unknown", "killed/killed.db3": "unknown"}
+        rows = {row["log"]: (row["ending"], row["outcome"]) for row in csv.DictReader(file)}
+    unknown = "unknown", "unknown: a ROS 2 bag"
+    assert rows == {"closed": unknown, "killed/killed.db3": unknown}
     assert surefoot("report", day / "closed", "-o", tmp_path / "one.html").exit_code == 0
     html = (tmp_path / "one.html").read_text()
     assert "does not say why its run ended" in html and "Ended normally" not in html
