@@ -236,7 +236,8 @@ def test_a_frail_policy_is_hunted_and_not_called_misread(shared, suite, suite_pa
     command = result["way_forward"]["command"]
     options = "--policy", "it's stiff.onnx", "--output", "results/refined/stiff"
     assert shlex.split(command) == ["surefoot", "refine", *options, "--config", "my.yaml"]
-    assert command in html.unescape((tmp_path / "out/report.html").read_text())
+    page = html.unescape((tmp_path / "out/report.html").read_text())
+    assert f'<code class="command">{command}</code>' in page
 
 
 def test_a_policy_that_cannot_stand_is_in_doubt_though_no_mistake_mends_it(walker):
