@@ -18,7 +18,7 @@ from surefoot.deploy.gate.suite import Hunting
 from surefoot.deploy.script import Script
 from surefoot.evaluation.batches import ramped
 from surefoot.evaluation.experiments.description import find_experiment
-from surefoot.evaluation.experiments.metrics import score
+from surefoot.evaluation.experiments.metrics import LEAST_PROGRESS, score
 from surefoot.evaluation.experiments.plan import PlannedTrial, make_plan
 from surefoot.evaluation.experiments.results import HARM_MARGIN, HARM_METRICS, HARM_RATIO
 from surefoot.evaluation.preflight.candidate import Candidate
@@ -57,6 +57,11 @@ def with_interval(values):
     return f"{values[0]:.2f}" + f" ({low:.2f} to {high:.2f})" * bool(high - low > 1e-9)
 
 
+def got_along(scored):
+    """A missed turn is no reason to leave a seed out: it is what a supervisor should mend."""
+    return scored["ending"] == "finished" and scored["progress"] >= LEAST_PROGRESS
+
+
 class Walks:
     """One condition's scores, by policy and variant."""
 
@@ -70,7 +75,7 @@ class Walks:
         found = walk_all(planned, score, workers, condition)
         self._scores = {(c.policy, c.variant): list(islice(found, len(seeds))) for c in cells}
         self.variants = list(dict.fromkeys(cell.variant for cell in cells))
-        self._sound = {p: [s["success"] for s in self._scores[p, "policy"]] for p in plan.policies}
+        self._sound = {p: list(map(got_along, self._scores[p, "policy"])) for p in plan.policies}
         self._weights, self.scenario = weights_of(len(seeds)), planned[0]
 
     def endings(self, variant, policies):
