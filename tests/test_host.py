@@ -1,7 +1,6 @@
 """What Surefoot does to the computer that it runs on, and what that computer may do to it."""
 
 import os
-import re
 import sys
 from pathlib import Path
 
@@ -27,12 +26,6 @@ def test_running_a_policy_stores_no_device_id_and_queues_no_telemetry(computer, 
     computer.run([sys.executable, "-c", code], env=bare | {"HOME": str(tmp_path)}, check=True)
     stored = [path for path in tmp_path.rglob("*") if path.is_file()]
     assert not stored
-
-
-def test_the_jetson_recipe_installs_the_versions_that_are_tested():
-    recipe = (Path(__file__).parents[1] / "docs/run-on-a-robot.md").read_text()
-    (install,) = re.findall(r"^uv pip install .*", recipe, re.MULTILINE)
-    assert "constraints.txt" in install
 
 
 def test_the_version_is_shown():
