@@ -81,7 +81,15 @@ class Envelope:
             if change * earlier[axis] < 0:
                 values[axis] += change
             values[axis] = min(max(values[axis], asked[axis] - reach), asked[axis] + reach)
-        return _within(values, self.trained_low, self.trained_high, self._told_cap)
+        told = _within(values, self.trained_low, self.trained_high, self._told_cap)
+        if math.hypot(*values[:2]) > self._told_cap:
+            # Slowing to the cap may take an axis out of reach. The way back stays under the cap.
+            plain = self.tell(wanted)
+            for axis in range(2):
+                gap, reach = abs(told[axis] - plain[axis]), self._max_correction[axis] * share
+                if gap > reach:
+                    told[:2] = plain[:2] + (told[:2] - plain[:2]) * (reach / gap)
+        return told
 
 
 def _within(command: list[float], low: Array, high: Array, max_speed: float) -> Array:

@@ -36,6 +36,11 @@ def test_any_proposal_ends_inside_the_envelope(hardware, wanted, proposed, earli
     assert not envelope(hardware).apply(np.zeros(3), proposed, earlier).any()
 
 
+def test_slowing_to_the_cap_takes_no_axis_out_of_reach():
+    told = apply(envelope(True), (0.3, 0.35, 0), (0.7, 0.05, 0.2))
+    assert told[1:] == approx([0.05, 0.2]) and 0.45 < math.hypot(*told[:2]) <= 0.5
+
+
 def test_a_modest_correction_passes_and_a_large_one_is_bounded():
     assert apply(envelope(), (0.5, 0, 0), (0.7, -0.1, 0.2)) == approx([0.7, -0.1, 0.2])
     assert apply(envelope(), (0.5, 0, 0), (5, -5, 5)) == approx([0.9, -0.3, 0.5])
