@@ -250,6 +250,9 @@ def test_follow_acts_while_paused_and_the_path_keeps_its_start(visit, tmp_path):
         page = visit(address, 800, 400)
         drawn(page, has_robot)
         page.get_by_label("Follow the robot").uncheck()
+        # A typed time takes another socket, and could overtake that. A step does not.
+        page.get_by_role("button", name="+1", exact=True).dispatch_event("click")
+        expect(page.locator("#time")).to_have_text("0.024")
         page.locator("#typed").fill("300")
         drawn(page, lambda scene: not has_robot(scene))
         page.get_by_label("Follow the robot").check()
