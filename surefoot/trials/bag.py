@@ -1,7 +1,7 @@
 """Another program's ROS 2 bag of a Go2's LowState and LowCmd, read as a trial."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,9 +41,9 @@ def is_bag_folder(path: Path) -> bool:
     return index.is_file() and b"rosbag2_bagfile_information" in index.read_bytes()
 
 
-def read_bag(path: Path) -> Iterator[Trial]:
-    """As consecutive trials. `path` is a bag's folder, or one `.mcap` or `.db3` file."""
-    bag = _Bag(path)
+def read_bag(path: Path, topics: Collection[str] | None) -> Iterator[Trial]:
+    """As `read_pieces`. `path` is a bag's folder, or one `.mcap` or `.db3` file."""
+    bag = _Bag(path, topics)
     in_mcap = path.is_file() and path.suffix.lower() != ".db3"
     for message in bag.mcap_messages() if in_mcap else bag.stored_messages():
         if bag.take(message) >= _PIECE:
@@ -54,7 +54,7 @@ def read_bag(path: Path) -> Iterator[Trial]:
 class _Bag:
     """One pass over one bag."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, topics: Collection[str] | None) -> None:
         self._path, self._onlooker = path, Onlooker()
         self._header = Header(
             source=BAG, policy_name="unknown", observation_size=1, action_size=1, versions={}
@@ -62,6 +62,7 @@ class _Bag:
         self._formats = {
             topic: TableFormat(schema, schema) for topic, schema in schemas(self._header).items()
         }
+        self._wanted = self._formats if topics is None else topics
         self._losses = Losses()
         self._kinds: dict[str, str] = {}  # of every topic that it holds
         self._names: dict[str, str] = {}  # the bag's, of ours
@@ -134,8 +135,10 @@ class _Bag:
                 [time for time, _ in held],
             )
             held.clear()
-        tables[GUARD] = guard = np.zeros(len(states), self._formats[GUARD].dtype)
-        self._onlooker.fill(guard, states, tables[LOWSTATE], tables[LOWCMD])
+        if GUARD in self._wanted:
+            tables[GUARD] = guard = np.zeros(len(states), self._formats[GUARD].dtype)
+            self._onlooker.fill(guard, states, tables[LOWSTATE], tables[LOWCMD])
+        tables |= {topic: tables[topic][:0] for topic in self._held if topic not in self._wanted}
         return Trial(self._header, tables, losses=self._losses)
 
     def last_piece(self) -> Trial:

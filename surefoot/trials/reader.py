@@ -44,7 +44,7 @@ def read_pieces(path: Path | str, topics: Collection[str] | None = None) -> Iter
             with path.open("rb") as file, suppress(_NoHeaderError):
                 yield from _Scan(path, file, topics).pieces()
                 return
-        yield from read_bag(path)
+        yield from read_bag(path, topics)
     except OSError as error:
         raise InputError(f"cannot read the log {path}: {error.strerror}") from None
 

@@ -82,6 +82,11 @@ def test_the_walk_and_its_speed_are_found_and_the_rest_is_unknown(walk, tmp_path
     assert "No fault" not in panel(film.header, film.frames[-500:], "")
 
 
+def test_only_the_topics_asked_for_are_read(walk, tmp_path):
+    tables = read_log(write_bag(tmp_path / "bag", walk), [LOWCMD]).tables
+    assert [topic for topic, table in tables.items() if len(table)] == [LOWCMD]
+
+
 def test_a_fall_in_a_bag_is_explained(fall, tmp_path):
     log = digest_log(write_bag(tmp_path / "bag", fall), Resolution())
     assert log.summary["ending"] == "fell"
