@@ -104,7 +104,7 @@ def test_every_module_loads_unless_it_needs_what_is_left_out(jetson, installed):
     """So trimming, the older Cyclone or an undeclared dependency breaks no module unnoticed."""
     (jetson.home / "import_all.py").write_text(IMPORT_ALL)
     missing = set(jetson.run(f"{CURRENT}/bin/python import_all.py")[0].split())
-    assert set(LEFT_OUT) <= missing
+    assert set(LEFT_OUT) - missing == {"rosbags"}  # it loads only when a bag is opened
     assert [name for name in missing if not name.startswith(LEFT_OUT + OPTIONAL)] == []
 
 
