@@ -127,10 +127,9 @@ class _Bag:
         states = [data for _, data in self._held[LOWSTATE]]
         for topic, held in self._held.items():
             form, first = self._formats[topic], self._counts[topic]
-            rows = np.frombuffer(b"".join(data for _, data in held), np.uint8)
             self._counts[topic] += len(held)
             tables[topic] = form.decode(
-                rows.reshape(len(held), form.message_size),
+                b"".join(data for _, data in held),
                 np.arange(first, self._counts[topic]),
                 [time for time, _ in held],
             )

@@ -119,8 +119,9 @@ class TableFormat:
             for row, wire in zip(np.split(in_row, cuts), np.split(on_wire, cuts), strict=True)
         ]
 
-    def decode(self, messages: NDArray[np.uint8], sequences: ArrayLike, times: ArrayLike) -> Table:
-        """`messages` has one per row. `times` serves those that carry no time of their own."""
+    def decode(self, data: bytes | bytearray, sequences: ArrayLike, times: ArrayLike) -> Table:
+        """Messages laid end to end. `times` serves those that carry no time of their own."""
+        messages = np.frombuffer(data, np.uint8).reshape(-1, self.message_size)
         table = np.zeros(len(messages), self.dtype)
         self.fill(table, messages, sequences, times)
         return table
@@ -128,7 +129,7 @@ class TableFormat:
     def fill(
         self, table: Table, messages: NDArray[np.uint8], sequences: ArrayLike, times: ArrayLike
     ) -> None:
-        """As `decode`, into a table of zeros."""
+        """As `decode`, from a message in each row into a table of zeros."""
         rows = table.view(np.uint8).reshape(len(table), self.dtype.itemsize)
         for in_row, on_wire in self._stretches:
             rows[:, in_row] = messages[:, on_wire]

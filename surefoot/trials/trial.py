@@ -113,6 +113,5 @@ class MemorySink:
         tables = {}
         for topic, (messages, sequences, times) in self._topics.items():
             form = TableFormat(self._schemas[topic], self._schemas[topic])
-            rows = np.frombuffer(messages, np.uint8).reshape(len(times), form.message_size)
-            tables[topic] = form.decode(rows, sequences, times)
+            tables[topic] = form.decode(messages, sequences, times)
         return Trial(self._header, tables)

@@ -33,8 +33,7 @@ class _Feed:
         for topic in TOPICS:
             form, messages = self._formats[topic], list(self.exchange.rings[topic].drain())
             sequences, times, data = zip(*messages, strict=True) if messages else ((), (), ())
-            rows = np.frombuffer(b"".join(data), np.uint8).reshape(len(data), form.message_size)
-            tables[str(topic)] = form.decode(rows, sequences, times)
+            tables[str(topic)] = form.decode(b"".join(data), sequences, times)
         return self._framer.frames(tables)
 
 
